@@ -1,0 +1,1 @@
+"""Local fits over stored rows: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""Descriptions of models: gmstrings, tuned committees and the model file."""
