@@ -1,0 +1,32 @@
+"""The runs so far, as numbers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gmbl.arrays import Bools, Floats
+from gmbl.errors import GmblError
+
+
+@dataclass(frozen=True)
+class Experiments:
+    """`settings` is (runs, factors) in the order of the space, and may lie outside it.
+    `responses` is (runs, names), NaN where there is no value.
+    """
+
+    settings: Floats
+    responses: Floats
+    names: tuple[str, ...]
+    failed: Bools
+
+    def __len__(self) -> int:
+        return len(self.settings)
+
+    @property
+    def pending(self) -> Bools:
+        return np.isnan(self.responses).all(axis=1) & ~self.failed
+
+    def column(self, response: str) -> Floats:
+        if response not in self.names:
+            raise GmblError(f"{response} is no response. They are: {', '.join(self.names)}.")
+        return self.responses[:, self.names.index(response)]
