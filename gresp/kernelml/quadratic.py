@@ -1,0 +1,119 @@
+"""The regression of loss on parameters, and the steps that go downhill on it."""
+
+import math
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from gresp.kernelml.batch import Floats
+
+MOST_TERMS = 600  # of a full quadratic: 33 parameters
+ROWS_PER_TERM = 1.3
+_DAMPINGS = np.logspace(6, -12, 73)
+
+
+class Quadratic(NamedTuple):
+    """`slopes @ t + curvatures @ t**2 / 2` at `z = directions @ t`, in arbitrary loss units."""
+
+    directions: Floats
+    curvatures: Floats
+    slopes: Floats
+    misfit: float  # the residuals' deviation over that of the losses
+
+    def reach(self) -> float:
+        """The distance to the minimum, or infinity if there is none."""
+        if self.curvatures.min() <= 0:
+            return math.inf
+        return math.hypot(*(self.slopes / self.curvatures))
+
+    def dampings(self, lengths: Floats) -> Floats:
+        """What to add to the curvatures to put the minimum at each of these distances."""
+        floor = max(0.0, -self.curvatures.min())
+        trials = _DAMPINGS * math.hypot(*self.slopes)
+        steps = self.slopes[:, None] / ((self.curvatures + floor)[:, None] + trials)
+        reached = np.log((steps * steps).sum(axis=0)) / 2
+        return floor + np.exp(np.interp(np.log(lengths), reached, np.log(trials)))
+
+    def steps(self, lengths: Floats) -> Floats:
+        """The lowest point at each distance. Past the minimum, they go straight on."""
+        damped = self.curvatures[:, None] + self.dampings(lengths)
+        steps = self.slopes[:, None] / np.maximum(damped, 1e-100)
+        return self.directions @ (steps * (-lengths / np.sqrt((steps * steps).sum(axis=0))))
+
+    def step_within(self, length: float, rows: Floats, values: Floats) -> Floats:
+        """The step of about this length that is best among those with `rows @ z == values`."""
+        damped = np.maximum(self.curvatures + self.dampings(np.array([length])), 1e-9)
+        free = -self.slopes / damped
+        rows = rows @ self.directions
+        norms = np.sqrt((rows * rows).sum(axis=1))
+        rows, values = rows / norms[:, None], values / norms
+        give = rows / damped
+        pull = np.linalg.lstsq(give @ rows.T, values - rows @ free)[0]
+        return self.directions @ (free + pull @ give)
+
+
+def rows_wanted(parameters: int) -> int:
+    """How many scored candidates the richest affordable regression needs."""
+    terms = _full_terms(parameters)
+    return math.ceil(ROWS_PER_TERM * (terms if terms <= MOST_TERMS else 2 * parameters + 1)) + 4
+
+
+def fit_quadratic(z: Floats, losses: Floats) -> Quadratic | None:
+    """Fit ranked, finite losses, favouring low ones and those near the origin of z.
+
+    Cross terms and then squares are left out when there are too few rows or too many terms.
+    Returns None if the losses show no slope.
+    """
+    size, count = z.shape
+    if count < 3 or losses[0] == losses[-1]:
+        return None
+    excess = losses / 2 - losses[0] / 2  # halved, so that it cannot overflow
+    unit = excess[count // 2] or excess[excess.searchsorted(0, side="right")]
+    excess = np.minimum(excess / 1e30, unit) / unit * 1e30
+    weights = 1 / ((1 + LW * excess) * (1 + DW * ((z * z).sum(axis=0) / size) ** DP))
+
+    first, second = _products(size, count)
+    terms = np.concatenate([z, z[first] * z[second], excess[None]])
+    squared = weights * weights
+    terms -= (terms @ squared / squared.sum())[:, None]
+    terms *= weights
+    moments = terms @ terms.T
+    gram, cross, total = moments[:-1, :-1], moments[:-1, -1], moments[-1, -1]
+    if not (np.isfinite(moments).all() and total > 0):
+        return None
+    gram.flat[:: len(gram) + 1] += 1e-13 * gram.diagonal() + 1e-14 * squared.sum()
+    coefficients = np.linalg.solve(gram, cross)
+    if not np.abs(coefficients[:size]).max() > 1e-50:
+        return None
+
+    spare = count - len(gram) - 1
+    unexplained = max(0.0, 1 - coefficients @ cross / total)
+    misfit = math.sqrt(unexplained * (count - 1) / spare) if spare > 1 else 1.0
+    half = np.zeros((size, size))
+    half[first, second] = coefficients[size:]
+    if len(first) > size:
+        curvatures, directions = np.linalg.eigh(half + half.T)
+    else:
+        curvatures, directions = 2 * half.diagonal(), np.eye(size)
+    return Quadratic(directions, curvatures, coefficients[:size] @ directions, misfit)
+
+
+LW, DW, DP = 1.0, 0.3, 1.5
+
+
+def _full_terms(parameters: int) -> int:
+    return (parameters + 1) * (parameters + 2) // 2
+
+
+def _products(size: int, rows: int) -> tuple[np.ndarray, ...]:
+    """The pairs of parameters whose products are terms."""
+    if _full_terms(size) <= min(MOST_TERMS, rows / ROWS_PER_TERM):
+        return _all_pairs(size)
+    squares = np.arange(size if 2 * size + 1 <= rows / ROWS_PER_TERM else 0)
+    return squares, squares
+
+
+@cache
+def _all_pairs(size: int) -> tuple[np.ndarray, ...]:
+    return np.triu_indices(size)

@@ -1,0 +1,60 @@
+"""Standard test functions. Each scores the columns of x, and has its minimum of 0 at x = 0."""
+
+import numpy as np
+
+
+def sphere(x):
+    return (x**2).sum(axis=0)
+
+
+def rosenbrock(x):
+    x = x + 1
+    return (100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2).sum(axis=0)
+
+
+def rastrigin(x):
+    return (x**2 + 10 - 10 * np.cos(2 * np.pi * x)).sum(axis=0)
+
+
+def ackley(x):
+    bowl = 20 - 20 * np.exp(-0.2 * np.sqrt((x**2).mean(axis=0)))
+    return bowl + np.e - np.exp(np.cos(2 * np.pi * x).mean(axis=0))
+
+
+def ellipsoid(x):
+    return np.logspace(0, 6, len(x)) @ x**2
+
+
+def different_powers(x):
+    return np.sqrt((np.abs(x) ** np.linspace(2, 6, len(x))[:, None]).sum(axis=0))
+
+
+def absolute(x):
+    return np.logspace(0, 2, len(x)) @ np.abs(x)
+
+
+def sharp_ridge(x):
+    return x[0] ** 2 + 100 * np.sqrt(sphere(x[1:]))
+
+
+def griewank(x):
+    x = 100 * x
+    waves = np.cos(x / np.sqrt(np.arange(1, len(x) + 1))[:, None]).prod(axis=0)
+    return 1 + sphere(x) / 4000 - waves
+
+
+def levy(x):
+    w = 1 + x / 2
+    middle = ((w[:-1] - 1) ** 2 * (1 + 10 * np.sin(np.pi * w[:-1] + 1) ** 2)).sum(axis=0)
+    last = (w[-1] - 1) ** 2 * (1 + np.sin(2 * np.pi * w[-1]) ** 2)
+    return np.sin(np.pi * w[0]) ** 2 + middle + last
+
+
+def schaffer(x):
+    radii = np.hypot(x[:-1], x[1:])
+    return (np.sqrt(radii) * (1 + np.sin(50 * radii**0.2) ** 2)).mean(axis=0) ** 2
+
+
+def zakharov(x):
+    tilt = 0.5 * np.arange(1, len(x) + 1) @ x
+    return sphere(x) + tilt**2 + tilt**4
