@@ -1,0 +1,35 @@
+"""The one way to compile a function with numba."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar, overload
+
+import numba
+
+from gmbl.engine.jit_cache import KernelCache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@overload
+def kernel(function: Function, /) -> Function: ...
+@overload
+def kernel(*, inline: bool) -> Callable[[Function], Function]: ...
+def kernel(function: Any = None, /, *, inline: bool = False) -> Any:
+    """Compile on first use, keep the code on disk, and run without the GIL.
+
+    Division by zero gives infinity or NaN, as in numpy. Sums may be reordered so that they
+    vectorise, but tests for NaN and infinity hold, which full fast math would break.
+    """
+    if function is None:
+        return partial(kernel, inline=inline)
+    compiled = numba.njit(
+        function,
+        nogil=True,
+        fastmath={"contract", "reassoc"},
+        error_model="numpy",
+        forceinline=inline,
+        no_cfunc_wrapper=True,
+    )
+    compiled._cache = KernelCache(compiled)
+    return compiled
