@@ -1,0 +1,128 @@
+"""Eight floats at a time, for loops too short for the compiler to vectorise by itself.
+
+Inside kernels only. `+`, `-` and `*` work lane by lane. LLVM turns the vectors into whatever
+the processor has: one AVX-512 register, two of AVX2, four of NEON.
+"""
+
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+WIDTH = 8
+
+_VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
+_INDEX = ir.IntType(32)
+
+
+class _LanesType(types.Type):
+    pass
+
+
+_lanes = _LanesType("lanes")
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _VECTOR)
+
+
+def _repeat(builder: Any, value: Any) -> Any:
+    empty = ir.VectorType(value.type, WIDTH)(None)
+    first = builder.insert_element(empty, value, _INDEX(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(_INDEX, WIDTH)(None))
+
+
+@intrinsic
+def repeat(typing: Any, value: Any) -> Any:
+    """repeat(value): the value in every lane."""
+    return _lanes(types.float64), lambda context, builder, _, args: _repeat(builder, args[0])
+
+
+@intrinsic
+def load(typing: Any, array: Any, start: Any, count: Any) -> Any:
+    """load(array, start, count): `array.flat[start:]` in the first `count` lanes, 0 in the rest."""
+    if array.dtype != types.float64 or array.layout != "C":
+        return None
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = context.make_array(array)(context, builder, args[0]).data
+        address = builder.bitcast(builder.gep(data, [args[1]]), _VECTOR.as_pointer())
+        numbers = ir.VectorType(args[2].type, WIDTH)(list(range(WIDTH)))
+        wanted = builder.icmp_signed("<", numbers, _repeat(builder, args[2]))
+        arguments = [address, _INDEX(8), wanted, _VECTOR(None)]
+        kind = ir.FunctionType(_VECTOR, [argument.type for argument in arguments])
+        name = f"llvm.masked.load.v{WIDTH}f64.p0"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+    return _lanes(array, types.int64, types.int64), generate
+
+
+@intrinsic
+def lane(typing: Any, values: Any, index: Any) -> Any:
+    """lane(values, index): one of the values."""
+    return types.float64(_lanes, types.int64), lambda _, builder, __, args: builder.extract_element(
+        *args
+    )
+
+
+@intrinsic
+def total(typing: Any, values: Any) -> Any:
+    """total(values): their sum, added in pairs."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        sums = args[0]
+        while (half := sums.type.count // 2) >= 1:
+            picks = [ir.VectorType(_INDEX, half)(list(range(at, at + half))) for at in (0, half)]
+            sums = builder.fadd(*[builder.shuffle_vector(sums, sums, pick) for pick in picks])
+        return builder.extract_element(sums, _INDEX(0))
+
+    return types.float64(_lanes), generate
+
+
+@intrinsic
+def below(typing: Any, values: Any, limit: Any) -> Any:
+    """below(values, limit): an integer with bit i set where lane i is less than the limit."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        flags = builder.fcmp_ordered("<", args[0], _repeat(builder, args[1]))
+        return builder.zext(builder.bitcast(flags, ir.IntType(WIDTH)), ir.IntType(64))
+
+    return types.int64(_lanes, types.float64), generate
+
+
+@intrinsic
+def lowest_bit(typing: Any, bits: Any) -> Any:
+    """lowest_bit(bits): the place of the lowest bit that is set."""
+    return types.int64(types.int64), lambda _, builder, __, args: builder.cttz(
+        args[0], cgutils.true_bit
+    )
+
+
+def _lane_by_lane(operation: Any) -> Any:
+    @intrinsic
+    def apply(typing: Any, a: Any, b: Any) -> Any:
+        return _lanes(_lanes, _lanes), lambda _, builder, __, args: operation(builder, *args)
+
+    return apply
+
+
+def _define(symbol: Any, instruction: str) -> None:
+    @type_callable(symbol)
+    def _(context: Any) -> Any:
+        return lambda a, b: _lanes if a == b == _lanes else None
+
+    @lower_builtin(symbol, _LanesType, _LanesType)
+    def _(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return getattr(builder, instruction)(*args, flags=("contract",))
+
+
+lesser = _lane_by_lane(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+greater = _lane_by_lane(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
