@@ -1,0 +1,53 @@
+"""The engine's three jobs, for any kind of recipe. Numbers in, numbers out."""
+
+import numpy as np
+
+from gmbl.arrays import Floats, Ints
+from gmbl.engine import plain
+from gmbl.engine.fits import Fits
+from gmbl.engine.memory import Memory
+from gmbl.errors import GmblError
+from gmbl.model.gmstring import Gmstring
+
+
+def predict(
+    memory: Memory,
+    recipe: Gmstring,
+    queries: Floats,
+    level: float | None = None,
+    gradient: bool = False,
+) -> Fits:
+    """Answer queries (rows of all inputs), with intervals if a `level` such as 0.95 is given.
+
+    A query that lacks a used input, or lies over a million ranges outside the data, gets NaN.
+    """
+    if level is not None and not 0 < level < 1:
+        raise GmblError(f"the level of an interval must lie between 0 and 1, as 0.95, not {level}")
+    return plain.predict(memory, recipe, queries, level, gradient)
+
+
+def leave_out(
+    memory: Memory,
+    recipe: Gmstring,
+    rows: Ints | None = None,
+    groups: Ints | None = None,
+    ordered: bool = False,
+) -> Floats:
+    """Predict `rows` (by default all), each without itself; NaN where no row is left.
+
+    With `groups`, a code of 0 or more for each row of the memory, a row's whole group is left
+    out. If `ordered`, or in time mode W, so are all later rows.
+    """
+    rows = np.arange(len(memory)) if rows is None else np.asarray(rows, dtype=np.int64)
+    groups = None if groups is None else np.ascontiguousarray(groups, dtype=np.int64)
+    return plain.leave_out(memory, recipe, rows, groups, ordered)
+
+
+def neighbors(
+    memory: Memory, recipe: Gmstring, queries: Floats, count: int
+) -> tuple[Ints, Floats, Floats]:
+    """The nearest rows of each query, their distances and their masses: (queries, count) each.
+
+    `count` is capped at the number of rows. A query without an answer gets -1 and NaN.
+    """
+    return plain.neighbors(memory, recipe, queries, min(count, len(memory)))

@@ -1,0 +1,94 @@
+"""The rows that a model remembers."""
+
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from gmbl.arrays import Floats, Ints
+from gmbl.data.schema import Input
+
+T = TypeVar("T")
+_CACHED = 8
+
+
+class Memory:
+    """Rows in the user's units, their ranges, and what has been derived from them.
+
+    Ranges are applied when a query is answered, so they can grow without touching a row.
+    `x` and `y` are not copied, and must not be changed afterwards.
+
+    Set `busy` before making many small calls, as a search does. They then take the compiled
+    path, which would not repay its loading for any one of them.
+    """
+
+    def __init__(self, x: Floats, y: Floats, inputs: Sequence[Input], busy: bool = False) -> None:
+        self.x = self._x_room = np.asarray(x, dtype=np.float64)
+        self.y = self._y_room = np.asarray(y, dtype=np.float64)
+        self.busy = busy
+        self._set_inputs(inputs)
+        self._cache: dict[Hashable, Any] = {}
+        self._lasting: dict[Hashable, Any] = {}
+        self._lock = threading.RLock()
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Memory, (self.x, self.y, self.inputs, self.busy)
+
+    def _set_inputs(self, inputs: Sequence[Input]) -> None:
+        self.inputs = tuple(inputs)
+        self.categorical = np.array([spec.kind == "category" for spec in inputs], dtype=bool)
+        low = np.array([spec.low for spec in inputs], dtype=np.float64)
+        high = np.array([spec.high for spec in inputs], dtype=np.float64)
+        half_range = high / 2 - low / 2  # the whole range may overflow
+        self.low = np.where(self.categorical, 0.0, low)
+        self.per_unit = np.divide(0.5, half_range, out=np.zeros_like(low), where=half_range > 0)
+        self.per_unit[self.categorical] = 1.0
+        largest = np.where(self.categorical, 0.0, np.maximum(abs(low), abs(high)))
+        self.rounding = 4 * 2.0**-52 * largest * self.per_unit
+
+    def to_unit(self, queries: Floats) -> Floats:
+        """Points on the unit cube. Categories keep their index, and constant inputs are 0."""
+        return (queries - self.low) * self.per_unit
+
+    def unit(self) -> Floats:
+        return self.cached("unit", lambda: self.to_unit(self.x))
+
+    def take(self, rows: Ints) -> "Memory":
+        """Some of the rows, with the same ranges."""
+        return Memory(self.x[rows], self.y[rows], self.inputs, self.busy)
+
+    def add(self, x: Floats, y: Floats, inputs: Sequence[Input]) -> None:
+        """Append rows. `inputs` has the new ranges; further columns of `y` are new classes."""
+        if y.shape[1] > self.y.shape[1]:
+            self.y = self._y_room = np.pad(self.y, ((0, 0), (0, y.shape[1] - self.y.shape[1])))
+            self._lasting.clear()
+        old, new = len(self), len(self) + len(x)
+        self._x_room = _append(self._x_room, old, x)
+        self._y_room = _append(self._y_room, old, y)
+        self.x, self.y = self._x_room[:new], self._y_room[:new]
+        self._set_inputs(inputs)
+        self._cache.clear()
+
+    def cached(self, key: Hashable, build: Callable[[], T], lasting: bool = False) -> T:
+        """Build something once. It is forgotten when rows are added, unless it is `lasting`."""
+        cache = self._lasting if lasting else self._cache
+        with self._lock:
+            value = cache.pop(key) if key in cache else build()
+            cache[key] = value
+            if len(cache) > _CACHED:
+                del cache[next(iter(cache))]
+            return value
+
+
+def _append(room: Floats, used: int, rows: Floats) -> Floats:
+    needed = used + len(rows)
+    if needed > len(room):
+        grown = np.empty((needed + needed // 2, room.shape[1]))
+        grown[:used] = room[:used]
+        room = grown
+    room[used:needed] = rows
+    return room
