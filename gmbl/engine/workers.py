@@ -86,8 +86,10 @@ def thread_map(
 ) -> list[Result]:
     """Like `parallel_map`, but always in this process, so tasks may write into `shared`."""
     tasks = list(tasks)
-    threads = min(thread_count(), len(tasks))
+    threads = min(thread_count(), len(tasks)) if len(tasks) > 1 else 1
     with one_blas_thread():
+        if threads == 1 and not label:
+            return [result for _, result in _one_by_one(function, shared, tasks)]
         if threads > 1:
             return _collect(_on_threads(function, shared, tasks, threads), len(tasks), label)
         return _collect(_one_by_one(function, shared, tasks), len(tasks), label)

@@ -70,7 +70,7 @@ def _search(
     return rows, distances
 
 
-@kernel
+@kernel(allocates=False)
 def _search_chunk(
     tree: Tree,
     metric: Metric,

@@ -30,16 +30,16 @@ class Tree(NamedTuple):
 
 
 class Metric(NamedTuple):
-    """distance² = sum over inputs of weight * min(difference², cap)."""
+    """distance² = sum over inputs of min((scale * difference)², cap)."""
 
-    weights: Floats
+    scales: Floats
     caps: Floats
 
 
 def make_metric(scales: Floats, categorical: Bools | None = None) -> Metric:
-    """Categories are stored as whole numbers, so a cap of 1 puts any two at distance 1."""
-    weights = np.square(scales, dtype=np.float64)
-    caps = np.full(len(weights), np.finfo(np.float64).max)  # finite, as 0 * inf would be NaN
+    """Categories are stored as whole numbers, so capping puts any two at one scale's distance."""
+    scales = np.array(scales, dtype=np.float64)
+    capped = scales == 0
     if categorical is not None:
-        caps[np.asarray(categorical, dtype=bool)] = 1.0
-    return Metric(weights, caps)
+        capped |= np.asarray(categorical, dtype=bool)
+    return Metric(scales, np.where(capped, scales, np.inf) ** 2)

@@ -33,7 +33,7 @@ def leave_out_rule(tree: Tree, groups: Ints | None = None, ordered: bool = False
     return rule
 
 
-@kernel(inline=True)
+@kernel(inline=True, allocates=False)
 def skips_point(tree: Tree, rule: LeaveOut, own: int, position: int) -> bool:
     """`own` is the position of the query, or NOBODY."""
     return own != NOBODY and (
@@ -42,7 +42,7 @@ def skips_point(tree: Tree, rule: LeaveOut, own: int, position: int) -> bool:
     )
 
 
-@kernel(inline=True)
+@kernel(inline=True, allocates=False)
 def skips_node(tree: Tree, rule: LeaveOut, own: int, node: int) -> bool:
     """True only if every point of the node is left out."""
     return own != NOBODY and (
@@ -51,7 +51,7 @@ def skips_node(tree: Tree, rule: LeaveOut, own: int, node: int) -> bool:
     )
 
 
-@kernel
+@kernel(allocates=False)
 def _summarise_nodes(tree: Tree, rule: LeaveOut) -> None:
     for node in range(len(tree.left) - 1, -1, -1):
         if tree.left[node] == LEAF:

@@ -30,7 +30,7 @@ def room_for_nearest(tree: Tree, k: int) -> Nearest:
     return Nearest(np.empty(k), np.empty(k, np.int64), np.empty(stack, np.int64), np.empty(stack))
 
 
-@kernel
+@kernel(allocates=False)
 def find_nearest(
     tree: Tree, metric: Metric, query: Floats, rule: LeaveOut, own: int, found: Nearest
 ) -> int:
@@ -76,7 +76,7 @@ def find_nearest(
     return count
 
 
-@kernel(inline=True)
+@kernel(inline=True, allocates=False)
 def _insert(found: Nearest, place: int, distance: float, position: int) -> None:
     while place > 0 and found.distances[place - 1] > distance:
         found.distances[place] = found.distances[place - 1]

@@ -10,7 +10,7 @@ from gmbl.engine.tree.layout import Metric
 SWAP_BLOCK = 256
 
 
-@kernel
+@kernel(allocates=False)
 def split_nodes(
     points: Floats,
     order: Ints,
@@ -38,20 +38,20 @@ def split_nodes(
         _measure_box(points, middle, stop, child_boxes, 2 * node + 1)
 
 
-@kernel
+@kernel(allocates=False)
 def _widest_axis(boxes: Floats, node: int, metric: Metric) -> int:
     """-1 if the metric cannot tell the node's points apart."""
     best, widest = -1, -1.0
     for axis in range(boxes.shape[2]):
         extent = boxes[node, 1, axis] - boxes[node, 0, axis]
-        width = extent * extent
-        width = metric.weights[axis] * (width if width < metric.caps[axis] else metric.caps[axis])
-        if extent > 0 and metric.weights[axis] > 0 and width > widest:
+        width = extent * metric.scales[axis]
+        width = width * width if width * width < metric.caps[axis] else metric.caps[axis]
+        if extent > 0 and metric.scales[axis] != 0 and width > widest:
             best, widest = axis, width
     return best
 
 
-@kernel
+@kernel(allocates=False)
 def _choose_cut(column: Floats, start: int, stop: int, low: float, high: float) -> float:
     """The middle of the box, which keeps boxes compact, but within a sample of the points.
 
@@ -72,7 +72,7 @@ def _choose_cut(column: Floats, start: int, stop: int, low: float, high: float) 
     return above
 
 
-@kernel
+@kernel(allocates=False)
 def _partition(
     points: Floats, order: Ints, column: Floats, start: int, stop: int, cut: float, swaps: Ints
 ) -> int:
@@ -107,7 +107,7 @@ def _partition(
             order[a], order[b] = order[b], order[a]
 
 
-@kernel
+@kernel(allocates=False)
 def _measure_box(points: Floats, start: int, stop: int, boxes: Floats, node: int) -> None:
     for axis in range(len(points)):
         low = high = points[axis, start]
