@@ -1,5 +1,6 @@
 """The runs so far, as numbers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +26,9 @@ class Experiments:
     @property
     def pending(self) -> Bools:
         return np.isnan(self.responses).all(axis=1) & ~self.failed
+
+    def having(self, responses: Sequence[str]) -> Bools:
+        return np.all([np.isfinite(self.column(name)) for name in responses], axis=0)
 
     def column(self, response: str) -> Floats:
         if response not in self.names:

@@ -1,6 +1,7 @@
 """What the user wants of the responses."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -69,7 +70,7 @@ class ResponseBound:
         return " and ".join(f"{self.response} {s} {v:g}" for s, v in sides if math.isfinite(v))
 
 
-def desirability(goals: tuple[Goal, ...], values: dict[str, Floats]) -> Floats:
+def desirability(goals: Sequence[Goal], values: Mapping[str, Floats]) -> Floats:
     """Derringer and Suich's weighted geometric mean, from 0 to 1. The limits must be known."""
     total = sum(goal.importance for goal in goals)
     parts = [

@@ -5,34 +5,33 @@ import numpy as np
 from gmbl.arrays import Floats
 from gresp.space import Space
 
+_RESOLUTION = 10
+_REPEAT = 1e6
+
 
 def fill(
     space: Space, count: int, rng: np.random.Generator, existing: Floats | None = None
 ) -> Floats:
-    """Feasible settings that leave no part of the region far from a run, `existing` ones included.
+    """Feasible settings that keep away from each other and from `existing` ones."""
+    pool = space.sample(min(60 * count + 200, 2 * count + 3000), rng)
+    return spread(space, pool, count, pool[:0] if existing is None else existing)
 
-    They repeat only when the region has no others, and then evenly.
-    """
-    pool = np.unique(space.sample(min(60 * count + 200, 2 * count + 3000), rng), axis=0)
-    pool = rng.permutation(pool)
-    taken = np.empty((0, len(space.factors))) if existing is None else existing
-    crowding = _crowding(space, pool, taken)
-    chosen = []
+
+def spread(space: Space, pool: Floats, count: int, existing: Floats) -> Floats:
+    """The least crowded settings of the pool. They repeat only when it has no others."""
+    pool = pool[np.sort(np.unique(pool, axis=0, return_index=True)[1])]
+    unit = space.to_unit(pool)
+    resolution = np.array([min(len(np.unique(values)), _RESOLUTION) for values in pool.T])
+
+    def crowding_by(run: Floats) -> Floats:
+        # After Joseph, Gul and Ba's maximum projection designs: being close in any one factor
+        # counts, so the runs still spread if only some of the factors matter.
+        gaps = np.where(space.categorical, unit != run, np.abs(unit - run))
+        closeness = np.prod(1 / (1 + gaps * resolution), axis=1)
+        return closeness**2 + _REPEAT * (closeness == 1)
+
+    crowding, chosen = sum(map(crowding_by, space.to_unit(existing)), np.zeros(len(pool))), []
     for _ in range(count):
         chosen.append(int(crowding.argmin()))
-        crowding += _crowding(space, pool, pool[chosen[-1:]])
+        crowding += crowding_by(unit[chosen[-1]])
     return space.tidy(pool[chosen])
-
-
-def _crowding(space: Space, pool: Floats, runs: Floats) -> Floats:
-    """Joseph, Gul and Ba's maximum projection criterion: large where a run is close in all
-    factors, or in any one. So the design still spreads if only some factors matter.
-    """
-    closeness = np.ones((len(pool), len(runs)))
-    for column in np.flatnonzero(space.free):
-        factor = space.factors[column]
-        gaps = factor.to_unit(pool[:, column])[:, None] - factor.to_unit(runs[:, column])
-        gaps = (gaps != 0) * 1.0 if factor.categorical else gaps
-        values = len(np.unique(pool[:, column]))
-        closeness /= 1 + np.abs(gaps) * min(values, 10)
-    return (closeness**2).sum(axis=1) + 1e6 * (closeness == 1).sum(axis=1)

@@ -1,0 +1,102 @@
+"""What users must know before they act on an optimum."""
+
+import numpy as np
+
+from gmbl.arrays import Floats
+from gresp.space import Space
+from gresp.strategies.outlook import Outlook
+from gresp.surfaces.response import Response
+
+_NEAR = 1e-3
+_CLEAR_EVIDENCE = 4.0
+
+
+def lack_of_support(outlook: Outlook) -> list[str]:
+    """Why the runs support no optimum; empty if they do."""
+    space, notices = outlook.fitted.space, []
+    for name in dict.fromkeys(goal.response for goal in outlook.merit.goals):
+        fit = outlook.fitted.responses[name]
+        if len(fit.values) < space.dimension + 3:
+            reason = f"{len(fit.values)} of the {space.dimension + 3} runs that a fit needs have it"
+        elif not np.ptp(fit.values):
+            reason = "it is the same in every run"
+        elif _evidence_of_an_effect(space, fit) < _CLEAR_EVIDENCE:
+            reason = "no effect of the factors on it stands out from the noise"
+        else:
+            continue
+        notices.append(f"The data support no optimum of {name}: {reason}. Add runs with suggest.")
+    return notices
+
+
+def factors_on_bound(space: Space, setting: Floats) -> tuple[str, ...]:
+    return tuple(
+        factor.name
+        for factor, value in zip(space.factors, setting, strict=True)
+        if factor.free and not factor.categorical
+        if np.abs(factor.to_unit(np.array([factor.low, factor.top])) - factor.to_unit(value)).min()
+        < _NEAR
+    )
+
+
+def of_position(space: Space, setting: Floats, held_back: bool) -> list[str]:
+    notices = []
+    if names := factors_on_bound(space, setting):
+        notices.append(
+            f"The optimum lies on a bound of {', '.join(names)}. Better settings may lie beyond."
+        )
+    slack = -space.polytope.excess(setting[None])[0]
+    for constraint, room in zip(space.constraints, slack, strict=True):
+        if constraint.relation != "=" and room < _NEAR:
+            notices.append(f'The optimum lies on the constraint "{constraint}".')
+    if held_back:
+        notices.append(
+            "The surface promises more further from the runs, but that is extrapolation. "
+            "This is the best setting that the runs vouch for; suggest explores beyond it."
+        )
+    return notices
+
+
+def of_goals(outlook: Outlook, best: Floats) -> list[str]:
+    """Which wishes the best setting is not predicted to meet."""
+    means, notices = outlook.means(best), []
+    low, high = outlook.interval(best, 1.0)
+    for bound in outlook.merit.bounds:
+        name = bound.response
+        if low[name][0] > bound.high or high[name][0] < bound.low:
+            notices.append(f"No setting is predicted to meet {bound}. This one comes closest.")
+        elif low[name][0] < bound.low or high[name][0] > bound.high:
+            notices.append(f"{bound} is only just met here, if at all. Confirm it with a run.")
+    alone = len(outlook.merit.goals) == 1
+    for goal in outlook.merit.goals:
+        name = goal.response
+        if not goal.inferred and goal.attainment(means[name])[0] <= 0:
+            notices.append(f"{name} is predicted to miss the limits of its goal even here.")
+        elif goal.kind == "match" and alone and not low[name][0] <= goal.target <= high[name][0]:
+            notices.append(f"{name} is not predicted to reach {goal.target:g} even here.")
+    return notices
+
+
+def of_block(space: Space, setting: Floats) -> list[str]:
+    notices = []
+    for factor, index in zip(space.factors, setting, strict=True):
+        if factor.block and index not in factor.choices:
+            why = "the chosen one has no results" if factor.choices else "that of the latest run"
+            notices.append(f"Predictions are for {factor.name} {factor.levels[int(index)]}: {why}.")
+    return notices
+
+
+def _evidence_of_an_effect(space: Space, fit: Response) -> float:
+    """The log likelihood ratio of the surface to each block's mean, both by leave-one-out."""
+    rows = fit.surface.checked_rows
+    values = fit.warp.forward(fit.values[rows])
+    blocks = fit.points[rows][:, [factor.block for factor in space.factors]]
+    _, block, sizes = np.unique(blocks, axis=0, return_inverse=True, return_counts=True)
+    means = np.bincount(block, values) / sizes
+    scored = (sizes[block] > 1) & np.isfinite(fit.surface.left_out)
+    plain = ((values - means[block]) * (sizes / np.maximum(sizes - 1, 1))[block])[scored]
+    errors = (values - fit.surface.left_out)[scored]
+    if np.abs(plain).max(initial=0) <= 1e-12 * np.abs(values).max():
+        return 0.0
+    return float(
+        len(plain) / 2 * np.log(plain @ plain / max(errors @ errors, 1e-20 * plain @ plain))
+    )

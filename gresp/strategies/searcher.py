@@ -1,0 +1,110 @@
+"""Searches over the feasible settings, by KernelML."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from gmbl.arrays import Floats
+from gmbl.errors import GmblError
+from gresp.kernelml import KernelML
+from gresp.space import Space
+
+Score = Callable[[Floats], Floats]
+
+_POOL = 300
+_SCATTERED = 200
+
+
+@dataclass(frozen=True)
+class SearchSettings:
+    """KernelML's settings. None leaves the choice to gresp."""
+
+    realizations: int | None = None
+    cycles: int | None = None
+    simulations: int | None = None
+    update_volume: int | None = None
+    volatility: float | None = None
+    sampler: str | None = None
+
+
+@dataclass(frozen=True)
+class Effort:
+    """KernelML's evaluations over all searches, and why the last search stopped."""
+
+    evaluations: int = 0
+    stopped: str = "not needed"
+
+
+class Searcher:
+    """`template` is a setting that supplies the factors which are not free."""
+
+    def __init__(
+        self, space: Space, template: Floats, settings: SearchSettings, rng: np.random.Generator
+    ) -> None:
+        self.space, self.rng, self.effort = space, rng, Effort()
+        self._template, self._settings = template, settings
+        self.pool = self.complete(space.sample(_POOL, rng))
+
+    def complete(self, settings: Floats) -> Floats:
+        return np.where(self.space.free, settings, self._template)
+
+    def scatter(self, centres: Floats, count: int, widest: float = 0.3) -> Floats:
+        """At most `count` feasible settings around these, at distances of many sizes."""
+        unit = np.resize(self.space.to_unit(centres), (count, len(self._template)))
+        sizes = widest * 10 ** self.rng.uniform(-1.3, 0, (count, 1))
+        unit += sizes * self.rng.standard_normal(unit.shape)
+        settings, found = self._decode(unit[:, self.space.free])
+        return settings[found]
+
+    def maximize(self, score: Score, starts: Floats, thorough: bool = False) -> Floats:
+        """The best setting found, from all over the region and from around feasible `starts`."""
+        space, given = self.space, self._settings
+        if not space.free.any():
+            return self._template
+        first = np.vstack([starts, self.scatter(starts, _SCATTERED), self.pool])
+        best, best_loss = first[0], np.inf
+
+        def loss(_x: None, _y: None, unit: Floats) -> Floats:
+            nonlocal best, best_loss
+            settings, found = self._decode(unit.T)
+            losses = np.where(found, -score(settings), np.inf)
+            if losses.min() < best_loss:
+                best, best_loss = settings[losses.argmin()], losses.min()
+            return losses
+
+        def choose(value: float | None, quick: float, careful: float) -> int:
+            return int((careful if thorough else quick) if value is None else value)
+
+        try:
+            optimizer = KernelML(
+                loss,
+                prior_sampler_fcn=lambda _: space.to_unit(first)[:, space.free].T,
+                parameter_transform_fcn=lambda unit: np.clip(unit, 0, 1),
+                sampler=given.sampler or "adaptive",
+                seed=self.rng,
+            )
+            optimizer.optimize(
+                None,
+                None,
+                int(space.free.sum()),
+                number_of_realizations=choose(given.realizations, 1, 3),
+                number_of_cycles=choose(given.cycles, 4, 25),
+                number_of_random_simulations=choose(given.simulations, 64, 128),
+                update_volume=choose(given.update_volume, 10, 10),
+                update_volatility=1 if given.volatility is None else given.volatility,
+                prior_uniform_low=0,
+                prior_uniform_high=1,
+                min_loss_per_change=1e-9 if thorough else None,
+                print_feedback=False,
+            )
+        except ValueError as error:
+            raise GmblError(f"KernelML cannot search: {error}.") from error
+        self.effort = Effort(self.effort.evaluations + optimizer.evaluations, optimizer.stop_reason)
+        return best
+
+    def _decode(self, free: Floats) -> tuple[Floats, np.ndarray]:
+        unit = np.zeros((len(free), len(self._template)))
+        unit[:, self.space.free] = np.clip(free, 0, 1)
+        settings, found = self.space.repair(self.space.from_unit(unit))
+        return self.complete(settings), found

@@ -1,0 +1,64 @@
+"""Every surface of a study: one for each response, and one for the chance that a run works."""
+
+from collections.abc import Iterable
+from copy import copy
+from dataclasses import replace
+
+import numpy as np
+
+from gmbl.arrays import Floats
+from gresp.experiments import Experiments
+from gresp.space import Space
+from gresp.surfaces.frame import Frame
+from gresp.surfaces.kriging import Kriging
+from gresp.surfaces.normal import log_cdf
+from gresp.surfaces.response import Response, fit_response
+
+
+class Fitted:
+    """Fits each named response that has a value, on the runs that have one."""
+
+    def __init__(
+        self,
+        space: Space,
+        experiments: Experiments,
+        names: Iterable[str],
+        kind: str = "auto",
+        gmstring: str | None = None,
+    ) -> None:
+        self.space = space
+        self.frame = frame = Frame(space, experiments.settings)
+        self.responses: dict[str, Response] = {}
+        for name in dict.fromkeys(names):
+            values = experiments.column(name)
+            if (rows := np.isfinite(values)).any():
+                fit = fit_response(frame, frame.runs[rows], values[rows], kind, gmstring)
+                self.responses[name] = fit
+        self._success = None
+        if experiments.failed.any():
+            tried = ~experiments.pending
+            labels = np.where(experiments.failed[tried], -1.0, 1.0)
+            self._success = Kriging(frame, frame.runs[tried], labels)
+
+    def predict(self, response: str, settings: Floats) -> tuple[Floats, Floats]:
+        """The mean and its deviation, in the response's own units."""
+        fit = self.responses[response]
+        mean, deviation = fit.surface.predict(self.frame.points(settings))
+        spread = fit.warp.back(mean + deviation) - fit.warp.back(mean - deviation)
+        return fit.warp.back(mean), spread / 2
+
+    def log_success(self, points: Floats) -> Floats:
+        """The log of the chance that a run at each point does not fail."""
+        if self._success is None:
+            return np.zeros(len(points))
+        mean, deviation = self._success.predict(points)
+        return log_cdf(mean / np.hypot(deviation, self._success.noise))
+
+    def with_pending(self, points: Floats) -> "Fitted":
+        later = copy(self)
+        if len(points):
+            later.responses = {
+                name: replace(fit, surface=fit.surface.with_pending(points))
+                for name, fit in self.responses.items()
+            }
+        return later

@@ -1,0 +1,119 @@
+"""Kriging: a Gaussian process conditioned on the runs."""
+
+from copy import copy
+
+import numpy as np
+
+from gmbl.arrays import Floats
+from gresp.surfaces.base import Surface
+from gresp.surfaces.frame import Frame
+from gresp.surfaces.likelihood import Likelihood, stabilized
+from gresp.surfaces.prior import (
+    OFFSET_VARIANCE,
+    Embedded,
+    Embedding,
+    Parameters,
+    quadratic,
+    rough,
+    smooth,
+    squared_distances,
+)
+
+_TUNING_ROWS = 250
+_EXTRA_ROWS = 120
+_MOST_PENDING = 500
+
+
+
+
+class Kriging(Surface):
+    """Exact kriging costs the cube of the rows. So beyond a few hundred it keeps a sample, the
+    latest rows, and those where a fit to the sample is highest and lowest.
+    """
+
+    name = "kriging"
+
+    def __init__(self, frame: Frame, points: Floats, values: Floats) -> None:
+        self._embed = Embedding(frame.space.factors, points)
+        offsets = self._embed(points).offsets
+        self._levels = np.linalg.lstsq(offsets, values - values.mean())[0]
+        self._levels[0] += values.mean()
+        residuals = values - offsets @ self._levels
+        self._scale = max(float(residuals.std()), 1e-13 * np.abs(values).max()) or 1.0
+        standard = residuals / self._scale
+
+        rows = np.sort(np.random.default_rng(0).permutation(len(points))[:_TUNING_ROWS])
+        likelihood = Likelihood(self._embed(points[rows]), self._embed.owners)
+        logs, evidence = likelihood.maximize(standard[rows])
+        self.parameters = Parameters.from_logs(logs)
+        self.evidence = evidence - len(rows) * np.log(self._scale)
+        self.checked_rows = rows
+        self.relevance = np.zeros(points.shape[1])
+        self.relevance[self._embed.used] = 1 / self.parameters.lengths
+        self.noise = self._scale * self.parameters.noise**0.5
+        self._condition(self._embed(points[rows]), standard[rows])
+
+        if len(rows) < len(points):
+            ranked = np.argsort(self.mean(points) - offsets @ self._levels)
+            latest = np.arange(len(points))[-_EXTRA_ROWS:]
+            rows = np.unique([*rows, *latest, *ranked[:_EXTRA_ROWS], *ranked[-_EXTRA_ROWS:]])
+            self._condition(self._embed(points[rows]), standard[rows])
+        precisions = (self._whiten**2).sum(axis=0)
+        left_out = values[rows] - self._scale * self._alpha / precisions
+        self.left_out = left_out[np.isin(rows, self.checked_rows)]
+        self._freedom = self.parameters.noise * float(precisions.sum())
+
+    def mean(self, points: Floats) -> Floats:
+        embedded = self._embed(points)
+        return self._mean(embedded, self._prior(embedded, self._runs))
+
+    def predict(self, points: Floats) -> tuple[Floats, Floats]:
+        embedded = self._embed(points)
+        cross = self._prior(embedded, self._runs)
+        weights = self.parameters.weights
+        trend = quadratic((embedded.features**2).sum(axis=1), len(self._embed.used))
+        prior = weights[:2].sum() + weights[2] * trend + OFFSET_VARIANCE * embedded.offsets.sum(1)
+        variance = prior - ((cross @ self._whiten.T) ** 2).sum(axis=1)
+        return self._mean(embedded, cross), self._scale * np.sqrt(np.maximum(variance, 1e-14))
+
+    def covariance(self, first: Floats, second: Floats) -> Floats:
+        ours, theirs = self._embed(first), self._embed(second)
+        known = self._prior(ours, self._runs) @ self._whiten.T
+        explained = known @ (self._whiten @ self._prior(self._runs, theirs))
+        return self._scale**2 * (self._prior(ours, theirs) - explained)
+
+    def with_pending(self, points: Floats) -> "Kriging":
+        later, pending = copy(self), self._embed(points[-_MOST_PENDING:])
+        later._runs = Embedded(*map(np.vstack, zip(self._runs, pending, strict=True)))
+        later._whiten = self._whitening(later._runs)
+        later._alpha = np.append(self._alpha, np.zeros(len(pending.features)))
+        return later
+
+    def margins(self, points: Floats, level: float) -> tuple[Floats, Floats]:
+        from scipy.special import stdtrit
+
+        deviation = self.predict(points)[1]
+        multiple = stdtrit(max(self._freedom, 3), (1 + level) / 2)
+        return multiple * deviation, multiple * np.hypot(deviation, self.noise)
+
+    def _condition(self, runs: Embedded, standard: Floats) -> None:
+        self._runs, self._whiten = runs, self._whitening(runs)
+        self._alpha = self._whiten.T @ (self._whiten @ standard)
+
+    def _whitening(self, runs: Embedded) -> Floats:
+        covariance = self._prior(runs, runs) + self.parameters.noise * np.eye(len(runs.features))
+        return np.linalg.inv(np.linalg.cholesky(stabilized(covariance)))
+
+    def _mean(self, points: Embedded, cross: Floats) -> Floats:
+        return points.offsets @ self._levels + self._scale * (cross @ self._alpha)
+
+    def _prior(self, first: Embedded, second: Embedded) -> Floats:
+        lengths, weights, _ = self.parameters
+        lengths = lengths[self._embed.owners]
+        squares = squared_distances(first.features / lengths, second.features / lengths)
+        return (
+            weights[0] * smooth(squares)
+            + weights[1] * rough(squares)[0]
+            + weights[2] * quadratic(first.features @ second.features.T, len(self._embed.used))
+            + OFFSET_VARIANCE * first.offsets @ second.offsets.T
+        )

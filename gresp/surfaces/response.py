@@ -1,0 +1,52 @@
+"""The surface of one response: which kind, on which scale, and whether it explains anything."""
+
+from dataclasses import dataclass
+
+from gmbl.arrays import Floats
+from gresp.surfaces.base import Surface
+from gresp.surfaces.choice import choose_surface
+from gresp.surfaces.frame import Frame
+from gresp.surfaces.kriging import Kriging
+from gresp.surfaces.warp import Warp, plausible_warps
+
+_WARP_MUST_GAIN = 2.0
+
+
+@dataclass(frozen=True)
+class Response:
+    """`surface` models `warp.forward(values)`."""
+
+    surface: Surface
+    warp: Warp
+    points: Floats
+    values: Floats
+
+    @property
+    def name(self) -> str:
+        return self.surface.name + (", on a log scale" if self.warp.side else "")
+
+    def mean(self, points: Floats) -> Floats:
+        return self.warp.back(self.surface.mean(points))
+
+
+def fit_response(
+    frame: Frame, points: Floats, values: Floats, kind: str, gmstring: str | None
+) -> Response:
+    # A gmstring is to give what it gives in gmbl, so it keeps the response's own scale.
+    warps = [] if gmstring else plausible_warps(values)
+    warp, kriging = _best_scale(frame, points, values, warps)
+    warped = warp.forward(values)
+    surface = choose_surface(frame.space.factors, points, warped, kriging, kind, gmstring)
+    return Response(surface, warp, points, values)
+
+
+def _best_scale(frame: Frame, points: Floats, values: Floats, warps: list[Warp]) -> tuple[Warp, Kriging]:
+    best = Warp(), Kriging(frame, points, values)
+    to_beat = best[1].evidence + _WARP_MUST_GAIN
+    for warp in warps:
+        kriging = Kriging(frame, points, warp.forward(values))
+        evidence = kriging.evidence + warp.log_slope(values[kriging.checked_rows]).sum()
+        if evidence < to_beat:
+            break
+        best, to_beat = (warp, kriging), evidence
+    return best
