@@ -1,6 +1,5 @@
 """The default strategy: run what is expected to improve the final recommendation most."""
 
-import os
 from statistics import NormalDist
 
 import numpy as np
@@ -12,7 +11,6 @@ from gresp.surfaces.normal import log_excess
 
 _DRAWS = 96
 _RIVALS = 48
-MODE = os.environ.get("MODE", "kg")
 
 
 def propose(outlook: Outlook) -> Floats:
@@ -46,22 +44,16 @@ def _knowledge_gradient(outlook: Outlook) -> Score:
     rivals = outlook.points(rivals[(outlook.risk(rivals) == 0) | (np.arange(len(rivals)) == 0)])
     heights = sign * surface.mean(rivals)
     top = heights.argmax()
-    late = len(outlook.runs) % 2
 
     def value(settings: Floats) -> Floats:
         points = outlook.points(settings)
         mean, deviation = surface.predict(points)
-        if MODE == "ei" or (MODE == "alt" and late):
-            return np.log(deviation) + log_excess((sign * mean - heights[top]) / deviation)
         shifts = np.column_stack([surface.covariance(points, rivals), deviation**2])
         shifts = (shifts - shifts[:, [top]]) / np.hypot(deviation, surface.noise)[:, None]
         gaps = np.empty_like(shifts)
         gaps[:, :-1], gaps[:, -1] = heights - heights[top], sign * mean - heights[top]
         sizes = np.abs(shifts) + 1e-9 * surface.noise
-        if MODE == "kg+":
-            gains = np.log(sizes) + log_excess(gaps / sizes)
-        else:
-            gains = np.log(sizes) + log_excess(-np.abs(gaps) / sizes)
+        gains = np.log(sizes) + log_excess(-np.abs(gaps) / sizes)
         up = np.where(shifts > 0, gains, -np.inf).max(axis=1)
         return np.logaddexp(up, np.where(shifts <= 0, gains, -np.inf).max(axis=1))
 

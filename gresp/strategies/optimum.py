@@ -113,13 +113,13 @@ def _extrapolation(outlook: Outlook) -> Score:
     limits = []
     for name in outlook.merit.names:
         fit = outlook.fitted.responses[name]
-        at_runs = fit.surface.predict(fit.points[-500:])[1].max()
+        at_runs = fit.kriging.predict(fit.points[-500:])[1].max()
         spread = fit.warp.forward(fit.values).std()
         limits.append((fit, max(_TRUSTED_TIMES_RUNS * at_runs, _TRUSTED_SHARE_OF_SPREAD * spread)))
 
     def doubt(settings: Floats) -> Floats:
         points = outlook.points(settings)
-        ratios = [fit.surface.predict(points)[1] / limit for fit, limit in limits]
+        ratios = [fit.kriging.predict(points)[1] / limit for fit, limit in limits]
         return np.maximum(np.max(ratios, axis=0) - 1, 0)
 
     return doubt

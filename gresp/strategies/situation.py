@@ -12,8 +12,8 @@ from gresp.space import Space
 from gresp.strategies.merit import Merit
 from gresp.strategies.outlook import Outlook
 from gresp.strategies.searcher import Searcher, SearchSettings
-from gresp.surfaces.fitted import Fitted
 from gresp.surfaces.choice import SURFACES
+from gresp.surfaces.fitted import Fitted
 
 
 @dataclass(frozen=True)

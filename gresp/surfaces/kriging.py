@@ -24,8 +24,6 @@ _EXTRA_ROWS = 120
 _MOST_PENDING = 500
 
 
-
-
 class Kriging(Surface):
     """Exact kriging costs the cube of the rows. So beyond a few hundred it keeps a sample, the
     latest rows, and those where a fit to the sample is highest and lowest.

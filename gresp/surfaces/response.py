@@ -17,6 +17,7 @@ class Response:
     """`surface` models `warp.forward(values)`."""
 
     surface: Surface
+    kriging: Kriging  # Whatever the surface, this tells how far a point is from the runs.
     warp: Warp
     points: Floats
     values: Floats
@@ -37,10 +38,12 @@ def fit_response(
     warp, kriging = _best_scale(frame, points, values, warps)
     warped = warp.forward(values)
     surface = choose_surface(frame.space.factors, points, warped, kriging, kind, gmstring)
-    return Response(surface, warp, points, values)
+    return Response(surface, kriging, warp, points, values)
 
 
-def _best_scale(frame: Frame, points: Floats, values: Floats, warps: list[Warp]) -> tuple[Warp, Kriging]:
+def _best_scale(
+    frame: Frame, points: Floats, values: Floats, warps: list[Warp]
+) -> tuple[Warp, Kriging]:
     best = Warp(), Kriging(frame, points, values)
     to_beat = best[1].evidence + _WARP_MUST_GAIN
     for warp in warps:
