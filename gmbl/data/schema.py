@@ -1,6 +1,6 @@
 """What a data set's columns mean: names, kinds, ranges and levels, but no rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 Kind = Literal["number", "date", "category"]
@@ -35,6 +35,8 @@ class Schema:
 
     inputs: tuple[Input, ...]
     outputs: tuple[Output, ...]
+    # Every column of the file, ignored ones too: how a file with no header is matched.
+    columns: tuple[str, ...] = field(default=(), compare=False)
 
     def output_slices(self) -> list[slice]:
         """Each output's columns in `Dataset.y`."""

@@ -1,0 +1,193 @@
+"""From columns of cells to the arrays that the engine sees, and the schema that explains them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from gmbl.arrays import Bools, Floats, Ints
+from gmbl.data.column import CellError, Column
+from gmbl.data.limits import MAX_LEVELS
+from gmbl.data.numerals import readings
+from gmbl.data.roles import Roles
+from gmbl.data.schema import Input, Kind, Output, Schema
+from gmbl.data.storage import Codes
+from gmbl.data.table import Table
+from gmbl.data.text import count, listed
+from gmbl.errors import GmblError
+
+Rows = Bools | slice
+
+
+class Coded(NamedTuple):
+    schema: Schema
+    x: Floats
+    y: Floats
+    lines: Codes
+    groups: Ints | None
+
+
+def blank_schema(table: Table, roles: Roles) -> Schema:
+    """The inputs' names and kinds, before any ranges or levels are known."""
+
+    def kind(position: int) -> Kind:
+        found = table.columns[position].kind
+        if found == "text" or position in roles.categorical:
+            return "category"
+        return "date" if found == "date" else "number"
+
+    inputs = tuple(Input(table.names[p], kind(p), np.inf, -np.inf) for p in roles.inputs)
+    return Schema(inputs, (), tuple(table.names))
+
+
+def code_table(
+    table: Table,
+    roles: Roles,
+    schema: Schema,
+    *,
+    classify: bool = False,
+    widen: bool = False,
+    new_levels: bool = True,
+) -> Coded:
+    """The rows that miss nothing. New classes join the schema, which may have no outputs yet.
+
+    With `widen` the ranges grow to hold the rows. Without `new_levels` an unseen level is -1.
+    """
+    used = [*roles.inputs, *roles.outputs, *([] if roles.group is None else [roles.group])]
+    categories = {
+        p for p, i in zip(roles.inputs, schema.inputs, strict=True) if i.kind == "category"
+    }
+    missing = np.zeros(len(table), bool)
+    for position in used:
+        column = table.columns[position]
+        missing |= column.labels()[0] < 0 if position in categories else column.missing()
+    rows: Rows = ~missing if missing.any() else slice(None)
+
+    inputs, x = [], []
+    for position, part in zip(roles.inputs, schema.inputs, strict=True):
+        column = table.columns[position]
+        if part.kind == "category":
+            values, levels = _level_indices(column, rows, part.levels, new_levels)
+            part = replace(part, levels=levels, low=0.0, high=max(len(levels) - 1.0, 0.0))
+        else:
+            values = _numbers(column, part.kind == "date", advise=not schema.outputs)[rows]
+            part = _widened(part, values, column) if widen else part
+        inputs.append(part)
+        x.append(values)
+    outputs, y = _code_outputs(table, roles, schema.outputs, rows, classify)
+
+    groups = None
+    if roles.group is not None:
+        groups = np.unique(table.columns[roles.group].labels()[0][rows], return_inverse=True)[1]
+    schema = Schema(tuple(inputs), outputs, schema.columns)
+    return Coded(schema, _side_by_side(x), _side_by_side(y), table.lines[rows], groups)
+
+
+def code_queries(table: Table, positions: Sequence[int | None], schema: Schema) -> Floats:
+    """A row for each query: NaN where a value is missing, and -1 for an unseen level."""
+    x = np.full((len(table), len(positions)), np.nan)
+    for index, (position, part) in enumerate(zip(positions, schema.inputs, strict=True)):
+        if position is None:
+            continue
+        column = table.columns[position]
+        if part.kind == "category":
+            x[:, index] = _level_indices(column, slice(None), part.levels, grow=False)[0]
+        else:
+            x[:, index] = column.numbers(part.kind == "date")
+    return x
+
+
+def _code_outputs(
+    table: Table, roles: Roles, known: tuple[Output, ...], rows: Rows, classify: bool
+) -> tuple[tuple[Output, ...], list[Floats]]:
+    columns = [table.columns[position] for position in roles.outputs]
+    if known and len(columns) != len(known):
+        return known, _class_columns(columns, rows)
+    if not known and classify and len(columns) > 1 and all(c.kind != "text" for c in columns):
+        return (Output("class", tuple(c.name for c in columns)),), _class_columns(columns, rows)
+    outputs, y = [], []
+    for index, (position, column) in enumerate(zip(roles.outputs, columns, strict=True)):
+        output = known[index] if known else Output(column.name)
+        is_new_label = classify or column.kind == "text" or position in roles.categorical
+        if output.classes if known else is_new_label:
+            indices, classes = _level_indices(column, rows, output.classes, grow=True)
+            output = replace(output, classes=classes)
+            y += [indices == number for number in range(output.width)]
+        else:
+            y.append(_numbers(column, None, advise=not known)[rows])
+        outputs.append(output)
+    return tuple(outputs), y
+
+
+def _class_columns(columns: list[Column], rows: Rows) -> list[Floats]:
+    y = [column.numbers()[rows] for column in columns]
+    wrong = (sum(y) != 1) | np.any([(values != 0) & (values != 1) for values in y], axis=0)
+    if wrong.any():
+        row = np.arange(len(columns[0]))[rows][wrong.argmax()]
+        raise GmblError(
+            f"{columns[0].origin.where(row)}: with --classify, one of "
+            f"{listed([column.name for column in columns])} must be 1 and the others 0. "
+            "Correct the row, or give a single output of labels."
+        )
+    return y
+
+
+def _numbers(column: Column, as_dates: bool | None, advise: bool) -> Floats:
+    try:
+        return column.numbers(as_dates)
+    except CellError as error:
+        if not advise:
+            raise
+        raise GmblError(
+            f"{error} If the column holds no measurements, use --categorical {column.number} "
+            f"or --ignore {column.number}."
+        ) from None
+
+
+def _widened(part: Input, values: Floats, column: Column) -> Input:
+    low = float(values.min(initial=part.low))
+    high = float(values.max(initial=part.high))
+    if low > high:
+        return replace(part, low=0.0, high=0.0)
+    if high - low == np.inf:
+        raise GmblError(
+            f"{column.origin.source}: the range of {column.name}, {low:g} to {high:g}, is too wide "
+            "to compute with. Use larger units, or empty the cells that stand for unknown values."
+        )
+    return replace(part, low=low, high=high)
+
+
+def _level_indices(
+    column: Column, rows: Rows, known: tuple[str, ...], grow: bool
+) -> tuple[Floats, tuple[str, ...]]:
+    """Each row's index into the known levels, followed with `grow` by the new ones."""
+    codes, labels = column.labels()
+    codes = codes[rows]
+    present = np.flatnonzero(np.bincount(codes + 1, minlength=1)[1:]).tolist()
+    index = {level: number for number, level in enumerate(known)}
+    by_value = None
+    indices = np.full(len(labels) + 1, np.nan)  # The last place serves the code -1.
+    for code in present:
+        label = labels[code]
+        if label not in index:
+            # 1.0 is the level 1, whichever way each file spells it.
+            by_value = by_value or {readings(level)[0]: level for level in known}
+            value = readings(label)[0]
+            label = by_value.get(value, label) if abs(value) < 1e15 else label
+        indices[code] = index.setdefault(label, len(index)) if grow else index.get(label, -1)
+        if len(index) > MAX_LEVELS:
+            raise GmblError(
+                f"{column.origin.source}: {column.name} has {count(len(present), 'level')}, and "
+                f"the limit is {MAX_LEVELS:,}. Merge some, or use --ignore {column.number}."
+            )
+    return indices[codes], tuple(index)
+
+
+def _side_by_side(columns: list[Floats]) -> Floats:
+    """As `np.column_stack`, in blocks that stay in the processor's cache."""
+    matrix = np.empty((len(columns[0]), len(columns)))
+    for start in range(0, len(matrix), 4096):
+        block = slice(start, start + 4096)
+        matrix[block] = np.array([column[block] for column in columns]).T
+    return matrix

@@ -1,0 +1,36 @@
+"""Finding rows that are exact copies, by sorting a hash of each and not the rows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gmbl.arrays import Floats, Ints
+
+
+def copy_groups(columns: Sequence[Floats]) -> Ints:
+    """Ids from 0, in order of first appearance. Rows that agree in every column share one."""
+    hashes = np.zeros(len(columns[0]), np.uint64)
+    for column in columns:
+        hashes ^= (column + 0.0).view(np.uint64)  # Adding 0 makes -0 into 0.
+        for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
+            hashes ^= hashes >> np.uint64(31)
+            hashes *= np.uint64(multiplier)
+    ordered = np.sort(hashes)
+    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    del ordered
+    first = np.arange(len(hashes))
+    if len(repeated) == 0:
+        return first
+
+    # Only rows with a repeated hash can be copies; their values decide.
+    places = np.searchsorted(repeated, hashes).clip(max=len(repeated) - 1)
+    rows = np.flatnonzero(repeated[places] == hashes)
+    rows = rows[np.argsort(hashes[rows], kind="stable")]
+    del places, hashes
+    starts = np.zeros(len(rows), bool)
+    starts[0] = True
+    for column in columns:
+        values = column[rows]
+        starts[1:] |= values[1:] != values[:-1]
+    first[rows] = rows[starts][np.cumsum(starts) - 1]
+    return (np.cumsum(first == np.arange(len(first))) - 1)[first]

@@ -1,0 +1,264 @@
+"""The rows that a model remembers."""
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gmbl.arrays import Floats, Ints
+from gmbl.data.coding import Coded, blank_schema, code_queries, code_table
+from gmbl.data.copies import copy_groups
+from gmbl.data.describe import ColumnSummary, describe, summary_line
+from gmbl.data.examples import decode, examples_for, new_examples
+from gmbl.data.frames import make_table, split_columns
+from gmbl.data.matching import match_inputs, match_roles
+from gmbl.data.notices import missing_columns, reading_notices, refuse_totals
+from gmbl.data.reader import read_table
+from gmbl.data.roles import Key, Roles, choose_roles, own_columns
+from gmbl.data.schema import Schema
+from gmbl.data.storage import Codes
+from gmbl.data.table import Table
+from gmbl.data.writer import Cell
+from gmbl.errors import GmblError
+from gmbl.files import FilePath
+
+Keys = Key | Sequence[Key]
+
+
+class Dataset:
+    """Complete rows of inputs and outputs.
+
+    `x` is (rows, inputs) in the user's units, with a category as the index of its level. `y` has a
+    column for each numeric output and a 0/1 column for each class. `schema` says which is which.
+    `lines` holds each row's line in the file, or its number from 1 among the rows given.
+    """
+
+    schema: Schema
+    x: Floats
+    y: Floats
+    lines: Codes
+    groups: Ints | None  # Rows of one group are left out together.
+    group: str | None  # The column that they come from.
+    table: Table | None  # The file, while these rows are all from it.
+    notices: list[str]
+    _roles: Roles
+
+    def __init__(
+        self,
+        x: Any,
+        y: Any,
+        input_names: Sequence[str] | None = None,
+        output_names: Sequence[str] | None = None,
+        categorical: Keys = (),
+        classify: bool = False,
+        groups: Any = None,
+    ) -> None:
+        """From arrays, lists, dicts or DataFrames. A row with None or NaN is left out."""
+        table, roles = new_examples(x, y, input_names, output_names, _keys(categorical), groups)
+        self._learn(table, roles, classify)
+        self.schema = replace(self.schema, columns=())
+        self.table = self.group = None
+
+    @classmethod
+    def load(
+        cls,
+        path: FilePath,
+        *,
+        format: str | None = None,
+        target: Keys = (),
+        ignore: Keys = (),
+        categorical: Keys = (),
+        classify: bool = False,
+        encoding: str = "utf-8",
+        group: Key | None = None,
+        schema: Schema | None = None,
+    ) -> "Dataset":
+        """Read a datafile. Columns go by name, or by number from 1.
+
+        With a `schema`, its roles, kinds and ranges apply, and new levels and classes join it.
+        """
+        table = _read_rows(path, encoding)
+        dataset = cls.__new__(cls)
+        if schema is None:
+            roles = choose_roles(
+                table, format, _keys(target), _keys(ignore), _keys(categorical), group
+            )
+            dataset._learn(table, roles, classify)
+        else:
+            dataset._follow(table, schema, group)
+        return dataset._with_rows()
+
+    def like(self, other: "FilePath | Dataset") -> "Dataset":
+        """Other rows, coded as these are. An unseen level is -1; new classes follow the known."""
+        if isinstance(other, Dataset):
+            table = other._as_table()
+        else:
+            table = _read_rows(other, self.table.dialect.encoding if self.table else "utf-8")
+        dataset = Dataset.__new__(Dataset)
+        dataset._follow(table, self.schema, None, new_levels=False)
+        return dataset._with_rows()
+
+    def conform(self, schema: Schema) -> "Dataset":
+        """These rows under a model's schema, as `load` would give them."""
+        dataset = Dataset.__new__(Dataset)
+        dataset._follow(self._as_table(), schema, None)
+        dataset.lines, dataset.groups, dataset.table = self.lines, self.groups, None
+        dataset.group = self.group
+        return dataset
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def __repr__(self) -> str:
+        return f"<Dataset {self.summary()}>"
+
+    def summary(self) -> str:
+        """How the data were read, in a line."""
+        return summary_line(self.schema, len(self), self.source, self._ignored, self.group)
+
+    def describe(self) -> list[ColumnSummary]:
+        return describe(self.schema, self.x, self.y, self.table, self._roles)
+
+    def echo(self) -> tuple[list[str], list[list[Cell]]]:
+        """The names and cells of these rows, for the writer, less any earlier predictions."""
+        if self.table is None:
+            table = self._as_table()
+            return table.names, [column.cells() for column in table.columns]
+        rows = np.searchsorted(self.table.lines, self.lines).tolist()
+        stale = own_columns(self.table.names) & set(self._roles.ignored)
+        columns = [column for p, column in enumerate(self.table.columns) if p not in stale]
+        every_row = (column.cells() for column in columns)
+        return [c.name for c in columns], [[cells[row] for row in rows] for cells in every_row]
+
+    def encode(self, queries: Any, used: Sequence[bool] | None = None) -> Floats:
+        """Queries as rows like those of `x`, with NaN if missing and -1 for an unseen level.
+
+        Named columns match by name, and may lack an input that is not `used`.
+        """
+        table = make_table(
+            "the queries", *split_columns(queries, "the queries", len(self.schema.inputs))
+        )
+        return code_queries(table, match_inputs(table, self.schema, used), self.schema)
+
+    def take(self, rows: Any) -> "Dataset":
+        """Some of the rows, by index, mask or slice, under the same schema."""
+        part = copy(self)
+        part.x, part.y = np.ascontiguousarray(self.x[rows]), np.ascontiguousarray(self.y[rows])
+        part.lines = self.lines[rows]
+        part.groups = None if self.groups is None else self.groups[rows]
+        part._room = {}
+        return part
+
+    def copies(self) -> Ints:
+        """An id for each row. Rows with equal inputs and outputs share one."""
+        return copy_groups([*self.x.T, *self.y.T])
+
+    def add(self, x: Any, y: Any) -> None:
+        """Append one row or several, in amortised constant time each. Ranges and levels grow."""
+        table, roles = examples_for(self.schema, x, y)
+        if len(self) == 0 and self._is_open:
+            self._learn(table, roles._replace(categorical=self._roles.categorical), self._classify)
+            self.table = None
+            return
+        new = code_table(table, roles, self.schema, widen=True)
+        if len(new.x) < len(table):
+            raise GmblError(
+                f"Cannot add a row with no value for {missing_columns(table, roles)}. "
+                "Give every input and output."
+            )
+        if new.y.shape[1] > self.y.shape[1]:
+            old = zip(self.schema.output_slices(), new.schema.outputs, strict=True)
+            self.y = np.hstack(
+                [_padded(self.y[:, columns], output.width) for columns, output in old]
+            )
+            self._room.pop("y", None)
+        self.schema, self.table = new.schema, None
+        self._append("x", new.x)
+        self._append("y", new.y)
+        self._append("lines", self._next("lines", len(table)))
+        if self.groups is not None:
+            self._append("groups", self._next("groups", len(table)))
+
+    def _next(self, name: str, count: int) -> Any:
+        """Numbers that no row has yet. After one append, the last is the largest."""
+        old = getattr(self, name)
+        start = old[-1] if name in self._room else old.max(initial=0)
+        return start + np.arange(1, count + 1)
+
+    def _append(self, name: str, new: Any) -> None:
+        old, room = getattr(self, name), self._room.get(name)
+        length = len(old) + len(new)
+        if room is None or old.base is not room or len(room) < length:
+            room = self._room[name] = np.empty((length + length // 2, *old.shape[1:]), old.dtype)
+            room[: len(old)] = old
+        room[len(old) : length] = new
+        setattr(self, name, room[:length])
+
+    def _learn(self, table: Table, roles: Roles, classify: bool) -> None:
+        schema = blank_schema(table, roles)
+        self._adopt(table, roles, code_table(table, roles, schema, classify=classify, widen=True))
+        self._classify, self._is_open = classify, len(self) == 0
+
+    def _follow(
+        self, table: Table, schema: Schema, group: Key | None, new_levels: bool = True
+    ) -> None:
+        table, roles = match_roles(table, schema, group)
+        self._adopt(table, roles, code_table(table, roles, schema, new_levels=new_levels))
+        self._is_open = False
+
+    def _adopt(self, table: Table, roles: Roles, coded: Coded) -> None:
+        self.schema, self.x, self.y, self.lines, self.groups = coded
+        self.source, self.table, self._roles = table.source, table, roles
+        self.notices = reading_notices(table, roles, coded)
+        self._ignored = [table.names[position] for position in roles.ignored]
+        self.group = None if roles.group is None else table.names[roles.group]
+        self._room: dict[str, Any] = {}  # Arrays with space for more rows, by attribute.
+        if len(self) == len(table):
+            self._share_numbers(table, roles)
+
+    def _share_numbers(self, table: Table, roles: Roles) -> None:
+        """Let the table look at `x` and `y`, and free its own copy of their numbers."""
+        pairs = [
+            (position, values)
+            for position, part, values in zip(
+                roles.inputs, self.schema.inputs, self.x.T, strict=True
+            )
+            if part.kind != "category"
+        ]
+        if not any(output.classes for output in self.schema.outputs):
+            pairs += zip(roles.outputs, self.y.T, strict=True)
+        for position, values in pairs:
+            if table.columns[position].kind == "number":
+                table.columns[position].stored = table.columns[position].stored._replace(
+                    values=values
+                )
+
+    def _with_rows(self) -> "Dataset":
+        if len(self) == 0 and self.table is not None and len(self.table):
+            raise GmblError(
+                f"{self.source}: every row lacks a value for "
+                f"{missing_columns(self.table, self._roles)}. Fill in the cells, or choose other "
+                "columns with --target and --ignore."
+            )
+        return self
+
+    def _as_table(self) -> Table:
+        return decode(self.schema, self.x, self.y, self.source)
+
+
+def _keys(keys: Keys) -> Sequence[Key]:
+    return [keys] if isinstance(keys, str | int) else keys
+
+
+def _padded(columns: Floats, width: int) -> Floats:
+    return np.pad(columns, ((0, 0), (0, width - columns.shape[1])))
+
+
+def _read_rows(path: FilePath, encoding: str) -> Table:
+    table = read_table(path, encoding)
+    if len(table) == 0:
+        raise GmblError(f"{table.source} has a header but no rows. Add a row of values a line.")
+    refuse_totals(table)
+    return table

@@ -1,0 +1,132 @@
+"""Queries from the command line, a file or a pipe, in batches of bounded size."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from gmbl.arrays import Floats
+from gmbl.data.coding import code_queries
+from gmbl.data.column import Origin
+from gmbl.data.dialect import WHITE_SPACE, Notation
+from gmbl.data.lines import open_lines
+from gmbl.data.matching import all_names, match_inputs
+from gmbl.data.reader import Reader
+from gmbl.data.records import split_records
+from gmbl.data.roles import own_columns
+from gmbl.data.schema import Schema
+from gmbl.data.storage import Collector
+from gmbl.data.table import Table
+from gmbl.data.text import find_name, quoted, tidy
+from gmbl.data.writer import Cell
+from gmbl.errors import GmblError
+from gmbl.files import FilePath
+
+Used = Sequence[bool] | None
+
+
+class Batch:
+    """Queries: `x` for the model, and `names` and `columns` to print beside its answers."""
+
+    def __init__(
+        self, names: list[str], columns: list[list[Cell]], x: Floats, notices: Sequence[str] = ()
+    ) -> None:
+        self.names = names
+        self.columns = columns
+        self.x = x
+        self.notices = list(notices)
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+
+def from_file(
+    source: FilePath, schema: Schema, used: Used = None, encoding: str = "utf-8"
+) -> Iterator[Batch]:
+    """At least one batch. From a pipe, a batch is all the lines that have arrived."""
+    with open_lines(source, encoding, eager=True) as lines:
+        positions = None
+        for table in Reader(lines, all_names(schema)).parts():
+            if not table.columns:
+                yield from from_texts([], schema)
+                return
+            is_first = positions is None
+            positions = positions or match_inputs(table, schema, used)
+            if is_first:
+                names = _names(table, positions, schema)
+                shown = [p for p in range(len(names)) if p not in _stale(names, positions, schema)]
+            if is_first or len(table):
+                yield Batch(
+                    [names[position] for position in shown],
+                    [table.columns[position].cells() for position in shown],
+                    code_queries(table, positions, schema),
+                    table.notices if is_first else (),
+                )
+
+
+def from_texts(texts: Sequence[str], schema: Schema, used: Used = None) -> Iterator[Batch]:
+    """One batch of the inputs in texts such as "1 2 red", "1,2,red" or "a=1 b=2 color=red"."""
+    columns: list[list[Cell]] = [[] for _ in schema.inputs]
+    x = np.empty((len(texts), len(schema.inputs)))
+    for row, text in enumerate(texts):
+        table = _one_query(text, schema)
+        positions = match_inputs(table, schema, used)
+        x[row] = code_queries(table, positions, schema)[0]
+        for cells, position in zip(columns, positions, strict=True):
+            cells.append(None if position is None else table.columns[position].cells()[0])
+    yield Batch([part.name for part in schema.inputs], columns, x)
+
+
+def _one_query(text: str, schema: Schema) -> Table:
+    source = f"--query {quoted(text)}"
+    cells = _split_query(text, source, schema)
+    pairs = [cell.partition("=") for cell in cells]
+    names = [""] * len(cells)
+    if all(sign for _, sign, _ in pairs) and any(
+        find_name(all_names(schema), name) is not None for name, _, _ in pairs
+    ):
+        names, cells = [tidy(name) for name, _, _ in pairs], [value for _, _, value in pairs]
+    collectors = [Collector() for _ in cells]
+    for collector, cell in zip(collectors, cells, strict=True):
+        collector.add_words([cell])
+    origin = Origin(source, np.zeros(1, np.int32), Notation(decimal="."))
+    return Table(names, [collector.stored() for collector in collectors], origin)
+
+
+def _split_query(text: str, source: str, schema: Schema) -> list[str]:
+    text = text.strip()
+    if len(schema.inputs) == 1 and text in schema.inputs[0].levels:
+        return [text]
+    unquoted = re.sub('"[^"]*"', "", text)
+    separator = next((mark for mark in "\t;," if mark in unquoted), WHITE_SPACE)
+    # An empty first cell keeps a query that starts with # from passing for a comment.
+    cells = next(split_records([f'""{separator}{text}'], 1, separator)).cells[1:]
+    has_decimal_comma = (
+        any(re.fullmatch(r"[-+.\d]+ +[-+.\d ]+", cell.strip()) for cell in cells)
+        or (len(schema.inputs) == 1 and re.fullmatch(r"[-+]?\d+,\d+", text))
+        if separator == ","
+        else any(re.fullmatch(r"[-+]?\d+,\d+", cell.strip()) for cell in cells)
+    )
+    if has_decimal_comma:
+        raise GmblError(
+            f"{source}: numbers on the command line use a decimal point. Separate them by spaces "
+            "or by commas, as in '1.5 2.5'."
+        )
+    return cells
+
+
+def _names(table: Table, positions: list[int | None], schema: Schema) -> list[str]:
+    """The file's own names, or those of the data's columns that its columns stand for."""
+    if table.has_header:
+        return table.names
+    everything = all_names(schema)
+    if len(table.columns) == len(everything):
+        return everything
+    names = dict(zip(positions, (part.name for part in schema.inputs), strict=True))
+    return [names.get(position, f"column{position + 1}") for position in range(len(table.columns))]
+
+
+def _stale(names: list[str], positions: list[int | None], schema: Schema) -> set[int]:
+    """Columns from an earlier prediction of these outputs, which the new one replaces."""
+    outputs = [output.name for output in schema.outputs]
+    return own_columns([*names, *outputs]) - set(positions)

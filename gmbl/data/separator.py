@@ -1,0 +1,76 @@
+"""Which character separates a file's cells, and how many cells make a row."""
+
+from collections import Counter
+from functools import lru_cache
+from typing import NamedTuple
+
+from gmbl.data.dates import is_date
+from gmbl.data.dialect import WHITE_SPACE
+from gmbl.data.numerals import is_number
+from gmbl.data.records import Record, split_records
+from gmbl.data.text import is_missing_number
+
+ONE_COLUMN = "\t"  # Splits nothing in a file that has no separator.
+_BY_PREFERENCE = ("\t", ";", ",", "|", WHITE_SPACE)
+
+
+@lru_cache(maxsize=4096)
+def is_value(cell: str) -> bool:
+    return is_number(cell.strip()) or is_date(cell.strip())
+
+
+def is_word(cell: str) -> bool:
+    return not is_value(cell) and not is_missing_number(cell.strip())
+
+
+class _Split(NamedTuple):
+    """How well one separator explains the first lines."""
+
+    separator: str
+    rows: int  # Lines that have the usual number of cells.
+    values: int
+    words: list[str]
+
+    def beats(self, preferred: "_Split") -> bool:
+        if self.rows > preferred.rows and self.values >= preferred.values > 0:
+            return True
+        # The preferred character may be a decimal comma, or one tab among aligning spaces.
+        return (
+            self.rows >= preferred.rows
+            and self.values > preferred.values
+            and (len(self.words) < len(preferred.words) or preferred.values == 0)
+            and (
+                self.rows > preferred.rows or all(preferred.separator not in w for w in self.words)
+            )
+        )
+
+
+def choose_separator(lines: list[str]) -> str:
+    best = None
+    for separator in _BY_PREFERENCE:
+        if separator != WHITE_SPACE and not any(separator in line for line in lines):
+            continue
+        records = list(split_records(lines, 1, separator))
+        width = usual_width(records)
+        if width < 2:
+            continue
+        rows = [record.cells for record in _uncommented(records) if len(record.cells) == width]
+        cells = [cell for row in rows for cell in row]
+        split = _Split(
+            separator, len(rows), sum(map(is_value, cells)), list(filter(is_word, cells))
+        )
+        if best is None or split.beats(best):
+            best = split
+    return best.separator if best else ONE_COLUMN
+
+
+def usual_width(records: list[Record]) -> int:
+    """The commonest number of cells. Lines of numbers outvote titles, and later lines win ties."""
+    votes: Counter[int] = Counter()
+    for record in reversed(_uncommented(records)):
+        votes[len(record.cells)] += 1 + min(3, sum(map(is_value, record.cells[-8:])))
+    return max(votes, key=votes.__getitem__, default=0)
+
+
+def _uncommented(records: list[Record]) -> list[Record]:
+    return [record for record in records if not record.is_comment] or records[-1:]

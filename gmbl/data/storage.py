@@ -1,0 +1,96 @@
+"""A column's cells in little memory: numbers in an array, and each distinct word once."""
+
+from array import array
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, NamedTuple, TypeVar
+
+import numpy as np
+
+from gmbl.arrays import Floats, Ints
+from gmbl.data.text import format_number
+
+Codes = np.ndarray[tuple[Any, ...], np.dtype[np.int32]]
+T = TypeVar("T")
+_NO_CODES: Codes = np.empty(0, np.int32)
+
+
+class Stored(NamedTuple):
+    """Row i is `words[codes[i]]`, or `values[i]` where it has no code: -1, or past their end."""
+
+    values: Floats  # NaN at words.
+    codes: Codes = _NO_CODES
+    words: list[str] = []  # noqa: RUF012
+    kind: Literal["date", "text"] | None = None  # Known from the type of an array.
+
+    def word_counts(self) -> Ints:
+        return np.bincount(self.codes + 1, minlength=len(self.words) + 1)[1:]
+
+    def number_count(self) -> int:
+        return len(self.values) - int(np.count_nonzero(np.isnan(self.values)))
+
+    def text(self, row: int) -> str:
+        code = self.codes[row] if row < len(self.codes) else -1
+        return self.words[code] if code >= 0 else format_number(self.values[row])
+
+    def spread(self, of_words: Floats, of_numbers: float | None = None) -> Floats:
+        """A value for each row: its word's, or else its own number or `of_numbers`."""
+        if of_numbers is None and np.isnan(of_words).all():
+            return self.values
+        result = self.values.copy() if of_numbers is None else np.full_like(self.values, of_numbers)
+        rows = np.flatnonzero(self.codes >= 0)
+        result[rows] = of_words[self.codes[rows]]
+        return result
+
+    def each(self, of_words: Sequence[T], of_number: Callable[[float], T]) -> list[T]:
+        values, codes = self.values.tolist(), self.codes.tolist()
+        coded = [
+            of_words[c] if c >= 0 else of_number(x) for c, x in zip(codes, values, strict=False)
+        ]
+        return coded + list(map(of_number, values[len(codes) :]))
+
+    def factorize(self) -> tuple[Floats, Codes]:
+        """The distinct numbers, and each row's index into the words followed by those numbers."""
+        codes = np.full(len(self.values), -1, np.int32)
+        codes[: len(self.codes)] = self.codes
+        uncoded = codes < 0
+        numbers, inverse = np.unique(self.values[uncoded], return_inverse=True)
+        codes[uncoded] = len(self.words) + inverse
+        return numbers, codes
+
+
+class Collector:
+    """Gathers a column block by block. Its arrays grow in place, so nothing is held twice."""
+
+    def __init__(self) -> None:
+        self._values = array("d")
+        self._codes = array("i")
+        self._words: dict[str, int] = {}
+
+    def add_numbers(self, values: Floats) -> None:
+        self._values.frombytes(values.tobytes())
+
+    def add_words(self, cells: Sequence[str]) -> None:
+        self._add_codes(self._code(cells))
+        self.add_numbers(np.full(len(cells), np.nan))
+
+    def add_mixed(self, values: Floats, cells: Sequence[str]) -> None:
+        """Keep `values`, and the cell wherever that is NaN."""
+        rows = np.flatnonzero(np.isnan(values))
+        if len(rows):
+            codes = np.full(rows[-1] + 1, -1, np.int32)
+            codes[rows] = self._code([cells[row] for row in rows.tolist()])
+            self._add_codes(codes)
+        self.add_numbers(values)
+
+    def stored(self) -> Stored:
+        """A view of the cells so far. Nothing can be added while it lives."""
+        values, codes = np.frombuffer(self._values), np.frombuffer(self._codes, np.int32)
+        return Stored(values, codes, list(self._words))
+
+    def _code(self, cells: Sequence[str]) -> Codes:
+        words = self._words
+        return np.array([words.setdefault(cell.strip(), len(words)) for cell in cells], np.int32)
+
+    def _add_codes(self, codes: Codes) -> None:
+        self._codes.frombytes(np.full(len(self._values) - len(self._codes), -1, np.int32).tobytes())
+        self._codes.frombytes(codes.tobytes())

@@ -1,0 +1,84 @@
+"""Users' text: names and labels, and how they stay harmless wherever they are shown or written."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+MISSING = frozenset(
+    {"", "?", "NA", "N/A", "n/a", "NaN", "nan", "<NA>"}
+    | {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"}
+    | {"#ERROR!", "#NV", "#WERT!", "#BEZUG!", "#ZAHL!", "#VALEUR!", "#NOMBRE!", "#N/D", "#N/B"}
+)
+# Among words these are levels like any other: pass and fail, K and Na.
+_MISSING_AMONG_NUMBERS = frozenset({"fail", "na", "n/a", "n.a.", "nan", "-nan", "+nan", "null"})
+
+_INVISIBLE = [0x2028, 0x2029, *range(0x202A, 0x202F), *range(0x2066, 0x206A)]
+_ESCAPES = {code: f"\\x{code:02x}" for code in [*range(0x20), *range(0x7F, 0xA0)]}
+_ESCAPES |= {code: f"\\u{code:04x}" for code in _INVISIBLE}
+_NUMERIC = re.compile(r"[+-]?\.?\d[\d.,:/eET +-]*")
+_NUMBER = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?")
+
+
+def plain(text: str) -> str:
+    """The text with control characters spelled out, so that a terminal obeys none of them."""
+    return text if text.isprintable() else text.translate(_ESCAPES)
+
+
+def tidy(text: str) -> str:
+    """The one spelling of a name or label: on one line, trimmed, its accents composed."""
+    if not text.isprintable():
+        text = re.sub("[\0\u200b\ufeff]", "", text)
+        text = plain(re.sub(r"[\t\r\n\xa0]+", " ", text).strip())
+    return unicodedata.normalize("NFC", text.strip())
+
+
+def quoted(text: str) -> str:
+    """A cell or a name, as a message shows it."""
+    return f"'{plain(text[:40])}{'...' if len(text) > 40 else ''}'"
+
+
+def listed(names: Sequence[str], most: int = 12) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(plain(name) for name in names[:most]) + rest
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def format_number(value: float) -> str:
+    """The shortest text that reads back to the same value."""
+    return repr(float(value)).removesuffix(".0")
+
+
+def is_missing_number(text: str) -> bool:
+    return text in MISSING or text.lower() in _MISSING_AMONG_NUMBERS
+
+
+def find_name(names: Sequence[str], name: str) -> int | None:
+    """The position of `name`. Case counts only where it tells two names apart."""
+    name = tidy(name)
+    if name in names:
+        return names.index(name)
+    matches = [i for i, other in enumerate(names) if name_key(other) == name_key(name)]
+    return matches[0] if len(matches) == 1 else None
+
+
+def name_key(name: str) -> str:
+    return name.lstrip("#% ").casefold() or name
+
+
+def guard(text: str, is_name: bool = False) -> str:
+    """Put an apostrophe, as spreadsheets do, before text that would be taken for something else."""
+    as_it_is = _NUMBER.fullmatch(text) or text[:1].isdigit()
+    return "'" + text if _looks_special(text) and (is_name or not as_it_is) else text
+
+
+def unguard(text: str) -> str:
+    return text[1:] if text[:1] == "'" and _looks_special(text) else text
+
+
+def _looks_special(text: str) -> bool:
+    text = text.lstrip("'")
+    is_formula = len(text) > 1 and text[0] in "=+-@"
+    return is_formula or (text != "" and text in MISSING) or bool(_NUMERIC.fullmatch(text))
