@@ -1,0 +1,3 @@
+from gmbl.cli import main
+
+main()

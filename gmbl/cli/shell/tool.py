@@ -1,0 +1,109 @@
+"""A whole command line: its commands, loaded on demand, and the one place where errors exit."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from io import TextIOWrapper
+from types import FrameType
+from typing import Any, NoReturn
+
+import click
+
+import gmbl
+from gmbl.cli.shell import manual
+from gmbl.cli.shell.helping import HELPERS, unknown
+from gmbl.data.text import plain
+from gmbl.errors import GmblError
+
+# A shell reports a process that a signal ended as 128 plus the signal's number.
+INTERRUPTED, CLOSED_PIPE, TERMINATED = 130, 141, 143
+
+
+class Tool(click.Group):
+    """The command NAME is the attribute NAME of the module TOOL.cli.NAME."""
+
+    def __init__(self, name: str, commands: Sequence[str], help: str) -> None:
+        settings = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+        super().__init__(name, help=help, context_settings=settings)
+        click.version_option(gmbl.__version__, message="%(prog)s %(version)s")(self)
+        self._names = list(commands)
+        self._interrupt_code = INTERRUPTED
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*self._names, *map(str, HELPERS)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in self._names:
+            return getattr(import_module(f"{self.name}.cli.{cmd_name}"), cmd_name)
+        return HELPERS.get(cmd_name)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not ctx.resilient_parsing:
+            first, *rest = args or ["help"]
+            if first in ("-h", "-help", "--help"):
+                first = "help"
+            elif first in ("-version", "--version"):
+                first = "--version"
+            elif first not in self.list_commands(ctx):
+                remedy = f"The command comes first, and '{self.name} help' lists them."
+                raise unknown("command", first, self.list_commands(ctx), remedy)
+            args = [first, *rest]
+        return super().parse_args(ctx, args)
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section(f"Topics ({self.name} help TOPIC)"):
+            formatter.write_text(", ".join(manual.topics(str(self.name))))
+
+    def invoke(self, ctx: click.Context) -> None:
+        """These two are caught here, before click gives them a meaning of its own."""
+        try:
+            super().invoke(ctx)
+            sys.stdout.flush()
+        except KeyboardInterrupt:
+            ctx.exit(self._interrupt_code)
+        except BrokenPipeError:
+            ctx.exit(CLOSED_PIPE)
+
+    def main(self, args: Sequence[str] | None = None, *_: Any, **__: Any) -> NoReturn:
+        sys.exit(self._exit_code(args))
+
+    def _exit_code(self, args: Sequence[str] | None) -> int:
+        try:
+            return super().main(args, self.name, standalone_mode=False) or 0
+        except click.Abort:
+            return self._interrupt_code
+        except click.UsageError as error:
+            command = error.ctx.command if error.ctx else self
+            hint = f" See '{self.name} help {command.name}'." if command.name in self._names else ""
+            return self._fail(error.format_message() + hint, 2)
+        except (GmblError, click.ClickException) as error:
+            return self._fail(str(error))
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            return self._fail(f"{place}{error.strerror or error}.")
+        except MemoryError:
+            return self._fail("Out of memory. Use fewer rows, inputs or threads.")
+
+    def _fail(self, message: str, code: int = 1) -> int:
+        lines = "\n".join(map(plain, message.split("\n")))
+        click.echo(f"{click.style(f'{self.name}: error:', 'red', bold=True)} {lines}", err=True)
+        return code
+
+    def run(self) -> NoReturn:
+        """Be the process: own its signals and its streams."""
+        signal.signal(signal.SIGTERM, self._terminate)
+        if isinstance(sys.stdout, TextIOWrapper):
+            # Piped rows are UTF-8 in any locale, because that is what the reader expects.
+            encoding = None if sys.stdout.isatty() else "utf-8"
+            sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+        code = self._exit_code(None)
+        if code in (INTERRUPTED, CLOSED_PIPE, TERMINATED):
+            # An orderly exit would wait for busy threads, or complain of the pipe once more.
+            os._exit(code)
+        sys.exit(code)
+
+    def _terminate(self, number: int, frame: FrameType | None) -> None:
+        self._interrupt_code = TERMINATED
+        raise KeyboardInterrupt
