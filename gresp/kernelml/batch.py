@@ -1,6 +1,5 @@
 """Scored candidates. Everywhere in this package a candidate is a column."""
 
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +17,14 @@ class Batch(NamedTuple):
     def size(self) -> int:
         return len(self.losses)
 
+    @property
+    def loss(self) -> float:
+        return float(self.losses[0])
+
+    @property
+    def median(self) -> float:
+        return float(self.losses[self.size // 2])
+
     def best(self, count: int) -> "Batch":
         return Batch(self.points[:, :count], self.losses[:count])
 
@@ -30,7 +37,9 @@ def ranked(points: Floats, losses: Floats) -> Batch:
     return Batch(points.take(order, axis=1), losses[order])
 
 
-def merged(batches: Iterable[Batch]) -> Batch:
+def merged(batches: list[Batch]) -> Batch:
     """One ranking of them all. Of equal losses, those of an earlier batch come first."""
+    if len(batches) == 1:
+        return batches[0]
     points, losses = zip(*batches, strict=True)
     return ranked(np.concatenate(points, axis=1), np.concatenate(losses))

@@ -10,6 +10,8 @@ import numpy as np
 
 from gresp.kernelml.batch import Floats
 
+ACTIVE = 0.5  # the weight of the worst candidates, beside 1 for the best
+
 
 class Cloud:
     def __init__(self, centre: Floats, deviations: Floats) -> None:
@@ -18,6 +20,13 @@ class Cloud:
         self.inverse = np.diag(1 / deviations)
         self.path = np.zeros(len(centre))  # fading sum of the centre's moves, in z
         self.drawn = False  # whether the batch being scored came from here
+
+    @classmethod
+    def around(cls, points: Floats, fallback: Floats) -> "Cloud":
+        """Spread like these points, and like `fallback` in parameters that they all share."""
+        points = np.where(np.isfinite(points), points, 0.0)
+        deviations = (points - points[:, :1]).std(axis=1)
+        return cls(points.mean(axis=1), np.where(deviations > 0, deviations, fallback))
 
     def draw(self, random: np.random.Generator, count: int) -> Floats:
         self.drawn = True
@@ -50,7 +59,7 @@ class Cloud:
         size = len(z)
         weights = rank_weights(elite)
         mass = 1 / float(weights @ weights)
-        rate = min(1.0, 2 * (mass - 1.75 + 1 / mass) / ((size + 2) ** 2 + mass))
+        rate = min(1.0, 4 * (mass - 1.75 + 1 / mass) / ((size + 2) ** 2 + mass))
         best, worst = shortened(z[:, :elite]), shortened(z[:, : -elite - 1 : -1])
         change = (best * weights) @ best.T - ACTIVE * (worst * weights) @ worst.T
         values, directions = np.linalg.eigh(change)
@@ -69,12 +78,8 @@ class Cloud:
         rate = (mass + 2) / (size + mass + 5)
         self.path = (1 - rate) * self.path + math.sqrt(rate * (2 - rate) * mass) * move
         by_chance = math.sqrt(size) * (1 - 1 / (4 * size) + 1 / (21 * size**2))
-        damping = 1 + rate + 2 * max(0.0, math.sqrt((mass - 1) / (size + 1)) - 1)
         excess = math.sqrt(self.path @ self.path) / by_chance - 1
-        return self.centre + self.axes @ move, math.exp(min(1.0, rate / damping * excess))
-
-
-ACTIVE = 0.5
+        return self.centre + self.axes @ move, math.exp(min(1.0, rate / (1 + rate) * excess))
 
 
 def rank_weights(count: int) -> Floats:

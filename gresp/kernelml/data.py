@@ -1,5 +1,6 @@
 """`kmldata`: everything that a search knows. Samplers read it, and users pickle it."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,7 +9,10 @@ from gresp.kernelml.batch import Batch, Floats, merged
 from gresp.kernelml.cloud import Cloud
 from gresp.kernelml.descent import Descent
 
-MOST_PATIENCE = 16
+# Restarts take turns: a wide look for the overall trend, a near one for a better neighboring
+# minimum, and a patient one. Each is (its width over the first batch's, whether it is patient).
+RESTARTS = ((3.0, False), (0.2, False), (1.0, True))
+MOST_DOUBLINGS = 4
 
 
 @dataclass(eq=False, repr=False)
@@ -55,11 +59,18 @@ class KernelMLData:
         self.update_history = self.best_weight_vector[:, None].copy()
         self.loss_history = np.array([self.best_loss])
 
-    def restart(self) -> None:
-        """Begin a descent around the best point, as wide as the first one began.
+    def start(self, candidates: Floats) -> None:
+        """Take each parameter's scale from the first batch, or else from the prior box."""
+        box = (self.prior_uniform_high - self.prior_uniform_low) / math.sqrt(12)
+        cloud = Cloud.around(candidates, np.where(box > 0, box, 1.0))
+        self.start_deviations = cloud.deviations()
+        self.descent = Descent(cloud, patience=0)
 
-        Patient and greedy descents take turns, and each patient one has twice the population.
-        """
+    def restart(self) -> None:
+        """Begin a descent around the best point. Each patient one has twice the population."""
         self.restarts += 1
-        patience = min(2 ** (self.restarts // 2), MOST_PATIENCE) if self.restarts % 2 else 0
-        self.descent = Descent(Cloud(self.best_weight_vector, self.start_deviations), patience)
+        rounds, turn = divmod(self.restarts - 1, len(RESTARTS))
+        width, patient = RESTARTS[turn]
+        patience = 2 ** min(rounds, MOST_DOUBLINGS) if patient else 0
+        cloud = Cloud(self.best_weight_vector, width * self.start_deviations)
+        self.descent = Descent(cloud, patience)

@@ -2,12 +2,12 @@
 
 A descent may span several realizations. After each batch it moves its cloud in one of three ways:
 
-- When a step on the regression beat the whole batch and the regression fits well, the cloud
-  jumps there and takes the shape of the fitted bowl. This is what makes smooth losses quick.
-- Otherwise a greedy descent centres on its best point, and grows or shrinks with the share of
-  candidates that beat it. This polishes whatever it has found.
-- A patient descent follows the mean of the better candidates, as CMA-ES does, which sees through
-  ripples and noise. It pools several batches for each move: a larger population.
+- Jump. When a step on the regression beat the whole batch and the regression fits well, the
+  cloud goes there and takes the shape of the fitted bowl. This makes smooth losses quick.
+- Climb. Otherwise a greedy descent centres on its best point, and grows or shrinks with the
+  share of candidates that beat it. This polishes whatever it has found.
+- Drift. A patient descent follows the mean of the better candidates, as CMA-ES does, which sees
+  through ripples, kinks and noise. It may pool several batches: a larger population.
 """
 
 import math
@@ -18,24 +18,25 @@ from gresp.kernelml.batch import Batch, Floats, merged
 from gresp.kernelml.cloud import Cloud
 from gresp.kernelml.quadratic import Quadratic, fit_quadratic, rows_wanted
 
-GOOD_FIT = 0.3
-K1, K2, K3, K4, K5, K6, K7 = 0.3, 1.5, 0.03, 4.0, 0.08, 0.3, 0.5
+GOOD_FIT = 0.3  # the largest misfit that allows a jump
+STEADY_SUCCESS = 0.04  # the share of candidates beating the best at which a climb keeps its size
+MOST_RESHAPING = math.log(4)  # in one jump
+MOST_RECENT = 200  # batches; with no finite loss they add no rows, and must not pile up
 
 
 class Descent:
     def __init__(self, cloud: Cloud, patience: int) -> None:
         self.cloud = cloud
-        self.patience = patience  # batches for each move; 0 is greedy
-        self.best: Batch | None = None
-        self.recent: list[Batch] = []  # what the regression sees, newest first
-        self.pool: list[Batch] = []
-        self.trail: list[Floats] = []  # the best point after each of the last cycles
-        self.idle_cycles = 0
+        self.patience = patience  # batches for each drift; 0 is greedy
         self.narrow = False
+        self.forget_losses()
 
     def forget_losses(self) -> None:
-        """The loss has changed, so only the cloud is still of use."""
-        self.best, self.recent, self.pool, self.trail = None, [], [], []
+        self.best = Batch(self.cloud.centre[:, None], np.array([np.inf]))
+        self.recent: list[Batch] = []  # what the regression sees, newest first
+        self.pool: list[Batch] = []
+        self.trail: list[Floats] = []  # the search's best point after each of the last cycles
+        self.idle_cycles = 0
 
     def regress(self, batch: Batch) -> Quadratic | None:
         """Take in a batch, and fit the latest candidates in the cloud's coordinates."""
@@ -44,53 +45,71 @@ class Descent:
         wanted = max(rows_wanted(len(batch.points)), sum(part.size for part in self.pool))
         for count, part in enumerate(self.recent, 1):
             wanted -= part.size
-            if wanted <= 0 or count == 200:
+            if wanted <= 0 or count == MOST_RECENT:
                 del self.recent[count:]
                 break
-        rows = merged(self.recent) if len(self.recent) > 1 else self.recent[0]
+        rows = merged(self.recent)
         return fit_quadratic(self.cloud.whiten(rows.points), rows.losses)
 
     def move(self, batch: Batch, steps: Batch | None, fit: Quadratic | None, elite: int) -> None:
-        before = self.best.losses[0] if self.best else math.inf
-        self.best = merged(part.best(1) for part in (steps, batch, self.best) if part).best(1)
-        improved = self.best.losses[0] < before
-        self.idle_cycles = 0 if improved else self.idle_cycles + 1
-        stepped = improved and self.best.losses[0] < batch.losses[0]
+        before = self.best.loss
+        leader = steps if steps and steps.loss < batch.loss else batch
+        self.idle_cycles += 1
+        if leader.loss < before:
+            self.best, self.idle_cycles = leader.best(1), 0
 
-        if batch.losses[0] == batch.losses[-1] and not stepped:
-            self.cloud.scale(2.0)  # a plateau: look further afield
-        elif stepped and fit and fit.misfit < GOOD_FIT:
-            self._jump(fit, self.best.points)
+        if batch.losses[-1] == self.best.loss:
+            self._roam(batch)
+        elif steps and fit and self._trusts(fit, steps, batch):
+            self._jump(fit)
         elif not self.patience:
-            self._climb(batch, elite, before, self.best.points)
+            self._climb(batch, elite, before)
         elif len(self.pool) < self.patience:
             return
         else:
             self._drift(merged(self.pool), elite * len(self.pool))
         self.pool = []
 
-    def _jump(self, fit: Quadratic, best: Floats) -> None:
+    def _trusts(self, fit: Quadratic, steps: Batch, batch: Batch) -> bool:
+        # A step that merely finds the best point again bears the regression out just as well.
+        tie = 1e-3 * (batch.losses[batch.finite().size // 2] - self.best.loss)
+        borne_out = steps.loss <= self.best.loss + tie
+        clear_bowl = fit.curvatures.min() > 3 * fit.doubt
+        return borne_out and fit.misfit < GOOD_FIT and (clear_bowl or not self.patience)
+
+    def _roam(self, batch: Batch) -> None:
+        """On a plateau, look further afield, unless a transform pulls the candidates back."""
+        z = self.cloud.whiten(batch.points)
+        self.cloud.scale(min(max(1.5 * math.sqrt((z * z).mean()), 0.7), 1.5))
+
+    def _jump(self, fit: Quadratic) -> None:
         cloud = self.cloud
-        step = cloud.whiten(best)[:, 0]
-        length = math.hypot(*step)
-        damping = fit.dampings(np.array([max(length, 1e-9)]))
-        bowl = np.abs(fit.curvatures) + K7 * damping
-        bowl += fit.misfit * bowl.mean() + 1e-12 * bowl.max()
-        logs = -0.5 * np.log(bowl)
-        factors = np.exp((logs - logs.mean()).clip(-math.log(K4), math.log(K4)))
-        moved = math.hypot(*(step @ fit.directions / factors)) / math.sqrt(len(step))
-        size = min(max(K1 * moved, K2 * fit.misfit, K3), 10.0)
-        cloud.stretch(fit.directions, size * factors)
-        cloud.centre = best[:, 0]
+        step = cloud.whiten(self.best.points)[:, 0]
+        damping = fit.dampings(np.array([max(math.hypot(*step), 1e-9)]))
+        bowl = np.abs(fit.curvatures) + damping / 2
+        logs = -0.5 * np.log(bowl + fit.misfit * bowl.mean() + 1e-12 * bowl.max())
+        shape = np.exp((logs - logs.mean()).clip(-MOST_RESHAPING, MOST_RESHAPING))
+
+        # What is left to go is taken to be a part of this step, or of what the fit missed.
+        travelled = math.hypot(*(step @ fit.directions / shape)) / math.sqrt(len(step))
+        size = min(max(0.3 * travelled, 1.5 * fit.misfit, 0.03), 10.0)
+        factors = size * shape
+        if not self.idle_cycles:
+            # On the way down, shrinking along a doubtful curvature strands the cloud on a ridge.
+            doubtful = 1.5 * fit.doubt / np.maximum(fit.curvatures, 1e-100)
+            factors = np.maximum(factors, np.minimum(1.0, doubtful))
+        cloud.stretch(fit.directions, factors)
+        cloud.centre = self.best.points[:, 0]
         cloud.path[:] = 0
 
-    def _climb(self, batch: Batch, elite: int, before: float, best: Floats) -> None:
+    def _climb(self, batch: Batch, elite: int, before: float) -> None:
         cloud = self.cloud
         cloud.learn_shape(cloud.whiten(batch.points), min(elite, batch.finite().size or 1))
         if before < math.inf:
-            successes = (batch.losses.searchsorted(before) + 0.3) / batch.size
-            cloud.scale(min(max((successes / K5) ** K6, 0.4), 2.0))
-        cloud.centre = best[:, 0]
+            steady = STEADY_SUCCESS * batch.size + 0.3
+            successes = batch.losses.searchsorted(before)
+            cloud.scale(min(max(((successes + 0.3) / (steady + 0.3)) ** 0.3, 0.4), 2.0))
+        cloud.centre = self.best.points[:, 0]
 
     def _drift(self, pool: Batch, elite: int) -> None:
         cloud = self.cloud

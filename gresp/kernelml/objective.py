@@ -31,7 +31,7 @@ class Objective:
         left = self.last_evaluation - data.number_of_evaluations
         if left <= 0:
             raise BudgetSpent
-        points = self._legal(candidates[:, : int(min(left, candidates.shape[1]))])
+        points = self.legal(candidates[:, : int(min(left, candidates.shape[1]))])
         losses = self.losses(points)
         if not np.isfinite(points).all():
             broken = ~np.isfinite(points).all(axis=0)
@@ -55,7 +55,7 @@ class Objective:
         self.data.number_of_evaluations += count
         return np.where(np.isfinite(losses), losses, np.inf).ravel()
 
-    def _legal(self, candidates: Floats) -> Floats:
+    def legal(self, candidates: Floats) -> Floats:
         if self.transform is None:
             return candidates
         returned = self.transform(candidates.copy(), *self.args)

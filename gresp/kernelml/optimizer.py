@@ -60,7 +60,7 @@ class KernelML:
     def loss(self) -> float:
         """The loss of `w`."""
         champion = self.kmldata.champion
-        return float(champion.losses[0]) if champion else self.kmldata.best_loss
+        return champion.loss if champion else self.kmldata.best_loss
 
     @property
     def evaluations(self) -> int:
@@ -170,13 +170,14 @@ class KernelML:
                 data.forget_history()
         else:
             candidates = sample("prior_sampler_fcn", self.prior_sampler_fcn, data)
+            data.start(candidates)
 
         data.stop_reason = realize(objective, candidates, self.posterior_sampler_fcn, settings)
         data.realization_number += 1
         winner = Batch(data.best_weight_vector[:, None], np.array([data.best_loss]))
         if objective is not everything:
             winner = Batch(winner.points, everything.losses(winner.points))
-            if data.champion is None or winner.losses[0] < data.champion.losses[0]:
+            if data.champion is None or winner.loss < data.champion.loss:
                 data.champion = winner
         return winner
 
@@ -209,7 +210,7 @@ def _rescore_best(objective: Objective) -> None:
 
 def _feedback(data: KernelMLData, winner: Batch) -> str:
     return (
-        f"realization {data.realization_number}: loss {winner.losses[0]:.6g} after "
+        f"realization {data.realization_number}: loss {winner.loss:.6g} after "
         f"{data.cycle_number} cycles ({data.stop_reason}), "
         f"{data.number_of_evaluations:,} evaluations in all"
     )

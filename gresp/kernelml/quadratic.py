@@ -9,7 +9,7 @@ import numpy as np
 from gresp.kernelml.batch import Floats
 
 MOST_TERMS = 600  # of a full quadratic: 33 parameters
-ROWS_PER_TERM = 1.3
+ROWS_PER_TERM = 1.6
 _DAMPINGS = np.logspace(6, -12, 73)
 
 
@@ -20,6 +20,7 @@ class Quadratic(NamedTuple):
     curvatures: Floats
     slopes: Floats
     misfit: float  # the residuals' deviation over that of the losses
+    doubt: float  # roughly the standard error of a curvature
 
     def reach(self) -> float:
         """The distance to the minimum, or infinity if there is none."""
@@ -41,17 +42,6 @@ class Quadratic(NamedTuple):
         steps = self.slopes[:, None] / np.maximum(damped, 1e-100)
         return self.directions @ (steps * (-lengths / np.sqrt((steps * steps).sum(axis=0))))
 
-    def step_within(self, length: float, rows: Floats, values: Floats) -> Floats:
-        """The step of about this length that is best among those with `rows @ z == values`."""
-        damped = np.maximum(self.curvatures + self.dampings(np.array([length])), 1e-9)
-        free = -self.slopes / damped
-        rows = rows @ self.directions
-        norms = np.sqrt((rows * rows).sum(axis=1))
-        rows, values = rows / norms[:, None], values / norms
-        give = rows / damped
-        pull = np.linalg.lstsq(give @ rows.T, values - rows @ free)[0]
-        return self.directions @ (free + pull @ give)
-
 
 def rows_wanted(parameters: int) -> int:
     """How many scored candidates the richest affordable regression needs."""
@@ -71,7 +61,7 @@ def fit_quadratic(z: Floats, losses: Floats) -> Quadratic | None:
     excess = losses / 2 - losses[0] / 2  # halved, so that it cannot overflow
     unit = excess[count // 2] or excess[excess.searchsorted(0, side="right")]
     excess = np.minimum(excess / 1e30, unit) / unit * 1e30
-    weights = 1 / ((1 + LW * excess) * (1 + DW * ((z * z).sum(axis=0) / size) ** DP))
+    weights = 1 / ((1 + 0.3 * excess) * (1 + 0.3 * ((z * z).sum(axis=0) / size) ** 1.5))
 
     first, second = _products(size, count)
     terms = np.concatenate([z, z[first] * z[second], excess[None]])
@@ -96,10 +86,8 @@ def fit_quadratic(z: Floats, losses: Floats) -> Quadratic | None:
         curvatures, directions = np.linalg.eigh(half + half.T)
     else:
         curvatures, directions = 2 * half.diagonal(), np.eye(size)
-    return Quadratic(directions, curvatures, coefficients[:size] @ directions, misfit)
-
-
-LW, DW, DP = 1.0, 0.3, 1.5
+    doubt = misfit * math.sqrt(total / squared.sum() * size / count)
+    return Quadratic(directions, curvatures, coefficients[:size] @ directions, misfit, doubt)
 
 
 def _full_terms(parameters: int) -> int:

@@ -11,7 +11,7 @@ from gresp.kernelml.data import KernelMLData
 
 Sampler = Callable[[KernelMLData], Floats]
 
-STALE_CYCLES = 15
+STALE_CYCLES = 30
 
 
 def uniform_prior(kmldata: KernelMLData) -> Floats:
