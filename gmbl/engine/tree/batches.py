@@ -1,16 +1,19 @@
 """The k nearest rows for many queries, on all threads."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from gmbl.arrays import Floats, Ints
 from gmbl.engine.jit import kernel
+from gmbl.engine.threads import Result, short_slices, thread_count, thread_map
 from gmbl.engine.tree.build import build_tree
 from gmbl.engine.tree.layout import Metric, Tree, make_metric
 from gmbl.engine.tree.leave_out import KEEP_ALL, NOBODY, LeaveOut, leave_out_rule
 from gmbl.engine.tree.nearest import Nearest, find_nearest, room_for_nearest
-from gmbl.engine.workers import thread_map
 
 _CACHED_CELLS = 100_000  # a smaller tree stays in the processor's cache in any order of queries
+_QUICK_CELLS = 20_000_000  # read in some milliseconds
 
 
 def nearest_rows(
@@ -49,6 +52,19 @@ def visiting_order(tree: Tree, queries: Floats, metric: Metric | None = None) ->
     return build_tree(queries, metric, leaf_size=256).order
 
 
+def map_queries(search: Callable[[Ints], Result], tree: Tree, visits: Ints) -> list[Result]:
+    """Call `search` on pieces of `visits`, short even if every query has to read the whole tree."""
+    surely_quick = 1 + _QUICK_CELLS // (1 + tree.points.size + 20 * len(tree.order))
+    step = max(surely_quick, min(len(visits) // (8 * thread_count()), 16384))
+
+    def run(_: None, start: int) -> list[Result]:
+        stop = min(start + step, len(visits))
+        return [search(visits[piece]) for piece in short_slices(start, stop, surely_quick)]
+
+    tasks = thread_map(run, None, range(0, len(visits), step))
+    return [result for results in tasks for result in results]
+
+
 def _search(
     tree: Tree,
     metric: Metric | None,
@@ -61,12 +77,11 @@ def _search(
     metric = metric or make_metric(np.ones(len(tree.points)))
     rows, distances = np.empty((len(queries), k), np.int64), np.empty((len(queries), k))
 
-    def search(_: None, start: int) -> None:
-        chunk, found = visits[start : start + step], room_for_nearest(tree, k)
+    def search(chunk: Ints) -> None:
+        found = room_for_nearest(tree, k)
         _search_chunk(tree, metric, rule, queries, own, chunk, found, rows, distances)
 
-    step = 2000
-    thread_map(search, None, range(0, len(queries), step))
+    map_queries(search, tree, visits)
     return rows, distances
 
 

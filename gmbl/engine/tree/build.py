@@ -5,9 +5,9 @@ from itertools import pairwise
 import numpy as np
 
 from gmbl.arrays import Floats, Ints
+from gmbl.engine.threads import thread_map
 from gmbl.engine.tree.layout import LEAF, Metric, Tree, make_metric
 from gmbl.engine.tree.split import SWAP_BLOCK, split_nodes
-from gmbl.engine.workers import thread_map
 
 LEAF_SIZE = 64
 _CELLS_A_TASK = 400_000  # about a millisecond
