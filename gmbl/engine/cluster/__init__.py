@@ -1,0 +1,1 @@
+"""Maps on a Dask cluster: `client` runs here, `remote` on the workers, `parcels` travel."""

@@ -1,0 +1,172 @@
+"""The cache of compiled kernels, tried on a tiny package."""
+
+import importlib
+import os
+import subprocess
+import sys
+import tempfile
+
+import numba
+import pytest
+
+from gmbl.engine import jit_cache
+from gmbl.report import Reporter, reporting_to
+
+SOURCES = {
+    "tiny_limits.py": "OFFSET = 1",
+    "tiny_callee.py": """
+from collections import namedtuple
+from gmbl.engine.jit import kernel
+import tiny_limits
+
+Pair = namedtuple("Pair", "a b")
+
+@kernel(inline=True)
+def twice(x):
+    return 2 * x + tiny_limits.OFFSET
+""",
+    "tiny_caller.py": """
+from gmbl.engine.jit import kernel
+from tiny_callee import Pair, twice
+
+@kernel
+def answer(pair):
+    return twice(pair.a)
+""",
+}
+
+
+class Install:
+    def __init__(self, root):
+        self.root, self.folder = root, root / "install"
+        self.folder.mkdir()
+        for name, source in SOURCES.items():
+            (self.folder / name).write_text(source)
+
+    def edit(self, name, old, new):
+        (self.folder / name).write_text(SOURCES[name].replace(old, new))
+
+    def entries(self):
+        return list(self.root.rglob("answer-*"))
+
+    def block(self, *paths):
+        """A file in a folder's place stops even root from writing there."""
+        for path in paths:
+            (self.root / path).write_text("")
+
+    def run(self):
+        """As a new process would: the answer, and whether it was compiled."""
+        self.notices = []
+        jit_cache._say_once.cache_clear()
+        importlib.invalidate_caches()
+        listener = Reporter()
+        listener.notice = self.notices.append
+        try:
+            module = importlib.import_module("tiny_caller")
+            with reporting_to(listener):
+                return module.answer(module.Pair(a=10, b=20)), bool(
+                    module.answer.stats.cache_misses
+                )
+        finally:
+            for name in SOURCES:
+                del sys.modules[name.removesuffix(".py")]
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    install = Install(tmp_path)
+    (tmp_path / "tmp").mkdir()
+    monkeypatch.syspath_prepend(install.folder)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setattr(numba.config, "CACHE_DIR", "")
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "tmp"))
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    for name in ("XDG_CACHE_HOME", "NUMBA_CACHE_DIR"):
+        monkeypatch.delenv(name, raising=False)
+    return install
+
+
+def test_compiles_once_and_says_so_once(install):
+    assert install.run() == (21, True)
+    assert len(install.notices) == 1
+    assert "Compiling" in install.notices[0]
+    assert install.run() == (21, False)
+    assert install.notices == []
+
+
+@pytest.mark.parametrize(
+    ("edit", "outcome"),
+    [
+        (("tiny_callee.py", "2 * x", "3 * x"), (31, True)),
+        (("tiny_callee.py", "x +", "x -"), (19, True)),
+        (("tiny_limits.py", "1", "5"), (25, True)),
+        (("tiny_callee.py", '"a b"', '"b a"'), (21, True)),
+        (("tiny_callee.py", "import tiny_limits", "import tiny_limits\nUNUSED = 1"), (21, False)),
+    ],
+)
+def test_follows_edits_in_other_files(install, edit, outcome):
+    install.run()
+    install.edit(*edit)
+    assert install.run() == outcome
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda _: b"", lambda data: data[:-100], lambda data: data[:999] + b"?" * 8 + data[1007:]],
+)
+def test_a_damaged_entry_is_replaced(install, damage):
+    install.run()
+    (entry,) = install.entries()
+    entry.write_bytes(damage(entry.read_bytes()))
+    assert install.run() == (21, True)
+    assert install.run() == (21, False)
+
+
+@pytest.mark.parametrize(
+    ("blocked", "used"),
+    [(["install/__pycache__"], "home"), (["install/__pycache__", "home"], "tmp")],
+)
+def test_unwritable_folders_are_passed_over(install, blocked, used):
+    install.block(*blocked)
+    assert [install.run(), install.run()] == [(21, True), (21, False)]
+    assert [entry.relative_to(install.root).parts[0] for entry in install.entries()] == [used]
+
+
+def test_a_folder_open_to_others_is_not_used_and_the_user_is_told(install):
+    install.block("install/__pycache__", "home")
+    install.run()
+    install.entries()[0].parent.chmod(0o777)
+    assert install.run() == (21, True)
+    assert "NUMBA_CACHE_DIR" in install.notices[-1]
+
+
+def test_the_folder_can_be_chosen(install, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(install.root / "chosen"))
+    install.run()
+    assert [entry.parent for entry in install.entries()] == [install.root / "chosen" / "gmbl"]
+
+
+def test_old_superseded_entries_are_removed(install):
+    install.run()
+    (old,) = install.entries()
+    os.utime(old, (0, 0))
+    install.edit("tiny_limits.py", "1", "5")
+    install.run()
+    assert not old.exists()
+    assert len(install.entries()) == 1
+
+
+def test_several_first_runs_at_once_and_then_a_run_without_the_compiler(install):
+    program = (
+        "import sys; from tiny_caller import *; "
+        "print(answer(Pair(10, 20)), 'numba.np.linalg' in sys.modules)"
+    )
+
+    def start():
+        command = [sys.executable, "-c", program]
+        return subprocess.Popen(command, cwd=install.folder, stdout=subprocess.PIPE, text=True)
+
+    for process in [start() for _ in range(3)]:
+        assert process.communicate()[0].split()[0] == "21"
+    assert len(install.entries()) == 1
+    assert start().communicate()[0].split() == ["21", "False"]
