@@ -62,6 +62,10 @@ def gmstring_at(point: Point) -> Gmstring:
     return Gmstring.parse(f"{point[:TREE]}:{point[TREE:FIRST_SCALE]}:{scales}", len(scales))
 
 
+def inputs_used(point: Point) -> int:
+    return len(point) - FIRST_SCALE - point.count("-")
+
+
 def _slots(text: str, inputs: int) -> tuple[str, ...]:
     parts = text.split(":")
     if len(parts) == 2:

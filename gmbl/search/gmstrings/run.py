@@ -1,0 +1,243 @@
+"""The stages of a search over gmstrings, and how its work is shared among them."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+import numpy as np
+
+from gmbl.arrays import Ints
+from gmbl.data.schema import Schema
+from gmbl.engine.memory import Memory
+from gmbl.errors import GmblError
+from gmbl.model.gmstring import MAX_TERMS, Gmstring
+from gmbl.model.pattern import FIRST_SCALE, TIME, Pattern, Point, gmstring_at, inputs_used
+from gmbl.report import reporter
+from gmbl.search.crossval import mean_left_out
+from gmbl.search.gmstrings.climbing import Climber
+from gmbl.search.gmstrings.leaderboard import PLACES, Entry, Leaderboard
+from gmbl.search.gmstrings.racing import Race, Runner
+from gmbl.search.gmstrings.track import Track
+from gmbl.search.scores import check_metric, loss_scale
+
+WHOLE = 2_500  # patterns of up to so many gmstrings are raced whole
+MOST_SECONDS = 14.0  # nominal, of one core, at effort 1 with no pattern
+PATTERN_EFFORT = 12.0
+FEWEST_ROWS = 200  # on a track, if the data have so many
+EXPLORING_ROWS = 25_000  # of memory for the first climb
+FINAL_ROWS = 250_000  # of memory at the end, at effort 1 with no pattern
+ROUGH_ROWS = 5_000  # from so many rows of memory on, rank in tree mode F
+FINALISTS = 5
+
+
+class _OutOfWork(Exception):
+    pass
+
+
+class _Stopped(Exception):
+    pass
+
+
+def search_gmstrings(
+    memory: Memory,
+    schema: Schema,
+    pattern: str | None,
+    *,
+    groups: Ints | None = None,
+    ordered: bool = False,
+    metric: str = "rmse",
+    max_inputs: int | None = None,
+    seed: int = 0,
+    effort: float = 1.0,
+    should_stop: Callable[[], bool] | None = None,
+    board: Leaderboard | None = None,
+) -> Leaderboard:
+    """The best gmstrings of `pattern`, or of all, by leave-one-out error.
+
+    The work is counted, not timed, and grows with `effort`. `board` is kept up to date, so that
+    it has the best so far after a KeyboardInterrupt. `should_stop` is asked between rounds, once
+    there is an entry.
+    """
+    check_metric(metric)
+    inputs = len(schema.inputs)
+    space = Pattern.parse("???:{?}" if pattern is None else pattern, inputs)
+    space = _for_data(space, schema, ordered)
+    most = _most_inputs(space, max_inputs)
+    memory.busy = True
+
+    seconds = effort * min(MOST_SECONDS, max(0.06 * inputs, 3.4e-6 * memory.x.size**1.5, 0.15))
+    if pattern is not None:
+        seconds = PATTERN_EFFORT * max(seconds, effort)
+    random = np.random.default_rng(seed)
+    scale = loss_scale(schema, memory.y)
+    whole = Track(memory, schema, groups, ordered, metric, scale, np.arange(len(memory)))
+    search = _Search(whole, space, most, random, should_stop, board or Leaderboard())
+    with suppress(_Stopped):
+        if space.size <= WHOLE:
+            search.race_all(seconds)
+        elif pattern is None:
+            search.climb(seconds, patience=3, most_rows=int(FINAL_ROWS * max(effort, 0.1)))
+        else:
+            search.climb(seconds, patience=12, most_rows=len(memory))
+    return search.board
+
+
+class _Search:
+    def __init__(
+        self,
+        data: Track,
+        pattern: Pattern,
+        most_inputs: int,
+        random: np.random.Generator,
+        should_stop: Callable[[], bool] | None,
+        board: Leaderboard,
+    ) -> None:
+        self.data = data
+        self.pattern = pattern
+        self.most_inputs = most_inputs
+        self.random = random
+        self.should_stop = should_stop
+        self.board = board
+
+    def race_all(self, seconds: float) -> None:
+        points = (p for p in self.pattern.points() if inputs_used(p) <= self.most_inputs)
+        gmstrings = self._within_limit([gmstring_at(point) for point in points])
+        full = self._track(len(self.data.memory))
+        with self._race(self._shortened(full, seconds), "Racing", seconds, firm=False) as race:
+            race.run(race.enter(gmstring) for gmstring in gmstrings)
+        self._final(race, full, seconds / 4)
+
+    def climb(self, seconds: float, patience: int, most_rows: int) -> None:
+        """On large data, climb with part of the rows as memory, and then go on with more."""
+        rows = len(self.data.memory)
+        sizes = [rows] if rows <= 2 * EXPLORING_ROWS else [EXPLORING_ROWS, min(rows, most_rows)]
+        starts: list[Point] = []
+        for size in sizes:
+            share, full = 0.8 * seconds / len(sizes), self._track(size)
+            with self._race(self._shortened(full, share), "Climbing", share, firm=True) as race:
+                climber = Climber(race, self.pattern, self.most_inputs, limit=share / 10)
+                climber.search(starts, patience, self.random)
+            if not race.standings():
+                raise _too_many_terms()
+            starts = [climber.points[runner] for runner in race.standings()[:FINALISTS]]
+        if sizes[-1] < rows:
+            self.board.notices.append(f"gmstrings were compared on {sizes[-1]:,} of the rows")
+        self._final(race, full, 0.2 * seconds)
+
+    def _final(self, race: Race, full: Track, seconds: float) -> None:
+        """Score the best few exactly, and on all rows if the work allows."""
+        finalists = race.standings(FINALISTS)
+        costs = [full.cost(runner.gmstring).row for runner in finalists]
+        count = max(len(race.track), int(seconds / sum(costs)))
+        if race.track.rough or len(race.track) < min(count, len(full)):
+            track = replace(full, rows=full.rows[:count])
+            with self._race(track, "Scoring finalists", seconds, firm=False) as final:
+                final.finish([final.enter(runner.gmstring) for runner in finalists])
+                self.board.tried -= len(finalists)
+        else:
+            with self._watching(race, "Scoring finalists", seconds, firm=False):
+                race.finish(finalists)
+
+    @contextmanager
+    def _race(self, track: Track, label: str, seconds: float, firm: bool) -> Iterator[Race]:
+        race = Race(track, confidence=1.5 if firm else 2.5)
+        with self._watching(race, label, seconds, firm):
+            yield race
+
+    @contextmanager
+    def _watching(self, race: Race, label: str, seconds: float, firm: bool) -> Iterator[None]:
+        """Show progress and keep the board. If `firm`, leave the block when the work is used up."""
+        board, spent = self.board, 0.0
+        work, tried = race.work, len(race.runners)
+
+        def before_round(cost: float) -> None:
+            nonlocal spent
+            self._publish(race)
+            if board.entries and self.should_stop and self.should_stop():
+                raise _Stopped
+            if firm and spent + cost / 2 > seconds and race.standings():
+                raise _OutOfWork
+            advance(min(cost, max(seconds - spent, 0.0)))
+            spent += cost
+
+        race.before_round = before_round
+        try:
+            with reporter().task(label, seconds) as advance, suppress(_OutOfWork):
+                yield
+        finally:
+            self._publish(race)
+            board.work += race.work - work
+            board.tried += len(race.runners) - tried
+
+    def _publish(self, race: Race) -> None:
+        if runners := race.standings()[:PLACES]:
+            self.board.measure = race.track.measure
+            self.board.entries = [_entry(runner, race.track) for runner in runners]
+
+    def _track(self, size: int) -> Track:
+        """With `size` random rows as memory, and all that can be scored as its rows."""
+        data, rows = self.data, len(self.data.memory)
+        if size < rows:
+            kept = np.sort(self.random.choice(rows, size, replace=False))
+            groups = None if data.groups is None else data.groups[kept]
+            data = replace(data, memory=data.memory.take(kept), groups=groups)
+        order = self.random.permutation(size)
+        ordered = data.ordered or "W" in self.pattern.slots[TIME]
+        if size > 1:
+            means = mean_left_out(data.schema, data.memory.y, order, data.groups, ordered)
+            order = order[~np.isnan(means[:, 0])]
+        if size < 2 or not len(order):
+            raise GmblError("a search needs two rows or more, and two groups if there are groups")
+        return replace(data, rows=order)
+
+    def _shortened(self, track: Track, seconds: float) -> Track:
+        """With so few rows that the work pays for some 60 typical gmstrings on all of them."""
+        inputs = len(track.schema.inputs)
+        numeric = np.flatnonzero(~track.memory.categorical)[:6]
+        scales = tuple(1.0 if index in numeric else None for index in range(inputs))
+        typical = track.cost(Gmstring("L", 0.25, 0, scales=scales)).row
+        count = max(FEWEST_ROWS, int(seconds / (60 * typical)))
+        return replace(track, rows=track.rows[:count], rough=len(track.memory) >= ROUGH_ROWS)
+
+    def _within_limit(self, gmstrings: list[Gmstring]) -> list[Gmstring]:
+        kept = [each for each in gmstrings if each.terms(self.data.schema) <= MAX_TERMS]
+        if not kept:
+            raise _too_many_terms()
+        if len(kept) < len(gmstrings):
+            self.board.notices.append(f"gmstrings of over {MAX_TERMS:,} terms were not tried")
+        return kept
+
+
+def _entry(runner: Runner, track: Track) -> Entry:
+    return Entry(runner.gmstring, runner.loss, track.error(runner.loss), len(track))
+
+
+def _for_data(pattern: Pattern, schema: Schema, ordered: bool) -> Pattern:
+    """In mode W for rows in time order, and with constant inputs unused where that is allowed."""
+    slots = list(pattern.slots)
+    if ordered:
+        slots[TIME] = "W"
+    for slot, column in zip(itertools.count(FIRST_SCALE), schema.inputs):
+        if len(column.levels) < 2 and column.low == column.high and "-" in slots[slot]:
+            slots[slot] = "-"
+    return Pattern(tuple(slots))
+
+
+def _most_inputs(pattern: Pattern, max_inputs: int | None) -> int:
+    scales = pattern.slots[FIRST_SCALE:]
+    if max_inputs is None:
+        return len(scales)
+    if max_inputs < (forced := sum("-" not in slot for slot in scales)):
+        raise GmblError(
+            f"at most {max_inputs} inputs may be used, but the pattern needs {forced}; "
+            "allow more, or let inputs be unused, as in L40:{(-9)}"
+        )
+    return max_inputs
+
+
+def _too_many_terms() -> GmblError:
+    return GmblError(
+        f"the pattern's gmstrings have over {MAX_TERMS:,} terms on these data; "
+        "allow a lower model or fewer inputs"
+    )
