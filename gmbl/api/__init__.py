@@ -1,0 +1,1 @@
+"""The public classes, which the commands call too. Import them from `gmbl`."""
