@@ -1,10 +1,8 @@
 """The `gmbl` command line: a small module for each command."""
 
-import os
-
 from gmbl.cli.shell.tool import Tool
 
-COMMANDS: list[str] = []
+COMMANDS = ["describe", "search", "predict", "loocv", "test", "neighbors", "explain"]
 
 OVERVIEW = """General Memory Based Learning: predictions from a table of measurements.
 
@@ -24,10 +22,4 @@ the inputs in order: --query "1.5 20 red". Without --target, Y is the last colum
 """
 
 tool = Tool("gmbl", COMMANDS, OVERVIEW)
-
-
-def main() -> None:
-    # gmbl runs its own threads. Without a second pool, numpy loads sooner and --threads holds.
-    for name in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
-        os.environ.setdefault(name, "1")
-    tool.run()
+main = tool.run

@@ -41,7 +41,7 @@ class Command(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if not ctx.resilient_parsing:  # completion sees half-typed words
             words = sort_words(ctx, ["--help"] if args[:1] == ["help"] else args)
-            ctx.meta["argfiles"] = words.argfiles
+            ctx.meta.update(argfiles=words.argfiles, options=words.options)
             args = words.for_click()
         return super().parse_args(ctx, args)
 

@@ -3,7 +3,8 @@
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from io import TextIOWrapper
 from types import FrameType
@@ -28,6 +29,7 @@ class Tool(click.Group):
         settings = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
         super().__init__(name, help=help, context_settings=settings)
         click.version_option(gmbl.__version__, message="%(prog)s %(version)s")(self)
+        self.environment: dict[str, str] | None = None  # the user's own, for child processes
         self._names = list(commands)
         self._interrupt_code = INTERRUPTED
 
@@ -50,17 +52,23 @@ class Tool(click.Group):
                 remedy = f"The command comes first, and '{self.name} help' lists them."
                 raise unknown("command", first, self.list_commands(ctx), remedy)
             args = [first, *rest]
-        return super().parse_args(ctx, args)
+        with self._ending_quietly(ctx):
+            return super().parse_args(ctx, args)
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section(f"Topics ({self.name} help TOPIC)"):
             formatter.write_text(", ".join(manual.topics(str(self.name))))
 
     def invoke(self, ctx: click.Context) -> None:
-        """These two are caught here, before click gives them a meaning of its own."""
-        try:
+        with self._ending_quietly(ctx):
             super().invoke(ctx)
             sys.stdout.flush()
+
+    @contextmanager
+    def _ending_quietly(self, ctx: click.Context) -> Iterator[None]:
+        """Catch these two before click gives them a meaning of its own."""
+        try:
+            yield
         except KeyboardInterrupt:
             ctx.exit(self._interrupt_code)
         except BrokenPipeError:
@@ -92,7 +100,11 @@ class Tool(click.Group):
         return code
 
     def run(self) -> NoReturn:
-        """Be the process: own its signals and its streams."""
+        """Be the process: own its environment, its signals and its streams."""
+        self.environment = dict(os.environ)
+        # We run our own threads. Without a second pool, numpy loads sooner and --threads holds.
+        for name in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+            os.environ.setdefault(name, "1")
         signal.signal(signal.SIGTERM, self._terminate)
         if isinstance(sys.stdout, TextIOWrapper):
             # Piped rows are UTF-8 in any locale, because that is what the reader expects.

@@ -1,0 +1,106 @@
+"""From the options of `gmbl.cli.options` to a data set and a model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import gmbl
+from gmbl.cli.shell.output import info, notices
+from gmbl.errors import GmblError
+
+if TYPE_CHECKING:
+    from gmbl import Dataset, Model
+
+Options = dict[str, Any]  # the values of those options, by name
+
+_READING = ("format", "target", "ignore", "categorical", "classify", "encoding", "group")
+_OVERRIDES = ("neighbors", "width", "scales")
+
+
+def load_dataset(options: Options) -> Dataset:
+    reading = {name: options[name] for name in _READING if name in options}
+    return _announced(gmbl.Dataset.load(options["data"], **reading))
+
+
+def load_saved(options: Options) -> Model:
+    """The model of `--model`. Options that give roles may repeat its own, but not differ."""
+    path, group = options["model"], options.get("group")
+    model = gmbl.Model.load(path, options["data"], encoding=options["encoding"], group=group)
+    for option in _contradictions(model.dataset, options):
+        raise GmblError(
+            f"{option} does not agree with {path}, which fixes the role of each column. "
+            "Drop the option, or search again without the model file."
+        )
+    _announced(model.dataset)
+    return model
+
+
+def load_model(options: Options, check: Callable[[Dataset], object] | None = None) -> Model:
+    """The model that the options name, or else the one that a search finds.
+
+    `check` tries the command's other input first, so that a slip does not cost a search.
+    """
+    saved, gmstring = options["model"] is not None, options["gmstring"]
+    if saved and gmstring is not None:
+        raise click.UsageError("Give --model or --gmstring, not both.")
+    if saved:
+        model = load_saved(options)
+    elif gmstring is not None:
+        model = gmbl.Model(load_dataset(options), gmstring)
+    elif overrides(options):
+        raise click.UsageError("--neighbors, --width and --scales change a --gmstring; give one.")
+    else:
+        dataset = load_dataset(options)
+        if check:
+            check(dataset)
+        model = _searched(dataset, options["seed"])
+    model.override(**overrides(options))
+    notices(model.notices)
+    return model
+
+
+def overrides(options: Options) -> Options:
+    return {name: options[name] for name in _OVERRIDES if options[name] is not None}
+
+
+def _announced(dataset: Dataset) -> Dataset:
+    info(dataset.summary())
+    notices(dataset.notices)
+    return dataset
+
+
+def _searched(dataset: Dataset, seed: int) -> Model:
+    info("No model was given, so a search runs first. 'gmbl search --save' keeps one for --model.")
+    model = gmbl.Model.search(dataset, seed=seed)
+    assert model.report
+    if model.report.interrupted:
+        raise KeyboardInterrupt
+    notices(model.report.notices)
+    if model.report.beats_mean is False:
+        notices(["nothing that the search found clearly beats the mean"])
+    return model
+
+
+def _contradictions(dataset: Dataset, options: Options) -> Iterator[str]:
+    table = dataset.table
+    if table is None or not any(options[name] for name in _READING[:5]):
+        return
+    columns = dataset.describe()
+    for key in options["target"]:
+        if columns[table.index(key)].role != "output":
+            yield f"--target {key}"
+    for key in options["ignore"]:
+        if columns[table.index(key)].role in ("input", "output"):
+            yield f"--ignore {key}"
+    for key in options["categorical"]:
+        column = columns[table.index(key)]
+        if column.role in ("input", "output") and column.kind != "category":
+            yield f"--categorical {key}"
+    if options["classify"] and not any(output.classes for output in dataset.schema.outputs):
+        yield "--classify"
+    letters = "".join({"input": "i", "output": "o"}.get(column.role, "-") for column in columns)
+    if options["format"] and options["format"].lower() != letters:
+        yield f"--format {options['format']}"

@@ -1,0 +1,110 @@
+"""Options that several of gmbl's commands take. `gmbl.cli.loading` acts on them."""
+
+import click
+
+from gmbl.cli.shell.options import Count, encoding_option, seed_option, threads_option, together
+from gmbl.cli.shell.paths import InputFile, OutputFile
+
+
+def _scales(
+    ctx: click.Context, param: click.Parameter, text: str | None
+) -> list[float | None] | None:
+    if text is None:
+        return None
+    try:
+        return [None if word.strip() == "-" else float(word) for word in text.split(",")]
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not a list like 1,0.25,-,0.") from None
+
+
+reading_options = together(
+    click.option(
+        "--target",
+        multiple=True,
+        metavar="COLUMN",
+        help="An output, by name or by number from 1 (default: the last column). Repeats.",
+    ),
+    click.option("--ignore", multiple=True, metavar="COLUMN", help="Leave out a column. Repeats."),
+    click.option(
+        "--categorical",
+        multiple=True,
+        metavar="COLUMN",
+        help="Read a column's numbers as labels. Repeats.",
+    ),
+    click.option(
+        "--format",
+        metavar="ROLES",
+        help="A character for each column: i input, o output, - ignored. For example ii-o.",
+    ),
+    click.option(
+        "--classify",
+        is_flag=True,
+        help="Read one numeric output as labels, or several as a 0/1 column for each class.",
+    ),
+    encoding_option,
+)
+
+data_options = together(click.argument("data", type=InputFile()), reading_options)
+
+group_option = click.option(
+    "--group",
+    metavar="COLUMN",
+    help="Rows with the same value in this column, such as a batch, are left out together.",
+)
+
+override_options = together(
+    click.option(
+        "--neighbors",
+        type=Count(0),
+        metavar="N",
+        help="In place of the gmstring's neighbors digit: the N nearest rows count fully.",
+    ),
+    click.option(
+        "--width",
+        type=float,
+        metavar="K",
+        help="In place of its smooth code: the kernel's width, where an input's range is 1.",
+    ),
+    click.option(
+        "--scales",
+        callback=_scales,
+        metavar="S,S,...",
+        help="In place of its scales: each input's weight in the distance, or - for unused.",
+    ),
+)
+
+model_options = together(
+    click.option(
+        "--model",
+        type=InputFile(allow_dash=False),
+        help="A model file from 'search --save'. Without it or --gmstring, a search runs first.",
+    ),
+    click.option(
+        "--gmstring",
+        metavar="GMSTRING",
+        help="The model as a gmstring, such as 'L40:{9}'. See 'gmbl help gmstring'.",
+    ),
+    override_options,
+    seed_option,
+    threads_option,
+)
+
+query_options = together(
+    click.option(
+        "--query",
+        multiple=True,
+        metavar="VALUES",
+        help='The inputs in order, as in "1.5 20 red", or by name: "a=1.5 b=20". Repeats.',
+    ),
+    click.option(
+        "--queries",
+        type=InputFile(),
+        help="A file of queries. With -, each line of standard input is answered as it arrives.",
+    ),
+)
+
+residuals_option = click.option(
+    "--residuals",
+    type=OutputFile(),
+    help="Write each scored row, with its prediction, to this CSV file.",
+)

@@ -1,0 +1,71 @@
+from collections import Counter
+from typing import Any
+
+import click
+
+from gmbl.cli.asking import free_name, load_with_queries
+from gmbl.cli.options import data_options, model_options, query_options
+from gmbl.cli.shell.command import command
+from gmbl.cli.shell.options import Number, scheduler_option
+from gmbl.cli.shell.output import RowPrinter, notices
+
+NOT_ALL_OK = 3
+
+
+@command
+@query_options
+@click.option(
+    "--interval",
+    is_flag=True,
+    help="Add intervals for a new observation and for the mean, and the local noise.",
+)
+@click.option(
+    "--level",
+    type=Number(0, 1, min_open=True, max_open=True),
+    metavar="P",
+    help="The share of cases that intervals cover (default 0.95). Implies --interval.",
+)
+@click.option("--gradient", is_flag=True, help="Add the slope dY/dX for each numeric input X.")
+@click.option("--status", is_flag=True, help="Add a column: ok, missing, outside or unseen.")
+@click.option("--strict", is_flag=True, help="Exit with 3 unless every query's status is ok.")
+@click.option("--bare", is_flag=True, help="Print no header and no queries, for $(...) in scripts.")
+@model_options
+@data_options
+@scheduler_option
+def predict(
+    interval: bool,
+    level: float | None,
+    gradient: bool,
+    status: bool,
+    strict: bool,
+    bare: bool,
+    **options: Any,
+) -> None:
+    """Predict the outputs for new inputs.
+
+    Prints a row for each query: its columns, then Y_pred for each output Y, and for classes the
+    probability p_CLASS of each.
+
+    \b
+      gmbl predict data.csv --model model.json --queries new.csv --interval
+      gmbl predict data.csv --gmstring 'L40:{9}' --query "1.5 20 red" --bare
+    """
+    model, batches = load_with_queries(options)
+    from gmbl.api.status import query_notices
+
+    interval = interval or level is not None
+    printer, troubles = RowPrinter(), Counter[str]()
+    for batch in batches:
+        prediction = model.predict_encoded(batch.x, interval, level or 0.95, gradient)
+        troubles += prediction.troubles
+        answers = prediction.columns(bare=bare and not (interval or gradient))
+        if status:
+            answers[free_name("status", batch.names)] = prediction.status
+        columns = [column.tolist() for column in answers.values()]
+        if bare:
+            printer.print_bare(columns)
+        else:
+            printer.print_columns([*batch.names, *answers], [*batch.columns, *columns])
+    notices(query_notices(troubles))
+    if strict and troubles:
+        raise click.exceptions.Exit(NOT_ALL_OK)

@@ -1,0 +1,66 @@
+"""How `loocv`, `test` and `search` show a model's error."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from gmbl.cli.shell.output import heading, notices, print_json, say, show_table
+from gmbl.cli.shell.table import Cell
+from gmbl.data.text import count
+
+if TYPE_CHECKING:
+    from gmbl import Dataset
+    from gmbl.api.evaluation import Evaluation
+    from gmbl.search.scores import Score
+
+_FIGURES = ("rmse", "mae", "r2", "accuracy")
+
+
+def show_scores(kinds: dict[str, list[Score]], baseline: list[Score]) -> None:
+    """For each output, a line for each kind of score and one for predicting without inputs."""
+    labelled: list[tuple[str, Score]] = []
+    for index, plain in enumerate(baseline):
+        labelled += [(label, scores[index]) for label, scores in kinds.items()]
+        guess = "the mean" if plain.accuracy is None else "the commonest class"
+        labelled.append((f"predicting {guess}", plain))
+    figures = [f for f in _FIGURES if any(getattr(s, f) is not None for _, s in labelled)]
+    rows: list[list[Cell]] = [
+        [score.name, label, *(_figure(score, name) for name in figures)]
+        for label, score in labelled
+    ]
+    show_table(["output", "", *figures], rows, digits=4)
+
+
+def _figure(score: Score, name: str) -> Cell:
+    value = getattr(score, name)
+    return value if value is None or name in ("rmse", "mae") else f"{value:z.4f}"
+
+
+def show_evaluation(title: str, evaluation: Evaluation, as_json: bool) -> None:
+    notices(evaluation.notices)
+    if as_json:
+        print_json(evaluation.to_json())
+        return
+    name = "the tuned model" if evaluation.tuned else str(evaluation.gmstring)
+    heading(f"{title}, over {count(evaluation.rows, 'row')}")
+    kinds = {name: evaluation.scores}
+    if evaluation.without_copies:
+        kinds["with copies left out together"] = evaluation.without_copies
+    show_scores(kinds, evaluation.baseline)
+    if evaluation.without_copies:
+        say()
+        say(
+            f"Exact copies of other rows: {evaluation.copies:,}. A row's copy gives its answer "
+            "away, so expect the second figure for rows that are new."
+        )
+
+
+def write_residuals(path: str, dataset: Dataset, evaluation: Evaluation) -> None:
+    from gmbl.data.writer import format_columns, format_header
+    from gmbl.files import replace_atomically
+
+    names, cells = dataset.take(evaluation.indices).echo()
+    answers = evaluation.predictions.columns()
+    with replace_atomically(path) as file:
+        file.write(format_header([*names, *answers]))
+        file.write(format_columns([*cells, *answers.values()]))

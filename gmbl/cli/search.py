@@ -1,0 +1,90 @@
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import gmbl
+from gmbl.cli.findings import findings_json, show_findings
+from gmbl.cli.loading import load_dataset, load_saved
+from gmbl.cli.options import data_options, group_option
+from gmbl.cli.shell.command import command
+from gmbl.cli.shell.options import (
+    Count,
+    Number,
+    json_option,
+    scheduler_option,
+    seed_option,
+    threads_option,
+)
+from gmbl.cli.shell.output import notices, print_json
+from gmbl.cli.shell.paths import InputFile, OutputFile
+
+if TYPE_CHECKING:
+    from gmbl import Model
+
+
+@command
+@click.option("--save", type=OutputFile(updates="model"), help="Write the model to this file.")
+@click.option(
+    "--spec",
+    metavar="PATTERN",
+    help="Try only the gmstrings of a pattern, such as 'L?0:{9}'. See 'gmbl help pattern'.",
+)
+@click.option(
+    "--metric",
+    type=click.Choice(["rmse", "mae"], case_sensitive=False),
+    help="The error to minimise (default rmse). mae minds outliers less.",
+)
+@click.option("--max-inputs", type=Count(0), metavar="N", help="Use at most N of the inputs.")
+@click.option(
+    "--seconds",
+    type=Number(0, min_open=True),
+    metavar="N",
+    help="Search for about this long (default: a fixed amount of work, which can be repeated).",
+)
+@group_option
+@click.option(
+    "--time", is_flag=True, help="Rows are in time order: predict from earlier ones only."
+)
+@click.option("--model", type=InputFile(allow_dash=False), help="Go on from this model file.")
+@json_option
+@seed_option
+@threads_option
+@data_options
+@scheduler_option
+def search(save: str | None, as_json: bool, **options: Any) -> None:
+    """Choose a model for a datafile, and measure its error.
+
+    Reports the best gmstrings, the chosen model, which inputs matter, and the error on rows that
+    did not steer the search. Ctrl-C reports and saves the best model so far.
+
+    \b
+      gmbl search data.csv --target yield --save model.json
+      gmbl search data.csv --spec 'L?0:{9}'
+    """
+    start = load_saved(options) if options["model"] is not None else None
+    dataset = start.dataset if start else load_dataset(options)
+    settings = ("spec", "metric", "max_inputs", "seconds", "time", "seed")
+    model = gmbl.Model.search(dataset, start=start, **{name: options[name] for name in settings})
+    assert model.report
+    notices(model.report.notices)
+    saved = None
+    try:  # Save before printing, which a closed pipe can end; and report even if saving fails.
+        saved = save if save and _save(model, save, options["model"]) else None
+    finally:
+        if as_json:
+            print_json(findings_json(model, model.report) | {"saved": saved})
+        else:
+            show_findings(model, model.report, options["data"], saved)
+    if model.report.interrupted:
+        raise KeyboardInterrupt
+
+
+def _save(model: Model, path: str, start: str | None) -> bool:
+    is_start = start is not None and os.path.exists(path) and os.path.samefile(path, start)
+    written = model.save(path, keep_better=is_start)
+    if not written:
+        notices([f"{path} is kept as it was: this search found nothing better to put there"])
+    return written

@@ -1,0 +1,52 @@
+from __future__ import annotations
+
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from gmbl.cli.loading import load_model
+from gmbl.cli.options import data_options, model_options, residuals_option
+from gmbl.cli.scoring import show_evaluation, write_residuals
+from gmbl.cli.shell.command import command
+from gmbl.cli.shell.options import json_option, scheduler_option
+from gmbl.cli.shell.output import heading, info, notices, show_table
+from gmbl.cli.shell.paths import InputFile
+
+if TYPE_CHECKING:
+    from gmbl import Dataset
+
+
+@command
+@residuals_option
+@json_option
+@model_options
+@data_options
+@click.argument("testfile", type=InputFile())
+@scheduler_option
+def test(testfile: str, residuals: str | None, as_json: bool, **options: Any) -> None:
+    """Measure a model's error on the rows of another file.
+
+    The rows of TESTFILE are predicted from those of DATA. For classes, a confusion table follows.
+
+    \b
+      gmbl test train.csv later.csv --model model.json
+    """
+
+    @cache  # it may be a pipe, which can be read only once
+    def test_rows(dataset: Dataset) -> Dataset:
+        rows = dataset.like(testfile)
+        info(rows.summary())
+        notices(rows.notices)
+        return rows
+
+    model = load_model(options, test_rows)
+    rows = test_rows(model.dataset)
+    evaluation = model.test(rows)
+    if residuals:
+        write_residuals(residuals, rows, evaluation)
+    show_evaluation(f"Error on {rows.source}", evaluation, as_json)
+    for name, classes, counts in [] if as_json else evaluation.confusion:
+        heading(f"Rows by true {name} (down) and predicted {name} (across)")
+        lines = zip(classes, counts.tolist(), strict=True)
+        show_table(["", *classes], [[truth, *row] for truth, row in lines])

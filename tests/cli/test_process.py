@@ -1,0 +1,84 @@
+"""What only a real process shows: imports, pipes, signals and terminals."""
+
+import os
+import select
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+from subprocess import PIPE
+
+import pytest
+
+pty = pytest.importorskip("pty")
+
+PATIENCE = 120  # only ends a test that hangs; numba may have to compile first
+NEAREST = "predict line.csv --gmstring A01:9- --quiet"
+
+
+@contextmanager
+def started(line, flags=(), **streams):
+    streams = {"stdin": PIPE, "stdout": PIPE, "stderr": PIPE} | streams
+    command = [sys.executable, *flags, "-m", "gmbl", *line.split()]
+    with subprocess.Popen(command, bufsize=0, **streams) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def read_until(descriptor, wanted):
+    seen = b""
+    while wanted not in seen:
+        assert select.select([descriptor], [], [], PATIENCE)[0], seen
+        more = os.read(descriptor, 4096)
+        assert more, seen
+        seen += more
+    return seen
+
+
+def imported_by(line):
+    with started(line, ["-X", "importtime"]) as process:
+        log = process.communicate()[1].decode()
+    assert process.returncode == 0, log
+    return {entry.split("|")[-1].strip().split(".")[0] for entry in log.splitlines()}
+
+
+@pytest.mark.parametrize("line", ["help", "help commands", "option list", "explain L40:{9}"])
+def test_help_imports_nothing_heavy(line):
+    modules = imported_by(line)
+    assert "click" in modules and not modules & {"numpy", "rich", "scipy", "numba"}
+
+
+@pytest.mark.parametrize("job", ["predict --query 0,0,0,0,0,0", "loocv --last 20"])
+def test_a_small_job_imports_only_numpy(gmbl, job):
+    modules = imported_by(f"{job} arm.mbl --gmstring L70:{{9}}")
+    assert "numpy" in modules and not modules & {"rich", "scipy", "numba"}
+
+
+def test_a_co_process_answers_each_line_and_ends_at_ctrl_c(gmbl):
+    with started(f"{NEAREST} --queries -") as process:
+        process.stdin.write(b"3 1\n")
+        assert read_until(process.stdout.fileno(), b"16\n") == b"a,b,y_pred\n3,1,16\n"
+        for a in range(3):
+            process.stdin.write(b"%d 0\n" % a)
+            assert read_until(process.stdout.fileno(), b"\n") == b"%d,0,%d\n" % (a, 2 * a + 10)
+        process.send_signal(signal.SIGINT)
+        assert (process.wait(PATIENCE), process.stderr.read()) == (130, b"")
+
+
+@pytest.mark.parametrize("line", [f"{NEAREST} --query 1,2", "help", "--version"])
+def test_a_closed_pipe_is_quiet(gmbl, line):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with started(line, stdout=writer) as process:
+        os.close(writer)
+        assert (process.wait(PATIENCE), process.stderr.read()) == (141, b"")
+
+
+def test_piped_rows_are_utf8_in_any_locale(gmbl):
+    Path("d.csv").write_text("温度,y\n1,2\n3,4\n", encoding="utf-8")
+    env = os.environ | {"PYTHONIOENCODING": "latin-1"}
+    with started("predict d.csv --gmstring A01:9 --query 1", env=env) as process:
+        assert process.communicate()[0].decode() == "温度,y_pred\n1,2\n"
