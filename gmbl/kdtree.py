@@ -9,8 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gmbl.arrays import Floats, Ints
-from gmbl.engine.tree import LEAF_SIZE, Metric, Tree, build_tree, make_metric, nearest_rows
-from gmbl.engine.tree.within import rows_within
+from gmbl.engine.tree import (
+    LEAF_SIZE,
+    Metric,
+    Tree,
+    build_tree,
+    make_metric,
+    nearest_rows,
+    rows_within,
+)
 from gmbl.errors import GmblError
 
 _LARGEST = 1e300  # beyond it, a distance could overflow

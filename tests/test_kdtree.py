@@ -25,7 +25,7 @@ def grown_trees(draw):
     return tree, queries, np.linalg.norm(queries[:, None] - points[:-5], axis=2)
 
 
-@given(grown_trees(), st.sampled_from([1, 3, 20, 1000]))
+@given(grown_trees(), st.sampled_from([1, 3, 20, 200, 1000]))
 def test_nearest_equals_brute_force(problem, k):
     tree, queries, truth = problem
     rows, distances = tree.nearest(queries, k)

@@ -12,6 +12,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from gmbl.engine.jit import kernel
+
 WIDTH = 8
 
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
@@ -37,6 +39,11 @@ def _repeat(builder: Any, value: Any) -> Any:
     return builder.shuffle_vector(first, empty, ir.VectorType(_INDEX, WIDTH)(None))
 
 
+def _address(context: Any, builder: Any, array_type: Any, array: Any, start: Any) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [start]), _VECTOR.as_pointer())
+
+
 @intrinsic
 def repeat(typing: Any, value: Any) -> Any:
     """repeat(value): the value in every lane."""
@@ -50,8 +57,7 @@ def load(typing: Any, array: Any, start: Any, count: Any) -> Any:
         return None
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = context.make_array(array)(context, builder, args[0]).data
-        address = builder.bitcast(builder.gep(data, [args[1]]), _VECTOR.as_pointer())
+        address = _address(context, builder, array, *args[:2])
         numbers = ir.VectorType(args[2].type, WIDTH)(list(range(WIDTH)))
         wanted = builder.icmp_signed("<", numbers, _repeat(builder, args[2]))
         arguments = [address, _INDEX(8), wanted, _VECTOR(None)]
@@ -60,6 +66,36 @@ def load(typing: Any, array: Any, start: Any, count: Any) -> Any:
         return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
     return _lanes(array, types.int64, types.int64), generate
+
+
+@intrinsic
+def store(typing: Any, array: Any, start: Any, values: Any) -> Any:
+    """store(array, start, values): write all lanes to `array.flat[start:]`."""
+    if array.dtype != types.float64 or array.layout != "C":
+        return None
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.store(args[2], _address(context, builder, array, *args[:2]), align=8)
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64, _lanes), generate
+
+
+@intrinsic
+def shifted(typing: Any, before: Any, values: Any) -> Any:
+    """shifted(before, values): the values moved up a lane, after the last lane of `before`."""
+    picks = ir.VectorType(_INDEX, WIDTH)(list(range(WIDTH - 1, 2 * WIDTH - 1)))
+    return _lanes(_lanes, _lanes), lambda _, builder, __, args: builder.shuffle_vector(*args, picks)
+
+
+@intrinsic
+def if_less(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """if_less(a, b, then, otherwise): in each lane, `then if a < b else otherwise`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *args[:2]), *args[2:])
+
+    return _lanes(_lanes, _lanes, _lanes, _lanes), generate
 
 
 @intrinsic
@@ -101,6 +137,12 @@ def lowest_bit(typing: Any, bits: Any) -> Any:
     return types.int64(types.int64), lambda _, builder, __, args: builder.cttz(
         args[0], cgutils.true_bit
     )
+
+
+@kernel(inline=True, allocates=False)
+def first_lanes(count: int) -> int:
+    """An integer with the bits of the first `count` lanes set."""
+    return (1 << (count if count < WIDTH else WIDTH)) - 1
 
 
 def _lane_by_lane(operation: Any) -> Any:

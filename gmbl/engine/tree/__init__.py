@@ -13,6 +13,7 @@ from gmbl.engine.tree.leave_out import (
     skips_point,
 )
 from gmbl.engine.tree.nearest import Nearest, find_nearest, room_for_nearest
+from gmbl.engine.tree.within import find_within, rows_within
 
 __all__ = [
     "KEEP_ALL",
@@ -26,11 +27,13 @@ __all__ = [
     "box_distance",
     "build_tree",
     "find_nearest",
+    "find_within",
     "leave_out_rule",
     "make_metric",
     "nearest_other_rows",
     "nearest_rows",
     "room_for_nearest",
+    "rows_within",
     "skips_node",
     "skips_point",
     "visiting_order",

@@ -6,10 +6,11 @@ import numpy as np
 
 from gmbl.arrays import Floats, Ints
 from gmbl.engine.jit import kernel
-from gmbl.engine.lanes import WIDTH, below, lane, lowest_bit
+from gmbl.engine.lanes import WIDTH, below, first_lanes, lane, lowest_bit
 from gmbl.engine.tree.distance import box_distance, point_distances
 from gmbl.engine.tree.layout import LEAF, Metric, Tree
 from gmbl.engine.tree.leave_out import LeaveOut, skips_node, skips_point
+from gmbl.engine.tree.ranking import clear, last_distance, offer, read_out, room_for_ranking
 
 # A box of identical points may round a little nearer than the points themselves. Without this
 # slack, a search would read all of them for nothing.
@@ -23,11 +24,18 @@ class Nearest(NamedTuple):
     positions: Ints
     stack_nodes: Ints
     stack_distances: Floats
+    ranking: Floats
 
 
 def room_for_nearest(tree: Tree, k: int) -> Nearest:
     stack = tree.depth + 1
-    return Nearest(np.empty(k), np.empty(k, np.int64), np.empty(stack, np.int64), np.empty(stack))
+    return Nearest(
+        np.empty(k),
+        np.empty(k, np.int64),
+        np.empty(stack, np.int64),
+        np.empty(stack),
+        room_for_ranking(k),
+    )
 
 
 @kernel(allocates=False)
@@ -40,7 +48,8 @@ def find_nearest(
     Of the points tied at the k-th distance, those met first are kept.
     """
     k = len(found.distances)
-    count, limit = 0, np.inf
+    limit = np.inf
+    clear(found.ranking)
     found.stack_nodes[0], found.stack_distances[0] = 0, 0.0
     waiting = 1 if k > 0 and len(tree.order) > 0 else 0
     while waiting > 0:
@@ -60,26 +69,12 @@ def find_nearest(
             stop = tree.stop[node]
             for first in range(tree.start[node], stop, WIDTH):
                 distances = point_distances(tree, metric, query, first, stop - first)
-                nearer = below(distances, limit)
+                nearer = below(distances, limit) & first_lanes(stop - first)
                 while nearer:
                     index = lowest_bit(nearer)
                     nearer &= nearer - 1
-                    position, distance = first + index, lane(distances, index)
-                    if position >= stop:
-                        break
-                    if distance < limit and not skips_point(tree, rule, own, position):
-                        count += count < k
-                        _insert(found, count - 1, distance, position)
-                        if count == k:
-                            limit = found.distances[k - 1]
+                    if not skips_point(tree, rule, own, first + index):
+                        offer(found.ranking, k, lane(distances, index), first + index)
+                        limit = last_distance(found.ranking, k)
             break
-    return count
-
-
-@kernel(inline=True, allocates=False)
-def _insert(found: Nearest, place: int, distance: float, position: int) -> None:
-    while place > 0 and found.distances[place - 1] > distance:
-        found.distances[place] = found.distances[place - 1]
-        found.positions[place] = found.positions[place - 1]
-        place -= 1
-    found.distances[place], found.positions[place] = distance, position
+    return read_out(found.ranking, found.distances, found.positions)

@@ -60,7 +60,7 @@ def test_layout(problem):
     assert tree.depth == levels.max()
 
 
-@given(problems(), st.sampled_from([1, 2, 8, 9, 40, 300]))
+@given(problems(), st.sampled_from([1, 2, 8, 9, 40, 129, 300]))
 def test_nearest_rows_equal_brute_force(problem, k):
     _, tree, points, queries, scales, categorical = problem
     found = nearest_rows(tree, queries, k, make_metric(scales, categorical))
