@@ -78,8 +78,11 @@ def _search(
     rows, distances = np.empty((len(queries), k), np.int64), np.empty((len(queries), k))
 
     def search(chunk: Ints) -> None:
+        # Gathering and scattering in passes of their own lets the cache misses overlap.
+        results = np.empty((len(chunk), k), np.int64), np.empty((len(chunk), k))
         found = room_for_nearest(tree, k)
-        _search_chunk(tree, metric, rule, queries, own, chunk, found, rows, distances)
+        _search_chunk(tree, metric, rule, queries.take(chunk, 0), own[chunk], found, *results)
+        rows[chunk], distances[chunk] = results
 
     map_queries(search, tree, visits)
     return rows, distances
@@ -92,12 +95,11 @@ def _search_chunk(
     rule: LeaveOut,
     queries: Floats,
     own: Ints,
-    visits: Ints,
     found: Nearest,
     rows: Ints,
     distances: Floats,
 ) -> None:
-    for query in visits:
+    for query in range(len(queries)):
         count = find_nearest(tree, metric, queries[query], rule, own[query], found)
         for place in range(rows.shape[1]):
             rows[query, place] = tree.order[found.positions[place]] if place < count else -1
