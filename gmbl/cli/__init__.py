@@ -6,17 +6,18 @@ COMMANDS = ["describe", "search", "predict", "loocv", "test", "neighbors", "expl
 
 OVERVIEW = """General Memory Based Learning: predictions from a table of measurements.
 
-gmbl keeps every row of your datafile and fits a small model around each query. From a CSV file
-to predictions, where Y is the name of the column to predict:
+gmbl keeps every row of your datafile and fits a small model around each query. To predict the
+column Y of data.csv: see how the file is read, choose a model, predict with intervals, and plot.
 
 \b
-  gmbl describe data.csv --target Y                    # see how the file is read
-  gmbl search data.csv --target Y --save model.json    # choose a model; see its error
+  gmbl describe data.csv --target Y
+  gmbl search data.csv --target Y --save model.json
   gmbl predict data.csv --model model.json --queries new.csv --interval
-  gmbl graph data.csv --model model.json               # add --out fit.png for a picture
+  gmbl graph data.csv --model model.json
 
-new.csv has a header with the inputs' names, and a row for each query. For a single query, give
-the inputs in order: --query "1.5 20 red". Without --target, Y is the last column.
+Without --target, Y is the last column; --ignore NAME leaves a column out. new.csv has a header
+with the inputs' names and a row for each query. For a single query, give the inputs in order:
+--query "1.5 20 red". graph draws in the terminal, or with --out fit.png in a file.
 
 'gmbl help COMMAND' lists a command's options, and 'gmbl help tutorial' walks through an example.
 """

@@ -11,23 +11,43 @@ from gmbl.cli.shell.command import remember
 Decorator = Callable[[Any], Any]
 
 
-class Number(click.FloatRange):
-    """A finite number in a range. click's own range lets `nan` through."""
+class Number(click.ParamType):
+    """A finite number within limits. click's own ranges let `nan` through."""
 
     name = "number"
+    parse: Callable[[str], float] = float
+
+    def __init__(
+        self,
+        min: float = -math.inf,
+        max: float = math.inf,
+        min_open: bool = False,
+        max_open: bool = False,
+    ) -> None:
+        self.min, self.max, self.min_open, self.max_open = min, max, min_open, max_open
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         try:
-            finite = math.isfinite(float(value))
+            number = self.parse(value)
         except ValueError:
-            finite = False
-        if not finite:
-            self.fail(f"{value!r} is not a number. Write it like 0.25.", param, ctx)
-        return super().convert(value, param, ctx)
+            number = math.nan
+        if not abs(number) < math.inf:
+            hint = " Use a decimal point." if "," in str(value) and self.parse is float else ""
+            self.fail(f"{value!r} is not a {self.name}.{hint}", param, ctx)
+        if number < self.min or (self.min_open and number == self.min):
+            self.fail(
+                f"it must be {'above' if self.min_open else 'at least'} {self.min}.", param, ctx
+            )
+        if number > self.max or (self.max_open and number == self.max):
+            self.fail(
+                f"it must be {'below' if self.max_open else 'at most'} {self.max}.", param, ctx
+            )
+        return number
 
 
-class Count(click.IntRange):
+class Count(Number):
     name = "whole number"
+    parse = int
 
 
 def together(*decorators: Decorator) -> Decorator:

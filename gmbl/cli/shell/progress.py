@@ -6,7 +6,6 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import click
@@ -21,11 +20,14 @@ if TYPE_CHECKING:
 PATIENCE = 0.5  # seconds before bars appear; shorter work never imports rich
 
 
-@dataclass(eq=False)
 class _Task:
-    label: str
-    total: float  # 0 if it is not known
-    done: float = 0.0
+    def __init__(self, label: str, total: float) -> None:
+        self.label = label
+        self.total = total  # 0 if it is not known
+        self.done = 0.0
+
+    def advance(self, amount: float) -> None:
+        self.done += amount
 
 
 class ShellReporter(Reporter):
@@ -41,13 +43,9 @@ class ShellReporter(Reporter):
     @contextmanager
     def task(self, label: str, total: float) -> Iterator[Advance]:
         task = _Task(plain(label), total)
-
-        def advance(amount: float) -> None:
-            task.done += amount
-
         self._add(task)
         try:
-            yield advance
+            yield task.advance
         finally:
             self._remove(task)
 

@@ -68,12 +68,12 @@ def _width(text: str) -> int:
 
 
 def _blocks(columns: list[list[str]], width: float) -> list[list[list[str]]]:
-    blocks: list[list[list[str]]] = []
-    room = -math.inf
-    for column in columns:
-        if _width(column[0]) > room:
-            blocks.append([])
-            room = width
+    """Each block starts with the first column, by which the reader knows the rows."""
+    first, *others = columns
+    blocks = [[first]]
+    for column in others:
+        needed = _width(_GAP.join(cells[0] for cells in (*blocks[-1], column)))
+        if needed > width and len(blocks[-1]) > 1:
+            blocks.append([first])
         blocks[-1].append(column)
-        room -= _width(column[0]) + len(_GAP)
     return blocks

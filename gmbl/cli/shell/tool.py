@@ -1,5 +1,6 @@
 """A whole command line: its commands, loaded on demand, and the one place where errors exit."""
 
+import gc
 import os
 import signal
 import sys
@@ -105,6 +106,7 @@ class Tool(click.Group):
         # We run our own threads. Without a second pool, numpy loads sooner and --threads holds.
         for name in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
             os.environ.setdefault(name, "1")
+        gc.set_threshold(100_000)  # imports make many objects and no garbage
         signal.signal(signal.SIGTERM, self._terminate)
         if isinstance(sys.stdout, TextIOWrapper):
             # Piped rows are UTF-8 in any locale, because that is what the reader expects.
@@ -114,6 +116,7 @@ class Tool(click.Group):
         if code in (INTERRUPTED, CLOSED_PIPE, TERMINATED):
             # An orderly exit would wait for busy threads, or complain of the pipe once more.
             os._exit(code)
+        gc.freeze()  # spares the exit a last search for garbage
         sys.exit(code)
 
     def _terminate(self, number: int, frame: FrameType | None) -> None:

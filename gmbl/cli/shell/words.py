@@ -1,18 +1,17 @@
 """From the words that the user typed to words that click parses in one way only."""
 
 import os
-from dataclasses import dataclass, field
 
 import click
 
 from gmbl.errors import GmblError
 
 
-@dataclass
 class Words:
-    options: list[str] = field(default_factory=list)  # with two dashes, and their values
-    arguments: list[str] = field(default_factory=list)
-    argfiles: list[str] = field(default_factory=list)
+    def __init__(self) -> None:
+        self.options: list[str] = []  # each "--name" or "--name=value"
+        self.arguments: list[str] = []
+        self.argfiles: list[str] = []
 
     def for_click(self) -> list[str]:
         return [*self.options, "--", *self.arguments]
