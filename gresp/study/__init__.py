@@ -1,0 +1,1 @@
+"""What an experimenter declares: factors, responses, block, goals and constraints."""
