@@ -1,0 +1,144 @@
+"""A runs file read by a study: the numbers that the advisor and the analysis work on."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gmbl.arrays import Bools, Floats
+from gmbl.data.table import Table
+from gmbl.data.text import count, format_number, listed
+from gresp.experiments import Experiments
+from gresp.goals import Goal, ResponseBound
+from gresp.runs.columns import FAIL, UNLABELLED, read_block, read_factor, read_response
+from gresp.space import Factor, Space
+from gresp.study.rules import goals_of, rules_of
+from gresp.study.study import Study
+
+Cells = dict[str, float | str]  # part of a row, by column name
+
+
+def cell_text(cell: float | str) -> str:
+    return cell if isinstance(cell, str) else format_number(cell)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """`lines` are the file's lines of the experiments. Rows that lack a setting are not among
+    those, but `finished` counts them. The space has the factors in file order, then the block.
+    """
+
+    table: Table
+    study: Study
+    space: Space
+    goals: tuple[Goal, ...]
+    bounds: tuple[ResponseBound, ...]
+    experiments: Experiments
+    lines: list[int]
+    finished: int
+    notices: list[str]
+
+    @classmethod
+    def of(cls, table: Table, study: Study) -> "Problem":
+        """`study` is complete: see `complete_study`."""
+        read = [
+            read_factor(spec, table.column(name), name in study.logs)
+            for name, spec in study.factors.items()
+        ]
+        if study.block:
+            read.append(read_block(study.block, table.column(study.block.name)))
+        settings = np.column_stack([values for _, values in read])
+        results = [read_response(table.column(name)) for name in study.responses]
+        responses = np.column_stack([values for values, _ in results])
+        failed = np.any([fails for _, fails in results], axis=0)
+        done = failed | ~np.isnan(responses).all(axis=1)
+        usable = ~np.isnan(settings).any(axis=1)
+        constraints, bounds = rules_of(study, table.names)
+        space = Space([factor for factor, _ in read], constraints)
+        return cls(
+            table,
+            study,
+            space,
+            goals_of(study),
+            bounds,
+            Experiments(
+                settings[usable], responses[usable], tuple(study.responses), failed[usable]
+            ),
+            table.lines[usable].tolist(),
+            int(done.sum()),
+            [*table.notices, *_notices(table, space, settings, done)],
+        )
+
+    @property
+    def responses(self) -> tuple[str, ...]:
+        return self.experiments.names
+
+    def point(self, setting: Floats, with_block: bool = False) -> Cells:
+        """Each factor's number, or the name of its level."""
+        return {
+            factor.name: factor.levels[int(value)] if factor.categorical else float(value)
+            for factor, value in zip(self.space.factors, setting, strict=True)
+            if with_block or not factor.block
+        }
+
+    def cells(self, setting: Floats) -> Cells:
+        """A new run's cells: its settings, and the block's label if the study gives one."""
+        block = self.study.block
+        return self.point(setting) | ({block.name: block.level} if block and block.level else {})
+
+    def results(self, run: int) -> Cells:
+        """A run's responses. Those without a value are `fail` if it failed, and else left out."""
+        failed, values = self.experiments.failed[run], self.experiments.responses[run]
+        return {
+            name: FAIL if np.isnan(value) else float(value)
+            for name, value in zip(self.responses, values, strict=True)
+            if failed or not np.isnan(value)
+        }
+
+    def pending(self) -> dict[int, Cells]:
+        """By line, the settings of the pending runs that today's study allows."""
+        runs = self.experiments
+        rows = np.flatnonzero(runs.pending & self.space.feasible(runs.settings))
+        return {self.lines[row]: self.cells(runs.settings[row]) for row in rows}
+
+    def expecting(self, running: list[Cells]) -> "Problem":
+        """With these runs pending too, as far as they are of this study."""
+        factors, old = self.space.factors, self.experiments
+        rows = [[_encoded(factor, cells) for factor in factors] for cells in running]
+        added = np.reshape([row for row in rows if not np.isnan(row).any()], (-1, len(factors)))
+        experiments = Experiments(
+            np.vstack([old.settings, added]),
+            np.vstack([old.responses, np.full((len(added), len(old.names)), np.nan)]),
+            old.names,
+            np.append(old.failed, np.zeros(len(added), bool)),
+        )
+        return replace(self, experiments=experiments)
+
+
+def _encoded(factor: Factor, cells: Cells) -> float:
+    cell = cells.get(factor.name)
+    if not factor.categorical:
+        return cell if isinstance(cell, float) else np.nan
+    if cell in factor.levels:
+        return factor.levels.index(cell)
+    return factor.low if factor.block else np.nan
+
+
+def _notices(table: Table, space: Space, settings: Floats, done: Bools) -> list[str]:
+    notices = []
+    if lacking := table.lines[np.isnan(settings).any(axis=1)].tolist():
+        notices.append(
+            f"Left out {count(len(lacking), 'row')} with a setting missing: line "
+            f"{listed(list(map(str, lacking)))} of {table.source}."
+        )
+    for factor, values in zip(space.factors, settings.T, strict=True):
+        allowed = factor.choices if factor.categorical and not factor.block else None
+        others = [name for i, name in enumerate(factor.levels) if allowed and i not in allowed]
+        if others and len(factor.choices) > 1:
+            notices.append(f"{factor.name} also has {listed(others)}: fitted, but not proposed.")
+        if factor.block and UNLABELLED in factor.levels:
+            unlabelled = int((values[done] == factor.levels.index(UNLABELLED)).sum())
+            if 0 < unlabelled < done.sum():
+                notices.append(
+                    f"{factor.name} is empty in {count(unlabelled, 'run')}, taken as one block."
+                )
+    return notices

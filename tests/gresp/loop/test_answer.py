@@ -1,0 +1,40 @@
+import pytest
+
+from gresp.loop.answer import read_answer
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "1.5 -2e3",
+        " 1.5,-2000\r",
+        "1.5; -2000",
+        "[1.5, -2000.0]",
+        "cost=-2000, Yield=1.5,time=3",
+        "done: yield: 1.5 cost: -2e3",
+        '{"cost": -2000, "yield": 1.5, "note": "ok"}',
+    ],
+)
+def test_forms_of_an_answer(line):
+    assert read_answer(line, ["Yield", "cost"]) == [1.5, -2000]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "",
+        "nan",
+        "inf",
+        "1 2",
+        "1,5",
+        "y=1,5",
+        "y=1 y=2",
+        "xy=1",
+        "error 5",
+        "Error: 5",
+        "{",
+        '{"y": true}',
+    ],
+)
+def test_nonsense_is_no_answer(line):
+    assert read_answer(line, ["y"]) is None
