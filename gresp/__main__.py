@@ -1,0 +1,3 @@
+from gresp.cli import main
+
+main()

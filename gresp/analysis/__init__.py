@@ -1,0 +1,1 @@
+"""The classical second-order analysis of a response, in coded units."""

@@ -1,0 +1,106 @@
+"""Least squares with its textbook statistics. What cannot be estimated is NaN."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import fdtrc, stdtr, stdtrit
+
+from gmbl.arrays import Floats, Ints
+
+SIGNIFICANCE = 0.05
+
+
+@dataclass(frozen=True)
+class Source:
+    """A row of the analysis of variance."""
+
+    name: str
+    df: int
+    sum_of_squares: float
+    f: float = math.nan
+    p: float = math.nan
+
+
+class Regression:
+    """`matrix` has full column rank, and the intercept as its first column."""
+
+    def __init__(self, matrix: Floats, y: Floats) -> None:
+        self.y = y
+        self.df = len(y) - matrix.shape[1]
+        q, r = np.linalg.qr(matrix)
+        self._root = np.linalg.inv(r)
+        self._effects = q.T @ (y - y.mean())
+        self.coefficients = self._root @ self._effects
+        self.coefficients[0] += y.mean()
+        self.residuals = y - y.mean() - q @ self._effects
+        self._total = float(((y - y.mean()) ** 2).sum())
+        self._sse = float(self.residuals @ self.residuals)
+        # Residuals that are only rounding must not pass for noise that can be tested.
+        self.exact = not self.df or self._sse <= 1e-20 * self._total + 1e-28 * float(y @ y)
+        self.noise = math.nan if self.exact else math.sqrt(self._sse / self.df)
+        leverages = (q**2).sum(axis=1)
+        self._freedom = np.where(leverages < 1 - 1e-9, 1 - leverages, np.nan)
+
+    @property
+    def r2(self) -> float:
+        return 1 - self._sse / self._total
+
+    @property
+    def adjusted_r2(self) -> float:
+        return 1 - (1 - self.r2) * (len(self.y) - 1) / self.df if self.df else math.nan
+
+    @property
+    def predicted_r2(self) -> float:
+        """R² of predicting each run from the others."""
+        return 1 - float(((self.residuals / self._freedom) ** 2).sum()) / self._total
+
+    def errors(self, rows: Floats) -> Floats:
+        """The standard error of each of `rows @ coefficients`."""
+        return self.noise * np.linalg.norm(rows @ self._root, axis=-1)
+
+    def margins(self, rows: Floats) -> Floats:
+        """Half the width of their 95% intervals."""
+        return stdtrit(self.df, 1 - SIGNIFICANCE / 2) * self.errors(rows)
+
+    def p_values(self, t: Floats) -> Floats:
+        return 2 * stdtr(self.df, -np.abs(t))
+
+    def suspects(self) -> list[tuple[int, float, float]]:
+        """Rows too far from a fit to the other rows, allowing for the number of rows tried
+        (Bonferroni): the row, that fit's value, and the studentized residual.
+        """
+        if self.exact or self.df < 2:
+            return []
+        deleted = self.residuals / self._freedom
+        others = np.maximum(self._sse - self.residuals * deleted, 1e-16 * self._sse) / (self.df - 1)
+        t = self.residuals / np.sqrt(others * self._freedom)
+        rows = np.flatnonzero(2 * stdtr(self.df - 1, -np.abs(t)) * len(t) < SIGNIFICANCE)
+        return [(int(row), float(self.y[row] - deleted[row]), float(t[row])) for row in rows]
+
+    def variance_table(self, groups: Sequence[str]) -> list[Source]:
+        """What each group of columns adds to those before it, and the residual."""
+        table = []
+        for group in dict.fromkeys(groups[1:]):
+            effects = self._effects[1:][np.array(groups[1:]) == group]
+            table.append(
+                _tested(group, len(effects), float(effects @ effects), self.noise, self.df)
+            )
+        return [*table, Source("residual", self.df, self._sse)]
+
+    def lack_of_fit(self, replicates: Ints) -> list[Source]:
+        """The residual split into lack of fit and pure error; [] if the runs allow no split."""
+        counts = np.bincount(replicates)
+        means = np.bincount(replicates, self.y) / counts
+        pure, pure_df = float(((self.y - means[replicates]) ** 2).sum()), len(self.y) - len(counts)
+        if self.exact or not 0 < pure_df < self.df:
+            return []
+        noise = math.sqrt(pure / pure_df) if pure > 1e-20 * self._sse else math.nan
+        lack = _tested("lack of fit", self.df - pure_df, max(self._sse - pure, 0), noise, pure_df)
+        return [lack, Source("pure error", pure_df, pure)]
+
+
+def _tested(name: str, df: int, squares: float, noise: float, noise_df: int) -> Source:
+    f = squares / df / noise**2
+    return Source(name, df, squares, f, float(fdtrc(df, noise_df, f)))

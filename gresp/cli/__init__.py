@@ -1,0 +1,26 @@
+"""The `gresp` command line: a small module for each command."""
+
+from gmbl.cli.shell.tool import Tool
+
+COMMANDS = ["design", "suggest", "optimize", "analyze", "run"]
+
+OVERVIEW = """The best settings of a process, from few experiments kept in one CSV file.
+
+Say once what can vary and what you want. Then run the rows, and type the results into the file:
+
+\b
+  gresp design runs.csv --factor temp=150:200 --factor time=10:60:5 --maximize yield
+  gresp suggest runs.csv --count 3 --append    # the next runs; repeat as needed
+  gresp optimize runs.csv                      # the best settings, with intervals
+  gresp analyze runs.csv                       # the classical second-order analysis
+
+If a program can do the experiment and print its result, close the loop:
+
+\b
+  gresp run runs.csv --budget 40 --pending -- ./simulate {temp} {time}
+
+'gresp help COMMAND' lists a command's options, and 'gresp help tutorial' walks through an example.
+"""
+
+tool = Tool("gresp", COMMANDS, OVERVIEW)
+main = tool.run

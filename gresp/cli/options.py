@@ -1,0 +1,116 @@
+"""The options that several gresp commands take."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from gmbl.cli.shell.options import Count, Decorator, Number, seed_option, threads_option, together
+from gmbl.cli.shell.paths import InputFile
+
+# Named here as well as where they are defined, so that help needs no numpy. A test compares them.
+STRATEGIES = ("auto", "autorsm", "pmax", "iemax", "comax")
+SURFACES = ("auto", "kriging", "local")
+SAMPLERS = ("adaptive", "uniform", "direction")
+
+_STUDY = {
+    "factor": (
+        "NAME=LO:HI[:STEP]",
+        "A setting to vary. NAME=a|b|c lists levels; NAME=VALUE is fitted, but held in proposals.",
+    ),
+    "log": ("NAME", "Space and fit this factor on a log scale."),
+    "block": (
+        "COLUMN[=LEVEL]",
+        "A column such as the day or batch: fitted, not optimised. LEVEL labels new runs, and is "
+        "the block to predict for.",
+    ),
+    "response": ("Y", "A measured column. One that has a goal needs no --response."),
+    "ignore": ("NAME", "A column that is neither a factor nor a response."),
+    "maximize": ("Y[=LO:HI]", "Make Y high. Among several goals, LO is useless and HI is enough."),
+    "minimize": ("Y[=LO:HI]", "Make Y low. Among several goals, LO is enough and HI is useless."),
+    "match": ("Y=VALUE[:TOL]", "Bring Y to VALUE. Among several goals, a miss by TOL is useless."),
+    "importance": ("Y=W", "The weight of Y's goal among several (default 1)."),
+    "subject-to": (
+        "RULE",
+        'A linear rule on factors, such as "a + 2*b <= 10" or "a + b + c = 1", or a bound on a '
+        'response, such as "cost <= 5".',
+    ),
+    "encoding": ("NAME", "Encoding of RUNS, such as cp1252 or utf-16 (default utf-8)."),
+}
+
+runs_argument = click.argument("runs", type=InputFile())
+
+
+def study_options(body: Callable[..., None]) -> Callable[..., None]:
+    """The command gets `study`: the part of a study that was typed."""
+
+    @functools.wraps(body)
+    def with_study(**given: Any) -> None:
+        from gresp.study.study import Study
+
+        # Not from click, which forgets their order: a new file has its columns in that order.
+        words = (word.partition("=") for word in click.get_current_context().meta["options"])
+        typed = [(flag[2:], value) for flag, _, value in words if flag[2:] in _STUDY]
+        body(study=Study.from_options(typed), **given)
+
+    options = [
+        click.option(f"--{name}", multiple=True, expose_value=False, metavar=metavar, help=text)
+        for name, (metavar, text) in _STUDY.items()
+    ]
+    return together(*options)(with_study)
+
+
+def _search_option(flag: str, text: str, **details: Any) -> Decorator:
+    return click.option(flag, help=f"KernelML: {text}", **details)
+
+
+_advisor_options = together(
+    click.option(
+        "--surface",
+        type=click.Choice(SURFACES),
+        default="auto",
+        help="The kind of surface to fit. auto (the default) goes by leave-one-out error.",
+    ),
+    click.option("--gmstring", metavar="S", help="Fit this local model, with a scale a factor."),
+    _search_option("--realizations", "searches in a row.", type=Count(1), metavar="N"),
+    _search_option("--cycles", "most cycles in a realization.", type=Count(1), metavar="N"),
+    _search_option("--simulations", "random candidates a cycle.", type=Count(2), metavar="N"),
+    _search_option("--update-volume", "most downhill steps a cycle.", type=Count(1), metavar="N"),
+    _search_option(
+        "--volatility", "size of the steps.", type=Number(0, min_open=True), metavar="X"
+    ),
+    _search_option("--sampler", "how candidates are drawn.", type=click.Choice(SAMPLERS)),
+    seed_option,
+    threads_option,
+)
+
+
+def advisor_options(body: Callable[..., None]) -> Callable[..., None]:
+    """The command gets `advice`: the `options` argument of `gresp.advisor`'s functions."""
+
+    @functools.wraps(body)
+    def with_advice(seed: int, gmstring: str | None, surface: Any, **given: Any) -> None:
+        from gresp.advisor import Options, SearchSettings
+
+        names = ("realizations", "cycles", "simulations", "update_volume", "volatility", "sampler")
+        search = SearchSettings(**{name: given.pop(name) for name in names})
+        body(advice=Options(seed=seed, gmstring=gmstring, surface=surface, search=search), **given)
+
+    return _advisor_options(with_advice)
+
+
+strategy_options = together(
+    click.option(
+        "--strategy",
+        type=click.Choice(STRATEGIES),
+        default="auto",
+        help="How to choose runs (default auto). See 'gresp help strategies'.",
+    ),
+    click.option(
+        "--disaster",
+        type=Number(),
+        metavar="VALUE",
+        help="For comax: the response that no run should be worse than.",
+    ),
+)

@@ -1,0 +1,120 @@
+"""gresp run"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from gmbl.cli.shell.command import command
+from gmbl.cli.shell.options import Count, Number, json_option
+from gresp.cli.options import advisor_options, runs_argument, strategy_options, study_options
+
+if TYPE_CHECKING:
+    from gmbl.arrays import Floats
+    from gresp.advisor import Options
+    from gresp.runs.problem import Problem
+    from gresp.study.study import Study
+
+
+@command
+@runs_argument
+@click.argument("words", nargs=-1, required=True, metavar="-- COMMAND {FACTOR}...")
+@study_options
+@click.option(
+    "--budget",
+    type=Count(1),
+    required=True,
+    metavar="N",
+    help="Go on until RUNS holds this many finished runs, earlier and failed ones included.",
+)
+@click.option(
+    "--jobs", type=Count(1, 1000), default=1, metavar="N", help="Runs at a time (default 1)."
+)
+@click.option(
+    "--timeout",
+    type=Number(0, min_open=True),
+    metavar="SECONDS",
+    help="End a run that takes longer, with all its child processes, and mark it fail.",
+)
+@click.option(
+    "--pending",
+    is_flag=True,
+    help="First do the pending runs, such as a design's, and fill in their results. Otherwise "
+    "they are left to you.",
+)
+@strategy_options
+@advisor_options
+@json_option
+def run(
+    runs: str,
+    words: tuple[str, ...],
+    study: Study,
+    budget: int,
+    jobs: int,
+    timeout: float | None,
+    pending: bool,
+    strategy: str,
+    disaster: float | None,
+    advice: Options,
+    as_json: bool,
+) -> None:
+    """Let a program do the experiments: propose, run, record, repeat.
+
+    COMMAND runs with no shell, and with each {FACTOR} replaced by its setting. Its last line of
+    output gives the responses: numbers in the order of the file's columns, name=value pairs, or a
+    JSON object. RUNS is created or resumed, and each result is saved at once.
+    """
+    from gresp.cli import tool
+    from gresp.cli.advice import propose
+    from gresp.cli.loop_report import LoopReport
+    from gresp.loop.command import Command
+    from gresp.loop.recorder import Recorder
+    from gresp.loop.runner import Loop
+
+    def next_settings(problem: Problem, count: int) -> Floats:
+        return propose(problem, count, strategy, disaster, advice, tell_limits=False).settings
+
+    if (strategy == "comax") != (disaster is not None):
+        raise click.UsageError("--strategy comax and --disaster VALUE go together.")
+    problem = _start(runs, study, words)
+    report = LoopReport(problem, budget, pending, as_json)
+    recorder = Recorder(runs, problem.study, report.warn, fills_pending=pending)
+    program = Command(words, problem.responses, timeout, tool.environment)
+    _end_on_hangup()
+    with report.progress():
+        Loop(recorder, program, next_settings, report.show, budget, jobs).run()
+    report.conclude(runs, advice)
+
+
+def _start(runs: str, study: Study, words: tuple[str, ...]) -> Problem:
+    """Read RUNS or create it, once the study and the command have proved sound."""
+    import os
+
+    from gmbl.cli.shell import output
+    from gmbl.data.dialect import CSV
+    from gresp.cli.loading import draft_problem, keep_study, load_problem
+    from gresp.loop.command import check_command
+    from gresp.runs.locks import writing
+    from gresp.runs.notebook import refuse_unwritable
+
+    refuse_unwritable(runs)
+    with writing(runs):
+        if os.path.exists(runs) and os.path.getsize(runs):
+            problem, draft = load_problem(runs, study, needs_factors=True), None
+        else:
+            problem, draft = draft_problem(runs, study, CSV, needs_goal=True)
+        output.notices(check_command(words, problem.space.factors))
+        keep_study(runs, problem)
+        if draft:
+            draft.create()
+    return problem
+
+
+def _end_on_hangup() -> None:
+    """A closed terminal ends the commands too, as SIGTERM does; under nohup all goes on."""
+    import signal
+
+    hangup, terminate = getattr(signal, "SIGHUP", None), signal.getsignal(signal.SIGTERM)
+    if hangup and signal.getsignal(hangup) == signal.SIG_DFL and callable(terminate):
+        signal.signal(hangup, terminate)

@@ -1,0 +1,209 @@
+"""The closed loop, with real processes."""
+
+import json
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the commands are shell scripts")
+
+ONE = "r.csv --factor a=0:1 --maximize y"
+# With so many factors, the first 22 runs only fill the space, which is quick.
+MANY = "r.csv --maximize y " + " ".join(f"--factor {name}=0:1" for name in "abcdefghij")
+COUNT = "echo >>calls; n=$(wc -l <calls);"
+
+
+def script(text):
+    return f"-- sh -c {shlex.quote(text)}"
+
+
+def lines(name="r.csv", skip=1):
+    return Path(name).read_text().splitlines()[skip:] if os.path.exists(name) else []
+
+
+def results():
+    return [line.split(",")[-1] for line in lines()]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
+def gone(pid):
+    try:
+        return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@pytest.fixture
+def start(gresp):
+    """Starts gresp as a process, in a group of its own as a terminal would."""
+    started = []
+
+    def launch(line):
+        words = [sys.executable, "-m", "gresp", *shlex.split(line)]
+        started.append(
+            subprocess.Popen(
+                words,
+                stdout=subprocess.DEVNULL,
+                start_new_session=True,
+                preexec_fn=lambda: [signal.signal(s, signal.SIG_DFL) for s in (1, 2)],
+            )
+        )
+        return started[-1]
+
+    yield launch
+    for process in started:
+        process.kill()
+        process.wait()
+
+
+def test_it_finds_the_optimum_and_resumes_without_options(gresp):
+    command = '-- awk \'BEGIN { print "warming up"; print 1 - ({a} - 0.3)^2; print "" }\''
+    assert gresp(f"run {ONE} --budget 5 {command}").stdout == Path("r.csv").read_text()
+    before = Path("r.csv").read_text()
+    found = json.loads(gresp(f"run r.csv --budget 8 --json {command}").stdout)
+    assert (found["finished"], found["point"]["a"]) == (8, pytest.approx(0.3, abs=0.02))
+    assert Path("r.csv").read_text().startswith(before)
+    gresp("run r.csv --budget 8 -- false")
+    assert (len(lines()), sorted(os.listdir())) == (8, ["r.csv", "r.csv.study"])
+
+
+def test_no_shell_sees_a_setting_and_decimal_commas_stay_in_the_file(gresp):
+    Path("r.csv").write_text("how;a;z;y\n")
+    study = "--factor 'how=$(touch x) *' --factor a=0.5 --maximize y --response z"
+    command = script('echo "$1" >seen; echo $2 2.5') + " sh {how} {a}"
+    gresp(f"run r.csv {study} --budget 1 {command}")
+    assert (lines("seen", 0), lines()) == (["$(touch x) *"], ["$(touch x) *;0,5;0,5;2,5"])
+
+
+def test_failures_and_nonsense_are_recorded_as_fail(gresp):
+    cases = "2) echo 1; exit 3;; 3) echo oops;; 4) echo nan;; 5) ;; 6) echo 1 2;; 7) kill -9 $$;;"
+    result = gresp(
+        f"run {MANY} --budget 8 {script(f'{COUNT} case $n in {cases} *) echo 5;; esac')}"
+    )
+    assert results() == ["5", *["fail"] * 6, "5"]
+    assert "exited with code 3" in result.stderr
+    assert "its last line was 'oops'" in result.stderr
+
+
+def test_a_command_that_hangs_is_killed_with_all_its_children(gresp):
+    detached = f"{sys.executable} -Sc 'import os, time; os.setsid(); time.sleep(60)'"
+    hang = f"trap '' TERM; (sleep 60 & echo $! >>pids); {detached} & echo $! >>pids; echo 1; wait"
+    error = gresp.error(f"run {ONE} --budget 1 --timeout 0.5 {script(hang)}")
+    assert (results(), "stopped after 0.5 s" in error) == (["fail"], True)
+    assert len(lines("pids", 0)) == 2
+    wait_until(lambda: all(map(gone, lines("pids", 0))))
+
+
+@pytest.mark.parametrize(("works", "runs"), [(0, 5), (1, 11)])
+def test_a_command_that_keeps_failing_ends_the_loop_with_its_error_output(gresp, works, runs):
+    command = script(f"{COUNT} [ $n -le {works} ] && echo 1 || {{ echo no licence >&2; exit 1; }}")
+    assert gresp.error(f"run {MANY} --budget 50 {command}").endswith("ended:\nno licence\n")
+    assert len(lines()) == runs
+
+
+@pytest.mark.parametrize(
+    ("command", "problem"), [("./absent {a}", "Cannot start './absent'"), ("echo {b}", "lacks {a}")]
+)
+def test_a_mistyped_command_costs_no_run(gresp, command, problem):
+    assert problem in gresp.error(f"run {ONE} --budget 3 -- {command}")
+    assert os.listdir() == []
+
+
+def test_jobs_run_at_once_on_different_settings(gresp):
+    meet = "echo >>calls; until [ $(wc -l <calls) -ge 3 ]; do sleep 0.01; done; echo {a}"
+    gresp(f"run {MANY} --budget 7 --jobs 3 --timeout 20 {script(meet)}")
+    assert len(set(results()) - {"fail"}) == len(lines("calls", 0)) == 7
+
+
+def test_pending_runs_are_left_alone_unless_asked_for(gresp):
+    Path("r.csv").write_text("a,note,y\n0.25,mine,\n0.25,again,\n7,too far,\n")
+    assert "Leaving 3 pending runs" in gresp(f"run {ONE} --budget 1 -- echo {{a}}").stderr
+    assert results()[:3] == ["", "", ""]
+    gresp("run r.csv --budget 3 --pending --jobs 2 -- echo {a}")
+    assert lines()[:3] == ["0.25,mine,0.25", "0.25,again,0.25", "7,too far,"]
+    assert len(lines()) == 4
+
+
+def edit_during_run(gresp, number, edit, exits=0):
+    """The command's result is its number; the edit comes while that run is under way."""
+    command = script(f"{COUNT} cp r.csv copy$n; [ $n = {number} ] && {{ {edit}; }}; echo $n")
+    return gresp(f"run {MANY} --budget 5 {command}", exits=exits)
+
+
+def test_new_columns_and_line_ends_are_followed(gresp):
+    edit_during_run(
+        gresp,
+        3,
+        """awk '{ printf "%s,%s\\r\\n", (NR > 1 ? NR : "no"), $0 }' r.csv >new; mv new r.csv""",
+    )
+    assert results() == list("12345")
+    assert Path("r.csv").read_bytes().count(b"\r\n,") == 3
+
+
+def test_runs_overwritten_by_a_stale_copy_are_put_back(gresp):
+    assert "latest 2 runs, now put back" in edit_during_run(gresp, 4, "cp copy2 r.csv").stderr
+    assert results() == list("12345")
+
+
+def test_corrections_and_deletions_of_older_runs_stand(gresp):
+    edit_during_run(gresp, 4, "sed -e '/,1$/d' -e 's/,3$/,30/' copy4 >r.csv")
+    assert results() == ["2", "30", "4", "5", "6"]
+
+
+def test_a_result_waits_for_a_file_that_is_away(gresp):
+    edit_during_run(gresp, 2, "mv r.csv away; (sleep 0.3; mv away r.csv) & true")
+    assert results() == list("12345")
+
+
+def test_a_slip_in_the_file_stops_the_loop_but_loses_no_run(gresp):
+    error = edit_during_run(gresp, 4, "printf 0.5,0.5 >>r.csv", exits=1).stderr
+    assert "r.csv, line 5: the row has 2 cells" in error
+    assert results() == ["1", "2", "3", "0.5", "4"]
+
+
+def test_kill_9_loses_no_finished_run(gresp, start):
+    command = script("echo {a} >>done; echo {a}")
+    for kills, delay in enumerate([0, 0.013, 0.031], 1):
+        process, known = start(f"run {MANY} --budget 20 {command}"), Path("r.csv")
+        wait_until(lambda kills=kills: len(lines()) >= 4 * kills)
+        time.sleep(delay)
+        before = known.read_text()
+        process.kill()
+        process.wait()
+        assert known.read_text().startswith(before)
+    gresp(f"run r.csv --budget 20 {command}")
+    # A run that a kill cut short is the only one to be made again.
+    assert results() == list(dict.fromkeys(lines("done", 0)))
+    assert (len(results()), sorted(os.listdir())) == (20, ["done", "r.csv", "r.csv.study"])
+
+
+def test_two_loops_share_one_file_and_one_budget(start):
+    meet = "touch $0; until [ -e one -a -e two ]; do sleep 0.01; done; echo {a} >>done; echo {a}"
+    loops = [start(f"run {MANY} --budget 16 --jobs 2 {script(meet)} {n}") for n in ("one", "two")]
+    assert [loop.wait(60) for loop in loops] == [0, 0]
+    assert sorted(results()) == sorted(lines("done", 0))
+    assert len(set(lines())) == len(lines()) == 16
+
+
+@pytest.mark.parametrize(("name", "code"), [("SIGINT", 130), ("SIGHUP", 143)])
+def test_an_interrupt_keeps_finished_runs_and_records_no_failure(start, name, code):
+    slow = f"{COUNT} [ $n -le 2 ] || {{ sleep 60 & echo $! >>pids; wait; }}; echo 1"
+    process = start(f"run {MANY} --budget 9 {script(slow)}")
+    wait_until(lambda: lines("pids", 0))
+    os.killpg(process.pid, getattr(signal, name))
+    assert (process.wait(60), results()) == (code, ["1", "1"])
+    wait_until(lambda: all(map(gone, lines("pids", 0))))
+    assert sorted(os.listdir()) == ["calls", "pids", "r.csv", "r.csv.study"]
