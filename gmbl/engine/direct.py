@@ -4,23 +4,23 @@ import math
 
 import numpy as np
 
-from gmbl.arrays import Floats, Ints
+from gmbl.arrays import Floats
 from gmbl.engine.basis import all_terms, linear_terms
-from gmbl.engine.memory import Memory
 from gmbl.engine.moments import Moments
-from gmbl.engine.plan import NEGLIGIBLE, TIE, Plan, Queries
+from gmbl.engine.plan import NEGLIGIBLE, TIE, Plan
+from gmbl.engine.pool import Pool, Queries
 
 
-def distances(memory: Memory, plan: Plan, queries: Queries, groups: Ints | None) -> Floats:
+def distances(pool: Pool, plan: Plan, queries: Queries) -> Floats:
     """(queries, rows), infinite for the rows that a query leaves out."""
-    squared = np.zeros((len(queries.points), len(memory)))
+    points, x = pool.points(plan, queries), pool.memory.x
+    squared = np.zeros((len(points), len(x)))
     for used in np.flatnonzero(plan.scales):
-        gap = memory.x[:, plan.columns[used]] - queries.points[:, used, None]
+        gap = x[:, plan.columns[used]] - points[:, used, None]
         gap = (gap != 0) if plan.categorical[used] else gap * plan.per_unit[used]
         squared += (gap * plan.scales[used]) ** 2
-    rows = np.arange(len(memory))
-    labels = rows if groups is None else groups
-    squared[(labels == queries.label[:, None]) | (rows >= queries.limit[:, None])] = np.inf
+    if queries.ndim == 1:
+        squared[~pool.allows(queries, np.arange(len(x)))] = np.inf
     return np.sqrt(squared)
 
 
@@ -45,20 +45,16 @@ def masses(plan: Plan, distance: Floats) -> tuple[Floats, Floats]:
     return mass, np.maximum(plan.width, last[:, 0])
 
 
-def moments(
-    memory: Memory, plan: Plan, queries: Queries, groups: Ints | None, squared: bool
-) -> Moments:
-    distance = distances(memory, plan, queries, groups)
+def moments(pool: Pool, plan: Plan, queries: Queries, layers: int) -> Moments:
+    distance = distances(pool, plan, queries)
     mass, reach = masses(plan, distance)
-    x, nearest = memory.x[:, plan.columns], distance.argmin(axis=1)
-    origin, origin_y = x[nearest], memory.y[nearest]
+    x, y, nearest = pool.memory.x[:, plan.columns], pool.memory.y, distance.argmin(axis=1)
+    origin, origin_y = x[nearest], y[nearest]
+    powers = range(1, layers + 1)
+    outputs = np.concatenate([(y - origin_y[:, None]) ** power for power in powers], axis=2)
     linear = linear_terms(plan.basis, x, origin[:, None], plan.per_unit)
-    values = all_terms(plan.basis, linear, memory.y - origin_y[:, None])
-    weighted = values * mass[:, :, None]
-    return Moments(
-        by_mass=weighted.mT @ values,
-        by_squared_mass=weighted.mT @ weighted if squared else None,
-        query=linear_terms(plan.basis, queries.points, origin, plan.per_unit),
-        origin_y=origin_y,
-        reach=reach,
-    )
+    values = all_terms(plan.basis, linear, outputs)
+    terms = values[:, :, : plan.basis.size].mT
+    sums = np.stack([terms * mass[:, None] ** power @ values for power in powers], axis=1)
+    query = linear_terms(plan.basis, pool.points(plan, queries), origin, plan.per_unit)
+    return Moments(sums, query, origin_y, reach)

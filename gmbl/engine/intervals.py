@@ -1,31 +1,53 @@
-"""Intervals and gradients in the user's units, from the estimates of a fit."""
+"""The noise around a fit, which sets the width of its intervals."""
 
 import numpy as np
 
-from gmbl.arrays import Floats
+from gmbl.arrays import Floats, Ints
+from gmbl.engine import local
+from gmbl.engine.memory import Memory
 from gmbl.engine.moments import Estimates
+from gmbl.engine.plan import Plan
+from gmbl.engine.pool import Pool
+from gmbl.model.gmstring import Gmstring
 
-# How many rows' worth of evidence the noise of the whole data set is at any one place.
-PRIOR_FREEDOM = 3.0
+# A local fit may have too few rows to tell its own noise, so the noise of the whole data set
+# counts as this many rows at any place. That is measured on a sample.
+_PRIOR_ROWS = 3.0
+_SAMPLE = 200
 
 
 def noise_and_quantile(
-    estimates: Estimates, level: float, prior: tuple[Floats, int] | None
+    memory: Memory, gmstring: Gmstring, plan: Plan, fit: Estimates, level: float
 ) -> tuple[Floats, Floats]:
-    """The noise's deviation (queries, outputs), and Student's quantile (queries, 1).
-
-    A local fit may have too few rows to tell its own noise, so it leans on a `prior`: a variance
-    for each output, and the number of rows behind that. Where nothing is known, both are NaN.
-    """
+    """The noise's deviation (queries, outputs) and Student's quantile (queries, 1), or NaN."""
     from scipy.special import stdtrit
 
-    squares, weight = estimates.residual_squares, estimates.freedom[:, None]
-    if prior is None:
-        freedom = weight = np.where(weight > 1e-6, weight, np.nan)
+    squares, weight = fit.residual_squares, fit.freedom[:, None]
+    if plan.is_global or len(memory) < 2:
+        freedom = weight = np.where(weight > 0.5, weight, np.nan)
     else:
-        variance, rows = prior
-        squares = squares + PRIOR_FREEDOM * variance
+        variance = memory.cached(("noise", gmstring), lambda: _typical_variance(memory, plan))
+        squares = squares + _PRIOR_ROWS * variance
         # Satterthwaite's degrees of freedom of the blend.
-        freedom = (weight + PRIOR_FREEDOM) ** 2 / (weight + PRIOR_FREEDOM**2 / rows)
-        weight = weight + PRIOR_FREEDOM
+        sampled = min(len(memory) - 1, _SAMPLE)
+        freedom = (weight + _PRIOR_ROWS) ** 2 / (weight + _PRIOR_ROWS**2 / sampled)
+        freedom, weight = np.minimum(freedom, len(memory) - 1), weight + _PRIOR_ROWS
     return np.sqrt(squares / weight), stdtrit(freedom, (1 + level) / 2)
+
+
+def _typical_variance(memory: Memory, plan: Plan) -> Floats:
+    """The variance of the noise that leave-one-out errors imply."""
+    rows = _sample_by_value(memory, plan)
+    fit = local.estimates(Pool.of(memory), plan, rows)
+    return np.mean((memory.y[rows] - fit.mean) ** 2 / (1 + fit.mean_variance[:, None]), axis=0)
+
+
+def _sample_by_value(memory: Memory, plan: Plan) -> Ints:
+    """Evenly spread rows, the same ones whatever their order, their units and the levels' order."""
+    if len(memory) <= _SAMPLE:
+        return np.arange(len(memory))
+    numbers = plan.columns[~plan.categorical]
+    columns = [(memory.x[:, c] - memory.low[c]) * memory.per_unit[c] for c in numbers]
+    columns += [(y - y.min()) / (np.ptp(y) or 1) for y in memory.y.T]
+    key = sum(column / (np.pi + index) for index, column in enumerate(columns))
+    return np.argsort(key)[(np.arange(_SAMPLE) * 2 + 1) * len(memory) // (2 * _SAMPLE)]

@@ -11,6 +11,7 @@ from gmbl.data.schema import Input
 
 T = TypeVar("T")
 _CACHED = 8
+_LARGE = 5_000_000  # cells, from which on fewer trees are kept
 
 
 class Memory:
@@ -28,9 +29,9 @@ class Memory:
         self.y = self._y_room = np.asarray(y, dtype=np.float64)
         self.busy = busy
         self._set_inputs(inputs)
-        self._cache: dict[Hashable, Any] = {}
-        self._lasting: dict[Hashable, Any] = {}
-        self._lock = threading.RLock()
+        self._cache: dict[Hashable, tuple[threading.Lock, list[Any]]] = {}
+        self._lasting: dict[Hashable, tuple[threading.Lock, list[Any]]] = {}
+        self._lock = threading.Lock()
 
     def __len__(self) -> int:
         return len(self.x)
@@ -77,11 +78,13 @@ class Memory:
         """Build something once. It is forgotten when rows are added, unless it is `lasting`."""
         cache = self._lasting if lasting else self._cache
         with self._lock:
-            value = cache.pop(key) if key in cache else build()
-            cache[key] = value
-            if len(cache) > _CACHED:
+            cache[key] = building, built = cache.pop(key, (threading.Lock(), []))
+            if len(cache) > (2 if lasting and self.x.size > _LARGE else _CACHED):
                 del cache[next(iter(cache))]
-            return value
+        with building:
+            if not built:
+                built.append(build())
+            return built[0]
 
 
 def _append(room: Floats, used: int, rows: Floats) -> Floats:

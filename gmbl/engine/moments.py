@@ -13,13 +13,14 @@ UNDETERMINED = 1e-6
 
 
 class Moments(NamedTuple):
-    """For each query, sums over rows of v v', where v is a row's terms and then its outputs.
+    """For each query, the sums over rows of mass * term * value.
 
-    Both are measured from an origin near the rows that count, which keeps the sums accurate.
+    A row's values are its terms and then its outputs, measured from an origin near the rows that
+    count, which keeps the sums accurate. For estimates, the squares of the outputs follow, and a
+    second layer has the same sums with the masses squared.
     """
 
-    by_mass: Floats  # (queries, v, v)
-    by_squared_mass: Floats | None  # only for estimates
+    sums: Floats  # (queries, layers, terms, values); only the upper triangle is read
     query: Floats  # (queries, linear terms), from the origin
     origin_y: Floats  # (queries, outputs)
     reach: Floats  # the larger of the width and the distance to the last neighbor
@@ -36,78 +37,75 @@ class Estimates(NamedTuple):
     freedom: Floats  # (queries,)
 
 
-class _Fit:
+class _LocalFits:
     """Weighted least squares in terms that are centred, so that the constant is the mean."""
 
     def __init__(self, plan: Plan, moments: Moments) -> None:
-        self.basis = basis = plan.basis
-        size, linear = basis.size, len(basis.column)
-        total = moments.by_mass[:, :1, :1]
-        self.total = np.where(total > 0, total, np.nan)
-        sums = np.divide(
-            moments.by_mass, total, out=np.zeros_like(moments.by_mass), where=total > 0
-        )
-        self.centre = sums[:, 0, 1 : 1 + linear]
-        self.query = moments.query - self.centre
-        sums = self._recentre(sums)
-        self.means = sums[:, :1].copy()
-        self.means[:, :, 0] = 0
-        self.covariance = self._remove_means(sums)
-        self.mean_y = moments.origin_y + self.means[:, 0, size:] + 0 * self.total[:, 0]
+        self._basis = basis = plan.basis
+        self._sums = moments.sums
+        size, outputs = basis.size, moments.origin_y.shape[1]
+        has_rows = moments.sums[:, 0, :1, :1] > 0
+        self._total = np.where(has_rows, moments.sums[:, 0, :1, :1], 1)
+        self._centre = moments.sums[:, 0, 0, 1 : 1 + len(basis.column)] / self._total[:, 0]
+        self._query = moments.query - self._centre
+        sums = self._about_centre(layer=0)
+        self._means = sums[:, :1].copy()
+        self._means[:, :, 0] = 0
+        covariance = self._less_means(sums)
 
         stretch = np.maximum(1, plan.scales[basis.column] / moments.reach[:, None])
-        self.factors = term_factors(basis, stretch)[:, 1:, None]
-        stretched = self.covariance[:, 1:size, 1:size] * self.factors * self.factors.mT
-        values, vectors = np.linalg.eigh(stretched)
+        self._factors = factors = term_factors(basis, stretch)[:, 1:, None]
+        values, vectors = np.linalg.eigh(covariance[:, 1:, 1:size] * factors * factors.mT)
         kept = values[:, None, :] > FLAT
-        self.flat = vectors * ~kept
+        self._flat = vectors * ~kept
         # root @ root' inverts the covariance in the directions that the rows determine.
-        self.root = self.factors * vectors * kept / np.sqrt(np.maximum(values, FLAT))[:, None, :]
-        self.effects = self.root.mT @ self.covariance[:, 1:size, size:]
-        at_query = all_terms(basis, self.query)[:, None, 1:] - self.means[:, :, 1:size]
-        self.position = at_query @ self.root
-        self.mean = self.mean_y + (self.position @ self.effects)[:, 0]
+        self._root = factors * vectors * kept / np.sqrt(np.maximum(values, FLAT))[:, None, :]
+        self._effects = self._root.mT @ covariance[:, 1:, size : size + outputs]
+        at_query = all_terms(basis, self._query)[:, None, 1:] - self._means[:, :, 1:size]
+        self._position = at_query @ self._root
+        change = self._means[:, :, size : size + outputs] + self._position @ self._effects
+        self.mean = moments.origin_y + np.where(has_rows, change, np.nan)[:, 0]
 
-    def _recentre(self, sums: Floats) -> Floats:
-        return recentred(self.basis, recentred(self.basis, sums, self.centre).mT, self.centre)
+    def _about_centre(self, layer: int) -> Floats:
+        size = self._basis.size
+        sums = self._sums[:, layer] / self._total ** (1 + layer)
+        sums[:, :, :size] = np.triu(sums[:, :, :size]) + np.triu(sums[:, :, :size], 1).mT
+        sums = recentred(self._basis, sums, self._centre)
+        return recentred(self._basis, sums.mT, self._centre).mT
 
-    def _remove_means(self, sums: Floats) -> Floats:
-        sums = sums - sums[:, :, :1] * self.means
-        return sums - self.means.mT * sums[:, :1]
+    def _less_means(self, sums: Floats) -> Floats:
+        sums = sums - sums[:, :, :1] * self._means
+        return sums - self._means.mT[:, : self._basis.size] * sums[:, :1]
 
-    def estimates(self, by_squared_mass: Floats) -> Estimates:
-        size = self.basis.size
-        squares = self._remove_means(self._recentre(by_squared_mass / self.total**2))
-        # The covariance of the mean and the effects, for noise of variance 1.
-        constant = squares[:, :1, :1]
-        mixed = self.root.mT @ squares[:, 1:size, :1]
-        effects = self.root.mT @ squares[:, 1:size, 1:size] @ self.root
-        variance = constant + self.position @ (2 * mixed + effects @ self.position.mT)
+    def estimates(self) -> Estimates:
+        size, root, position = self._basis.size, self._root, self._position
+        # Each row adds its share of the mass, squared, to the variance of what is fitted.
+        shares = self._less_means(self._about_centre(layer=1))
+        of_constant, of_both = shares[:, :1, :1], root.mT @ shares[:, 1:, :1]
+        of_effects = root.mT @ shares[:, 1:, 1:size] @ root
+        variance = of_constant + position @ (2 * of_both + of_effects @ position.mT)
 
-        change = derivatives(self.basis, self.query)[:, :, 1:]
-        direction = change @ self.root
-        stretched = change * self.factors.mT
-        unknown = ((stretched @ self.flat) ** 2).sum(2) > UNDETERMINED * (stretched**2).sum(2)
-        slope_variance = np.maximum((direction @ effects * direction).sum(2), 0)
+        change = derivatives(self._basis, self._query)[:, :, 1:]
+        direction = change @ root
+        stretched = change * self._factors.mT
+        unknown = ((stretched @ self._flat) ** 2).sum(2) > UNDETERMINED * (stretched**2).sum(2)
+        slope_variance = np.maximum((direction @ of_effects * direction).sum(2), 0)
 
-        fitted_share = constant[:, 0, 0] + np.trace(effects, axis1=1, axis2=2)
-        spread = np.diagonal(self.covariance, axis1=1, axis2=2)[:, size:]
-        unexplained = np.maximum(spread - (self.effects**2).sum(1), 0)
+        effective_rows = 1 / of_constant[:, 0]
+        fitted_share = of_constant[:, 0, 0] + np.trace(of_effects, axis1=1, axis2=2)
+        mean_y, mean_square = np.split(self._means[:, 0, size:], 2, axis=1)
+        unexplained = np.maximum(mean_square - mean_y**2 - (self._effects**2).sum(1), 0)
         return Estimates(
             mean=self.mean,
             mean_variance=np.maximum(variance[:, 0, 0], 0),
-            slope=direction @ self.effects,
+            slope=direction @ self._effects,
             slope_variance=np.where(unknown, np.nan, slope_variance),
-            residual_squares=unexplained / constant[:, 0],
-            freedom=np.maximum(1 - fitted_share, 0) / constant[:, 0, 0],
+            residual_squares=unexplained * effective_rows,
+            freedom=np.maximum(1 - fitted_share, 0) * effective_rows[:, 0],
         )
 
 
-def solve_means(plan: Plan, moments: Moments) -> Floats:
-    """The predictions: NaN for a query without rows."""
-    return _Fit(plan, moments).mean
-
-
-def solve_estimates(plan: Plan, moments: Moments) -> Estimates:
-    assert moments.by_squared_mass is not None
-    return _Fit(plan, moments).estimates(moments.by_squared_mass)
+def answers(plan: Plan, moments: Moments) -> tuple[Floats, ...]:
+    """The predictions alone from one layer of moments, or all of the estimates from two."""
+    fits = _LocalFits(plan, moments)
+    return (fits.mean,) if moments.sums.shape[1] == 1 else fits.estimates()

@@ -1,4 +1,4 @@
-"""A gmstring bound to the columns and ranges of a memory, and the rule for leaving rows out."""
+"""A gmstring bound to the columns and ranges of a memory."""
 
 import math
 from typing import NamedTuple
@@ -37,21 +37,6 @@ class Plan(NamedTuple):
     def is_global(self) -> bool:
         """Whether all rows have the same mass for any query."""
         return self.width == math.inf or not self.scales.any()
-
-
-class Queries(NamedTuple):
-    """Points to answer, and the rows that each may not use.
-
-    Query i leaves out the rows whose label is `label[i]` and the rows from `limit[i]` on.
-    A row's label is its entry in `groups`, or its own number if there are none.
-    """
-
-    points: Floats  # (queries, used inputs)
-    label: Ints
-    limit: Ints
-
-    def part(self, which: slice | Ints | Bools) -> "Queries":
-        return Queries(self.points[which], self.label[which], self.limit[which])
 
 
 def make_plan(memory: Memory, gmstring: Gmstring, model: str | None = None) -> Plan:

@@ -1,0 +1,1 @@
+"""The path for large jobs. Importing any module in here loads numba; `run` is the way in."""

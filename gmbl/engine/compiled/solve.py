@@ -1,0 +1,84 @@
+"""Predictions from the sums of a batch: `gmbl.engine.moments` without the estimates."""
+
+import numpy as np
+
+from gmbl.arrays import Floats, Ints
+from gmbl.engine.basis import Basis
+from gmbl.engine.compiled.batch import Batch
+from gmbl.engine.compiled.sums import linear_term, recentre, summand
+from gmbl.engine.compiled.whiten import whiten
+from gmbl.engine.jit import kernel
+from gmbl.engine.plan import FLAT, Plan
+
+# A term with less variance is dropped at once. So absent levels cost nothing in the solve.
+_CONSTANT = 1e-30
+
+
+def solve(plan: Plan, batch: Batch) -> Floats:
+    """Overwrites the sums."""
+    size, outputs = plan.basis.size, batch.origin_y.shape[1]
+    if size == 1:
+        total = batch.sums[:, 0, 0, :1]
+        return batch.origin_y + batch.sums[:, 0, 0, 1:] / np.where(total > 0, total, np.nan)
+    means = np.empty_like(batch.origin_y)
+    matrices, vectors = np.empty((2, size + 2, size)), np.empty((outputs + 1, size))
+    terms, kept = np.empty((3, size)), np.empty(size, np.int64)
+    _solve(plan.basis, plan.per_unit, plan.scales, batch, matrices, vectors, terms, kept, means)
+    return means
+
+
+@kernel(allocates=False)
+def _solve(
+    basis: Basis,
+    per_unit: Floats,
+    scales: Floats,
+    batch: Batch,
+    matrices: Floats,
+    vectors: Floats,
+    terms: Floats,
+    kept: Ints,
+    means: Floats,
+) -> None:
+    size, outputs = basis.size, means.shape[1]
+    centre, at_query, factor, covariance = terms[0], terms[1], terms[2], matrices[0]
+    for query in range(len(means)):
+        sums = batch.sums[query, 0]
+        if not sums[0, 0] > 0:
+            for output in range(outputs):
+                means[query, output] = np.nan
+            continue
+        share = 1 / sums[0, 0]
+        for term in range(1, size):
+            at_query[term], factor[term] = 0.0, np.inf
+        for term in range(1, 1 + len(basis.column)):
+            column, level = basis.column[term - 1], basis.level[term - 1]
+            value, origin = batch.points[query, column], batch.origin[query, column]
+            centre[term] = sums[0, term] * share
+            at_query[term] = linear_term(value, origin, level, per_unit[column]) - centre[term]
+            factor[term] = max(1.0, scales[column] / batch.reach[query])
+        for product in range(len(basis.products)):
+            term, a, b = summand(basis, product)
+            at_query[term] += at_query[a] * at_query[b]
+            factor[term] = min(factor[term], factor[a] * factor[b])
+        recentre(basis, centre, sums)
+
+        count = 0
+        for a in range(1, size):
+            mean, scale = sums[0, a] * share, factor[a] * share
+            if (sums[a, a] - mean * sums[0, a]) * scale * factor[a] > _CONSTANT:
+                kept[count] = a
+                for earlier in range(count + 1):
+                    b = kept[earlier]
+                    value = (sums[a, b] - mean * sums[0, b]) * scale * factor[b]
+                    covariance[count, earlier] = covariance[earlier, count] = value
+                for output in range(outputs):
+                    b = size + output
+                    vectors[output, count] = (sums[a, b] - mean * sums[0, b]) * scale
+                vectors[outputs, count] = (at_query[a] - mean) * factor[a]
+                count += 1
+        whiten(covariance, count, vectors, FLAT, matrices[1])
+        for output in range(outputs):
+            change = sums[0, size + output] * share
+            for index in range(count):
+                change += vectors[output, index] * vectors[outputs, index]
+            means[query, output] = batch.origin_y[query, output] + change

@@ -1,0 +1,176 @@
+"""One query at a time: find its neighbors, walk the tree for the rows with mass, and add them."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gmbl.arrays import Floats, Ints
+from gmbl.engine.compiled.batch import LAST_EXPONENT, SWEEP_SLACK, WORK_A_CALL, Batch, Weighing
+from gmbl.engine.compiled.exp import fill_decayed
+from gmbl.engine.compiled.sums import Blocks, Rows, add_rows, room_for_blocks
+from gmbl.engine.jit import kernel
+from gmbl.engine.lanes import WIDTH, below, lane, lowest_bit
+from gmbl.engine.plan import TIE
+from gmbl.engine.tree import (
+    LEAF,
+    LeaveOut,
+    Metric,
+    Nearest,
+    Tree,
+    box_distance,
+    find_nearest,
+    room_for_nearest,
+    skips_node,
+    skips_point,
+)
+from gmbl.engine.tree.distance import point_distances
+from gmbl.engine.workers import checkpoint
+
+
+class _Listed(NamedTuple):
+    """Rows of one query. The room is for all rows, but untouched pages take no memory."""
+
+    positions: Ints
+    distances: Floats  # squared
+    kernel: Floats
+    masses: Floats
+
+
+def walk(
+    tree: Tree, metric: Metric, rule: LeaveOut, rows: Rows, weighing: Weighing, batch: Batch
+) -> None:
+    """Complete the batch. A swept query only has its neighbors raised to their full mass."""
+    room = len(tree.order) + WIDTH
+    listed = _Listed(np.empty(room, np.int64), np.empty(room), np.empty(room), np.empty(room))
+    # One more than the neighbors shows whether a tie goes on.
+    found = room_for_nearest(tree, weighing.neighbors + 1)
+    blocks = room_for_blocks(*batch.sums.shape[2:])
+    done = 0
+    while done < len(batch.own):
+        checkpoint()
+        done = _walk(tree, metric, rule, rows, weighing, batch, done, found, listed, blocks)
+
+
+@kernel(allocates=False)
+def _walk(
+    tree: Tree,
+    metric: Metric,
+    rule: LeaveOut,
+    rows: Rows,
+    weighing: Weighing,
+    batch: Batch,
+    first: int,
+    found: Nearest,
+    listed: _Listed,
+    blocks: Blocks,
+) -> int:
+    """Answer queries from `first` on until the work of one call is done. Returns the next."""
+    k, decay, work = weighing.neighbors, weighing.decay, 0
+    for query in range(first, len(batch.own)):
+        if work > WORK_A_CALL:
+            return query
+        point, own, sums = batch.points[query], batch.own[query], batch.sums[query]
+        origin, origin_y = batch.origin[query], batch.origin_y[query]
+        count = find_nearest(tree, metric, point, rule, own, found)
+        if count == 0:
+            continue
+        last = math.sqrt(found.distances[min(max(k, 1), count) - 1])
+        slack = TIE * last + weighing.rounding
+        batch.reach[query] = max(weighing.width, last)
+        radius = (last + slack) ** 2 if k else found.distances[0]
+
+        swept = batch.swept[query] and (k > 0 or decay * radius < SWEEP_SLACK)
+        if swept and k == 0:
+            continue
+        if not swept:
+            radius = max(radius, (0.0 if k else radius) + LAST_EXPONENT / decay)
+            _start_at(rows, found.positions[0], origin, origin_y, sums)
+        if count <= k or found.distances[k] > radius:
+            count = min(count, k)
+            for row in range(count):
+                listed.positions[row] = found.positions[row]
+                listed.distances[row] = found.distances[row]
+        else:
+            count = _list_within(tree, metric, rule, point, own, radius, found.stack_nodes, listed)
+
+        _weigh(weighing, last, slack, listed, count)
+        positions, masses = listed.positions[:count], listed.distances[:count]
+        for layer in range(len(sums)):
+            for row in range(count):
+                mass, added = listed.masses[row], listed.kernel[row] if swept else 0.0
+                masses[row] = (mass - added) * (mass + added if layer else 1.0)
+            add_rows(rows, positions, masses, origin, origin_y, blocks, sums[layer])
+        # In many dimensions a search reads most rows.
+        work += count * (sums.size + 100) + (tree.points.size if len(point) > 6 else 0)
+    return len(batch.own)
+
+
+@kernel(inline=True, allocates=False)
+def _start_at(rows: Rows, position: int, origin: Floats, origin_y: Floats, sums: Floats) -> None:
+    for axis in range(len(origin)):
+        origin[axis] = rows.points[axis, position]
+    for output in range(len(origin_y)):
+        origin_y[output] = rows.outputs[output, position]
+    flat = sums.flat
+    for index in range(sums.size):
+        flat[index] = 0.0
+
+
+@kernel(allocates=False)
+def _list_within(
+    tree: Tree,
+    metric: Metric,
+    rule: LeaveOut,
+    point: Floats,
+    own: int,
+    radius: float,
+    stack: Ints,
+    listed: _Listed,
+) -> int:
+    """List the rows whose squared distance is at most `radius`, and return their number."""
+    limit = radius * (1 + 1e-13) + 1e-300  # beyond rounding, so that the nearest row is inside
+    stack[0], waiting, count = 0, 1, 0
+    while waiting:
+        waiting -= 1
+        node = stack[waiting]
+        if box_distance(tree, metric, point, node) >= limit or skips_node(tree, rule, own, node):
+            continue
+        if tree.left[node] != LEAF:
+            stack[waiting], stack[waiting + 1] = tree.left[node] + 1, tree.left[node]
+            waiting += 2
+            continue
+        stop = tree.stop[node]
+        for first in range(tree.start[node], stop, WIDTH):
+            distances = point_distances(tree, metric, point, first, stop - first)
+            inside = below(distances, limit) & ((1 << min(stop - first, WIDTH)) - 1)
+            while inside:
+                index = lowest_bit(inside)
+                inside &= inside - 1
+                listed.positions[count] = first + index
+                listed.distances[count] = lane(distances, index)
+                count += not skips_point(tree, rule, own, first + index)
+    return count
+
+
+@kernel(allocates=False)
+def _weigh(weighing: Weighing, last: float, slack: float, listed: _Listed, count: int) -> None:
+    """Fill in the kernel masses and the final ones. `last` is the last neighbor's distance."""
+    _, distances, kernel, masses = listed
+    k = weighing.neighbors
+    under, over = max(last - slack, 0.0) ** 2, (last + slack) ** 2
+    least, closer, within = np.inf, 0, 0
+    for row in range(count):
+        closer += distances[row] < under
+        within += distances[row] <= over
+    if k == 0:
+        for row in range(count):
+            least = distances[row] if distances[row] < least else least
+    # Without a kernel the decay is infinite, and the exponents NaN or infinite: no mass.
+    for row in range(count):
+        kernel[row] = weighing.decay * (distances[row] - (0.0 if k else least))
+    fill_decayed(kernel, kernel, count, LAST_EXPONENT)
+    share = min(1.0, (k - closer) / (within - closer)) if k else 0.0
+    for row in range(count):
+        floor = (1.0 if k else 0.0) if distances[row] < under else share
+        masses[row] = floor if distances[row] <= over and floor > kernel[row] else kernel[row]

@@ -1,0 +1,42 @@
+"""Memories for the engine's tests."""
+
+import numpy as np
+
+from gmbl.data.schema import Input
+from gmbl.engine import api
+from gmbl.engine.memory import Memory
+from gmbl.model.gmstring import Gmstring
+
+
+def inputs_of(x, levels=None):
+    return [
+        Input(f"x{j}", "category", levels=tuple(map(str, range(count))))
+        if count
+        else Input(f"x{j}", low=x[:, j].min(), high=x[:, j].max())
+        for j, count in enumerate(levels or [0] * x.shape[1])
+    ]
+
+
+def memory_of(x, y, levels=None, compiled=False):
+    x, y = (np.array(values, float).reshape(len(y), -1) for values in (x, y))
+    return Memory(x, y, inputs_of(x, levels), busy=compiled)
+
+
+def predict(memory, text, queries, **options):
+    queries = np.array(queries, float).reshape(-1, len(memory.inputs))
+    return api.predict(memory, Gmstring.parse(text, len(memory.inputs)), queries, **options)
+
+
+def leave_out(memory, text, **options):
+    return api.leave_out(memory, Gmstring.parse(text, len(memory.inputs)), **options)
+
+
+def wavy(rows, inputs, seed=0, noise=0.1):
+    """Uniform inputs, and a smooth function of them plus noise."""
+    random = np.random.default_rng(seed)
+    x = random.random((rows, inputs))
+    return x, wave(x) + noise * random.standard_normal(rows)
+
+
+def wave(x):
+    return np.sin(5 * x[:, 0]) + np.cos(3 * x.sum(axis=1))
