@@ -7,6 +7,7 @@ from typing import Any, TypeVar, overload
 import numba
 
 from gmbl.engine.jit_cache import KernelCache
+from gmbl.engine.threads import interruptibly
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -36,4 +37,5 @@ def kernel(function: Any = None, /, *, inline: bool = False, allocates: bool = T
         _nrt=allocates,
     )
     compiled._cache = KernelCache(compiled)
+    compiled._compile_for_args = partial(interruptibly, compiled._compile_for_args)
     return compiled

@@ -94,6 +94,11 @@ def thread_map(
         return [result for _, result in _one_by_one(function, shared, tasks)]
 
 
+def interruptibly(function: Callable[..., Result], *arguments: Any) -> Result:
+    """Make a call that may be deaf to Ctrl-C for long, on a thread that can be left behind."""
+    return collect(_on_threads(lambda _, task: function(*task), None, [arguments], 1), 1, None)[0]
+
+
 def collect(finished: Finished, count: int, label: str | None) -> list[Any]:
     """Put results in task order. If interrupted, closing `finished` abandons what is left."""
     results: list[Any] = [None] * count

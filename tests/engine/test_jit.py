@@ -2,9 +2,12 @@
 
 import importlib
 import os
+import signal
 import subprocess
 import sys
 import tempfile
+import threading
+from queue import SimpleQueue
 
 import numba
 import pytest
@@ -154,6 +157,21 @@ def test_old_superseded_entries_are_removed(install):
     install.run()
     assert not old.exists()
     assert len(install.entries()) == 1
+
+
+def test_ctrl_c_does_not_wait_for_the_compiler(install, monkeypatch):
+    returned, waited = threading.Event(), SimpleQueue()
+
+    def slow_compiler(*_):
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        waited.put(returned.wait(30))
+        raise RuntimeError("nobody is listening")
+
+    monkeypatch.setattr(jit_cache.KernelCache, "load_overload", slow_compiler)
+    with pytest.raises(KeyboardInterrupt):
+        install.run()
+    returned.set()
+    assert waited.get(timeout=30)
 
 
 def test_several_first_runs_at_once_and_then_a_run_without_the_compiler(install):
