@@ -8,6 +8,7 @@ from gmbl.engine.moments import Estimates, answers
 from gmbl.engine.plan import Plan
 from gmbl.engine.pool import Pool, Queries
 from gmbl.engine.repeats import means_without_repeats
+from gmbl.engine.workers import on_cluster, parallel_map
 
 # Work is counted in rough nanoseconds of numpy. Loading numba takes several times this much.
 SMALL_JOB = 100_000_000
@@ -43,6 +44,13 @@ def is_small(pool: Pool, plan: Plan, queries: int) -> bool:
 
 
 def _directly(pool: Pool, plan: Plan, queries: Queries, layers: int) -> list[Floats]:
+    if on_cluster():
+        return parallel_map(_in_steps, (pool, plan, layers), [queries])[0]
+    return _in_steps((pool, plan, layers), queries)
+
+
+def _in_steps(job: tuple[Pool, Plan, int], queries: Queries) -> list[Floats]:
+    pool, plan, layers = job
     values = plan.basis.size + layers * pool.memory.y.shape[1]
     step = max(1, _NUMBERS_A_STEP // (values * (len(pool.memory) + plan.basis.size)))
     parts = [

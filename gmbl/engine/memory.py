@@ -24,6 +24,8 @@ class Memory:
     path, which would not repay its loading for any one of them.
     """
 
+    stays_on_workers = True
+
     def __init__(self, x: Floats, y: Floats, inputs: Sequence[Input], busy: bool = False) -> None:
         self.x = self._x_room = np.asarray(x, dtype=np.float64)
         self.y = self._y_room = np.asarray(y, dtype=np.float64)

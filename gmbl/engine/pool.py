@@ -18,13 +18,15 @@ Queries = np.ndarray[tuple[Any, ...], np.dtype[Any]]
 class Pool:
     """A row leaves out itself, its group if there are groups, and later rows if `ordered`."""
 
+    stays_on_workers = True
+
     memory: Memory
     groups: Ints | None = None
     ordered: bool = False
 
     @classmethod
     def of(cls, memory: Memory, groups: Ints | None = None, ordered: bool = False) -> "Pool":
-        """The same object until rows are added, so that a cluster is sent it only once."""
+        """The same object until rows are added, so that what is derived from it can be kept."""
         return memory.cached(("pool", id(groups), ordered), lambda: cls(memory, groups, ordered))
 
     def points(self, plan: Plan, queries: Queries) -> Floats:

@@ -7,9 +7,8 @@ from llvmlite import ir
 from numba.extending import intrinsic
 
 from gmbl.arrays import Floats
-from gmbl.engine.compiled.buffers import store
 from gmbl.engine.jit import kernel
-from gmbl.engine.lanes import WIDTH, load, repeat
+from gmbl.engine.lanes import WIDTH, load, repeat, store
 
 _LOG2_E = math.log2(math.e)
 # Adding this rounds to a whole number, and leaves that number in the lowest bits.

@@ -7,11 +7,11 @@ import numpy as np
 
 from gmbl.arrays import Floats, Ints
 from gmbl.engine.compiled.batch import LAST_EXPONENT, SWEEP_SLACK
-from gmbl.engine.compiled.buffers import BLOCK, TILE, block_room, store
+from gmbl.engine.compiled.buffers import BLOCK, TILE, block_room
 from gmbl.engine.compiled.exp import fill_decayed
 from gmbl.engine.compiled.products import add_products
 from gmbl.engine.jit import kernel
-from gmbl.engine.lanes import WIDTH, lesser, load, repeat
+from gmbl.engine.lanes import WIDTH, lesser, load, repeat, store
 from gmbl.engine.tree import NOBODY, LeaveOut, Metric
 
 _CUTOFF = LAST_EXPONENT + SWEEP_SLACK

@@ -11,7 +11,7 @@ import numpy as np
 
 from gmbl.arrays import Floats, Ints
 from gmbl.engine.compiled.batch import WORK_A_CALL, Batch
-from gmbl.engine.compiled.buffers import BLOCK, store
+from gmbl.engine.compiled.buffers import BLOCK
 from gmbl.engine.compiled.cells import (
     CELL_QUERIES,
     choose_origin,
@@ -23,7 +23,7 @@ from gmbl.engine.compiled.lumps import Lumps, is_accurate, take_out_group
 from gmbl.engine.compiled.sources import Sources, add_sources, room_for_sources, start_cell, unpack
 from gmbl.engine.compiled.sums import Blocks, Rows, fill_values, move, room_for_blocks
 from gmbl.engine.jit import kernel
-from gmbl.engine.lanes import WIDTH, load
+from gmbl.engine.lanes import WIDTH, load, store
 from gmbl.engine.tree import LeaveOut, Metric, Tree
 from gmbl.engine.workers import checkpoint
 

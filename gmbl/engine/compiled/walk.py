@@ -10,21 +10,17 @@ from gmbl.engine.compiled.batch import LAST_EXPONENT, SWEEP_SLACK, WORK_A_CALL, 
 from gmbl.engine.compiled.exp import fill_decayed
 from gmbl.engine.compiled.sums import Blocks, Rows, add_rows, room_for_blocks
 from gmbl.engine.jit import kernel
-from gmbl.engine.lanes import WIDTH, below, lane, lowest_bit
+from gmbl.engine.lanes import WIDTH
 from gmbl.engine.plan import TIE
 from gmbl.engine.tree import (
-    LEAF,
     LeaveOut,
     Metric,
     Nearest,
     Tree,
-    box_distance,
     find_nearest,
     room_for_nearest,
-    skips_node,
-    skips_point,
 )
-from gmbl.engine.tree.distance import point_distances
+from gmbl.engine.tree.within import find_within
 from gmbl.engine.workers import checkpoint
 
 
@@ -92,7 +88,9 @@ def _walk(
                 listed.positions[row] = found.positions[row]
                 listed.distances[row] = found.distances[row]
         else:
-            count = _list_within(tree, metric, rule, point, own, radius, found.stack_nodes, listed)
+            limit = radius * (1 + 1e-13) + 1e-300  # beyond rounding, so the nearest row is inside
+            room = found.stack_nodes, listed.positions, listed.distances
+            count = find_within(tree, metric, point, rule, own, limit, *room)
 
         _weigh(weighing, last, slack, listed, count)
         positions, masses = listed.positions[:count], listed.distances[:count]
@@ -115,42 +113,6 @@ def _start_at(rows: Rows, position: int, origin: Floats, origin_y: Floats, sums:
     flat = sums.flat
     for index in range(sums.size):
         flat[index] = 0.0
-
-
-@kernel(allocates=False)
-def _list_within(
-    tree: Tree,
-    metric: Metric,
-    rule: LeaveOut,
-    point: Floats,
-    own: int,
-    radius: float,
-    stack: Ints,
-    listed: _Listed,
-) -> int:
-    """List the rows whose squared distance is at most `radius`, and return their number."""
-    limit = radius * (1 + 1e-13) + 1e-300  # beyond rounding, so that the nearest row is inside
-    stack[0], waiting, count = 0, 1, 0
-    while waiting:
-        waiting -= 1
-        node = stack[waiting]
-        if box_distance(tree, metric, point, node) >= limit or skips_node(tree, rule, own, node):
-            continue
-        if tree.left[node] != LEAF:
-            stack[waiting], stack[waiting + 1] = tree.left[node] + 1, tree.left[node]
-            waiting += 2
-            continue
-        stop = tree.stop[node]
-        for first in range(tree.start[node], stop, WIDTH):
-            distances = point_distances(tree, metric, point, first, stop - first)
-            inside = below(distances, limit) & ((1 << min(stop - first, WIDTH)) - 1)
-            while inside:
-                index = lowest_bit(inside)
-                inside &= inside - 1
-                listed.positions[count] = first + index
-                listed.distances[count] = lane(distances, index)
-                count += not skips_point(tree, rule, own, first + index)
-    return count
 
 
 @kernel(allocates=False)
