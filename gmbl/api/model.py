@@ -80,7 +80,7 @@ class Model:
         Ctrl-C gives the best model so far, with `report.interrupted` set.
         """
         from gmbl.model.file import SearchRecord
-        from gmbl.search.run import search  # type: ignore[import-not-found, unused-ignore]
+        from gmbl.search.run import search
 
         if start and start.dataset is not dataset:
             dataset = dataset.conform(start.dataset.schema)
@@ -216,7 +216,8 @@ class Model:
     ) -> Prediction:
         """`predict` for queries in the form of `Dataset.x`, as `Dataset.encode` makes them."""
         memory, schema = self.memory, self.dataset.schema
-        fits = engine.predict(memory, self.recipe, queries, level if interval else None, gradient)
+        wanted, outputs = level if interval else None, schema.output_slices()
+        fits = engine.predict(memory, self.recipe, queries, wanted, gradient, outputs)
         winners = choose_classes(memory, schema, self.recipe, queries, fits.mean)
         return Prediction(schema, fits, winners, *self._check(queries, fits.mean))
 
@@ -257,7 +258,7 @@ class Model:
 
     def plot(self, path: FilePath | None = None) -> Figure:
         """The fit against each input, and the residuals; also written to a .png, .svg or .pdf."""
-        from gmbl.plot import plot_model  # type: ignore[import-not-found, unused-ignore]
+        from gmbl.plot import plot_model
 
         return plot_model(self, path)
 

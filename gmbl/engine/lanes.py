@@ -145,6 +145,17 @@ def first_lanes(count: int) -> int:
     return (1 << (count if count < WIDTH else WIDTH)) - 1
 
 
+@intrinsic
+def root(typing: Any, values: Any) -> Any:
+    """root(values): their square roots."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind, name = ir.FunctionType(_VECTOR, [_VECTOR]), f"llvm.sqrt.v{WIDTH}f64"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+
+    return _lanes(_lanes), generate
+
+
 def _lane_by_lane(operation: Any) -> Any:
     @intrinsic
     def apply(typing: Any, a: Any, b: Any) -> Any:
@@ -166,5 +177,7 @@ def _define(symbol: Any, instruction: str) -> None:
 lesser = _lane_by_lane(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 greater = _lane_by_lane(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 _define(operator.add, "fadd")
+_define(operator.iadd, "fadd")
+_define(operator.isub, "fsub")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")

@@ -70,8 +70,8 @@ class Memory:
             self.y = self._y_room = np.pad(self.y, ((0, 0), (0, y.shape[1] - self.y.shape[1])))
             self._lasting.clear()
         old, new = len(self), len(self) + len(x)
-        self._x_room = _append(self._x_room, old, x)
-        self._y_room = _append(self._y_room, old, y)
+        self._x_room = append_rows(self._x_room, old, x)
+        self._y_room = append_rows(self._y_room, old, y)
         self.x, self.y = self._x_room[:new], self._y_room[:new]
         self._set_inputs(inputs)
         self._cache.clear()
@@ -89,7 +89,8 @@ class Memory:
             return built[0]
 
 
-def _append(room: Floats, used: int, rows: Floats) -> Floats:
+def append_rows(room: Floats, used: int, rows: Floats) -> Floats:
+    """Write `rows` after the first `used`, in a larger array if need be, and return that."""
     needed = used + len(rows)
     if needed > len(room):
         grown = np.empty((needed + needed // 2, room.shape[1]))

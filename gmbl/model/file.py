@@ -155,7 +155,7 @@ def _recipe_json(recipe: Recipe) -> dict[str, Any]:
 
 def _recipe(model: dict[str, Any], schema: Schema) -> Recipe:
     if "committee" in model:
-        from gmbl.model.committee import Committee  # type: ignore[import-not-found, unused-ignore]
+        from gmbl.model.committee import Committee
 
         return Committee.from_json(_field(model, "committee", dict), schema)
     fields = _field(model, "gmstring", dict)

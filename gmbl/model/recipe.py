@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from gmbl.model.gmstring import Gmstring
 
 if TYPE_CHECKING:
-    from gmbl.model.committee import Committee  # type: ignore[import-not-found, unused-ignore]
+    from gmbl.model.committee import Committee
 
 Recipe: TypeAlias = "Gmstring | Committee"
 
