@@ -1,0 +1,61 @@
+"""Weights for a committee's members, from their errors on rows that did not tune them."""
+
+import numpy as np
+
+from gmbl.arrays import Floats
+
+MOST_MEMBERS = 6
+_LEAST_WEIGHT = 0.03
+# Pulls the weights toward each other, as firmly as this many rows would.
+_EVENNESS = 10.0
+
+
+def blend_weights(errors: Floats, metric: str) -> Floats:
+    """Non-negative weights that add up to 1, for `errors` of shape (members, rows, outputs)."""
+    rows, flat = errors.shape[1], errors.reshape(len(errors), -1)
+    if not flat.size:
+        return _simplex_minimum(np.eye(len(errors)))
+    flat = flat / max(np.abs(flat).max(), 1e-300)
+    emphasis = np.ones(flat.shape[1])
+    for _ in range(6 if metric == "mae" else 1):  # reweighted squares approach absolute errors
+        products = (flat * emphasis) @ flat.T
+        evenness = _EVENNESS / rows * products.diagonal().min() + 1e-14 * products.diagonal()
+        weights = _simplex_minimum(products + np.diag(evenness + 1e-300))
+        sizes = np.abs(weights @ flat)
+        emphasis = 1 / (sizes + 0.05 * sizes.mean() + 1e-150)
+    return weights
+
+
+def _simplex_minimum(matrix: Floats) -> Floats:
+    """The least w'Mw over few enough weights, none of them tiny."""
+    allowed = np.ones(len(matrix), dtype=bool)
+    while True:
+        weights = np.zeros(len(matrix))
+        weights[allowed] = _nonnegative(matrix[np.ix_(allowed, allowed)])
+        weights /= weights.sum()
+        allowed = weights > 0
+        least = np.flatnonzero(allowed)[::-1][weights[allowed][::-1].argmin()]
+        if allowed.sum() <= MOST_MEMBERS and weights[least] >= _LEAST_WEIGHT:
+            return weights
+        allowed[least] = False
+
+
+def _nonnegative(matrix: Floats) -> Floats:
+    """Lawson and Hanson's active set for the least w'Mw / 2 - sum(w), a multiple of the answer."""
+    matrix = matrix / matrix.diagonal().min()
+    weights, free = np.zeros(len(matrix)), np.zeros(len(matrix), dtype=bool)
+    for _ in range(3 * len(matrix)):
+        gain = np.where(free, 0.0, (1 - matrix @ weights) / np.sqrt(matrix.diagonal()))
+        if gain.max() <= 1e-10:
+            break
+        free[gain.argmax()] = True
+        while True:
+            wanted = np.zeros(len(matrix))
+            wanted[free] = np.linalg.solve(matrix[np.ix_(free, free)], np.ones(free.sum()))
+            if not len(negative := np.flatnonzero(wanted < 0)):
+                break
+            room = weights[negative] / (weights[negative] - wanted[negative])
+            weights += room.min() * (wanted - weights)
+            free[negative[room.argmin()]] = False
+        weights = wanted
+    return weights

@@ -1,0 +1,34 @@
+"""How much work a search does. It depends on the data's shape, and on a time limit if any."""
+
+from typing import NamedTuple
+
+from gmbl.search.tuning.descent import Pace
+from gmbl.search.tuning.design import LOCAL
+
+MOST_SEPARATE_OUTPUTS = 4  # up to so many numbers, each gets members tuned for itself
+_MOST_ROWS, _MOST_CELLS = 20_000, 400_000
+
+
+class Budget(NamedTuple):
+    designs: int  # with a local fit
+    pace: Pace
+    held: int  # rows on which members are judged and blended
+
+
+def budget_for(rows: int, inputs: int, outputs: int, seconds: float | None) -> Budget:
+    """Few inputs have few settings to tune, and many rows tell finer ones apart."""
+    large = rows > 1_500
+    designs = len(LOCAL) if large else min(max(3 * inputs - 5, 4), len(LOCAL))
+    steps = 100 if large else min(max(14 * inputs - 18, 24), 70)
+    if 1 < outputs <= MOST_SEPARATE_OUTPUTS:
+        designs = max(4, designs // outputs)
+    if seconds:
+        steps = round(min(steps, max(12, 16 * seconds)))
+    batch = min(max(rows // 16, 32), 192)
+    return Budget(designs, Pace(steps, batch), 1_600 if rows < 8_000 else 3_000)
+
+
+def rows_to_search(inputs: int, seconds: float | None) -> int:
+    """Of more rows, a search tunes on a sample."""
+    rows = max(2_000, min(_MOST_ROWS, _MOST_CELLS // max(inputs, 1)))
+    return min(rows, max(1_000, round(500 * seconds))) if seconds else rows

@@ -1,0 +1,1 @@
+"""Tuning one member of a committee on the rows that may steer it."""

@@ -1,0 +1,85 @@
+"""Lowering a local fit's leave-one-out error by Adam, on a few random rows at each step."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gmbl.arrays import Floats, Ints
+from gmbl.engine.tuned import compiled
+from gmbl.engine.tuned.queries import Queries
+from gmbl.engine.workers import checkpoint
+from gmbl.search.tuning.parameters import Parameters
+from gmbl.search.tuning.sample import Sample
+
+# Where the loss turns from squared to absolute, in typical errors. Even for rmse it turns early,
+# as a few large errors would otherwise steer all settings.
+_BENDS = {"rmse": 1.0, "mae": 0.2}
+_TRAVEL = 9.0  # the sum of the full-size steps, if there are few
+_MOMENTUM, _MEMORY = 0.8, 0.95
+
+
+class Pace(NamedTuple):
+    steps: int
+    batch: int
+
+
+class Objective(NamedTuple):
+    """An error is (prediction - target) x importance."""
+
+    sample: Sample
+    targets: Floats
+    importances: Floats
+
+
+def slopes_at(
+    objective: Objective, parameters: Parameters, points: Floats, rows: Ints, bend: float
+) -> compiled.Slopes:
+    sample = objective.sample
+    located = np.ascontiguousarray(points[:, rows].T)
+    queries = Queries(located, rows, sample.groups, sample.ordered)
+    near = compiled.nearest(points, len(sample), located, queries, parameters.design.reach)
+    return compiled.error_slopes(
+        points,
+        located,
+        near,
+        parameters.fit(),
+        rows=rows,
+        targets=objective.targets,
+        importances=objective.importances,
+        bend=bend,
+    )
+
+
+def descend(
+    objective: Objective, parameters: Parameters, pace: Pace, random: np.random.Generator
+) -> Floats:
+    """Tune `parameters` in place. Returns how much the predictions depend on each axis."""
+    size = len(objective.sample)
+    batch = min(pace.batch, size)
+    rate = parameters.steps * np.clip(_TRAVEL / pace.steps, 0.1, 0.25)
+    first, second = np.zeros((2, len(parameters.vector)))
+    sensitivity = np.zeros(len(parameters.axes))
+    waiting = np.empty(0, np.int64)
+    square = float(np.mean((objective.targets * objective.importances) ** 2)) / 4 + 1e-30
+    for step in range(1, pace.steps + 1):
+        checkpoint()
+        if len(waiting) < batch:
+            waiting = random.permutation(size)
+        rows, waiting = waiting[:batch], waiting[batch:]
+        points = parameters.points()
+        bend = _BENDS[objective.sample.metric] * square**0.5
+        slopes = slopes_at(objective, parameters, points, rows, bend)
+        square += max(1 / step, 0.2) * (float(np.mean(slopes.errors**2)) + 1e-30 - square)
+        if 3 * step > 2 * pace.steps:
+            sensitivity += np.abs(slopes.by_queries).sum(axis=0)
+        slopes.by_points[:, rows] += slopes.by_queries.T
+
+        # As a log likelihood for each row, beside which the prior fades as the rows grow.
+        gradient = parameters.gradient(slopes.by_points, slopes.by_settings)
+        gradient /= batch * objective.targets.shape[1] * square * min(1.0, bend / square**0.5)
+        gradient += parameters.firmness * parameters.vector / size
+        first += (1 - _MOMENTUM) * (gradient - first)
+        second += (1 - _MEMORY) * (gradient**2 - second)
+        direction = first / (1 - _MOMENTUM**step) / (np.sqrt(second / (1 - _MEMORY**step)) + 1e-4)
+        parameters.vector -= rate * min(1.0, 2 - 2 * step / (pace.steps + 1)) * direction
+    return sensitivity * parameters.points()[:-1].std(axis=1)

@@ -1,0 +1,54 @@
+"""The kinds of member that a search tries, before their settings are tuned."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+Fit = Literal["average", "linear", "squares", "quadratic", "rough", "smooth"]
+
+
+@dataclass(frozen=True)
+class Design:
+    fit: Fit | None  # of the local part; "rough" and "smooth" are kriging
+    reach: int = 256
+    trend: bool = False
+    products: bool = False  # in the trend
+    logarithm: bool = False
+    turned: bool = False  # the axes may mix the inputs
+    share: float = 1.0  # of the inputs, drawn at random
+    jitter: float = 0.0  # of the first scales
+
+
+MEAN = Design(None)
+GLOBAL = (Design(None, trend=True), Design(None, trend=True, products=True))
+# In order of how much they add to those before them, since small searches stop early.
+LOCAL = (
+    Design("quadratic"),
+    Design("smooth", 48, trend=True),
+    Design("linear", 128, trend=True, logarithm=True),
+    Design("rough", 48, trend=True),
+    Design("quadratic", 128, logarithm=True),
+    Design("quadratic", trend=True, products=True),
+    Design("smooth", 64, turned=True),
+    Design("linear", 64),
+    Design("squares", trend=True, share=0.7),
+    Design("quadratic", turned=True),
+    Design("average", 64, trend=True, products=True, logarithm=True),
+    Design("linear", 128, share=0.7),
+)
+
+
+def variations(random: np.random.Generator) -> Iterator[Design]:
+    """Endless further designs, for a search with time to spare."""
+    while True:
+        for design in LOCAL:
+            yield replace(
+                design,
+                reach=int(design.reach * random.choice([0.5, 1, 1.5, 2])),
+                trend=bool(random.random() < 0.6),
+                logarithm=bool(random.random() < 0.3),
+                share=float(random.choice([1.0, 1.0, 0.8, 0.6])),
+                jitter=0.5,
+            )

@@ -1,0 +1,100 @@
+"""Which inputs to keep: tune a quick member on all, drop those it can do without, and repeat."""
+
+import math
+
+import numpy as np
+
+from gmbl.arrays import Floats, Ints
+from gmbl.model.committee import Member
+from gmbl.search.tuning.descent import Objective, Pace, descend, slopes_at
+from gmbl.search.tuning.design import Design, Fit
+from gmbl.search.tuning.member import standardised
+from gmbl.search.tuning.parameters import Parameters
+from gmbl.search.tuning.sample import Sample
+
+_MOST_SCREENED = 128  # of more inputs, those that tell most by themselves are screened
+_FEW = 24  # up to so many inputs, each is tried without
+_ROUNDS = 4
+_BINS = 8
+
+
+def choose_inputs(sample: Sample, most: int, pace: Pace, seed: int) -> list[int]:
+    """At most `most` inputs, the most important first."""
+    random = np.random.default_rng(seed)
+    targets, importances = standardised(sample, Member(()))
+    kept = sample.varying if most and targets.any() else []
+    if len(kept) > _MOST_SCREENED:
+        kept = sorted(kept, key=lambda index: -_association(sample, index, targets))
+        kept = kept[:_MOST_SCREENED]
+    price = 1 + math.log(max(len(kept), 1))  # of an input, in log likelihood times 2
+    for left in reversed(range(_ROUNDS)):
+        if len(kept) <= 1:
+            break
+        screen = _Screen(Objective(sample, targets, importances), kept, pace, random)
+        ranked = screen.ranking()
+        # A tight limit is approached in steps, as inputs that stand in for each other change rank.
+        limit = max(most, len(kept) // 2) if left else most
+        before, kept = len(kept), screen.shortest(ranked[:limit], price)
+        if len(kept) <= most and (len(kept) > 0.75 * before or len(kept) <= 3):
+            break
+    return kept
+
+
+def _association(sample: Sample, index: int, targets: Floats) -> float:
+    """A z-score for the outputs' differing between an input's levels, or bins of its values."""
+    values = sample.x[:, index]
+    edges = np.sort(values)[:: math.ceil(len(values) / _BINS)]
+    bins = values.astype(np.int64) if sample.is_category(index) else np.digitize(values, edges)
+    counts = np.bincount(bins)
+    between = sum((np.bincount(bins, y) ** 2 / np.maximum(counts, 1)).sum() for y in targets.T)
+    freedom = max(int(np.count_nonzero(counts)) - 1, 1)
+    return float((between / targets.var(axis=0).sum() - freedom) / freedom**0.5)
+
+
+class _Screen:
+    """A member tuned on some inputs, which can be scored with only a part of them."""
+
+    def __init__(
+        self, objective: Objective, inputs: list[int], pace: Pace, random: np.random.Generator
+    ) -> None:
+        sample = objective.sample
+        axes = sample.axes(inputs)
+        fit: Fit = "squares" if len(axes) <= _FEW else "linear" if len(axes) <= 128 else "average"
+        self._objective, self._inputs = objective, inputs
+        self._parameters = Parameters(Design(fit, 128 if len(axes) <= 12 else 256), axes, sample.x)
+        self._sensitivity = descend(objective, self._parameters, pace, random)
+        self._input_of_axis: Ints = np.array([axis.input for axis in axes])
+        self._rows = random.permutation(len(sample))[: 6 * pace.batch]
+        self._whole = self._errors(inputs)
+        self._bend = float(np.sqrt(np.mean(self._whole**2))) + 1e-15
+
+    def ranking(self) -> list[int]:
+        if len(self._inputs) > _FEW:
+            worth = np.bincount(self._input_of_axis, self._sensitivity)
+            return sorted(self._inputs, key=lambda index: -worth[index])
+        return sorted(
+            self._inputs,
+            key=lambda index: -self._losses([i for i in self._inputs if i != index]).mean(),
+        )
+
+    def shortest(self, ranked: list[int], price: float) -> list[int]:
+        """The leading part of `ranked` whose loss, plus a price for each input, is least."""
+        sizes = np.unique(np.geomspace(1, len(ranked), 2 * _FEW).round().astype(int))
+        size = len(self._objective.sample)
+        best, least = len(ranked), np.inf
+        for count in sizes[::-1].tolist():
+            cost = size * math.log(self._losses(ranked[:count]).mean()) + price * count
+            if cost <= least:
+                best, least = count, cost
+            elif cost > least + max(0.2 * size, 10 * price):
+                break
+        return ranked[:best]
+
+    def _errors(self, inputs: list[int]) -> Floats:
+        points = self._parameters.points()
+        points[:-1][~np.isin(self._input_of_axis, inputs)] = 0.0
+        return slopes_at(self._objective, self._parameters, points, self._rows, 1.0).errors
+
+    def _losses(self, inputs: list[int]) -> Floats:
+        errors = self._whole if len(inputs) == len(self._inputs) else self._errors(inputs)
+        return (np.hypot(1, errors / self._bend) - 1).mean(axis=1) + 1e-15
