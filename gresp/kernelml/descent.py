@@ -72,7 +72,7 @@ class Descent:
 
     def _trusts(self, fit: Quadratic, steps: Batch, batch: Batch) -> bool:
         # A step that merely finds the best point again bears the regression out just as well.
-        tie = 1e-3 * (batch.losses[batch.finite().size // 2] - self.best.loss)
+        tie = 1e-3 * (float(batch.losses[batch.finite().size // 2]) - self.best.loss)
         borne_out = steps.loss <= self.best.loss + tie
         clear_bowl = fit.curvatures.min() > 3 * fit.doubt
         return borne_out and fit.misfit < GOOD_FIT and (clear_bowl or not self.patience)

@@ -11,6 +11,8 @@ from gresp.kernelml.data import KernelMLData
 
 Callback = Callable[..., Any]
 
+LARGEST = 1e100  # keeps squares finite when a loss has no bottom
+
 
 class BudgetSpent(Exception):
     """No evaluation is left."""
@@ -23,7 +25,7 @@ class Objective:
     rows: tuple[Any, Any]  # X and y
     args: tuple[Any, ...]
     data: KernelMLData
-    last_evaluation: float  # the count at which the budget ends
+    last_evaluation: int  # the count at which the budget ends
 
     def score(self, candidates: Floats) -> tuple[Floats, Floats]:
         """The candidates made legal, and their losses, in the order given."""
@@ -31,7 +33,7 @@ class Objective:
         left = self.last_evaluation - data.number_of_evaluations
         if left <= 0:
             raise BudgetSpent
-        points = self.legal(candidates[:, : int(min(left, candidates.shape[1]))])
+        points = self.legal(candidates[:, :left].clip(-LARGEST, LARGEST))
         losses = self.losses(points)
         if not np.isfinite(points).all():
             broken = ~np.isfinite(points).all(axis=0)

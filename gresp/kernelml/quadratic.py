@@ -56,11 +56,11 @@ def fit_quadratic(z: Floats, losses: Floats) -> Quadratic | None:
     Returns None if the losses show no slope.
     """
     size, count = z.shape
-    if count < 3 or losses[0] == losses[-1]:
+    excess = losses / 2 - losses[:1] / 2  # halved, so that it cannot overflow
+    if count < 3 or not excess[-1]:
         return None
-    excess = losses / 2 - losses[0] / 2  # halved, so that it cannot overflow
     unit = excess[count // 2] or excess[excess.searchsorted(0, side="right")]
-    excess = np.minimum(excess / 1e30, unit) / unit * 1e30
+    excess = np.minimum(excess, 1e30 * float(unit)) / unit
     weights = 1 / ((1 + 0.3 * excess) * (1 + 0.3 * ((z * z).sum(axis=0) / size) ** 1.5))
 
     first, second = _products(size, count)

@@ -25,7 +25,7 @@ class Settings:
     def __post_init__(self) -> None:
         check_count("number_of_cycles", self.number_of_cycles)
         check_count("update_volume", self.update_volume, least=0)
-        check_amount("update_volatility", self.update_volatility)
+        check_amount("update_volatility", self.update_volatility, most=1e9)
         check_amount("convergence_z_score", self.convergence_z_score, zero=True)
         if self.update_magnitude is not None:
             check_amount("update_magnitude", self.update_magnitude)
@@ -45,9 +45,11 @@ def check_count(name: str, value: int, least: int = 1) -> int:
     return int(value)
 
 
-def check_amount(name: str, value: float, zero: bool = False) -> float:
+def check_amount(name: str, value: float, zero: bool = False, most: float = math.inf) -> float:
     if not isinstance(value, Real) or not (value > 0 or (zero and value == 0)):
         raise ValueError(f"{name} must be {'0 or ' * zero}a positive number, not {value!r}")
+    if value > most:
+        raise ValueError(f"{name} must be at most {most:g}, not {value!r}")
     return float(value)
 
 

@@ -58,3 +58,22 @@ def schaffer(x):
 def zakharov(x):
     tilt = 0.5 * np.arange(1, len(x) + 1) @ x
     return sphere(x) + tilt**2 + tilt**4
+
+
+def styblinski_tang(x):
+    def term(value):
+        return (value**4 - 16 * value**2 + 5 * value) / 2
+
+    lowest = -2.903534027771177
+    return (term(x + lowest) - term(lowest)).sum(axis=0)
+
+
+def three_blobs(dimensions, seed, rows=(300, 300, 300), deviations=(1, 1, 1)):
+    """Centres at least 7 apart, and normal rows around them."""
+    random = np.random.default_rng(seed)
+    while True:
+        centres = random.uniform(-10, 10, (3, dimensions))
+        if np.linalg.norm(centres - np.roll(centres, 1, axis=0), axis=1).min() > 7:
+            break
+    blobs = zip(centres, deviations, rows, strict=True)
+    return centres, np.vstack([random.normal(c, d, (n, dimensions)) for c, d, n in blobs])
