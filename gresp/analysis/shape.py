@@ -102,7 +102,10 @@ class Shape:
         length = self.reach * (1 if self.curved else 2)
         step = next((s for s in (0.1, 0.25, 0.5) if s * _PATH_STEPS >= length), None)
         step = step or float(np.ceil(length / _PATH_STEPS))
-        return [self._spot(surface.highest_at(r)) for r in np.arange(0, length + step / 2, step)]
+        spots = [self._spot(surface.highest_at(r)) for r in np.arange(0, length + step / 2, step)]
+        # One step past the best shows that it is the best.
+        best = self._merit(np.array([spot.value for spot in spots])).argmax()
+        return spots[: best + 2] if self.curved else spots
 
     def _best_setting(self) -> Floats:
         """The best run by the fit, moved to what may be chosen today, and in today's block."""

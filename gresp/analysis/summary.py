@@ -45,6 +45,7 @@ def summarize(problem: Problem, goal: Goal) -> Summary:
             if name not in varied
         },
         **_canonical(problem, shape, varied),
+        "reach": shape.reach,
         "path_direction": "ascent" if shape.rising else "descent",
         "path": [_spot(problem, spot) for spot in shape.path()],
         "notices": fit.notices,

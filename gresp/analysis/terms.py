@@ -13,6 +13,7 @@ from gresp.space import Space
 MOST_TERMS = 2000
 # A term that the others explain this closely differs from them only by rounded settings.
 _ALIASED = 1e-4
+_ENTANGLED = 0.05
 
 
 @dataclass(frozen=True)
@@ -55,14 +56,15 @@ def choose_terms(
     def fits(terms: list[Term]) -> bool:
         if len(terms) > min(len(coded), MOST_TERMS):
             return False
-        return _first_aliased(model_matrix(terms, coded, settings)) is None
+        return _first_aliased(model_matrix(terms, coded, settings), _ALIASED) is None
 
     if len(first) > len(coded):
         raise GmblError(
             f"Even a linear fit needs {len(first)} runs with a value, and there are {len(coded)}. "
             "Add runs: gresp suggest proposes them."
         )
-    if (aliased := _first_aliased(model_matrix(first, coded, settings))) is not None:
+    linear = model_matrix(first, coded, settings)
+    if (aliased := _first_aliased(linear, _ALIASED)) is not None:
         raise GmblError(
             f"In these runs {first[aliased].name} only varies together with other factors, so its "
             "effect cannot be told from theirs. If the factors are parts of a mixture, say so, as "
@@ -74,6 +76,11 @@ def choose_terms(
     absent = {"interactions": pairs, "squares": squares}
     lacking = [group for group, members in absent.items() if members and members[0] not in terms]
     notices = []
+    if (entangled := _first_aliased(linear, _ENTANGLED)) is not None:
+        notices.append(
+            f"{first[entangled].name} varies almost only together with other factors, so their "
+            "effects are uncertain. If they are parts of a mixture, say so with --subject-to."
+        )
     if lacking:
         full = len(first) + len(pairs) + len(axes)
         notices.append(
@@ -98,9 +105,9 @@ def _level_terms(space: Space, settings: Floats) -> list[Term]:
     ]
 
 
-def _first_aliased(matrix: Floats) -> int | None:
-    """The first column that the ones before it determine."""
+def _first_aliased(matrix: Floats, share: float) -> int | None:
+    """The first column that the ones before it determine, but for this share of its spread."""
     spread = np.linalg.norm(matrix - matrix.mean(axis=0), axis=0)
     new_part = np.abs(np.diag(np.linalg.qr(matrix, mode="r")))
-    aliased = new_part <= _ALIASED * spread + 1e-12 * np.linalg.norm(matrix, axis=0)
+    aliased = new_part <= share * spread + 1e-12 * np.linalg.norm(matrix, axis=0)
     return int(aliased.argmax()) if aliased.any() else None

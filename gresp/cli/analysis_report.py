@@ -8,6 +8,7 @@ from gresp.analysis.regression import SIGNIFICANCE
 from gresp.analysis.summary import Summary
 from gresp.cli.wording import rounded, settings_text, span_text
 
+_FAR = 2  # times as far from the centre as any run, a stationary point means nothing
 _BEYOND = {
     None: "",
     "bounds": "outside the bounds",
@@ -83,6 +84,8 @@ def _shape(summary: Summary) -> str:
         )
     if spot is None:
         return f"The surface is a rising ridge, with no level point. {onward}"
+    if spot["distance"] > _FAR * summary["reach"]:
+        return f"The surface is a slope or ridge: its {kind} lies far from the runs. {onward}"
     margin = (spot["high"] - spot["low"]) / 2
     point = {n: v for n, v in spot["point"].items() if n not in summary["fixed"]}
     text = f"The surface has a {kind} at {settings_text(point, 5)}, "
@@ -154,7 +157,7 @@ def _print_path(summary: Summary) -> None:
         [
             spot["distance"],
             *(spot["point"][factor] for factor in factors),
-            spot["value"],
+            rounded(spot["value"], (spot["high"] - spot["low"]) / 2),
             _short((spot["high"] - spot["low"]) / 2, 2),
             _BEYOND[spot["beyond"]],
         ]

@@ -52,7 +52,7 @@ def design(
     from gmbl.data.dialect import CSV, Dialect
     from gmbl.data.text import count
     from gresp import designs
-    from gresp.cli.loading import draft_problem, keep_study
+    from gresp.cli.loading import create_runs, draft_problem
     from gresp.cli.rows import print_runs
     from gresp.runs.locks import writing
     from gresp.runs.notebook import refuse_unwritable
@@ -65,8 +65,7 @@ def design(
     rows = [problem.cells(setting) for setting in settings]
     with writing(runs):
         _refuse_existing(runs)
-        keep_study(runs, problem)
-        notebook.create(rows)
+        create_runs(notebook, problem, rows)
     output.info(f"Wrote {count(len(rows), 'run')} to {runs}. Enter each result there, or 'fail'.")
     print_runs(problem, rows)
 

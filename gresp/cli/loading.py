@@ -1,6 +1,7 @@
 """From RUNS, RUNS.study and the options to a problem, with the line that says how."""
 
 import os
+from collections.abc import Sequence
 
 from gmbl.cli.shell import output
 from gmbl.data.dialect import Dialect
@@ -8,8 +9,9 @@ from gmbl.data.reader import read_table
 from gmbl.data.table import Table
 from gmbl.data.text import count
 from gmbl.errors import GmblError
+from gresp.runs.claims import under_way
 from gresp.runs.notebook import Notebook
-from gresp.runs.problem import Problem
+from gresp.runs.problem import Cells, Problem
 from gresp.runs.roles import complete_study
 from gresp.study.file import read_study, study_path, write_study
 from gresp.study.study import Study
@@ -34,6 +36,13 @@ def draft_problem(
             f"To start {runs}, say what may vary and what is measured: --factor NAME=LO:HI for "
             "each factor, and --maximize Y, --minimize Y, --match Y=VALUE or --response Y."
         )
+    if stored and study != stored:
+        output.notices(
+            [
+                f"{study_path(runs)} exists from before. It applies here too, and later commands "
+                "will use it without these options. Edit it, or delete it and start again."
+            ]
+        )
     dialect = dialect._replace(encoding=study.encoding or "utf-8")
     notebook = Notebook.draft(runs, study.columns(), dialect)
     return _problem(runs, notebook.table, stored, typed, needs_goal, True), notebook
@@ -43,6 +52,13 @@ def keep_study(runs: str, problem: Problem) -> None:
     """Store the study if none is stored. Call it while `writing`."""
     if write_study(runs, problem.study):
         output.info(f"Wrote {study_path(runs)}, so later commands need none of these options.")
+
+
+def create_runs(draft: Notebook, problem: Problem, rows: Sequence[Cells] = ()) -> None:
+    """Call it while `writing`. What a loop left for an earlier file of this name is dropped."""
+    under_way(draft.path, rescue=lambda settings, results: None)
+    keep_study(draft.path, problem)
+    draft.create(rows)
 
 
 def _problem(
@@ -67,6 +83,7 @@ def _problem(
             name = problem.responses[0]
             raise GmblError(
                 f"Say what you want: --maximize {name}, --minimize {name} or --match {name}=VALUE."
+                + (f" Add it to {study_path(runs)} to keep it." if stored else "")
             )
     except GmblError:
         if stored:  # The fault may lie in a file that the user has forgotten.

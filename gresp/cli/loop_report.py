@@ -1,14 +1,10 @@
 """What `gresp run` prints: each run as it finishes, and the optimum at the end."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import click
 
 from gmbl.cli.shell import output
 from gmbl.data.reader import read_table
 from gmbl.data.text import count
-from gmbl.report import reporter
 from gresp.advisor import Options
 from gresp.cli.optimum_report import find_optimum, optimum_json, print_optimum
 from gresp.cli.rows import print_runs
@@ -39,20 +35,10 @@ class LoopReport:
         with self._context.scope(cleanup=False):
             output.notices([text])
 
-    @contextmanager
-    def progress(self) -> Iterator[None]:
-        try:
-            with reporter().task("Runs", self._budget - self._number) as self._advance:
-                yield
-        except KeyboardInterrupt:
-            output.info("Stopped. Every finished run is saved, and the same command resumes.")
-            raise
-
     def show(self, finished: Finished) -> None:
         self._number += 1
-        self._advance(1)
         if output.on_terminal() and not self._as_json:
-            output.say(f"run {self._number}: {settings_text(finished.cells)}")
+            output.say(f"run {self._number} of {self._budget}: {settings_text(finished.cells)}")
         elif not self._as_json:
             print_runs(self._problem, [finished.cells], self._printer)
         if finished.outcome.values is None:

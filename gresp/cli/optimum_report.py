@@ -48,6 +48,8 @@ def optimum_json(problem: Problem, optimum: advisor.Optimum) -> dict[str, Any]:
 
 def print_optimum(problem: Problem, optimum: advisor.Optimum) -> None:
     aims = " and ".join(map(_aim, optimum.goals))
+    if problem.study.constraints:
+        aims += f", with {' and '.join(problem.study.constraints)}"
     heading(
         f"Best settings to {aims}" if optimum.supported else f"No clear optimum; a guess to {aims}"
     )
@@ -60,7 +62,11 @@ def print_optimum(problem: Problem, optimum: advisor.Optimum) -> None:
     show_table(["factor", "setting", "allowed", ""], rows, digits=10)
     _print_predictions(problem, optimum)
     if (run := optimum.best_run) is not None:
-        heading(f"Best run so far (line {problem.lines[run]})")
+        elsewhere = (
+            problem.study.block and problem.experiments.settings[run, -1] != optimum.settings[-1]
+        )
+        aside = "; in another block, so not comparable with the prediction" if elsewhere else ""
+        heading(f"Best run so far (line {problem.lines[run]}{aside})")
         settings = problem.point(problem.experiments.settings[run], with_block=True)
         say(f"  {settings_text(problem.results(run))} at {settings_text(settings)}")
 
@@ -68,18 +74,19 @@ def print_optimum(problem: Problem, optimum: advisor.Optimum) -> None:
 def _print_predictions(problem: Problem, optimum: advisor.Optimum) -> None:
     block = problem.study.block
     level = block and problem.point(optimum.settings, with_block=True)[block.name]
-    heading("Predicted there" + (f", in {block.name} {level}" if block else ""))
+    heading("Predicted there" + (f", for {block.name} = {level}" if block else ""))
     rows = [
         [
             name,
             rounded(estimate.value, (estimate.high - estimate.low) / 2),
             span_text(estimate.low, estimate.high),
             span_text(estimate.mean_low, estimate.mean_high),
-            optimum.surfaces[name],
         ]
         for name, estimate in optimum.predicted.items()
     ]
-    show_table(["response", "value", "one run (95%)", "long-run mean (95%)", "surface"], rows)
+    show_table(["response", "value", "one run (95%)", "long-run mean (95%)"], rows)
+    for name, surface in optimum.surfaces.items():
+        say(f"  Surface of {name}: {surface}.")
     if optimum.desirability is not None:
         say(f"  Desirability {optimum.desirability:.2f}, where 1 meets every goal in full.")
 

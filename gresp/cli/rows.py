@@ -2,10 +2,14 @@
 
 from collections.abc import Iterable
 
-from gmbl.cli.shell.output import RowPrinter
-from gresp.runs.problem import Cells, Problem
+from gmbl.cli.shell import output
+from gresp.runs.problem import Cells, Problem, cell_text
 
 
-def print_runs(problem: Problem, runs: Iterable[Cells], printer: RowPrinter | None = None) -> None:
+def print_runs(
+    problem: Problem, runs: Iterable[Cells], printer: output.RowPrinter | None = None
+) -> None:
+    if output.on_terminal():  # A table would round numbers, and a rounded setting is another one.
+        runs = [{name: cell_text(cell) for name, cell in cells.items()} for cells in runs]
     names = problem.table.names
-    (printer or RowPrinter()).print(names, [list(map(cells.get, names)) for cells in runs])
+    (printer or output.RowPrinter()).print(names, [list(map(cells.get, names)) for cells in runs])

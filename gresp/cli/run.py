@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from gmbl.cli.shell.command import command
+from gmbl.cli.shell import output
+from gmbl.cli.shell.command import Command
 from gmbl.cli.shell.options import Count, Number, json_option
 from gresp.cli.options import advisor_options, runs_argument, strategy_options, study_options
 
@@ -17,7 +18,20 @@ if TYPE_CHECKING:
     from gresp.study.study import Study
 
 
-@command
+class _NeedsDashes(Command):
+    """Without the two dashes, options meant for the user's command could pass for ours."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        typed = list(args)
+        rest = super().parse_args(ctx, args)
+        if not ctx.resilient_parsing and "--" not in typed and not ctx.meta["argfiles"]:
+            raise click.UsageError(
+                "Put -- before the command, and gresp's options before that.", ctx
+            )
+        return rest
+
+
+@click.command("run", cls=_NeedsDashes)
 @runs_argument
 @click.argument("words", nargs=-1, required=True, metavar="-- COMMAND {FACTOR}...")
 @study_options
@@ -68,7 +82,7 @@ def run(
     from gresp.cli import tool
     from gresp.cli.advice import propose
     from gresp.cli.loop_report import LoopReport
-    from gresp.loop.command import Command
+    from gresp.loop.program import Program
     from gresp.loop.recorder import Recorder
     from gresp.loop.runner import Loop
 
@@ -80,10 +94,13 @@ def run(
     problem = _start(runs, study, words)
     report = LoopReport(problem, budget, pending, as_json)
     recorder = Recorder(runs, problem.study, report.warn, fills_pending=pending)
-    program = Command(words, problem.responses, timeout, tool.environment)
+    program = Program(words, problem.responses, timeout, tool.environment)
     _end_on_hangup()
-    with report.progress():
+    try:
         Loop(recorder, program, next_settings, report.show, budget, jobs).run()
+    except KeyboardInterrupt:
+        output.info("Stopped. The same command resumes from the finished runs.")
+        raise
     report.conclude(runs, advice)
 
 
@@ -91,10 +108,9 @@ def _start(runs: str, study: Study, words: tuple[str, ...]) -> Problem:
     """Read RUNS or create it, once the study and the command have proved sound."""
     import os
 
-    from gmbl.cli.shell import output
     from gmbl.data.dialect import CSV
-    from gresp.cli.loading import draft_problem, keep_study, load_problem
-    from gresp.loop.command import check_command
+    from gresp.cli.loading import create_runs, draft_problem, keep_study, load_problem
+    from gresp.loop.program import check_command
     from gresp.runs.locks import writing
     from gresp.runs.notebook import refuse_unwritable
 
@@ -105,9 +121,10 @@ def _start(runs: str, study: Study, words: tuple[str, ...]) -> Problem:
         else:
             problem, draft = draft_problem(runs, study, CSV, needs_goal=True)
         output.notices(check_command(words, problem.space.factors))
-        keep_study(runs, problem)
         if draft:
-            draft.create()
+            create_runs(draft, problem)
+        else:
+            keep_study(runs, problem)
     return problem
 
 

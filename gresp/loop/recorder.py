@@ -56,13 +56,26 @@ class Recorder:
         while error := self._try_to_record(settings, results, then):
             attempts += 1
             if attempts == 5 or stop.is_set():
-                cells = (settings | results).items()
-                run = ", ".join(f"{name}={cell_text(cell)}" for name, cell in cells)
-                outlook = "Enter it by hand" if stop.is_set() else "Trying on until that is mended"
+                run = _text(settings | results)
+                outlook = (
+                    "The next gresp run adds it"
+                    if stop.is_set()
+                    else "Trying on until that is mended"
+                )
                 self._warn(f"Cannot record the run {run}: {str(error).rstrip('.')}. {outlook}.")
             if stop.is_set():
                 return
             stop.wait(_RETRY_SECONDS)
+
+    def rescue(self, settings: Cells, results: Cells) -> None:
+        """Record a run that an ended loop left, unless it got that far. Call it while `writing`."""
+        problem = self.read()
+        same_study = {*self._study.factors, *self._study.responses} <= {*settings, *results}
+        if not same_study:
+            self._warn(f"An earlier loop of another study left a run: {_text(settings | results)}.")
+        elif self._run(settings, results) not in self._expected:
+            self._write(problem, settings, results)
+            self._warn(f"Added a run that an earlier loop finished: {_text(settings | results)}.")
 
     def _try_to_record(
         self, settings: Cells, results: Cells, then: Callable[[], None]
@@ -122,3 +135,7 @@ class Recorder:
     def _run(self, settings: Cells, results: Cells) -> _Run:
         study = self._study
         return tuple(settings[n] for n in study.factors), tuple(map(results.get, study.responses))
+
+
+def _text(cells: Cells) -> str:
+    return ", ".join(f"{name}={cell_text(cell)}" for name, cell in cells.items())

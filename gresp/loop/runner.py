@@ -3,15 +3,18 @@
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import ALL_COMPLETED, FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
+
+import numpy as np
 
 from gmbl.arrays import Floats
 from gmbl.errors import GmblError
-from gresp.loop.command import Command, Outcome
+from gresp.loop.program import Outcome, Program
 from gresp.loop.recorder import Recorder
+from gresp.runs.claims import Journal, journal_for, under_way
 from gresp.runs.columns import FAIL
-from gresp.runs.locks import Claims, claiming, planning, writing
+from gresp.runs.locks import planning, writing
 from gresp.runs.problem import Cells, Problem, cell_text
 
 # So many failures in a row end the loop. A region where runs fail must not, hence the leeway.
@@ -27,6 +30,9 @@ class Finished:
     outcome: Outcome
 
 
+_Job = Future[Finished | None]
+
+
 @dataclass
 class Loop:
     """`propose(problem, count)` gives new settings. `show` and `propose` are called on the
@@ -34,26 +40,27 @@ class Loop:
     """
 
     recorder: Recorder
-    command: Command
+    program: Program
     propose: Callable[[Problem, int], Floats]
     show: Callable[[Finished], None]
     budget: int
     jobs: int = 1
-    _running: set[Future[Finished | None]] = field(default_factory=set)
+    _running: set[_Job] = field(default_factory=set)
     _history: list[Finished] = field(default_factory=list)
+    _has_results: bool = False
     _stop: threading.Event = field(default_factory=threading.Event)
 
     def run(self) -> None:
         """An error lets the running commands finish; an interrupt ends them, unrecorded."""
-        with claiming(self.recorder.path) as claims, ThreadPoolExecutor(self.jobs) as pool:
+        with journal_for(self.recorder.path) as journal, ThreadPoolExecutor(self.jobs) as pool:
             try:
                 try:
-                    while self._start_jobs(claims, pool):
+                    while self._start_jobs(journal, pool):
                         self._collect()
                         self._check_failures(FAILURES_AT_FIRST)
-                    self._check_failures(1)
+                    self._check_failures(FAILURES_AT_FIRST if self._has_results else 1)
                 except Exception:
-                    wait(self._running)
+                    _wait_for(self._running, ALL_COMPLETED)
                     raise
             finally:
                 self._stop.set()
@@ -61,24 +68,25 @@ class Loop:
                     if not job.exception() and (finished := job.result()):
                         self.show(finished)
 
-    def _start_jobs(self, claims: Claims, pool: ThreadPoolExecutor) -> bool:
+    def _start_jobs(self, journal: Journal, pool: ThreadPoolExecutor) -> bool:
         """Whether there is still something to wait for."""
         with planning(self.recorder.path):
-            problem, claimed = self._look(claims)
+            problem, claimed = self._look()
+            self._has_results = bool(np.isfinite(problem.experiments.responses).any())
             wanted = self.budget - problem.finished
             count = min(self.jobs - len(self._running), wanted - len(claimed))
             for settings in self._choose(problem, claimed, count) if count > 0 else []:
-                with writing(self.recorder.path):
-                    claims.add(settings)
-                self._running.add(pool.submit(self._carry_out, settings, claims))
+                number = journal.claim(settings)
+                self._running.add(pool.submit(self._carry_out, settings, journal, number))
         return wanted > 0 or bool(self._running)
 
-    def _look(self, claims: Claims) -> tuple[Problem, list[Cells]]:
+    def _look(self) -> tuple[Problem, list[Cells]]:
         deadline = time.monotonic() + _SAVING_SECONDS
         while True:
             try:
                 with writing(self.recorder.path):
-                    return self.recorder.read(), claims.all()
+                    claimed = under_way(self.recorder.path, self.recorder.rescue)
+                    return self.recorder.read(), claimed
             except (GmblError, OSError):
                 if time.monotonic() > deadline:
                     raise
@@ -95,21 +103,22 @@ class Loop:
             chosen += map(problem.cells, proposed)
         return chosen
 
-    def _carry_out(self, settings: Cells, claims: Claims) -> Finished | None:
+    def _carry_out(self, settings: Cells, journal: Journal, number: int) -> Finished | None:
         texts = {name: cell_text(value) for name, value in settings.items()}
-        outcome = self.command.run(texts, self._stop)
+        outcome = self.program.run(texts, self._stop)
         if outcome is None:
             return None
-        results: Cells = dict.fromkeys(self.command.responses, FAIL)
-        results.update(zip(self.command.responses, outcome.values or (), strict=False))
-        self.recorder.record(settings, results, lambda: claims.drop(settings), self._stop)
+        results: Cells = dict.fromkeys(self.program.responses, FAIL)
+        results.update(zip(self.program.responses, outcome.values or (), strict=False))
+        journal.keep(number, results)
+        self.recorder.record(settings, results, lambda: journal.release(number), self._stop)
         return Finished(settings | results, outcome)
 
     def _collect(self) -> None:
         """Wait for a job of ours or, with none, give those of other processes some time."""
         if not self._running:
             time.sleep(_POLL_SECONDS)
-        for job in wait(self._running, return_when=FIRST_COMPLETED).done:
+        for job in _wait_for(self._running, FIRST_COMPLETED):
             self._running.remove(job)
             if finished := job.result():
                 self._history.append(finished)
@@ -128,3 +137,11 @@ class Loop:
             "If the command is at fault, delete those rows, or proposals will avoid their settings."
             + (f"\nIts error output ended:\n{output}" if output else "")
         )
+
+
+def _wait_for(jobs: set[_Job], until: str) -> set[_Job]:
+    """In short spells, because Ctrl-C does not break a wait on Windows."""
+    while True:
+        done, running = wait(jobs, _POLL_SECONDS, until)
+        if not running or (done and until == FIRST_COMPLETED):
+            return done

@@ -184,3 +184,16 @@ def test_each_response_is_fitted_on_its_own_rows_and_the_typed_goal_comes_first(
 def test_runs_that_allow_no_fit(gresp, a, b, y, problem):
     write(a=a, b=b, y=y)
     assert problem in gresp.error(f"analyze r.csv {SQUARE} --maximize y")
+
+
+def test_an_undeclared_mixture_is_pointed_out(gresp):
+    a, b, c = np.random.default_rng(0).dirichlet([2, 2, 2], 20).round(2).T
+    write(a=a, b=b, c=c, y=a * b)
+    assert "parts of a mixture" in gresp("analyze r.csv --maximize y").stderr
+
+
+def test_levels_alone_have_a_best_but_no_shape(gresp):
+    write(metal=["tin", "zinc"] * 2, y=[1, 3, 1.2, 3.2])
+    assert (
+        "Points and predictions are for metal = zinc" in gresp("analyze r.csv --maximize y").stdout
+    )

@@ -198,12 +198,41 @@ def test_two_loops_share_one_file_and_one_budget(start):
     assert len(set(lines())) == len(lines()) == 16
 
 
-@pytest.mark.parametrize(("name", "code"), [("SIGINT", 130), ("SIGHUP", 143)])
-def test_an_interrupt_keeps_finished_runs_and_records_no_failure(start, name, code):
+@pytest.mark.parametrize(("name", "code"), [("SIGINT", 130), ("SIGHUP", 143), ("SIGKILL", -9)])
+def test_an_interrupt_keeps_finished_runs_and_records_no_failure(gresp, start, name, code):
     slow = f"{COUNT} [ $n -le 2 ] || {{ sleep 60 & echo $! >>pids; wait; }}; echo 1"
     process = start(f"run {MANY} --budget 9 {script(slow)}")
     wait_until(lambda: lines("pids", 0))
     os.killpg(process.pid, getattr(signal, name))
     assert (process.wait(60), results()) == (code, ["1", "1"])
     wait_until(lambda: all(map(gone, lines("pids", 0))))
+    if name == "SIGKILL":
+        gresp("run r.csv --budget 2 -- false")
     assert sorted(os.listdir()) == ["calls", "pids", "r.csv", "r.csv.study"]
+
+
+def test_one_failure_in_a_study_that_works_is_no_error(gresp):
+    gresp(f"run {ONE} --budget 1 -- echo {{a}}")
+    gresp("run r.csv --budget 2 -- false")
+    assert results()[1:] == ["fail"]
+
+
+def test_the_commands_own_options_are_never_taken_for_ours(gresp):
+    assert "Put -- before" in gresp(f"run {ONE} --budget 1 echo {{a}} --seed 3", exits=2).stderr
+
+
+def test_the_command_gets_the_users_environment(start, monkeypatch):
+    monkeypatch.delenv("OPENBLAS_NUM_THREADS", raising=False)
+    assert start(f"run {ONE} --budget 1 {script('echo ${OPENBLAS_NUM_THREADS:-64}')}").wait(60) == 0
+    assert results() == ["64"]
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_result_that_a_kill_kept_from_the_file_is_added_on_resuming(gresp, start, restart):
+    process = start(f"run {ONE} --budget 1 {script('mv r.csv away; echo 77 #{a}')}")
+    wait_until(lambda: any('"y": 77' in file.read_text() for file in Path().glob(".*.running")))
+    process.kill()
+    process.wait()
+    os.rename("away", "old.csv" if restart else "r.csv")
+    gresp("run r.csv --budget 2 -- echo 5")
+    assert results() == ["5" if restart else "77", "5"]

@@ -1,30 +1,26 @@
-"""Running the user's command once, with no shell, and ending it together with its children."""
+"""Running the user's command once, with no shell."""
 
+import math
 import os
 import re
 import shutil
-import signal
 import subprocess
-import sys
 import tempfile
 import threading
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO
-
-import psutil
 
 from gmbl.data.text import find_name, listed
 from gmbl.errors import GmblError
 from gresp.loop.answer import read_answer
+from gresp.loop.ending import GRACE_SECONDS, end_with_children, ending_with_us
 from gresp.space import Factor
 
 _PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 _TAIL_BYTES = 1 << 16
-_POLL_SECONDS = 0.02
-_GRACE_SECONDS = 0.3
+_POLL_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -37,7 +33,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Command:
+class Program:
     words: Sequence[str]
     responses: Sequence[str]
     timeout: float | None = None
@@ -58,11 +54,12 @@ class Command:
         # Files, not pipes: no output can block the command, and no child of it can block us.
         with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
             process = _start(self.arguments(settings), self.environment, output, errors)
-            code = self._wait(process, stop)
-            if code is None:
-                _end_with_children(process)
+            with ending_with_us(process):
+                code = self._wait(process, stop)
+                if code is None:
+                    end_with_children(process)
             # A shutdown or a batch system signals the command and us, in either order.
-            if code != 0 and stop.wait(_GRACE_SECONDS if _signalled(code) else 0):
+            if code != 0 and stop.wait(GRACE_SECONDS if _signalled(code) else 0):
                 return None
             lines = [line for line in _tail(output).splitlines() if line.strip()]
             values = read_answer(lines[-1], self.responses) if lines and code == 0 else None
@@ -71,11 +68,13 @@ class Command:
             return Outcome(None, self._problem(code, lines), _tail(errors))
 
     def _wait(self, process: subprocess.Popen[bytes], stop: threading.Event) -> int | None:
-        started = time.monotonic()
-        while not stop.is_set() and time.monotonic() - started < (self.timeout or float("inf")):
-            with suppress(subprocess.TimeoutExpired):
-                return process.wait(_POLL_SECONDS)
-        return process.poll()
+        """The exit code the moment there is one, or None after the timeout or a `stop`."""
+        deadline = time.monotonic() + (self.timeout or math.inf)
+        waiter = threading.Thread(target=process.wait, daemon=True)
+        waiter.start()
+        while waiter.is_alive() and not stop.is_set() and time.monotonic() < deadline:
+            waiter.join(_POLL_SECONDS)
+        return process.returncode
 
     def _problem(self, code: int | None, lines: list[str]) -> str:
         if code is None:
@@ -135,26 +134,6 @@ def _cannot_start(program: str, reason: str) -> GmblError:
 def _signalled(code: int | None) -> bool:
     """Shells report a child's signal as 128 plus its number."""
     return code is not None and (code < 0 or code > 128)
-
-
-def _end_with_children(process: subprocess.Popen[bytes]) -> None:
-    """Ask, wait a moment, then kill. The group has the orphans; the tree, those that left it."""
-    family = []
-    with suppress(psutil.Error):
-        leader = psutil.Process(process.pid)
-        family = [leader, *leader.children(recursive=True)]
-    for member in family:
-        with suppress(psutil.Error):
-            member.terminate()
-    with suppress(subprocess.TimeoutExpired):
-        process.wait(_GRACE_SECONDS)
-    for member in family:
-        with suppress(psutil.Error):
-            member.kill()
-    if sys.platform != "win32":
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
-    process.poll()
 
 
 def _tail(file: IO[bytes]) -> str:
