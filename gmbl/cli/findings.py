@@ -76,7 +76,7 @@ def _show_inputs(report: SearchReport) -> None:
     used = sorted((use for use in report.inputs if use.used), key=lambda use: -use.importance)
     if used:
         unit = _BAR / (used[0].importance or 1.0)
-        rows = [(u.name, f"{u.importance:.0%}", "#" * round(u.importance * unit)) for u in used]
+        rows = [(u.name, f"{u.importance:.0%}", "━" * round(u.importance * unit)) for u in used]
         show_table(["input", "share", ""], rows)
     if unused := [use.name for use in report.inputs if not use.used]:
         say(f"  Unused: {listed(unused, 30)}")
@@ -88,14 +88,19 @@ def _show_errors(model: Model, report: SearchReport) -> None:
     if report.holdout:
         kinds = {"holdout": report.holdout} | kinds
     show_scores(kinds, report.baseline)
-    sample = "" if report.scored_rows == len(model.dataset) else f" of the {len(model.dataset):,}"
-    own = f"Its own score is leave-one-out over {report.scored_rows:,}{sample} rows, and flatters."
     say()
     if report.holdout:
-        held = count(report.holdout_rows, "row")
-        say(f"  Expect the holdout's error on new rows: its {held} did not steer the search. {own}")
+        say(
+            "  Expect the holdout's error on new rows. Each of its "
+            f"{count(report.holdout_rows, 'row')} was predicted by a search that it did not steer."
+        )
     else:
-        say(f"  No rows were kept from the search, so there is no holdout. {own}")
+        say("  There is no holdout. To measure the error on other rows, use 'gmbl test'.")
+    sample = "" if report.scored_rows == len(model.dataset) else f" of the {len(model.dataset):,}"
+    say(
+        f"  The search's own score is leave-one-out over {report.scored_rows:,}{sample} rows. "
+        "It tends to flatter, as the model was chosen for it."
+    )
 
 
 def _verdict(report: SearchReport) -> str:

@@ -1,5 +1,6 @@
 """What only a real process shows: imports, pipes, signals and terminals."""
 
+import json
 import os
 import select
 import signal
@@ -9,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from subprocess import PIPE
 
+import numpy as np
 import pytest
 
 pty = pytest.importorskip("pty")
@@ -82,3 +84,19 @@ def test_piped_rows_are_utf8_in_any_locale(gmbl):
     env = os.environ | {"PYTHONIOENCODING": "latin-1"}
     with started("predict d.csv --gmstring A01:9 --query 1", env=env) as process:
         assert process.communicate()[0].decode() == "温度,y_pred\n1,2\n"
+
+
+@pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_a_stopped_search_reports_and_saves_its_best(gmbl, number, code):
+    x = np.random.default_rng(0).random((3000, 8))
+    np.savetxt("d.txt", np.column_stack([x, np.sin(6 * x[:, 0]) + x[:, 1]]))
+    screen, terminal = pty.openpty()
+    env = os.environ | {"TERM": "xterm"}
+    with started("search d.txt --save m.json --json", stderr=terminal, env=env) as process:
+        read_until(screen, b"%")  # a progress bar: the search is under way
+        process.send_signal(number)
+        found = json.loads(process.communicate(timeout=PATIENCE)[0])
+    os.close(screen)
+    os.close(terminal)
+    assert (process.returncode, found["interrupted"], found["saved"]) == (code, True, "m.json")
+    assert len(gmbl.rows("predict d.txt --model m.json --query 0,0,0,0,0,0,0,0")) == 1

@@ -25,10 +25,15 @@ def _terminal_width() -> int | None:
     return get_terminal_size().columns
 
 
+def echo(text: str, err: bool = False) -> None:
+    # Left to itself click finds the real stream, and would write across a progress bar.
+    click.echo(text, sys.stderr if err else sys.stdout)
+
+
 def info(text: str) -> None:
     """A remark that `--quiet` drops, such as how the data were read."""
     if not click.get_current_context().meta["quiet"]:
-        click.secho(plain(text), dim=True, err=True)
+        echo(click.style(plain(text), dim=True), err=True)
 
 
 def notices(texts: Iterable[str]) -> None:
@@ -37,7 +42,7 @@ def notices(texts: Iterable[str]) -> None:
     for text in texts:
         if text not in said:
             said.add(text)
-            click.echo(f"{click.style('note:', 'yellow')} {plain(text)}", err=True)
+            echo(f"{click.style('note:', 'yellow')} {plain(text)}", err=True)
 
 
 def say(text: str = "", *, bold: bool = False, wrap: bool = True) -> None:
@@ -54,13 +59,14 @@ def say(text: str = "", *, bold: bool = False, wrap: bool = True) -> None:
             break_long_words=False,
             break_on_hyphens=False,
         )
-    click.secho(text, bold=bold)
+    echo(click.style(text, bold=True) if bold else text)
 
 
 def heading(text: str) -> None:
     """Start a section of a report, after a blank line unless it is the first."""
     meta = click.get_current_context().meta
-    click.echo("\n" if meta.get("headed") else "", nl=False)
+    if meta.get("headed"):
+        say()
     meta["headed"] = True
     say(text, bold=True)
 
@@ -69,7 +75,7 @@ def show_table(names: Sequence[str], rows: Iterable[Sequence[Cell]], digits: int
     """A table inside a report: aligned, also in a pipe."""
     width = _terminal_width()
     lines = table_lines(names, rows, width and width - 2, digits)
-    click.echo("\n".join(line and "  " + line for line in lines))
+    echo("\n".join(line and "  " + line for line in lines))
 
 
 def print_rows(names: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
@@ -93,7 +99,7 @@ class RowPrinter:
             header, *body = table_lines(names, zip(*columns, strict=True), _terminal_width())
             # A table gets a new header when its columns have moved or are folded.
             repeated = header == self._header and "" not in body
-            click.echo("\n".join(body if repeated else [header, *body]))
+            echo("\n".join(body if repeated else [header, *body]))
         else:
             header = format_header(names)
             _write(("" if self._header else header) + format_columns(columns))
@@ -116,7 +122,7 @@ def print_json(value: object) -> None:
     """Strict JSON: numpy values become Python's, and NaN and infinity become null."""
     import json
 
-    click.echo(json.dumps(_strict(value), indent=2, allow_nan=False))
+    echo(json.dumps(_strict(value), indent=2, allow_nan=False))
 
 
 def _strict(value: Any) -> Any:

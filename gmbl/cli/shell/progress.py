@@ -8,8 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-import click
-
+from gmbl.cli.shell.output import echo
 from gmbl.data.text import plain
 from gmbl.report import Advance, Reporter
 
@@ -38,7 +37,7 @@ class ShellReporter(Reporter):
         self._live: Live | None = None
 
     def notice(self, text: str) -> None:
-        click.echo(plain(text), err=True)
+        echo(plain(text), err=True)
 
     @contextmanager
     def task(self, label: str, total: float) -> Iterator[Advance]:

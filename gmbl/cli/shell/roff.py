@@ -109,7 +109,13 @@ def _table(node: Node) -> Iterator[str]:
         for column in zip(*rows, strict=True)
     ]
     formats = ["lx" if wrap else "l" for wrap in wrapped]
-    yield from (".PP", ".TS", " ".join(f + "b" for f in formats), " ".join(formats) + ".")
+    yield from (
+        ".PP",
+        ".TS",
+        "nokeep;",
+        " ".join(f + "b" for f in formats),
+        " ".join(formats) + ".",
+    )
     for row in rows:
         cells = (rf"\&{_inline(cell)}" for cell in row)
         yield "\t".join(
