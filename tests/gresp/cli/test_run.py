@@ -236,3 +236,10 @@ def test_a_result_that_a_kill_kept_from_the_file_is_added_on_resuming(gresp, sta
     os.rename("away", "old.csv" if restart else "r.csv")
     gresp("run r.csv --budget 2 -- echo 5")
     assert results() == ["5" if restart else "77", "5"]
+
+
+def test_suggestions_appended_at_once_are_all_kept_and_all_differ(start):
+    Path("r.csv").write_text("a,y")
+    processes = [start(f"suggest {ONE} --count 5 --append") for _ in range(3)]
+    assert [process.wait(60) for process in processes] == [0, 0, 0]
+    assert len(set(lines())) == len(lines()) == 15
