@@ -16,7 +16,6 @@ def propose(
     strategy: str,
     disaster: float | None,
     advice: advisor.Options,
-    tell_limits: bool = True,
 ) -> advisor.Suggestions:
     suggestions = advisor.suggest(
         problem.space,
@@ -28,9 +27,7 @@ def propose(
         disaster=disaster,
         options=advice,
     )
-    output.notices(
-        [*inferred_limits(suggestions.goals if tell_limits else ()), *suggestions.notices]
-    )
+    output.notices(suggestions.notices)
     return suggestions
 
 

@@ -6,6 +6,7 @@ from gmbl.cli.shell import output
 from gmbl.data.reader import read_table
 from gmbl.data.text import count
 from gresp.advisor import Options
+from gresp.cli.advice import inferred_limits
 from gresp.cli.optimum_report import find_optimum, optimum_json, print_optimum
 from gresp.cli.rows import print_runs
 from gresp.cli.wording import settings_text
@@ -16,6 +17,7 @@ from gresp.runs.problem import Problem
 class LoopReport:
     def __init__(self, problem: Problem, budget: int, does_pending: bool, as_json: bool) -> None:
         self._problem, self._budget, self._as_json = problem, budget, as_json
+        self.goals = problem.goals  # with the limits that the latest proposal inferred
         self._number = problem.finished
         self._printer = output.RowPrinter()
         self._context = click.get_current_context()
@@ -52,6 +54,7 @@ class LoopReport:
         failed = int(problem.experiments.failed.sum())
         tally = f"{runs} holds {count(problem.finished, 'finished run')}, {failed} failed."
         if not (self._as_json or output.on_terminal()):
+            output.notices(inferred_limits(self.goals))
             output.info(f"{tally} gresp optimize gives the best settings.")
             return
         output.info(tally)

@@ -87,7 +87,9 @@ def run(
     from gresp.loop.runner import Loop
 
     def next_settings(problem: Problem, count: int) -> Floats:
-        return propose(problem, count, strategy, disaster, advice, tell_limits=False).settings
+        suggestions = propose(problem, count, strategy, disaster, advice)
+        report.goals = suggestions.goals
+        return suggestions.settings
 
     if (strategy == "comax") != (disaster is not None):
         raise click.UsageError("--strategy comax and --disaster VALUE go together.")

@@ -44,7 +44,7 @@ def suggest(
     from dataclasses import asdict
 
     from gmbl.data import text
-    from gresp.cli.advice import goal_json, propose
+    from gresp.cli.advice import goal_json, inferred_limits, propose
     from gresp.cli.loading import keep_study, load_problem
     from gresp.cli.rows import print_runs
     from gresp.runs.locks import planning, writing
@@ -55,6 +55,7 @@ def suggest(
     with planning(runs) if append else nullcontext():
         problem = load_problem(runs, study, needs_factors=True)
         suggestions = propose(problem, count, strategy, disaster, advice)
+        output.notices(inferred_limits(suggestions.goals))
         rows = [problem.cells(setting) for setting in suggestions.settings]
         surfaces = "".join(f" Surface of {y}: {s}." for y, s in suggestions.surfaces.items())
         output.info(f"Strategy: {suggestions.strategy}.{surfaces}")

@@ -243,3 +243,8 @@ def test_suggestions_appended_at_once_are_all_kept_and_all_differ(start):
     processes = [start(f"suggest {ONE} --count 5 --append") for _ in range(3)]
     assert [process.wait(60) for process in processes] == [0, 0, 0]
     assert len(set(lines())) == len(lines()) == 15
+
+
+def test_inferred_limits_are_printed_once(gresp):
+    remarks = gresp(f"run {ONE} --minimize cost --budget 6 -- echo {{a}} {{a}}").stderr
+    assert remarks.count("Limits taken from the runs") == 1
