@@ -15,8 +15,6 @@ from gmbl.engine.pool import Pool
 from gmbl.engine.tree import LEAF, NOBODY, Metric, Tree
 from gmbl.engine.workers import checkpoint
 
-# A node near the query is a lump if the kernel's exponent along its diagonal is at most this.
-GRAIN = {"M": 0.125, "F": 1.0}
 _LEAST_MASS = 4.0
 _MOST_STRAIN = 5.0  # in grains; it is about 2 among evenly spread rows
 _MOST_SUMS = 600  # for a node; more would outweigh the rows
@@ -27,7 +25,7 @@ _NODES_A_STEP = 2000
 class Lumps(NamedTuple):
     """A node's sums are measured from its own centre, so no offset in the data can spoil them."""
 
-    grain: float  # 0 for no lumps
+    grain: float  # the longest diagonal of a lump near a query; 0 for no lumps
     diagonals: Floats  # (nodes,) the exponent from corner to corner
     centres: Floats  # (nodes, used inputs)
     sums: Floats  # (nodes, terms, values)
@@ -41,7 +39,7 @@ def lumps_for(pool: Pool, plan: Plan, index: Index, metric: Metric, values: int)
     """The lumps of a plan, or NO_LUMPS if it is exact or they would not pay."""
     if plan.tree_mode == "S" or pool.ordered or plan.basis.size * values > _MOST_SUMS:
         return NO_LUMPS
-    grain, ranges = GRAIN[plan.tree_mode], plan.per_unit.tobytes()
+    grain, ranges = _grain(plan), plan.per_unit.tobytes()
     key = (grain, plan.decay, plan.scales.tobytes(), ranges)
     diagonals = index.derived(
         "diagonals", key, lambda: _diagonals(index, metric, plan.decay, grain)
@@ -99,6 +97,12 @@ def take_out_group(
                 add_rows(rows, blocks.positions[:1], blocks.masses, origin, origin_y, blocks, sums)
         member = lumps.next_in_group[member] if len(lumps.next_in_group) else own
         member = NOBODY if member == own else member
+
+
+def _grain(plan: Plan) -> float:
+    """Errors grow with a lump's size, against the kernel's width and the inputs' ranges alike."""
+    fast = min(max(plan.decay * plan.scales.max() ** 2 / 256, 0.2), 2.0)
+    return float(fast if plan.tree_mode == "F" else fast / 10)
 
 
 def _diagonals(index: Index, metric: Metric, decay: float, grain: float) -> Floats | None:

@@ -2,10 +2,14 @@
 
 from typing import Any
 
+import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
+
 from gmbl.arrays import Floats
 from gmbl.engine.compiled.buffers import BLOCK, TILE
 from gmbl.engine.jit import kernel
-from gmbl.engine.lanes import WIDTH, load, repeat, total
+from gmbl.engine.lanes import WIDTH, lane, load, repeat
 
 
 @kernel(allocates=False)
@@ -16,8 +20,8 @@ def add_products(left: Floats, right: Floats, count: int, out: Floats, upper: bo
     `right` is finite. A tile of sixteen sums stays in registers, so that each number read is
     used four times.
     """
-    for a in range(0, out.shape[0], TILE):
-        for b in range(a if upper else 0, out.shape[1], TILE):
+    for b in range(0, out.shape[1], TILE):
+        for a in range(0, min(len(out), b + 1) if upper else len(out), TILE):
             zero = repeat(0.0)
             first = second = third = fourth = (zero, zero, zero, zero)
             for at in range(0, count, WIDTH):
@@ -52,10 +56,34 @@ def _added(sums: Any, factor: Any, values: Any) -> Any:
     )
 
 
+@intrinsic
+def _totals(typing: Any, sums: Any) -> Any:
+    """The totals of four lanes values, in half the steps that one at a time would take."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def folded(a: Any, b: Any) -> Any:
+            """The sums of neighboring lanes: those of `a`, then those of `b`."""
+            picks = ir.VectorType(ir.IntType(32), WIDTH)
+            even, odd = (picks(list(range(first, 2 * WIDTH, 2))) for first in (0, 1))
+            return builder.fadd(
+                builder.shuffle_vector(a, b, even), builder.shuffle_vector(a, b, odd)
+            )
+
+        a, b, c, d = (builder.extract_value(args[0], index) for index in range(TILE))
+        pairs = folded(folded(a, b), folded(c, d))
+        return folded(pairs, pairs)
+
+    return sums.dtype(sums), generate
+
+
 @kernel(inline=True, allocates=False)
 def _deposit(out: Floats, row: int, column: int, sums: Any) -> None:
-    if row < out.shape[0]:
-        totals = (total(sums[0]), total(sums[1]), total(sums[2]), total(sums[3]))
-        for index in range(TILE):
-            if column + index < out.shape[1]:
-                out[row, column + index] += totals[index]
+    if row < len(out):
+        totals = _totals(sums)
+        if column + TILE <= out.shape[1]:
+            for index in range(TILE):
+                out[row, np.uint64(column + index)] += lane(totals, index)
+        else:
+            for index in range(TILE - 1):
+                if column + index < out.shape[1]:
+                    out[row, column + index] += lane(totals, index)

@@ -1,6 +1,9 @@
 """Splits the queries of a large job into tasks, and takes each task through the kernels."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +12,11 @@ from gmbl.arrays import Floats, Ints
 from gmbl.engine.basis import linear_terms
 from gmbl.engine.compiled.batch import LAST_EXPONENT, Batch, Weighing
 from gmbl.engine.compiled.cells import CELL_QUERIES, grid_boxes
+from gmbl.engine.compiled.features import features_for
 from gmbl.engine.compiled.index import Index, index_for
 from gmbl.engine.compiled.lumps import NO_LUMPS, lumps_for
 from gmbl.engine.compiled.solve import solve
-from gmbl.engine.compiled.sweep import MOST_FEATURES, count_features, sweep
+from gmbl.engine.compiled.sweep import sweep
 from gmbl.engine.compiled.walk import walk
 from gmbl.engine.moments import Moments, answers
 from gmbl.engine.plan import Plan
@@ -95,22 +99,20 @@ def _fit(pool: Pool, task: _Task) -> tuple[Floats, ...]:
     size = plan.basis.size
     values = size + layers * len(index.outputs)
     batch = _new_batch(index, queries, (layers, size, values))
+    weighing = Weighing(plan.decay, plan.width, plan.neighbors, plan.rounding)
 
-    if plan.decay < math.inf and count_features(size, values) <= MOST_FEATURES:
+    if plan.decay < math.inf and (features := features_for(plan.basis, values)):
+        sweep_with = partial(sweep, tree, metric, rule, rows, weighing, features)
         lumps = lumps_for(pool, plan, index, metric, values)
         if lumps is NO_LUMPS:
-            sweep(tree, metric, rule, rows, plan.decay, lumps, _own_boxes(batch), batch)
+            sweep_with(NO_LUMPS, _own_boxes(batch.points), batch)
         else:
             boxes = grid_boxes(plan, pool.memory.low[plan.columns], batch.points)
-            which = np.lexsort(boxes[:, 0].T)
-            part = _part(batch, which)
-            sweep(tree, metric, rule, rows, plan.decay, lumps, boxes[which], part)
-            _put_back(batch, which, part)
-            if len(which := which[~part.swept]):
-                part = _part(batch, which)
-                sweep(tree, metric, rule, rows, plan.decay, NO_LUMPS, _own_boxes(part), part)
-                _put_back(batch, which, part)
-    weighing = Weighing(plan.decay, plan.width, plan.neighbors, plan.rounding)
+            with _part(batch, by_cell := np.lexsort(boxes[:, 0].T)) as part:
+                sweep_with(lumps, boxes[by_cell], part)
+            if not batch.swept.all():
+                with _part(batch, np.flatnonzero(~batch.swept)) as part:
+                    sweep_with(NO_LUMPS, _own_boxes(part.points), part)
     walk(tree, metric, rule, rows, weighing, batch)
 
     if layers == 1:
@@ -122,7 +124,7 @@ def _fit(pool: Pool, task: _Task) -> tuple[Floats, ...]:
 def _new_batch(index: Index, queries: Queries, sums: tuple[int, int, int]) -> Batch:
     count = len(queries)
     own = index.positions[queries] if queries.ndim == 1 else np.full(count, NOBODY)
-    points = np.ascontiguousarray(index.tree.points.T[own] if queries.ndim == 1 else queries)
+    points = np.array(index.tree.points.T[own] if queries.ndim == 1 else queries, order="C")
     return Batch(
         points=points,
         own=own,
@@ -134,13 +136,14 @@ def _new_batch(index: Index, queries: Queries, sums: tuple[int, int, int]) -> Ba
     )
 
 
-def _own_boxes(batch: Batch) -> Floats:
-    return batch.points[:, None].repeat(2, axis=1)
+def _own_boxes(points: Floats) -> Floats:
+    return points[:, None].repeat(2, axis=1)
 
 
-def _part(batch: Batch, which: Ints) -> Batch:
-    return Batch._make(field[which] for field in batch)
-
-
-def _put_back(batch: Batch, which: Ints, part: Batch) -> None:
-    batch.swept[which], batch.origin[which], batch.sums[which] = part.swept, part.origin, part.sums
+@contextmanager
+def _part(batch: Batch, which: Ints) -> Iterator[Batch]:
+    """A copy of some of the queries, which is written back afterwards."""
+    part = Batch._make(field[which] for field in batch)
+    yield part
+    for field, changed in zip(batch, part, strict=True):
+        field[which] = changed

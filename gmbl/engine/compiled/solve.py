@@ -6,7 +6,7 @@ from gmbl.arrays import Floats, Ints
 from gmbl.engine.basis import Basis
 from gmbl.engine.compiled.batch import Batch
 from gmbl.engine.compiled.sums import linear_term, recentre, summand
-from gmbl.engine.compiled.whiten import whiten
+from gmbl.engine.compiled.whiten import room_for_whitening, whiten
 from gmbl.engine.jit import kernel
 from gmbl.engine.plan import FLAT, Plan
 
@@ -21,7 +21,7 @@ def solve(plan: Plan, batch: Batch) -> Floats:
         total = batch.sums[:, 0, 0, :1]
         return batch.origin_y + batch.sums[:, 0, 0, 1:] / np.where(total > 0, total, np.nan)
     means = np.empty_like(batch.origin_y)
-    matrices, vectors = np.empty((2, size + 2, size)), np.empty((outputs + 1, size))
+    matrices, vectors = room_for_whitening(size, outputs + 1), np.empty((outputs + 1, size))
     terms, kept = np.empty((3, size)), np.empty(size, np.int64)
     _solve(plan.basis, plan.per_unit, plan.scales, batch, matrices, vectors, terms, kept, means)
     return means
@@ -62,7 +62,7 @@ def _solve(
             factor[term] = min(factor[term], factor[a] * factor[b])
         recentre(basis, centre, sums)
 
-        count = 0
+        count = np.int64(0)  # a literal would compile the callees twice
         for a in range(1, size):
             mean, scale = sums[0, a] * share, factor[a] * share
             if (sums[a, a] - mean * sums[0, a]) * scale * factor[a] > _CONSTANT:
@@ -76,7 +76,7 @@ def _solve(
                     vectors[output, count] = (sums[a, b] - mean * sums[0, b]) * scale
                 vectors[outputs, count] = (at_query[a] - mean) * factor[a]
                 count += 1
-        whiten(covariance, count, vectors, FLAT, matrices[1])
+        whiten(matrices, count, vectors, FLAT)
         for output in range(outputs):
             change = sums[0, size + output] * share
             for index in range(count):

@@ -8,12 +8,13 @@ import numpy as np
 from gmbl.arrays import Floats, Ints
 from gmbl.engine.compiled.batch import LAST_EXPONENT, SWEEP_SLACK
 from gmbl.engine.compiled.buffers import BLOCK, TILE, block_room
-from gmbl.engine.compiled.exp import fill_decayed
+from gmbl.engine.compiled.exp import decayed
 from gmbl.engine.compiled.products import add_products
 from gmbl.engine.jit import kernel
-from gmbl.engine.lanes import WIDTH, lesser, load, repeat, store
+from gmbl.engine.lanes import WIDTH, lesser, load, repeat, store, total
 from gmbl.engine.tree import NOBODY, LeaveOut, Metric
 
+_QUERIES = 4 * TILE  # at a time; their masses stay in the fastest cache while features pass by
 _CUTOFF = LAST_EXPONENT + SWEEP_SLACK
 
 
@@ -23,13 +24,14 @@ class Sources(NamedTuple):
     scales: Floats
     caps: Floats
     places: Floats  # (inputs, BLOCK)
-    features: Floats  # (features, BLOCK): the upper triangle of the sums, row by row
+    features: Floats  # (features, BLOCK)
     bulk: Floats  # (BLOCK,): a lump's rows times its diagonal
     queries: Floats  # (queries, inputs): their places
     sums: Floats  # (layers, queries, features)
     strain: Floats  # (queries,)
+    least: Floats  # (queries, WIDTH): the least exponent so far, lane by lane
     exponents: Floats  # (TILE, BLOCK)
-    masses: Floats
+    masses: Floats  # (_QUERIES, BLOCK)
 
 
 def room_for_sources(
@@ -41,12 +43,13 @@ def room_for_sources(
         caps=metric.caps * decay,
         places=block_room(inputs),
         features=block_room(features),
-        bulk=np.empty(BLOCK),
+        bulk=np.zeros(BLOCK),
         queries=np.empty((queries, inputs)),
         sums=np.empty((layers, queries, features)),
         strain=np.empty(queries),
+        least=np.empty((queries, WIDTH)),
         exponents=block_room(TILE),
-        masses=block_room(TILE),
+        masses=block_room(_QUERIES),
     )
 
 
@@ -54,6 +57,7 @@ def room_for_sources(
 def start_cell(points: Floats, origin: Floats, block: Sources) -> None:
     for query in range(len(points)):
         block.strain[query] = 0.0
+        store(block.least, query * WIDTH, repeat(np.inf))
         for axis in range(len(origin)):
             block.queries[query, axis] = (points[query, axis] - origin[axis]) * block.scales[axis]
         for layer in range(len(block.sums)):
@@ -66,29 +70,41 @@ def add_sources(
     block: Sources, count: int, own: Ints, positions: Ints, order: Ints, rule: LeaveOut
 ) -> None:
     """Add the block to each query's sums. `positions` are ascending, or empty for lumps."""
-    padded = (count + WIDTH - 1) & -WIDTH
-    for first in range(0, len(own), TILE):
-        queries = min(TILE, len(own) - first)
-        _fill_exponents(block, first, queries, count)
-        for index in range(queries):
-            exponents, masses = block.exponents[index], block.masses[index]
-            for source in range(count, padded):
-                exponents[source] = _CUTOFF
-            if len(positions) and own[first + index] != NOBODY:
-                _leave_out(rule, order, own[first + index], positions, exponents)
-            fill_decayed(exponents, masses, count, _CUTOFF)
-            if not len(positions):
-                strain = 0.0
-                for source in range(count):
-                    strain += masses[source] * block.bulk[source] * (1 + exponents[source])
-                block.strain[first + index] += strain
+    for first in range(0, len(own), _QUERIES):
+        stop = min(first + _QUERIES, len(own))
+        for query in range(first, stop):
+            if query % TILE == 0:
+                _fill_exponents(block, query, min(TILE, stop - query), count)
+            exponents, masses = block.exponents[query % TILE], block.masses[query - first]
+            if count % WIDTH:
+                for source in range(count, (count | (WIDTH - 1)) + 1):
+                    exponents[source] = _CUTOFF
+            if len(positions) and own[query] != NOBODY:
+                _leave_out(rule, order, own[query], positions, exponents)
+            _fill_masses(block, query, exponents, masses, count, len(positions) == 0)
         for layer in range(len(block.sums)):
             if layer:
-                for at in range(0, TILE * BLOCK, WIDTH):
+                for at in range(0, _QUERIES * BLOCK, WIDTH):
                     mass = load(block.masses, at, WIDTH)
                     store(block.masses, at, mass * mass)
-            sums = block.sums[layer, first : first + queries]
-            add_products(block.masses, block.features, count, sums, False)
+            sums = block.sums[layer, first:stop]
+            add_products(block.masses, block.features, count, sums, np.bool_(False))
+
+
+@kernel(inline=True, allocates=False)
+def _fill_masses(
+    block: Sources, query: int, exponents: Floats, masses: Floats, count: int, lumps: bool
+) -> None:
+    least, strain = load(block.least, query * WIDTH, WIDTH), repeat(0.0)
+    for at in range(0, count, WIDTH):
+        exponent = load(exponents, at, WIDTH)
+        least, mass = lesser(least, exponent), decayed(exponent, _CUTOFF)
+        store(masses, at, mass)
+        if lumps:
+            strain = strain + mass * load(block.bulk, at, WIDTH) * (exponent + repeat(1.0))
+    store(block.least, query * WIDTH, least)
+    if lumps:
+        block.strain[query] += total(strain)
 
 
 @kernel(inline=True, allocates=False)
@@ -131,11 +147,12 @@ def _leave_out(rule: LeaveOut, order: Ints, own: int, positions: Ints, exponents
 
 
 @kernel(inline=True, allocates=False)
-def unpack(block: Sources, query: int, sums: Floats) -> None:
-    """Copy a query's sums to the upper triangles of `sums` (layers, terms, values)."""
+def unpack(block: Sources, of_sum: Ints, query: int, sums: Floats) -> float:
+    """Copy a query's sums to `sums` (layers, terms, values), and return its least exponent."""
     for layer in range(len(sums)):
-        feature = 0
-        for a in range(sums.shape[1]):
-            for b in range(a, sums.shape[2]):
-                sums[layer, a, b] = block.sums[layer, query, feature]
-                feature += 1
+        for entry in range(of_sum.size):
+            sums[layer].flat[entry] = block.sums[layer, query, of_sum.flat[entry]]
+    least = np.inf
+    for index in range(WIDTH):
+        least = block.least[query, index] if block.least[query, index] < least else least
+    return least

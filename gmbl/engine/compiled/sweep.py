@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gmbl.arrays import Floats, Ints
-from gmbl.engine.compiled.batch import WORK_A_CALL, Batch
+from gmbl.engine.compiled.batch import SWEEP_SLACK, WORK_A_CALL, Batch, Weighing
 from gmbl.engine.compiled.buffers import BLOCK
 from gmbl.engine.compiled.cells import (
     CELL_QUERIES,
@@ -19,6 +19,7 @@ from gmbl.engine.compiled.cells import (
     list_nodes,
     sweep_pays,
 )
+from gmbl.engine.compiled.features import Features
 from gmbl.engine.compiled.lumps import Lumps, is_accurate, take_out_group
 from gmbl.engine.compiled.sources import Sources, add_sources, room_for_sources, start_cell, unpack
 from gmbl.engine.compiled.sums import Blocks, Rows, fill_values, move, room_for_blocks
@@ -26,8 +27,6 @@ from gmbl.engine.jit import kernel
 from gmbl.engine.lanes import WIDTH, load, store
 from gmbl.engine.tree import LeaveOut, Metric, Tree
 from gmbl.engine.workers import checkpoint
-
-MOST_FEATURES = 600  # more do not fit the cache, and a walk does as well
 
 
 class _Room(NamedTuple):
@@ -39,16 +38,13 @@ class _Room(NamedTuple):
     blocks: Blocks
 
 
-def count_features(terms: int, values: int) -> int:
-    return terms * values - terms * (terms - 1) // 2
-
-
 def sweep(
     tree: Tree,
     metric: Metric,
     rule: LeaveOut,
     rows: Rows,
-    decay: float,
+    weighing: Weighing,
+    table: Features,
     lumps: Lumps,
     boxes: Floats,
     batch: Batch,
@@ -58,13 +54,13 @@ def sweep(
     `boxes` (queries, 2, inputs) hold the queries, and `batch.origin_y` is the same for all.
     """
     _, layers, terms, values = batch.sums.shape
-    features = count_features(terms, values)
+    features = len(table.factors)
     # Even a cell that takes every row must end soon, for the sake of Ctrl-C.
     affordable = (
         CELL_QUERIES if lumps.grain else 20 * WORK_A_CALL // len(tree.order) // (features + 20)
     )
     queries = min(CELL_QUERIES, len(boxes), max(affordable, 8))
-    block = room_for_sources(metric, decay, layers, queries, features)
+    block = room_for_sources(metric, weighing.decay, layers, queries, features)
     room = _Room(
         nodes=np.empty((2, len(tree.left)), np.int64),
         stack=np.empty(tree.depth + 1, np.int64),
@@ -76,7 +72,9 @@ def sweep(
     done = 0
     while done < len(boxes):
         checkpoint()
-        done = _sweep(tree, metric, rule, rows, decay, lumps, boxes, batch, done, room, block)
+        done = _sweep(
+            tree, metric, rule, rows, weighing, table, lumps, boxes, batch, done, room, block
+        )
 
 
 @kernel(allocates=False)
@@ -85,7 +83,8 @@ def _sweep(
     metric: Metric,
     rule: LeaveOut,
     rows: Rows,
-    decay: float,
+    weighing: Weighing,
+    table: Features,
     lumps: Lumps,
     boxes: Floats,
     batch: Batch,
@@ -94,7 +93,7 @@ def _sweep(
     block: Sources,
 ) -> int:
     """Sweep cells from query `stop` on until the work of one call is done. Returns the next."""
-    work, features = 0, block.sums.shape[2]
+    work, features, decay = 0, len(table.factors), weighing.decay
     values = room.blocks.values[: room.lump.shape[1]]
     while stop < len(boxes) and work < WORK_A_CALL:
         first, most = stop, min(stop + block.sums.shape[1], len(boxes))
@@ -121,12 +120,12 @@ def _sweep(
                 if count == BLOCK or (index == leaves - 1 and position == tree.stop[leaf] - 1):
                     positions = room.blocks.positions[:count]
                     fill_values(rows, positions, origin, origin_y, values)
-                    _rows_as_sources(tree.points, positions, origin, values, len(room.lump), block)
+                    _rows_as_sources(tree.points, positions, origin, values, table.factors, block)
                     add_sources(block, count, own, positions, tree.order, rule)
                     work, count = work + count * len(own) * (features + 20), 0
         for start in range(0, lumped, BLOCK):
             nodes = room.nodes[1, start : min(start + BLOCK, lumped)]
-            _lumps_as_sources(rows, lumps, nodes, origin, room.lump, room.terms, block)
+            _lumps_as_sources(rows, lumps, nodes, origin, table.factors, room, block)
             add_sources(block, len(nodes), own, room.blocks.positions[:0], tree.order, rule)
             work += len(nodes) * len(own) * (features + 20)
 
@@ -134,7 +133,8 @@ def _sweep(
             for axis in range(len(origin)):
                 batch.origin[query, axis] = origin[axis]
             sums = batch.sums[query]
-            unpack(block, query - first, sums)
+            least = unpack(block, table.of_sum, query - first, sums)
+            batch.reach[query] = max(weighing.width, np.sqrt(least / decay))
             if lumped:
                 take_out_group(
                     tree,
@@ -147,27 +147,25 @@ def _sweep(
                     query,
                     room.blocks,
                 )
-            batch.swept[query] = lumps.grain == 0 or is_accurate(
-                lumps, sums[0, 0, 0], block.strain[query - first]
+            batch.swept[query] = (weighing.neighbors > 0 or least < SWEEP_SLACK) and (
+                lumps.grain == 0 or is_accurate(lumps, sums[0, 0, 0], block.strain[query - first])
             )
     return stop
 
 
 @kernel(allocates=False)
 def _rows_as_sources(
-    points: Floats, positions: Ints, origin: Floats, values: Floats, terms: int, block: Sources
+    points: Floats, positions: Ints, origin: Floats, values: Floats, factors: Ints, block: Sources
 ) -> None:
     for axis in range(len(origin)):
         stored, zero, scale = points[axis], origin[axis], block.scales[axis]
         for row in range(len(positions)):
             block.places[axis, row] = (stored[positions[row]] - zero) * scale
-    feature = 0
-    for a in range(terms):
-        for b in range(a, len(values)):
-            for at in range(0, len(positions), WIDTH):
-                product = load(values, a * BLOCK + at, WIDTH) * load(values, b * BLOCK + at, WIDTH)
-                store(block.features, feature * BLOCK + at, product)
-            feature += 1
+    for feature in range(len(factors)):
+        a, b = factors[feature, 0] * BLOCK, factors[feature, 1] * BLOCK
+        for at in range(0, len(positions), WIDTH):
+            product = load(values, a + at, WIDTH) * load(values, b + at, WIDTH)
+            store(block.features, feature * BLOCK + at, product)
 
 
 @kernel(allocates=False)
@@ -176,10 +174,11 @@ def _lumps_as_sources(
     lumps: Lumps,
     nodes: Ints,
     origin: Floats,
-    lump: Floats,
-    terms: Floats,
+    factors: Ints,
+    room: _Room,
     block: Sources,
 ) -> None:
+    lump, terms = room.lump, room.terms
     for index in range(len(nodes)):
         node = nodes[index]
         for axis in range(len(origin)):
@@ -190,9 +189,6 @@ def _lumps_as_sources(
             for b in range(lump.shape[1]):
                 lump[a, b] = lumps.sums[node, a, b]
         move(rows, lumps.centres[node], origin, terms, lump)
-        feature = 0
-        for a in range(lump.shape[0]):
-            for b in range(a, lump.shape[1]):
-                block.features[feature, index] = lump[a, b]
-                feature += 1
+        for feature in range(len(factors)):
+            block.features[feature, index] = lump[factors[feature, 0], factors[feature, 1]]
         block.bulk[index] = lump[0, 0] * lumps.diagonals[node]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gmbl.arrays import Floats, Ints
-from gmbl.engine.compiled.batch import LAST_EXPONENT, SWEEP_SLACK, WORK_A_CALL, Batch, Weighing
+from gmbl.engine.compiled.batch import LAST_EXPONENT, WORK_A_CALL, Batch, Weighing
 from gmbl.engine.compiled.exp import fill_decayed
 from gmbl.engine.compiled.sums import Blocks, Rows, add_rows, room_for_blocks
 from gmbl.engine.jit import kernel
@@ -37,6 +37,8 @@ def walk(
     tree: Tree, metric: Metric, rule: LeaveOut, rows: Rows, weighing: Weighing, batch: Batch
 ) -> None:
     """Complete the batch. A swept query only has its neighbors raised to their full mass."""
+    if weighing.neighbors == 0 and batch.swept.all():
+        return
     room = len(tree.order) + WIDTH
     listed = _Listed(np.empty(room, np.int64), np.empty(room), np.empty(room), np.empty(room))
     # One more than the neighbors shows whether a tie goes on.
@@ -66,6 +68,9 @@ def _walk(
     for query in range(first, len(batch.own)):
         if work > WORK_A_CALL:
             return query
+        swept = batch.swept[query]
+        if swept and k == 0:
+            continue
         point, own, sums = batch.points[query], batch.own[query], batch.sums[query]
         origin, origin_y = batch.origin[query], batch.origin_y[query]
         count = find_nearest(tree, metric, point, rule, own, found)
@@ -75,10 +80,6 @@ def _walk(
         slack = TIE * last + weighing.rounding
         batch.reach[query] = max(weighing.width, last)
         radius = (last + slack) ** 2 if k else found.distances[0]
-
-        swept = batch.swept[query] and (k > 0 or decay * radius < SWEEP_SLACK)
-        if swept and k == 0:
-            continue
         if not swept:
             radius = max(radius, (0.0 if k else radius) + LAST_EXPONENT / decay)
             _start_at(rows, found.positions[0], origin, origin_y, sums)

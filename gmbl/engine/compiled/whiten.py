@@ -2,48 +2,64 @@
 
 import math
 
+import numpy as np
+
 from gmbl.arrays import Floats
 from gmbl.engine.jit import kernel
+from gmbl.engine.lanes import WIDTH, load, repeat, store
+
+
+def room_for_whitening(size: int, vectors: int) -> Floats:
+    """Three matrices: the caller's and two to work in. Their rows are whole lanes long."""
+    return np.zeros((3, max(size, 3), (size + vectors + WIDTH - 1) & -WIDTH))
 
 
 @kernel(allocates=False)
-def whiten(matrix: Floats, size: int, vectors: Floats, flat: float, room: Floats) -> None:
+def whiten(room: Floats, size: int, vectors: Floats, flat: float) -> None:
     """Transform the rows of `vectors` so that u . v becomes u' inverse(matrix) v.
 
-    Eigenvalues up to `flat` count as infinite. Only the first `size` columns are used, and
-    `matrix` is overwritten. `room` has its columns and at least max(size, 3) rows.
+    The matrix is `room[0, :size, :size]`, and is overwritten. Its eigenvalues up to `flat` count
+    as infinite.
     """
-    # The factor of the shifted matrix exists exactly if every eigenvalue is above the shift.
-    if cholesky(matrix, size, flat, room) and cholesky(matrix, size, 0.0, room):
-        for vector in range(len(vectors)):
-            for i in range(size):
-                value = vectors[vector, i]
-                for j in range(i):
-                    value -= room[i, j] * vectors[vector, j]
-                vectors[vector, i] = value * room[i, i]
-        return
-    _tridiagonalise(matrix, size, vectors, room)
-    _diagonalise(room[0], room[1], size, vectors)
     for i in range(size):
-        factor = 1 / math.sqrt(room[0, i]) if room[0, i] > flat else 0.0
+        for vector in range(len(vectors)):
+            room[0, i, size + vector] = vectors[vector, i]
+    if _cholesky(room, size, size + len(vectors), flat):
+        for i in range(size):
+            for vector in range(len(vectors)):
+                vectors[vector, i] = room[1, i, size + vector]
+        return
+    diagonal = room[1, 0]
+    _tridiagonalise(room[0], size, vectors, room[1])
+    _diagonalise(diagonal, room[1, 1], size, vectors)
+    for i in range(size):
+        factor = 1 / math.sqrt(diagonal[i]) if diagonal[i] > flat else 0.0
         for vector in range(len(vectors)):
             vectors[vector, i] *= factor
 
 
-@kernel(allocates=False)
-def cholesky(matrix: Floats, size: int, shift: float, factor: Floats) -> bool:
-    """The lower factor of `matrix - shift * I` with its diagonal inverted, if there is one."""
+@kernel(inline=True, allocates=False)
+def _cholesky(room: Floats, size: int, columns: int, flat: float) -> bool:
+    """Put the upper factor in `room[1]`, with further columns solved by it on the way.
+
+    `room[2]` gets the factor of the matrix less `flat` on its diagonal. That exists exactly if
+    every eigenvalue is above `flat`, which is what is returned.
+    """
+    matrix, exact, less, stride = room[0], room[1], room[2], room.shape[2]
     for i in range(size):
-        for j in range(i + 1):
-            value = matrix[i, j]
-            for k in range(j):
-                value -= factor[i, k] * factor[j, k]
-            if j < i:
-                factor[i, j] = value * factor[j, j]
-            elif value > shift:
-                factor[i, i] = 1 / math.sqrt(value - shift)
-            else:
-                return False
+        for at in range(i & -WIDTH, columns, WIDTH):
+            ours = theirs = load(matrix, i * stride + at, WIDTH)
+            for k in range(i):
+                ours = ours - repeat(exact[k, i]) * load(exact, k * stride + at, WIDTH)
+                theirs = theirs - repeat(less[k, i]) * load(less, k * stride + at, WIDTH)
+            store(exact, i * stride + at, ours)
+            store(less, i * stride + at, theirs)
+        if not (less[i, i] > flat and exact[i, i] > 0):
+            return False
+        ours, theirs = repeat(1 / math.sqrt(exact[i, i])), repeat(1 / math.sqrt(less[i, i] - flat))
+        for at in range(i * stride + (i & -WIDTH), i * stride + columns, WIDTH):
+            store(exact, at, ours * load(exact, at, WIDTH))
+            store(less, at, theirs * load(less, at, WIDTH))
     return True
 
 
