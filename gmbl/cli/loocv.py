@@ -4,7 +4,7 @@ import click
 
 from gmbl.cli.loading import load_model
 from gmbl.cli.options import data_options, group_option, model_options, residuals_option
-from gmbl.cli.scoring import show_evaluation, write_residuals
+from gmbl.cli.scoring import report_evaluation, show_evaluation
 from gmbl.cli.shell.command import command
 from gmbl.cli.shell.options import Count, json_option, scheduler_option
 from gmbl.cli.shell.output import say
@@ -29,11 +29,11 @@ def loocv(last: int | None, residuals: str | None, as_json: bool, **options: Any
     """
     model = load_model(options)
     evaluation = model.loocv(last=last)
-    if residuals:
-        write_residuals(residuals, model.dataset, evaluation)
+    if not report_evaluation(evaluation, model.dataset, residuals, as_json):
+        return
     title = "Leave-one-out error" if model.dataset.groups is None else "Leave-one-group-out error"
-    show_evaluation(title + (", from earlier rows" if model.ordered else ""), evaluation, as_json)
-    if model.record and not as_json:
+    show_evaluation(title + (", from earlier rows" if model.ordered else ""), evaluation)
+    if model.record:
         say()
         say(
             "A search chose this model for its low error on its rows, so this figure flatters it. "

@@ -105,6 +105,6 @@ query_options = together(
 
 residuals_option = click.option(
     "--residuals",
-    type=OutputFile(),
-    help="Write each scored row, with its prediction, to this CSV file.",
+    type=OutputFile(allow_dash=True),
+    help="Write each scored row, with its prediction, as CSV. With -, print these rows only.",
 )

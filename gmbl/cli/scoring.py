@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from gmbl.cli.shell.output import heading, notices, print_json, say, show_table
+from gmbl.cli.shell.output import RowPrinter, heading, notices, print_json, say, show_table
 from gmbl.cli.shell.table import Cell
 from gmbl.data.text import count
 
@@ -36,11 +36,19 @@ def _figure(score: Score, name: str) -> Cell:
     return value if value is None or name in ("rmse", "mae") else f"{value:z.4f}"
 
 
-def show_evaluation(title: str, evaluation: Evaluation, as_json: bool) -> None:
+def report_evaluation(
+    evaluation: Evaluation, dataset: Dataset, residuals: str | None, as_json: bool
+) -> bool:
+    """Give what `--residuals` and `--json` ask for. True if the report for people is to follow."""
     notices(evaluation.notices)
-    if as_json:
+    if residuals:
+        _write_residuals(residuals, dataset, evaluation)
+    if as_json and residuals != "-":
         print_json(evaluation.to_json())
-        return
+    return not as_json and residuals != "-"
+
+
+def show_evaluation(title: str, evaluation: Evaluation) -> None:
     name = "the tuned model" if evaluation.tuned else str(evaluation.gmstring)
     heading(f"{title}, over {count(evaluation.rows, 'row')}")
     kinds = {name: evaluation.scores}
@@ -55,12 +63,15 @@ def show_evaluation(title: str, evaluation: Evaluation, as_json: bool) -> None:
         )
 
 
-def write_residuals(path: str, dataset: Dataset, evaluation: Evaluation) -> None:
+def _write_residuals(path: str, dataset: Dataset, evaluation: Evaluation) -> None:
     from gmbl.data.writer import format_columns, format_header
     from gmbl.files import replace_atomically
 
     names, cells = dataset.take(evaluation.indices).echo()
     answers = evaluation.predictions.columns()
-    with replace_atomically(path) as file:
-        file.write(format_header([*names, *answers]))
-        file.write(format_columns([*cells, *answers.values()]))
+    names, cells = [*names, *answers], [*cells, *(column.tolist() for column in answers.values())]
+    if path == "-":
+        RowPrinter().print_columns(names, cells)
+    else:
+        with replace_atomically(path) as file:
+            file.write(format_header(names) + format_columns(cells))

@@ -7,7 +7,7 @@ import click
 
 from gmbl.cli.loading import load_model
 from gmbl.cli.options import data_options, model_options, residuals_option
-from gmbl.cli.scoring import show_evaluation, write_residuals
+from gmbl.cli.scoring import report_evaluation, show_evaluation
 from gmbl.cli.shell.command import command
 from gmbl.cli.shell.options import json_option, scheduler_option
 from gmbl.cli.shell.output import heading, info, notices, show_table
@@ -43,10 +43,10 @@ def test(testfile: str, residuals: str | None, as_json: bool, **options: Any) ->
     model = load_model(options, test_rows)
     rows = test_rows(model.dataset)
     evaluation = model.test(rows)
-    if residuals:
-        write_residuals(residuals, rows, evaluation)
-    show_evaluation(f"Error on {rows.source}", evaluation, as_json)
-    for name, classes, counts in [] if as_json else evaluation.confusion:
+    if not report_evaluation(evaluation, rows, residuals, as_json):
+        return
+    show_evaluation(f"Error on {rows.source}", evaluation)
+    for name, classes, counts in evaluation.confusion:
         heading(f"Rows by true {name} (down) and predicted {name} (across)")
         lines = zip(classes, counts.tolist(), strict=True)
         show_table(["", *classes], [[truth, *row] for truth, row in lines])

@@ -79,6 +79,14 @@ def test_a_closed_pipe_is_quiet(gmbl, line):
         assert (process.wait(PATIENCE), process.stderr.read()) == (141, b"")
 
 
+def test_a_log_that_takes_the_output_is_not_replaced(gmbl):
+    Path("log").write_text("earlier")
+    line = "loocv line.csv --gmstring A01:99 --residuals log"
+    with open("log", "a") as log, started(line, stdout=log) as process:
+        assert process.wait(PATIENCE) == 1
+    assert Path("log").read_text() == "earlier"
+
+
 def test_piped_rows_are_utf8_in_any_locale(gmbl):
     Path("d.csv").write_text("温度,y\n1,2\n3,4\n", encoding="utf-8")
     env = os.environ | {"PYTHONIOENCODING": "latin-1"}

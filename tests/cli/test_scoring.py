@@ -38,6 +38,11 @@ def test_last_scores_only_the_last_rows(gmbl):
     assert Path("r.csv").read_text() == "x,y,y_pred\n7,9,3\n"
 
 
+def test_residuals_can_take_the_place_of_the_summary(gmbl):
+    printed = gmbl("loocv - --gmstring A01:9 --last 1 --residuals -", REPEATS).stdout
+    assert printed == "x,y,y_pred\n7,9,3\n"
+
+
 def test_a_group_is_left_out_together(gmbl):
     data = "lot,x,y\na,0,1\na,1,1\nb,5,4\nb,6,4\n"
     assert rmse(gmbl.json("loocv - --gmstring A01:9 --ignore lot", data)) == 0

@@ -32,7 +32,7 @@ class Command(click.Command):
             ),
             click.Option(
                 ["--argfile"],
-                type=InputFile(),
+                type=InputFile(allow_dash=False),
                 expose_value=False,
                 help="Take options from this file, quoted as in a shell, with # comments.",
             ),
@@ -43,7 +43,13 @@ class Command(click.Command):
             words = sort_words(ctx, ["--help"] if args[:1] == ["help"] else args)
             ctx.meta.update(argfiles=words.argfiles, options=words.options)
             args = words.for_click()
-        return super().parse_args(ctx, args)
+        ctx.allow_extra_args = True  # so that the message can be ours
+        if (extra := super().parse_args(ctx, args)) and not ctx.resilient_parsing:
+            ctx.fail(
+                f"Unexpected {' '.join(extra)!r}. Put a value with spaces in quotes, and repeat "
+                "an option for each of its values."
+            )
+        return extra
 
     def invoke(self, ctx: click.Context) -> Any:
         check_files(ctx, ctx.meta["argfiles"])

@@ -31,8 +31,8 @@ class InputFile(_File):
 class OutputFile(_File):
     """A file to replace. `updates` names the one input parameter that may be the same file."""
 
-    def __init__(self, updates: str | None = None) -> None:
-        super().__init__(allow_dash=False)
+    def __init__(self, updates: str | None = None, allow_dash: bool = False) -> None:
+        super().__init__(allow_dash)
         self.updates = updates
 
 
@@ -43,7 +43,7 @@ def check_files(ctx: click.Context, argfiles: Iterable[str]) -> None:
     if list(inputs.values()).count("-") > 1:
         raise click.UsageError("Only one file can come from standard input (-).", ctx)
     for param, path in given:
-        if isinstance(param.type, OutputFile):
+        if isinstance(param.type, OutputFile) and path != "-":
             others = [other for name, other in inputs.items() if name != param.type.updates]
             _check_output(path, [*others, *argfiles])
 
@@ -55,6 +55,8 @@ def _check_output(path: str, inputs: list[str]) -> None:
     folder = os.path.dirname(path) or "."
     if os.path.isdir(path):
         raise GmblError(f"{path} is a folder. Give the name of a file.")
+    if os.path.isfile(path) and any(os.path.samestat(os.stat(path), os.stat(fd)) for fd in (1, 2)):
+        raise GmblError(f"{path} is where this command's own output goes. Choose another file.")
     if not os.path.isdir(folder):
         raise GmblError(f"Cannot write {path}: there is no folder {folder}. Create it first.")
     if not os.access(path if os.path.exists(path) else folder, os.W_OK):

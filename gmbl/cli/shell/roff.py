@@ -37,6 +37,7 @@ def _page(name: str, section: int, markdown: str, tool: click.Group | None) -> s
     lines = [
         "'\\\" t",  # asks man to run tbl
         f'.TH {name.upper()} {section} "" "gmbl {gmbl.__version__}" "gmbl manual"',
+        ".nr HY 0",  # no hyphenation, which would break names and options
         ".nh",
         ".ad l",
         ".SH NAME",
@@ -49,7 +50,7 @@ def _page(name: str, section: int, markdown: str, tool: click.Group | None) -> s
 
 
 def _commands(tool: click.Group) -> Iterator[str]:
-    yield ".SH OPTIONS"
+    yield ".SH COMMANDS AND THEIR OPTIONS"
     root = click.Context(tool, info_name=tool.name, **tool.context_settings)
     for name in tool.list_commands(root):
         command = tool.get_command(root, name)
@@ -62,7 +63,7 @@ def _commands(tool: click.Group) -> Iterator[str]:
             else:
                 yield from (".PP", _line(_escape(" ".join(paragraph.split()))))
         for param in command.params:
-            if record := param.get_help_record(ctx):
+            if isinstance(param, click.Option) and (record := param.get_help_record(ctx)):
                 yield from (".TP", rf"\fB{_escape(record[0])}\fR", _line(_escape(record[1])))
 
 
@@ -148,10 +149,7 @@ def _inline(node: Node) -> str:
 def _link(label: str, target: str) -> str:
     if page := re.fullmatch(r"([\w-]+)\.md(#.*)?", target):
         name, section = _man_name(page[1])
-        reference = rf"\fB{_escape(name)}\fR({section})"
-        return (
-            reference if label in (_escape(page[1]), _escape(page[0])) else f"{label}, {reference}"
-        )
+        return rf"{label} [\fB{_escape(name)}\fR({section})]"
     return f"{label} <{_escape(target)}>" if "://" in target else label
 
 

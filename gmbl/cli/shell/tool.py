@@ -108,10 +108,7 @@ class Tool(click.Group):
             os.environ.setdefault(name, "1")
         gc.set_threshold(100_000)  # imports make many objects and no garbage
         signal.signal(signal.SIGTERM, self._terminate)
-        if isinstance(sys.stdout, TextIOWrapper):
-            # Piped rows are UTF-8 in any locale, because that is what the reader expects.
-            encoding = None if sys.stdout.isatty() else "utf-8"
-            sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+        _prepare_streams()
         code = self._exit_code(None)
         if code in (INTERRUPTED, CLOSED_PIPE, TERMINATED):
             # An orderly exit would wait for busy threads, or complain of the pipe once more.
@@ -122,3 +119,13 @@ class Tool(click.Group):
     def _terminate(self, number: int, frame: FrameType | None) -> None:
         self._interrupt_code = TERMINATED
         raise KeyboardInterrupt
+
+
+def _prepare_streams() -> None:
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # closed by the caller, as with 2>&-
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+    if isinstance(sys.stdout, TextIOWrapper):
+        # Piped rows are UTF-8 in any locale, because that is what the reader expects.
+        encoding = None if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
