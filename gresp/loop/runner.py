@@ -134,7 +134,7 @@ class Loop:
         raise GmblError(
             f"The command failed in {'the last' if any(worked) else 'all'} {failures} of its "
             f"runs; in the last, {last.problem}. They are marked {FAIL} in {self.recorder.path}. "
-            "If the command is at fault, remove those marks, or proposals will avoid these settings."
+            "If the command is at fault, remove those marks, or proposals avoid these settings."
             + (f"\nIts error output ended:\n{output}" if output else "")
         )
 
