@@ -68,7 +68,7 @@ class Loopback:
             time.sleep(0.02)
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def cluster():
     loopback = Loopback()
     try:
