@@ -2,27 +2,30 @@
 
 import numpy as np
 
-from gmbl.arrays import Floats
+from gmbl.arrays import Bools, Floats
+from gmbl.search.tuning.descent import BENDS
 
-MOST_MEMBERS = 6
+_MOST_MEMBERS = 8
 _LEAST_WEIGHT = 0.03
-# Pulls the weights toward each other, as firmly as this many rows would.
-_EVENNESS = 10.0
+# Tuned members differ by luck as much as by merit, so their weights are pulled toward each other,
+# as firmly as so many rows would. Members with few settings need less of that.
+_EVENNESS, _EVENNESS_IF_SIMPLE = 200.0, 20.0
 
 
-def blend_weights(errors: Floats, metric: str) -> Floats:
+def blend_weights(errors: Floats, simple: Bools, metric: str) -> Floats:
     """Non-negative weights that add up to 1, for `errors` of shape (members, rows, outputs)."""
     rows, flat = errors.shape[1], errors.reshape(len(errors), -1)
     if not flat.size:
         return _simplex_minimum(np.eye(len(errors)))
     flat = flat / max(np.abs(flat).max(), 1e-300)
-    emphasis = np.ones(flat.shape[1])
-    for _ in range(6 if metric == "mae" else 1):  # reweighted squares approach absolute errors
+    emphasis, pull = np.ones(flat.shape[1]), np.where(simple, _EVENNESS_IF_SIMPLE, _EVENNESS) / rows
+    for _ in range(4 if metric == "mae" else 2):
         products = (flat * emphasis) @ flat.T
-        evenness = _EVENNESS / rows * products.diagonal().min() + 1e-14 * products.diagonal()
+        evenness = pull * products.diagonal().min() + 1e-14 * products.diagonal()
         weights = _simplex_minimum(products + np.diag(evenness + 1e-300))
-        sizes = np.abs(weights @ flat)
-        emphasis = 1 / (sizes + 0.05 * sizes.mean() + 1e-150)
+        # Reweighted squares give the same robust loss that the members were tuned by.
+        sizes = np.sqrt(weights @ flat**2)
+        emphasis = 1 / np.hypot(sizes, BENDS[metric] * np.sqrt(np.mean(sizes**2)) + 1e-150)
     return weights
 
 
@@ -35,7 +38,7 @@ def _simplex_minimum(matrix: Floats) -> Floats:
         weights /= weights.sum()
         allowed = weights > 0
         least = np.flatnonzero(allowed)[::-1][weights[allowed][::-1].argmin()]
-        if allowed.sum() <= MOST_MEMBERS and weights[least] >= _LEAST_WEIGHT:
+        if allowed.sum() <= _MOST_MEMBERS and weights[least] >= _LEAST_WEIGHT:
             return weights
         allowed[least] = False
 

@@ -129,7 +129,9 @@ class Contest:
         errors = (votes - self.problem.memory.y[self._held[among]]) / self._scale
         errors = errors[:, ~np.isnan(errors).any(axis=(0, 2))]
         parts = np.split(errors, errors.shape[2] if self.problem.separate_outputs else 1, axis=2)
-        return np.array([blend_weights(part, self.problem.metric) for part in parts]).T[:, None]
+        simple = np.array([not entrant.member.local for entrant in self.entrants])
+        weights = [blend_weights(part, simple, self.problem.metric) for part in parts]
+        return np.array(weights).T[:, None]
 
     def _seed(self) -> int:
         return int(self._random.integers(2**62))

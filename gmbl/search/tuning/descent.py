@@ -13,7 +13,7 @@ from gmbl.search.tuning.sample import Sample
 
 # Where the loss turns from squared to absolute, in typical errors. Even for rmse it turns early,
 # as a few large errors would otherwise steer all settings.
-_BENDS = {"rmse": 1.0, "mae": 0.2}
+BENDS = {"rmse": 1.0, "mae": 0.2}
 _TRAVEL = 9.0  # the sum of the full-size steps, if there are few
 _MOMENTUM, _MEMORY = 0.8, 0.95
 
@@ -51,10 +51,18 @@ def slopes_at(
 
 
 def descend(
-    objective: Objective, parameters: Parameters, pace: Pace, random: np.random.Generator
+    objective: Objective,
+    parameters: Parameters,
+    pace: Pace,
+    random: np.random.Generator,
+    steering: Ints | None = None,
 ) -> Floats:
-    """Tune `parameters` in place. Returns how much the predictions depend on each axis."""
-    size = len(objective.sample)
+    """Tune `parameters` in place, by the errors of the `steering` rows or else of all.
+
+    Returns how much the predictions depend on each axis.
+    """
+    steering = np.arange(len(objective.sample)) if steering is None else steering
+    size = len(steering)
     batch = min(pace.batch, size)
     rate = parameters.steps * np.clip(_TRAVEL / pace.steps, 0.1, 0.25)
     first, second = np.zeros((2, len(parameters.vector)))
@@ -64,10 +72,10 @@ def descend(
     for step in range(1, pace.steps + 1):
         checkpoint()
         if len(waiting) < batch:
-            waiting = random.permutation(size)
+            waiting = random.permutation(steering)
         rows, waiting = waiting[:batch], waiting[batch:]
         points = parameters.points()
-        bend = _BENDS[objective.sample.metric] * square**0.5
+        bend = BENDS[objective.sample.metric] * square**0.5
         slopes = slopes_at(objective, parameters, points, rows, bend)
         square += max(1 / step, 0.2) * (float(np.mean(slopes.errors**2)) + 1e-30 - square)
         if 3 * step > 2 * pace.steps:

@@ -27,16 +27,16 @@ GLOBAL = (Design(None, trend=True), Design(None, trend=True, products=True))
 LOCAL = (
     Design("quadratic"),
     Design("smooth", 48, trend=True),
-    Design("linear", 128, trend=True, logarithm=True),
-    Design("rough", 48, trend=True),
-    Design("quadratic", 128, logarithm=True),
-    Design("quadratic", trend=True, products=True),
-    Design("smooth", 64, turned=True),
+    Design("rough", 32, trend=True),
+    Design("quadratic", 128, trend=True, logarithm=True),
+    Design("quadratic", 192, turned=True),
+    Design("quadratic", 192, trend=True, products=True),
     Design("linear", 64),
-    Design("squares", trend=True, share=0.7),
-    Design("quadratic", turned=True),
-    Design("average", 64, trend=True, products=True, logarithm=True),
-    Design("linear", 128, share=0.7),
+    Design("smooth", 72),
+    Design("linear", 128, trend=True, logarithm=True),
+    Design("rough", 32, trend=True, products=True, logarithm=True, share=0.8),
+    Design("quadratic", 96, logarithm=True),
+    Design("average", 64, trend=True, products=True, share=0.7),
 )
 
 

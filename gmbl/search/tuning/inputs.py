@@ -26,7 +26,7 @@ def choose_inputs(sample: Sample, most: int, pace: Pace, seed: int) -> list[int]
     if len(kept) > _MOST_SCREENED:
         kept = sorted(kept, key=lambda index: -_association(sample, index, targets))
         kept = kept[:_MOST_SCREENED]
-    price = 1 + math.log(max(len(kept), 1))  # of an input, in log likelihood times 2
+    price = math.log(max(len(kept), 1))  # of an input, in log likelihood times 2
     for left in reversed(range(_ROUNDS)):
         if len(kept) <= 1:
             break
@@ -52,7 +52,8 @@ def _association(sample: Sample, index: int, targets: Floats) -> float:
 
 
 class _Screen:
-    """A member tuned on some inputs, which can be scored with only a part of them."""
+    """Scores subsets of some inputs. A member is tuned on each half of the rows and scored on the
+    other, since on its own rows it finds a use even for noise."""
 
     def __init__(
         self, objective: Objective, inputs: list[int], pace: Pace, random: np.random.Generator
@@ -60,11 +61,17 @@ class _Screen:
         sample = objective.sample
         axes = sample.axes(inputs)
         fit: Fit = "squares" if len(axes) <= _FEW else "linear" if len(axes) <= 128 else "average"
+        design = Design(fit, 128 if len(axes) <= 12 else 192)
         self._objective, self._inputs = objective, inputs
-        self._parameters = Parameters(Design(fit, 128 if len(axes) <= 12 else 256), axes, sample.x)
-        self._sensitivity = descend(objective, self._parameters, pace, random)
         self._input_of_axis: Ints = np.array([axis.input for axis in axes])
-        self._rows = random.permutation(len(sample))[: 6 * pace.batch]
+        self._sensitivity = np.zeros(len(axes))
+        self._members = []
+        halves = np.array_split(random.permutation(len(sample)), 2)
+        for steering, scored in (halves, halves[::-1]):
+            parameters = Parameters(design, axes, sample.x)
+            half_pace = Pace(pace.steps, max(pace.batch // 2, 24))
+            self._sensitivity += descend(objective, parameters, half_pace, random, steering)
+            self._members.append((parameters, parameters.points(), scored[: 8 * half_pace.batch]))
         self._whole = self._errors(inputs)
         self._bend = float(np.sqrt(np.mean(self._whole**2))) + 1e-15
 
@@ -80,7 +87,7 @@ class _Screen:
     def shortest(self, ranked: list[int], price: float) -> list[int]:
         """The leading part of `ranked` whose loss, plus a price for each input, is least."""
         sizes = np.unique(np.geomspace(1, len(ranked), 2 * _FEW).round().astype(int))
-        size = len(self._objective.sample)
+        size = len(self._whole)
         best, least = len(ranked), np.inf
         for count in sizes[::-1].tolist():
             cost = size * math.log(self._losses(ranked[:count]).mean()) + price * count
@@ -91,9 +98,13 @@ class _Screen:
         return ranked[:best]
 
     def _errors(self, inputs: list[int]) -> Floats:
-        points = self._parameters.points()
-        points[:-1][~np.isin(self._input_of_axis, inputs)] = 0.0
-        return slopes_at(self._objective, self._parameters, points, self._rows, 1.0).errors
+        kept = np.append(np.isin(self._input_of_axis, inputs), True)[:, None]
+        return np.vstack(
+            [
+                slopes_at(self._objective, parameters, points * kept, rows, 1.0).errors
+                for parameters, points, rows in self._members
+            ]
+        )
 
     def _losses(self, inputs: list[int]) -> Floats:
         errors = self._whole if len(inputs) == len(self._inputs) else self._errors(inputs)
