@@ -4,10 +4,11 @@ numba's own cache looks at one source file, so a caller goes stale when a callee
 another file changes. Here the digest follows every global name that the code uses.
 """
 
+import dis
 import hashlib
 import inspect
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -60,7 +61,7 @@ def _describe(value: Any, names: tuple[str, ...], seen: set[object]) -> Iterator
         yield value.__name__
         if not _in_library(value.__name__) and (value, names) not in seen:
             seen.add((value, names))
-            yield from _describe_globals(vars(value), names, seen)
+            yield from _describe_globals(vars(value), names, names, seen)
     elif callable(value) and isinstance(inspect.unwrap(value), FunctionType):
         yield from _describe_function(value, seen)
     else:
@@ -79,26 +80,33 @@ def _describe_function(wrapper: Any, seen: set[object]) -> Iterator[object]:
     else:
         # An intrinsic or overload, which may be implemented elsewhere in its file.
         yield digest(Path(function.__code__.co_filename).read_bytes())
-    names = tuple(_names(function.__code__))
+    codes = list(_with_nested(function.__code__))
+    names = tuple(name for code in codes for name in code.co_names)
     closure = [cell.cell_contents for cell in function.__closure__ or ()]
     yield from _describe((function.__code__, function.__defaults__, closure), names, seen)
-    yield from _describe_globals(function.__globals__, names, seen)
+    yield from _describe_globals(function.__globals__, _globals_read(codes), names, seen)
 
 
 def _describe_globals(
-    scope: dict[str, Any], names: tuple[str, ...], seen: set[object]
+    scope: dict[str, Any], wanted: Iterable[str], names: tuple[str, ...], seen: set[object]
 ) -> Iterator[object]:
-    for name in names:
+    for name in dict.fromkeys(wanted):
         if name in scope:
             yield name
             yield from _describe(scope[name], names, seen)
 
 
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+def _globals_read(codes: list[CodeType]) -> list[str]:
+    """Not all of `co_names`: an attribute may share its name with an unrelated global."""
+    steps = (step for code in codes for step in dis.get_instructions(code))
+    return [step.argval for step in steps if step.opname == "LOAD_GLOBAL"]
+
+
+def _with_nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names(constant)
+            yield from _with_nested(constant)
 
 
 def _in_library(module: str) -> bool:

@@ -32,6 +32,8 @@ def twice(x):
 from gmbl.engine.jit import kernel
 from tiny_callee import Pair, twice
 
+a = []  # only shares its name with a field
+
 @kernel
 def answer(pair):
     return twice(pair.a)
@@ -103,6 +105,7 @@ def test_compiles_once_and_says_so_once(install):
         (("tiny_callee.py", "2 * x", "3 * x"), (31, True)),
         (("tiny_callee.py", "x +", "x -"), (19, True)),
         (("tiny_limits.py", "1", "5"), (25, True)),
+        (("tiny_caller.py", "a = []", "a = [1]"), (21, False)),
         (("tiny_callee.py", '"a b"', '"b a"'), (21, True)),
         (("tiny_callee.py", "import tiny_limits", "import tiny_limits\nUNUSED = 1"), (21, False)),
     ],
@@ -188,3 +191,20 @@ def test_several_first_runs_at_once_and_then_a_run_without_the_compiler(install)
         assert process.communicate()[0].split()[0] == "21"
     assert len(install.entries()) == 1
     assert start().communicate()[0].split() == ["21", "False"]
+
+
+def test_the_keys_of_our_own_kernels_are_the_same_in_every_process():
+    program = """
+import importlib, pathlib, gmbl, numba.extending
+from gmbl.engine.jit_key import source_key
+root = pathlib.Path(gmbl.__file__).parents[1]
+for path in sorted([*root.glob("gmbl/**/*.py"), *root.glob("gresp/**/*.py")]):
+    if "@kernel" in path.read_text(encoding="utf-8"):
+        module = importlib.import_module(".".join(path.relative_to(root).with_suffix("").parts))
+        for name, value in vars(module).items():
+            if numba.extending.is_jitted(value):
+                print(name, source_key(value))
+"""
+    first, second = (subprocess.check_output([sys.executable, "-c", program]) for _ in range(2))
+    assert b"find_nearest" in first
+    assert first.splitlines() == second.splitlines()

@@ -1,5 +1,6 @@
 """Sends maps to a Dask cluster in chunks, and turns its failures into clear errors."""
 
+import logging
 import pickle
 import time
 from collections import Counter
@@ -32,21 +33,20 @@ class Cluster:
     def __init__(self, address: str) -> None:
         self._address = address
         self._sent: set[str] = set()
-        self._client = _connect(address)
-        with ExitStack() as on_failure, self._clear_errors():
-            on_failure.callback(self._client.close)
-            try:
-                _check_release("the scheduler", self._client.run_on_scheduler(remote.release))
-            except (ImportError, AttributeError) as error:
-                raise _not_installed("the scheduler", error) from error
-            self._deliver({})
-            on_failure.pop_all()
+        with ExitStack() as stack:
+            stack.enter_context(_without_dask_logs())
+            self._client = _connect(address)
+            stack.callback(self._client.close)
+            with self._clear_errors():
+                self._check_scheduler()
+                self._deliver({})
+            self._to_close = stack.pop_all()
 
     def close(self) -> None:
         if self._sent and self._client.status == "running":
             with suppress(OSError):
                 self._client.run(remote.forget, self._sent, on_error="ignore", callback_timeout=0.5)
-        self._client.close()
+        self._to_close.close()
 
     def run(self, function: Any, shared: Any, tasks: list[Any]) -> Finished:
         parcels: Parcels = {}
@@ -83,6 +83,12 @@ class Cluster:
             finally:
                 for future in running:
                     future.release()
+
+    def _check_scheduler(self) -> None:
+        try:
+            _check_release("the scheduler", self._client.run_on_scheduler(remote.release))
+        except (ImportError, AttributeError) as error:
+            raise _not_installed("the scheduler", error) from error
 
     def _deliver(self, parcels: Parcels) -> None:
         """Check each worker, and send it the parcels that it lacks."""
@@ -133,6 +139,17 @@ class Cluster:
             if self._client.status == "running" and not isinstance(error, CancelledError | OSError):
                 raise
             raise GmblError(f"the connection to the cluster at {self._address} was lost") from error
+
+
+@contextmanager
+def _without_dask_logs() -> Iterator[None]:
+    """They are tracebacks of the failures that we report ourselves."""
+    logger, silence = logging.getLogger("distributed.client"), lambda record: False
+    logger.addFilter(silence)
+    try:
+        yield
+    finally:
+        logger.removeFilter(silence)
 
 
 def _connect(address: str) -> Any:
