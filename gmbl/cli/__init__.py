@@ -2,7 +2,7 @@
 
 from gmbl.cli.shell.tool import Tool
 
-COMMANDS = ["describe", "search", "predict", "loocv", "test", "neighbors", "explain"]
+COMMANDS = ["describe", "search", "predict", "loocv", "test", "neighbors", "explain", "graph"]
 
 OVERVIEW = """General Memory Based Learning: predictions from a table of measurements.
 

@@ -2,7 +2,7 @@
 
 from gmbl.cli.shell.tool import Tool
 
-COMMANDS = ["design", "suggest", "optimize", "analyze", "run"]
+COMMANDS = ["design", "suggest", "optimize", "analyze", "run", "graph", "regions"]
 
 OVERVIEW = """The best settings of a process, from few experiments kept in one CSV file.
 

@@ -1,0 +1,26 @@
+from typing import Any
+
+from gmbl.cli.loading import load_model
+from gmbl.cli.options import data_options, group_option, model_options
+from gmbl.cli.shell.command import command
+from gmbl.cli.shell.drawing import out_option, show_chart
+
+
+@command
+@out_option
+@group_option
+@model_options
+@data_options
+def graph(out: str | None, **options: Any) -> None:
+    """Draw the fit against each input, and the residuals.
+
+    Each curve comes with its 95% interval, and holds the other inputs at typical values. The two
+    strongest inputs also get contours. See 'gmbl help plots'.
+
+    \b
+      gmbl graph data.csv --model model.json
+      gmbl graph data.csv --model model.json --out fit.png
+    """
+    from gmbl.plot.fits import model_chart
+
+    show_chart(model_chart(load_model(options), options["seed"]), out)

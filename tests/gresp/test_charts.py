@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+
+from gresp.advisor import Experiments, optimize
+from gresp.charts import study_chart
+from gresp.goals import Goal
+from gresp.space import Factor, LinearConstraint, Space
+
+
+def panels(space, function, count=25):
+    settings = space.sample(count, np.random.default_rng(0))
+    y, failed = function(settings), np.arange(count) == 3
+    y[3:5] = np.nan
+    runs = Experiments(settings, y[:, None], ("y",), failed)
+    optimum = optimize(space, [Goal("y", "maximize")], runs)
+    return study_chart("", space, runs, optimum, ()).groups[0], runs, optimum
+
+
+def test_contours_curves_and_progress_follow_the_function():
+    def hill(s):
+        return -((s[..., 0] - 0.3) ** 2) - (np.log10(s[..., 1]) - 0.6) ** 2
+
+    space = Space([Factor("a", 0, 1), Factor("b", 1, 10, log=True)])
+    (contours, _, along_b, progress), runs, optimum = panels(space, hill)
+    field = contours.field
+    np.testing.assert_allclose(
+        field.values, hill(np.dstack(np.meshgrid(field.x, field.y))), atol=0.04
+    )
+    marks = {series.role: np.c_[series.x, series.y] for series in contours.series}
+    assert len(marks["points"]) == 23
+    for role, settings in (
+        ("failed", runs.settings[3]),
+        ("pending", runs.settings[4]),
+        ("optimum", optimum.settings),
+    ):
+        np.testing.assert_array_equal(marks[role], [settings])
+    fit = along_b.series[0]
+    assert fit.x[fit.y.argmax()] == pytest.approx(10**0.6, rel=0.06)
+    np.testing.assert_array_equal(progress.series[0].y[::2], np.fmax.accumulate(runs.column("y")))
+
+
+def test_a_mixture_is_drawn_on_its_triangle():
+    whole = LinearConstraint(dict.fromkeys("abc", 1.0), "=", 1)
+    space = Space([Factor(name, 0, 1) for name in "abc"], [whole])
+    contours = panels(space, lambda s: s @ [1, 2, 4] + 9 * s.prod(axis=1))[0][0]
+    a, b = np.meshgrid(contours.field.x, contours.field.y)
+    c = np.where(a + b <= 1 + 1e-9, 1 - a - b, np.nan)
+    np.testing.assert_allclose(contours.field.values, a + 2 * b + 4 * c + 9 * a * b * c, atol=0.15)
+
+
+def test_two_parts_of_a_whole_have_no_contours():
+    space = Space(
+        [Factor(name, 0, 1) for name in "ab"], [LinearConstraint({"a": 1, "b": 1}, "=", 1)]
+    )
+    drawn = panels(space, lambda s: s.prod(axis=1), 10)[0]
+    assert [panel.x.label for panel in drawn] == ["a", "b", "run"]
+
+
+def test_only_the_allowed_levels_are_drawn():
+    space = Space([Factor("kind", levels=("p", "q", "r"), choices=(0, 2))])
+    panel = panels(space, lambda s: s[:, 0] + np.sin(np.arange(len(s))) / 100, 12)[0][0]
+    rows, fit, optimum = panel.series
+    assert (panel.x.levels, set(rows.x), optimum.x[0]) == (("p", "r"), {0, 1}, 1)
+    np.testing.assert_allclose(fit.y, [0, 2], atol=0.1)

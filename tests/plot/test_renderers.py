@@ -1,0 +1,97 @@
+"""Charts as text and as files."""
+
+import sys
+from xml.etree import ElementTree
+
+import click
+import numpy as np
+import pytest
+from rich.cells import cell_len
+
+from gmbl import Dataset, Model
+from gmbl.errors import GmblError
+from gmbl.plot.chart import Axis, Chart, Field, Panel, Series
+from gmbl.plot.figure import draw
+from gmbl.plot.fits import model_chart
+from gmbl.plot.terminal import SHADES, chart_lines
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+T = np.linspace(0, 1, 30)
+WAVE = np.sin(40 * T)
+AWKWARD = {
+    "constant output": (np.c_[T, WAVE], 0 * T + 5, "L60:99"),
+    "no used input": (T[:, None], WAVE, "A90:-"),
+    "two rows": ([[0], [1]], [1, 2], "L90:9"),
+    "huge and tiny": (np.c_[1e-30 * T, 1e40 * WAVE], 1e20 * T, "L60:99"),
+    "far from zero": (np.c_[1.7e9 + T, WAVE], 1e7 + T, "L60:99"),
+    "dates": ({"day": [f"2026-03-{d:02}" for d in range(1, 31)], "b": WAVE}, T, "L60:99"),
+    "many classes": (np.c_[T, WAVE], [f"class {i % 13}" for i in range(30)], "A03:99"),
+    "wide letters": ({"温度" * 15: T, "k": ["東京", "大阪"] * 15}, WAVE, "A40:99"),
+}
+
+
+def text(chart, width=80):
+    return [click.unstyle(line) for line in chart_lines(chart, width)]
+
+
+@pytest.mark.parametrize("name", AWKWARD)
+def test_awkward_data_is_drawn_within_the_terminal_and_to_a_file(name, tmp_path):
+    x, y, gmstring = AWKWARD[name]
+    chart = model_chart(Model(Dataset(x, y), gmstring))
+    panels = sum(map(len, chart.groups))
+    for width in (40, 130):
+        lines = text(chart, width)
+        assert max(map(cell_len, lines)) <= width
+        assert "".join(lines).count("┌") == panels
+    figure = draw(chart, tmp_path / "chart.svg")
+    assert sum(bool(axes.get_xlabel()) for axes in figure.axes) == panels
+
+
+def test_shades_and_marks_land_where_they_belong():
+    across, up = Axis("a", 1, 100, "log"), Axis("b", 0, 1)
+    sampled = Field.sample(
+        across, up, lambda at: np.where(at[:, 1] < 0.2, np.nan, np.log10(at[:, 0]))
+    )
+    star = Series("optimum", np.array([10.0]), np.array([1.01]), "optimum")
+    panel = Panel(across, up, [star], field=Field(*sampled, Axis("z", 0, 2)))
+    rows = [line.split("│")[1] for line in text(Chart("", [], [[panel]])) if "│" in line]
+    assert rows[0].index("★") == pytest.approx(len(rows[0]) / 2, abs=1)
+    assert "".join(dict.fromkeys(rows[3].strip())) == SHADES
+    assert not rows[-1].strip()
+
+
+def test_names_stay_plain_text(tmp_path):
+    names = ["$\\frac{a$ $b$", "[red]x\x1b[2J", "<b>&"]
+    labels = ["_hidden", "$1 and $2"] * 15
+    data = Dataset({names[0]: T, names[1]: WAVE, names[2]: labels}, labels[::-1])
+    model = Model(data, "A03:999")
+    model.plot(tmp_path / "names.svg")
+    drawn = set(ElementTree.parse(tmp_path / "names.svg").getroot().itertext())
+    shown = "\n".join(chart_lines(model_chart(model), 120))
+    for name in (names[0], "[red]x\\x1b[2J", names[2], *labels[:2]):
+        assert name in drawn
+        assert name in shown
+    assert "\x1b[2J" not in shown
+
+
+@pytest.mark.parametrize(
+    ("name", "start"), [("a.PNG", b"\x89PNG"), ("a.pdf", b"%PDF"), ("a.svg", b"<?xml")]
+)
+def test_the_same_model_gives_the_same_file(name, start, tmp_path):
+    model, path = Model(Dataset(T[:, None], WAVE), "A90:-"), tmp_path / name
+    model.plot(path)
+    first = path.read_bytes()
+    model.plot(path)
+    assert first.startswith(start)
+    assert path.read_bytes() == first
+
+
+def test_an_unknown_format_and_a_missing_matplotlib_name_the_remedy(tmp_path, monkeypatch):
+    model = Model(Dataset(T[:, None], WAVE), "A03:9")
+    with pytest.raises(GmblError, match=r"\.png, \.svg or \.pdf"):
+        model.plot(tmp_path / "fit.csv")
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    with pytest.raises(GmblError, match="pip install matplotlib"):
+        model.plot()
+    assert not list(tmp_path.iterdir())
