@@ -6,9 +6,19 @@ from itertools import chain
 import numpy as np
 
 from gmbl.model.gmstring import MAX_TERMS
-from gmbl.model.pattern import FIRST_SCALE, MODEL, SMOOTH, Pattern, Point, gmstring_at, inputs_used
+from gmbl.model.pattern import (
+    FIRST_SCALE,
+    MODEL,
+    NEIGHBORS,
+    SMOOTH,
+    Pattern,
+    Point,
+    gmstring_at,
+    inputs_used,
+)
 from gmbl.search.gmstrings import moves
-from gmbl.search.gmstrings.racing import Race, Runner
+from gmbl.search.gmstrings.racing import Race
+from gmbl.search.gmstrings.runner import Runner
 from gmbl.search.gmstrings.screening import inputs_by_promise
 
 _INPUTS_AT_ONCE = 8
@@ -31,26 +41,27 @@ class Climber:
         starts = starts or list(moves.starts(self.pattern, self.promising, self.most_inputs))
         if not (rivals := self._enter(starts, force=True)):
             return
-        best, failures = self._climb(self.race.run(rivals)), 0
+        best, failures = self._climb(self.race.run(rivals), turn=0), 0
         while failures < patience:
             failures += 1
             if rivals := self._enter(self._jump(self.points[best], random) for _ in range(6)):
-                peak = self._climb(self.race.run(rivals))
+                # Scales go first, or the first step would only undo the jump.
+                peak = self._climb(self.race.run(rivals), turn=1)
                 if peak.rank() < best.rank():
                     best, failures = peak, 0
 
-    def _climb(self, champion: Runner) -> Runner:
-        """Go round the kinds of move until none of them helps."""
+    def _climb(self, champion: Runner, turn: int) -> Runner:
+        """Go round the kinds of move until none helps. Turn 0 is the model and its width."""
         batches = [
             self.promising[start : start + _INPUTS_AT_ONCE]
             for start in range(0, len(self.promising), _INPUTS_AT_ONCE)
         ]
-        turns, turn = [[], *batches], 0  # the first turn is that of the model and its width
-        tried: set[int] = set()
-        while len(tried) < len(turns):
-            better = self._step(champion, turns[turn])
-            tried = tried | {turn} if better is champion else set()
-            champion, turn = better, (turn + 1) % len(turns)
+        turns = [[], *batches]
+        idle = 0
+        while idle < len(turns):
+            better = self._step(champion, turns[turn % len(turns)])
+            idle = idle + 1 if better is champion else 0
+            champion, turn = better, turn + 1
         return champion
 
     def _step(self, champion: Runner, inputs: list[int]) -> Runner:
@@ -72,10 +83,12 @@ class Climber:
         return chain.from_iterable(kind(self.pattern, here, i) for i in inputs for kind in kinds)
 
     def _jump(self, point: Point, random: np.random.Generator) -> Point:
-        """A point that differs at random in the model or the width, and in two scales."""
-        near = min(len(self.promising), 2 * inputs_used(point) + 4)
-        slots = [FIRST_SCALE + i for i in random.permutation(self.promising[:near])[:2].tolist()]
-        slots.append(int(random.choice([MODEL, SMOOTH])))
+        """A point that differs at random in model, width and neighbors, and in a scale or two."""
+        near = self.promising[: 2 * inputs_used(point) + 4]
+        slots = [
+            FIRST_SCALE + i for i in random.permutation(near)[: random.integers(1, 3)].tolist()
+        ]
+        slots += [MODEL, SMOOTH, NEIGHBORS]
         choices = {slot: self.pattern.slots[slot] for slot in slots}
         return moves.changed(point, {s: c[random.integers(len(c))] for s, c in choices.items()})
 

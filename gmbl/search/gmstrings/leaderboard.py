@@ -3,10 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from gmbl.model.gmstring import MODELS, TREE_MODES, Gmstring
+from gmbl.model.gmstring import Gmstring
 
 PLACES = 10
-NO_LOSS = 1e-12  # below this, a loss is rounding
 
 
 @dataclass(frozen=True)
@@ -33,21 +32,3 @@ class Leaderboard:
     @property
     def best(self) -> Entry:
         return self.entries[0]
-
-
-def rank(loss: float, gmstring: Gmstring) -> tuple[Any, ...]:
-    """Sorts by loss, and where that is equal but for rounding, by simplicity."""
-    return float(f"{max(loss, NO_LOSS):.8e}"), complexity(gmstring)
-
-
-def complexity(gmstring: Gmstring) -> tuple[Any, ...]:
-    """Fewer inputs are simpler, then a lower polynomial, a wider kernel and full scales."""
-    return (
-        sum(scale is not None for scale in gmstring.scales),
-        MODELS.index(gmstring.model),
-        -gmstring.width,
-        gmstring.neighbors,
-        TREE_MODES.index(gmstring.tree),
-        gmstring.time,
-        [-2.0 if scale is None else 1 - scale for scale in reversed(gmstring.scales)],
-    )

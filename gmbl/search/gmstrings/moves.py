@@ -73,6 +73,9 @@ def swaps(pattern: Pattern, point: Point, index: int) -> Iterator[Point]:
 
 def tidied(pattern: Pattern, point: Point) -> Point:
     """The same model with its largest scale as near to 9 as the pattern allows."""
+    if point[MODEL] == "A":  # it has no regression for an input of scale 0 to be in
+        lean = point[:FIRST_SCALE] + point[FIRST_SCALE:].replace("0", "-")
+        point = lean if lean in pattern else point
     if point[SMOOTH] == "9":
         scales = "".join("-" if code == "-" else "9" for code in point[FIRST_SCALE:])
         plain = changed(point[:FIRST_SCALE], {NEIGHBORS: "0"}) + scales

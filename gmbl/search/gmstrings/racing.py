@@ -12,34 +12,22 @@ worse, so it is also tested with its excess capped, which can only flatter it.
 
 import math
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from gmbl.arrays import Floats, Ints
+from gmbl.arrays import Ints
 from gmbl.engine.workers import parallel_map
 from gmbl.model.gmstring import Gmstring
-from gmbl.search.gmstrings.leaderboard import NO_LOSS, complexity, rank
-from gmbl.search.gmstrings.track import Cost, Track
+from gmbl.search.gmstrings.cost import Cost
+from gmbl.search.gmstrings.runner import NO_LOSS, Runner, behaviour
+from gmbl.search.gmstrings.track import Track
 
 FIRST_ROWS = 32
 GROWTH = 2.5
 INDIFFERENCE = 0.004  # a gain below this share of the loss is not worth racing for
 _HARD_ROWS, _HARD = 16, 6.0  # at most so many rows, with so many times the mean loss
 _CAP = 4.0  # times the champion's mean loss
-
-
-@dataclass(eq=False)
-class Runner:
-    gmstring: Gmstring
-    cost: Cost
-    losses: Floats = field(default_factory=lambda: np.empty(0))  # on the first rows of the track
-    further: dict[int, float] = field(default_factory=dict)  # on single later ones, by place
-    loss: float = math.inf  # the mean of `losses`
-
-    def rank(self) -> tuple[object, ...]:
-        return rank(self.loss, self.gmstring)
 
 
 class Gap(NamedTuple):
@@ -54,10 +42,12 @@ class Race:
     """Remembers every loss, so no gmstring is scored twice on a row.
 
     `before_round` is told the cost of each round before it is run, and ends the race by raising.
+    Unless `exact`, gmstrings are scored in tree mode F where that is much quicker.
     """
 
-    def __init__(self, track: Track, confidence: float) -> None:
+    def __init__(self, track: Track, confidence: float, exact: bool = False) -> None:
         self.track = track
+        self.cost = track.costs(may_lump=not exact)
         self.confidence = confidence  # in standard errors
         self.before_round: Callable[[float], None] = lambda cost: None
         self.runners: dict[Hashable, Runner] = {}
@@ -66,12 +56,12 @@ class Race:
 
     def enter(self, gmstring: Gmstring) -> Runner:
         """Gmstrings that predict alike share one runner, which is named after the simplest."""
-        key = _behaviour(gmstring)
-        if key not in self.runners:
-            self.runners[key] = Runner(gmstring, self.track.cost(gmstring))
-        runner = self.runners[key]
-        runner.gmstring = min(runner.gmstring, gmstring, key=complexity)
-        return runner
+        key = behaviour(gmstring)
+        if key in self.runners:
+            self.runners[key].also_called(gmstring)
+        else:
+            self.runners[key] = Runner(gmstring, self.cost(gmstring), self.track.toll)
+        return self.runners[key]
 
     def run(
         self, rivals: Iterable[Runner], champion: Runner | None = None, hasty: bool = False
@@ -166,13 +156,11 @@ class Race:
         ]
         tasks = [(s[0], piece) for s, own in zip(steps, pieces, strict=True) for piece in own]
         self.before_round(sum(runner.cost.of(len(piece)) for runner, piece in tasks))
-        work = [(runner.gmstring, piece) for runner, piece in tasks]
+        work = [(runner.as_scored(), piece) for runner, piece in tasks]
         results = iter(parallel_map(Track.losses, self.track, work))
-        for (runner, depth, extra), own in zip(steps, pieces, strict=True):
-            losses = np.concatenate([runner.losses, *(next(results) for _ in own)])
-            self.work += len(losses) - len(runner.losses)
-            runner.further.update(zip(extra.tolist(), losses[depth:].tolist(), strict=True))
-            runner.loss, runner.losses = float(losses[:depth].mean()), losses[:depth]
+        for (runner, _, extra), own in zip(steps, pieces, strict=True):
+            runner.record(np.concatenate([next(results) for _ in own]), extra)
+            self.work += sum(map(len, own))
             if self.finished(runner):
                 self._finishers.append(runner)
 
@@ -184,7 +172,7 @@ def _has_a_chance(rival: Runner, champion: Runner, gap: Gap) -> bool:
     if gap.least < -INDIFFERENCE * champion.loss - NO_LOSS:
         return True
     may_tie = gap.least <= 1e-9 * champion.loss + NO_LOSS
-    return may_tie and complexity(rival.gmstring) < complexity(champion.gmstring)
+    return may_tie and rival.complexity < champion.complexity
 
 
 def _hard_places(champion: Runner) -> Ints:
@@ -196,15 +184,3 @@ def _pieces(places: Ints, cost: Cost) -> list[Ints]:
     """Tasks that keep several workers busy, each long enough to be worth its call."""
     ratio = len(places) * cost.row / cost.call
     return np.array_split(places, min(len(places), 2 * int(math.sqrt(ratio) / 3)) or 1)
-
-
-def _behaviour(gmstring: Gmstring) -> Hashable:
-    """Equal for gmstrings that give the same predictions, such as L40:99 and L30:88."""
-    scales, neighbors, width = gmstring.scales, gmstring.neighbors, gmstring.width
-    if math.isinf(width):
-        neighbors = 0
-    unit = width or max((scale for scale in scales if scale), default=1.0)
-    relative = [None if scale is None else scale / unit for scale in scales]
-    if gmstring.model == "A":
-        relative = [scale or None for scale in relative]
-    return gmstring.model, width == 0, neighbors, gmstring.tree, gmstring.time, tuple(relative)

@@ -17,7 +17,7 @@ from gmbl.report import reporter
 from gmbl.search.crossval import mean_left_out
 from gmbl.search.gmstrings.climbing import Climber
 from gmbl.search.gmstrings.leaderboard import PLACES, Entry, Leaderboard
-from gmbl.search.gmstrings.racing import Race, Runner
+from gmbl.search.gmstrings.racing import Race
 from gmbl.search.gmstrings.track import Track
 from gmbl.search.scores import check_metric, loss_scale
 
@@ -27,7 +27,6 @@ PATTERN_EFFORT = 12.0
 FEWEST_ROWS = 200  # on a track, if the data have so many
 EXPLORING_ROWS = 25_000  # of memory for the first climb
 FINAL_ROWS = 250_000  # of memory at the end, at effort 1 with no pattern
-ROUGH_ROWS = 5_000  # from so many rows of memory on, rank in tree mode F
 FINALISTS = 5
 
 
@@ -71,7 +70,8 @@ def search_gmstrings(
         seconds = PATTERN_EFFORT * max(seconds, effort)
     random = np.random.default_rng(seed)
     scale = loss_scale(schema, memory.y)
-    whole = Track(memory, schema, groups, ordered, metric, scale, np.arange(len(memory)))
+    rows = np.arange(len(memory))
+    whole = Track(memory, schema, groups, ordered, metric, scale, rows, frugal=pattern is None)
     search = _Search(whole, space, most, random, should_stop, board or Leaderboard())
     with suppress(_Stopped):
         if space.size <= WHOLE:
@@ -128,16 +128,14 @@ class _Search:
     def _final(self, race: Race, full: Track, seconds: float) -> None:
         """Score the best few exactly, and on all rows if the work allows."""
         finalists = race.standings(FINALISTS)
-        costs = [full.cost(runner.gmstring).row for runner in finalists]
-        count = max(len(race.track), int(seconds / sum(costs)))
-        if race.track.rough or len(race.track) < min(count, len(full)):
-            track = replace(full, rows=full.rows[:count])
-            with self._race(track, "Scoring finalists", seconds, firm=False) as final:
-                final.finish([final.enter(runner.gmstring) for runner in finalists])
-                self.board.tried -= len(finalists)
-        else:
-            with self._watching(race, "Scoring finalists", seconds, firm=False):
-                race.finish(finalists)
+        exact = full.costs(may_lump=False)
+        count = int(seconds / sum(exact(runner.gmstring).row for runner in finalists))
+        rough = any(runner.cost.rough for runner in finalists + race.standings()[:PLACES])
+        if rough or len(race.track) < min(count, len(full)):
+            race = Race(replace(full, rows=full.rows[: max(count, FEWEST_ROWS)]), 0, exact=True)
+            finalists = [race.enter(runner.gmstring) for runner in finalists]
+        with self._watching(race, "Scoring finalists", seconds, firm=False):
+            race.finish(finalists)
 
     @contextmanager
     def _race(self, track: Track, label: str, seconds: float, firm: bool) -> Iterator[Race]:
@@ -171,9 +169,16 @@ class _Search:
             board.tried += len(race.runners) - tried
 
     def _publish(self, race: Race) -> None:
-        if runners := race.standings()[:PLACES]:
-            self.board.measure = race.track.measure
-            self.board.entries = [_entry(runner, race.track) for runner in runners]
+        """List the winner and those behind it, but none that is ahead only by luck."""
+        if not (runners := race.standings()[:PLACES]):
+            return
+        track = race.track
+        entries: list[Entry] = []
+        for runner in runners:
+            loss = runner.loss / runner.handicap
+            if not (track.frugal and entries) or loss >= entries[-1].loss:
+                entries.append(Entry(runner.gmstring, loss, track.error(loss), len(track)))
+        self.board.measure, self.board.entries = track.measure, entries
 
     def _track(self, size: int) -> Track:
         """With `size` random rows as memory, and all that can be scored as its rows."""
@@ -196,9 +201,9 @@ class _Search:
         inputs = len(track.schema.inputs)
         numeric = np.flatnonzero(~track.memory.categorical)[:6]
         scales = tuple(1.0 if index in numeric else None for index in range(inputs))
-        typical = track.cost(Gmstring("L", 0.25, 0, scales=scales)).row
+        typical = track.costs(may_lump=True)(Gmstring("L", 0.25, 0, scales=scales)).row
         count = max(FEWEST_ROWS, int(seconds / (60 * typical)))
-        return replace(track, rows=track.rows[:count], rough=len(track.memory) >= ROUGH_ROWS)
+        return replace(track, rows=track.rows[:count])
 
     def _within_limit(self, gmstrings: list[Gmstring]) -> list[Gmstring]:
         kept = [each for each in gmstrings if each.terms(self.data.schema) <= MAX_TERMS]
@@ -207,10 +212,6 @@ class _Search:
         if len(kept) < len(gmstrings):
             self.board.notices.append(f"gmstrings of over {MAX_TERMS:,} terms were not tried")
         return kept
-
-
-def _entry(runner: Runner, track: Track) -> Entry:
-    return Entry(runner.gmstring, runner.loss, track.error(runner.loss), len(track))
 
 
 def _for_data(pattern: Pattern, schema: Schema, ordered: bool) -> Pattern:

@@ -1,0 +1,71 @@
+"""What it costs to score a gmstring. Work is counted, never timed, so that searches repeat.
+
+The constants are nanoseconds of one core, fitted to the engine's calls in a range of searches.
+Nine calls in ten are within a factor of two.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gmbl.data.schema import Schema
+from gmbl.engine.memory import Memory
+from gmbl.model.gmstring import Gmstring
+
+ROUGH_ROWS = 5_000  # with fewer rows of memory, tree mode F saves nothing
+_A_CALL = 700_000
+_LAST_EXPONENT = 37  # of a mass that still counts
+
+
+class Cost(NamedTuple):
+    """In nominal seconds."""
+
+    call: float
+    row: float
+    rough: bool = False  # in tree mode F, which is much quicker for this gmstring
+
+    def of(self, rows: int) -> float:
+        return self.call + rows * self.row
+
+
+class CostModel:
+    """`refits` says that more than the row itself is left out, so smooth 9 has no shortcut."""
+
+    def __init__(self, memory: Memory, schema: Schema, refits: bool, may_lump: bool) -> None:
+        self._schema, self._rows, self._outputs = schema, len(memory), memory.y.shape[1]
+        self._refits = refits
+        self._may_lump = may_lump and len(memory) >= ROUGH_ROWS
+        # The gaps between random pairs of rows show how many rows a kernel reaches.
+        count = min(max(len(memory) // 4, 256), 4096)
+        pairs = np.random.default_rng(0).integers(len(memory), size=(2, count))
+        gaps = memory.to_unit(memory.x[pairs[0]]) - memory.to_unit(memory.x[pairs[1]])
+        self._gaps = np.minimum(np.abs(gaps.T), 1.0) ** 2
+
+    def __call__(self, gmstring: Gmstring) -> Cost:
+        rows, terms = self._rows, gmstring.terms(self._schema)
+        moments = terms * ((terms + 1) / 2 + self._outputs)
+        solve = 900 + 18 * moments + terms**3 / 10
+        if math.isinf(gmstring.width):
+            row = 5 * solve if self._refits else 100 + 3 * moments
+            return _cost(rows * (14 * terms + 0.1 * moments) + terms**3, row)
+
+        used = [index for index, scale in enumerate(gmstring.scales) if scale]
+        squares = sum(self._gaps[index] * (gmstring.scales[index] or 0) ** 2 for index in used)
+        unit = gmstring.width**2 * (2 if gmstring.model == "A" else 1)
+        close, near, around = (
+            rows * int(np.count_nonzero(squares <= unit * exponent)) / int(np.size(squares))
+            for exponent in (1, _LAST_EXPONENT, 4 * _LAST_EXPONENT)
+        )
+        cells = 50 * 2.0 ** min(len(used), 30)
+        searched, weighed = min(rows, around + cells), near + gmstring.neighbors
+        rough = self._may_lump and gmstring.width > 0 and close > cells and moments < 300
+        if rough:
+            searched = weighed = min(weighed, 10 * cells)
+        call = 5 * rows * (len(used) + 1) + 0.8 * weighed * moments
+        a_pair = moments * (0.024 if moments <= 600 else 0.05)
+        return _cost(call, solve + 1.7 * searched + weighed * a_pair, rough)
+
+
+def _cost(call: float, row: float, rough: bool = False) -> Cost:
+    return Cost(1e-9 * (_A_CALL + call), 1e-9 * row, rough)

@@ -1,0 +1,80 @@
+"""Racing against brute force on patterns, and the default search over all gmstrings."""
+
+import time
+
+import numpy as np
+
+from gmbl import Dataset, Model
+from gmbl.engine import api as engine
+from gmbl.engine.memory import Memory
+from gmbl.model.pattern import Pattern, gmstring_at
+from gmbl.search.gmstrings import search_gmstrings
+from tests.benchmarks.common import data_folder, print_table
+
+SEEDS = 3
+
+
+def synthetic(rows, inputs):
+    """Up to four inputs matter, each in its own way."""
+    random = np.random.default_rng(0)
+    x = random.uniform(size=(rows, max(inputs, 4)))
+    x[:, inputs:] = 0
+    y = np.sin(6 * x[:, 0]) + 4 * (x[:, 1] - 0.5) * (x[:, 2] - 0.3) + x[:, 3] ** 2
+    return Dataset(x[:, :inputs], y + random.normal(0, 0.2, rows))
+
+
+def memory_of(data):
+    return Memory(data.x, data.y, data.schema.inputs, busy=True)
+
+
+def cpu_seconds(function, *arguments, **options):
+    began = time.process_time()
+    result = function(*arguments, **options)
+    return time.process_time() - began, result
+
+
+def brute_force(data, pattern):
+    memory, points = memory_of(data), Pattern.parse(pattern, data.x.shape[1]).points()
+    return {
+        gmstring: np.sqrt(np.mean((engine.leave_out(memory, gmstring) - data.y) ** 2))
+        for gmstring in map(gmstring_at, points)
+    }
+
+
+def race_against_brute_force(name, data, pattern):
+    """The worst of a few seeds."""
+    brute_seconds, errors = cpu_seconds(brute_force, data, pattern)
+    races = [
+        cpu_seconds(search_gmstrings, memory_of(data), data.schema, pattern, seed=seed)
+        for seed in range(SEEDS)
+    ]
+    excess = max(errors[board.best.gmstring] for _, board in races) / min(errors.values()) - 1
+    work = max(board.work for _, board in races) / (len(errors) * len(data))
+    share = max(seconds for seconds, _ in races) / brute_seconds
+    return name, len(data), pattern, len(errors), f"{excess:.2%}", f"{work:.1%}", f"{share:.1%}"
+
+
+def climb(rows, inputs):
+    data = synthetic(rows, inputs)
+    began = time.perf_counter()
+    board = search_gmstrings(memory_of(data), data.schema, None)
+    seconds, best = time.perf_counter() - began, board.best
+    return f"{rows:,} x {inputs}", seconds, board.tried, str(best.gmstring), best.error, best.rows
+
+
+def main():
+    small = synthetic(300, 4)
+    for warm_up in (None, "(AL)(059)3:(SF)N:{9}"):
+        Model.search(small, spec=warm_up or "???:{?}")
+    airfoil, power = (Dataset.load(data_folder() / f"{name}.csv") for name in ("airfoil", "power"))
+    cases = [
+        ("airfoil", airfoil, "(ALCEQ)?(01359):{9}"),
+        ("power", power, "(ALE)(2-6)(09):9(79)(79)(-7)"),
+        ("synthetic", synthetic(10_000, 4), "(ALCEQ)?(01359):{9}"),
+    ]
+    header = ["data", "rows", "pattern", "gmstrings", "RMSE over best", "predictions", "CPU time"]
+    print_table(header, [race_against_brute_force(*case) for case in cases])
+    print("\nWithout a pattern, on synthetic data whose noise has a deviation of 0.2:\n")
+    shapes = [(500, 3), (1_000, 8), (1_000, 100), (20_000, 8), (20_000, 100), (1_000_000, 8)]
+    header = ["rows x inputs", "seconds", "tried", "best", "RMSE", "rows scored"]
+    print_table(header, [climb(*shape) for shape in shapes])

@@ -1,0 +1,183 @@
+import numpy as np
+import pytest
+
+import gmbl
+from gmbl import Dataset, GmblError, Model
+from gmbl.engine.memory import Memory
+from gmbl.model.pattern import Pattern, gmstring_at
+from gmbl.report import Reporter, reporting_to
+from gmbl.search.gmstrings import Leaderboard, run, search_gmstrings
+from gmbl.search.gmstrings.track import Track
+
+
+def wave(rows, inputs, seed=0, **options):
+    """The first and the last input matter."""
+    random = np.random.default_rng(seed)
+    x = random.uniform(size=(rows, inputs))
+    y = np.sin(7 * x[:, 0]) + 3 * x[:, -1] ** 2 + random.normal(0, 0.1, rows)
+    return Dataset(x, y, **options)
+
+
+def search(data, pattern, **options):
+    memory = Memory(data.x, data.y, data.schema.inputs)
+    return search_gmstrings(memory, data.schema, pattern, groups=data.groups, **options)
+
+
+def error(data, gmstring, metric="rmse"):
+    model = Model(data, gmstring)
+    model.memory.busy = True
+    return getattr(model.loocv().scores[0], metric)
+
+
+def least_error(data, pattern, metric="rmse"):
+    points = Pattern.parse(pattern, data.x.shape[1]).points()
+    return min(error(data, gmstring_at(point), metric) for point in points)
+
+
+def used(board):
+    return {i for i, scale in enumerate(board.best.gmstring.scales) if scale is not None}
+
+
+def test_racing_finds_the_brute_force_winner_with_a_third_of_the_predictions():
+    data, pattern = wave(1500, 3), "(AL)(3-7)(09):9(-9)(79)"
+    board = search(data, pattern)
+    assert board.best.error <= 1.01 * least_error(data, pattern)
+    assert board.work < 80 * len(data) / 3
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_rival_that_fails_on_a_few_rows_does_not_win(seed):
+    """Narrow quadratics look best on almost any sample, and blow up at the stragglers."""
+    data = wave(800, 2)
+    x = data.x.copy()
+    x[:3] = [[1.5, 0.5], [0.5, -0.6], [-0.4, 1.4]]
+    data, pattern = Dataset(x, data.y), "(AQ)(3-6)(09):99"
+    assert search(data, pattern, seed=seed).best.error <= 1.01 * least_error(data, pattern)
+
+
+@pytest.mark.parametrize("metric", ["rmse", "mae"])
+@pytest.mark.parametrize("pattern", ["(AL)(4-7)3:{9}", None])
+@pytest.mark.parametrize(("groups", "ordered"), [(None, False), (np.arange(90) // 9, True)])
+def test_entries_are_in_order_and_have_the_error_of_loocv(metric, pattern, groups, ordered):
+    data = wave(90, 3, groups=groups)
+    board = search(data, pattern, metric=metric, ordered=ordered, effort=0.3)
+    errors = [entry.error for entry in board.entries]
+    assert errors == pytest.approx([error(data, e.gmstring, metric) for e in board.entries])
+    assert errors == pytest.approx(sorted(errors))
+    assert (board.measure, board.best.rows) == (metric, 81 if ordered else 90)
+    assert board.best.gmstring.time == ordered
+
+
+@pytest.mark.parametrize("pattern", ["(LQ)(79)(03):{(-9)}", None])
+def test_equal_scores_go_to_the_simpler_model(pattern):
+    x = np.random.default_rng(0).uniform(size=(300, 3))
+    assert str(search(Dataset(x, 2 * x[:, 1]), pattern).best.gmstring) == "L90:-9-"
+    assert used(search(Dataset(x, np.ones(300)), pattern)) == set()
+
+
+@pytest.mark.parametrize("pattern", ["L50:{(-9)}", None])
+def test_two_inputs_are_found_among_a_hundred(pattern):
+    board = search(wave(300, 100), pattern, effort=0.02 if pattern else 0.2)
+    assert {0, 99} <= used(board)
+    assert pattern or len(used(board)) <= 4
+    assert board.best.error < 0.14
+
+
+def test_inputs_that_matter_only_together_are_found():
+    x = np.random.default_rng(0).uniform(-1, 1, size=(500, 40))
+    assert used(search(Dataset(x, x[:, 11] * x[:, 30]), None, effort=0.3)) == {11, 30}
+
+
+@pytest.mark.parametrize("pattern", ["L50:{(-9)}", None])
+def test_max_inputs_keeps_the_best_input(pattern):
+    board = search(wave(150, 4), pattern, max_inputs=1, effort=0.5)
+    assert used(board) == {3}
+    assert all(entry.gmstring.scales.count(None) >= 3 for entry in board.entries)
+
+
+def test_climbing_stays_inside_its_pattern():
+    board = search(wave(120, 4), "(CE)(3-7)(25):(57)???", effort=0.03)
+    for gmstring in (entry.gmstring for entry in board.entries):
+        assert gmstring.model in "CE"
+        assert gmstring.neighbors in (2, 5)
+        assert gmstring.scales[0] in (1 / 16, 1 / 4)
+
+
+def test_threads_change_nothing():
+    boards = []
+    for threads in (1, 3):
+        with gmbl.options(threads=threads):
+            boards.append(search(wave(300, 3), None))
+    assert boards[0] == boards[1]
+
+
+def test_classes_and_categories_are_searched():
+    random = np.random.default_rng(0)
+    x = {"a": random.uniform(size=120), "kind": random.choice(["p", "q"], 120), "one": [1] * 120}
+    data = Dataset(x, np.where((x["a"] > 0.5) == (x["kind"] == "p"), "yes", "no"))
+    board = search(data, None)
+    assert used(board) == {0, 1}
+    assert error(data, board.best.gmstring, "accuracy") > 0.95
+
+
+def test_huge_data_are_sampled_and_say_so(monkeypatch):
+    monkeypatch.setattr(run, "EXPLORING_ROWS", 300)
+    monkeypatch.setattr(run, "FINAL_ROWS", 5000)
+    board = search(wave(2000, 3), None, effort=0.2)
+    assert board.notices == ["gmstrings were compared on 1,000 of the rows"]
+    assert board.best.error < 0.13
+
+
+def test_large_data_are_ranked_in_mode_f_and_finalists_scored_exactly(monkeypatch):
+    modes, losses = set(), Track.losses
+    monkeypatch.setattr(Track, "losses", lambda t, task: modes.add(task[0].tree) or losses(t, task))
+    data = wave(5000, 1)
+    best = search(data, "L(5-8)0:9").best
+    assert modes == {"F", "S"}
+    assert (best.rows, best.error) == (5000, pytest.approx(error(data, best.gmstring), rel=1e-9))
+
+
+def test_the_best_so_far_survives_an_interrupt_and_a_stop():
+    data, board = wave(200, 3), Leaderboard()
+
+    def interrupt():
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        search(data, None, should_stop=interrupt, board=board)
+    assert board.best.error == pytest.approx(error(data, board.best.gmstring))
+    assert search(data, None, should_stop=lambda: True) == board
+    assert board.work < search(data, None).work
+
+
+def test_progress_is_reported():
+    class Recorder(Reporter):
+        def task(self, label, total):
+            labels.append(label)
+            return super().task(label, total)
+
+    labels = []
+    with reporting_to(Recorder()):
+        search(wave(50, 2), "L?0:99")
+    assert labels[0] == "Racing"
+
+
+@pytest.mark.parametrize(
+    ("data", "pattern", "options", "cause"),
+    [
+        (wave(1, 2), None, {}, "two rows"),
+        (wave(9, 2, groups=[0] * 9), None, {}, "two groups"),
+        (wave(9, 2), "L?0:99", {"max_inputs": 1}, "needs 2"),
+        (wave(9, 2), None, {"metric": "r2"}, "rmse or mae"),
+        (wave(9, 70), "Q?0:{9}", {}, "2,000 terms"),
+        (wave(9, 70), "Q?0:{(1-9)}", {}, "2,000 terms"),
+    ],
+)
+def test_impossible_searches_get_their_cause(data, pattern, options, cause):
+    with pytest.raises(GmblError, match=cause):
+        search(data, pattern, **options)
+
+
+@pytest.mark.parametrize("rows", [2, 3, 12])
+def test_tiny_data_are_searched(rows):
+    assert search(wave(rows, 3), None, effort=0.3).best.rows == rows
