@@ -1,0 +1,151 @@
+"""scikit-learn estimators. With no arguments they search for a model in `fit`."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from gmbl.api.model import Model
+from gmbl.api.options import options
+from gmbl.api.prediction import Prediction
+from gmbl.arrays import Floats
+from gmbl.data.dataset import Dataset
+from gmbl.errors import GmblError
+
+try:
+    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+    from sklearn.utils import check_consistent_length, column_or_1d
+    from sklearn.utils.multiclass import check_classification_targets
+    from sklearn.utils.validation import check_is_fitted, validate_data
+except ImportError as error:
+    raise ImportError(
+        'gmbl.sklearn needs scikit-learn 1.6 or later: pip install "scikit-learn>=1.6"'
+    ) from error
+
+
+class _Estimator(BaseEstimator):
+    def __init__(
+        self,
+        gmstring: str | None = None,
+        *,
+        spec: str | None = None,
+        metric: str = "rmse",
+        max_inputs: int | None = None,
+        seconds: float | None = None,
+        time: bool = False,
+        categorical: Sequence[str | int] = (),
+        seed: int = 0,
+        threads: int | None = None,
+    ) -> None:
+        self.gmstring = gmstring
+        self.spec = spec
+        self.metric = metric
+        self.max_inputs = max_inputs
+        self.seconds = seconds
+        self.time = time
+        self.categorical = categorical
+        self.seed = seed
+        self.threads = threads
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def _validated(self, X: Any, y: Any, **checks: Any) -> tuple[Any, Any]:
+        """scikit-learn's checks. A table with text is left for gmbl to read."""
+        if self.gmstring is not None and self.spec is not None:
+            raise GmblError("give a gmstring to use, or a spec to search, but not both")
+        if _is_mixed(X):
+            y = validate_data(self, y=y, **checks)
+            validate_data(self, X, skip_check_array=True)
+            check_consistent_length(X, y)
+            return X, y
+        return validate_data(self, X, y, ensure_min_samples=1 if self.gmstring else 2, **checks)
+
+    def _learn(self, X: Any, y: Any, groups: Any) -> Self:
+        names = getattr(self, "feature_names_in_", None)
+        categorical = [key if isinstance(key, str) else key + 1 for key in self.categorical]
+        outputs = [f"target {column}" for column in range(y.shape[1])]
+        inputs = None if names is None else list(names)
+        dataset = Dataset(X, y, inputs, outputs, categorical, groups=groups)
+        if len(dataset) < len(y) or len(dataset.schema.inputs) < self.n_features_in_:
+            raise GmblError(f"X is incomplete ({' '.join(dataset.notices)}); impute or drop first")
+        if self.gmstring is not None:
+            self.model_ = Model(dataset, self.gmstring)
+            self.model_.time = self.time
+            return self
+        with options(threads=self.threads):
+            model = Model.search(
+                dataset,
+                spec=self.spec,
+                metric=self.metric,
+                max_inputs=self.max_inputs,
+                seconds=self.seconds,
+                time=self.time,
+                seed=self.seed,
+            )
+        if model.report and model.report.interrupted:
+            raise KeyboardInterrupt  # or Ctrl-C could not stop a loop of fits
+        self.model_ = model
+        return self
+
+    def _answer(self, X: Any) -> Prediction:
+        check_is_fitted(self)
+        X = validate_data(self, X, reset=False, skip_check_array=_is_mixed(X))
+        with options(threads=self.threads):
+            answer = self.model_.predict(X)
+        if np.isnan(answer.fits.mean).any():
+            raise GmblError("; ".join(answer.notices))
+        return answer
+
+
+class GMBLRegressor(RegressorMixin, _Estimator):
+    """Memory-based regression of one output or several.
+
+    `gmstring` fixes the model. Otherwise `fit` searches, with the options of `gmbl.Model.search`.
+    Text columns are categories, and so are those that `categorical` lists by name or by index
+    from 0. After `fit`, `model_` is the `gmbl.Model`, with intervals, gradients and its report.
+    """
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Rows of one group are left out together while searching."""
+        X, y = self._validated(X, y, multi_output=True, y_numeric=True)
+        self._output_shape = y.shape[1:]
+        return self._learn(X, y.reshape(len(y), -1).astype(np.float64), groups)
+
+    def predict(self, X: Any) -> Floats:
+        return self._answer(X).values.reshape(-1, *self._output_shape)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+class GMBLClassifier(ClassifierMixin, _Estimator):
+    """Memory-based classification. The arguments are those of `GMBLRegressor`."""
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Rows of one group are left out together while searching."""
+        X, y = self._validated(X, y)
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(column_or_1d(y), return_inverse=True)
+        # Labels can be any objects. These names sort as they do, and none reads as missing.
+        names = np.array([f"class {code:04}" for code in range(len(self.classes_))], dtype=object)
+        return self._learn(X, names[codes, None], groups)
+
+    def predict(self, X: Any) -> Any:
+        winners = self._answer(X).winners[:, 0]
+        return self.classes_[winners]
+
+    def predict_proba(self, X: Any) -> Floats:
+        return self._answer(X).probabilities
+
+
+def _is_mixed(X: Any) -> bool:
+    """Whether X is a table with text, categories or dates."""
+    if hasattr(X, "columns") and hasattr(X, "iloc"):
+        return any(dtype.kind not in "biuf" for dtype in X.dtypes)
+    cells = np.asarray(X)
+    if cells.ndim != 2 or cells.dtype.kind not in "OU":
+        return False
+    return any(isinstance(cell, str) for cell in cells.flat)

@@ -1,0 +1,80 @@
+import importlib
+import pickle
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+from gmbl import GmblError
+from gmbl.sklearn import GMBLClassifier, GMBLRegressor
+
+
+@pytest.fixture
+def frame():
+    random = np.random.default_rng(0)
+    x = pd.DataFrame({"y": random.uniform(size=60), "soil": random.choice(["clay", "sand"], 60)})
+    return x, np.sin(4 * x["y"]) + 2 * (x["soil"] == "clay")
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.parametrize("estimator", [GMBLRegressor("L80:{9}"), GMBLClassifier("A03:{9}")])
+def test_scikit_learns_own_checks(estimator):
+    check_estimator(estimator)
+
+
+def test_equals_scikit_learns_nearest_neighbors():
+    x, y = np.random.default_rng(0).uniform(size=(2, 50, 3))
+    peer = make_pipeline(MinMaxScaler(), KNeighborsRegressor(4)).fit(x, y)
+    np.testing.assert_allclose(GMBLRegressor("A04:{9}").fit(x, y).predict(y), peer.predict(y))
+
+
+def test_the_default_searches_a_frame_with_text_and_pickles(frame):
+    x, y = frame
+    fitted = GMBLRegressor().fit(x[:45], y[:45])
+    assert fitted.model_.report is not None
+    assert fitted.score(x[45:], y[45:]) > 0.99
+    np.testing.assert_allclose(pickle.loads(pickle.dumps(fitted)).predict(x), fitted.predict(x))
+
+
+@pytest.mark.parametrize("labels", [("fail", "NA"), (10, 9), (True, False)])
+def test_classes_come_back_as_they_were_given(frame, labels):
+    x, y = frame
+    y = np.where(y > 1, *labels)
+    fitted = GMBLClassifier(spec="A0(13):99").fit(x, y)
+    assert fitted.predict(x).tolist() == y.tolist()
+    assert (fitted.classes_[fitted.predict_proba(x).argmax(axis=1)] == y).all()
+
+
+def test_works_in_a_pipeline_under_grid_search(frame):
+    scale = make_column_transformer((MinMaxScaler(), ["y"]), remainder="passthrough")
+    grid = {"gmblregressor__gmstring": ["A90:99", "L50:99"]}
+    best = GridSearchCV(make_pipeline(scale, GMBLRegressor()), grid, cv=2).fit(*frame)
+    assert best.best_params_ == {"gmblregressor__gmstring": "L50:99"}
+
+
+def test_numbers_can_be_categories():
+    fitted = GMBLRegressor("L90:9", categorical=[0]).fit([[1], [2], [3]], [5, 0, 7])
+    assert fitted.predict([[2]]) == pytest.approx(0, abs=1e-9)
+
+
+def test_missing_cells_are_refused_rather_than_dropped(frame):
+    x, y = frame
+    holed = x.assign(soil=x["soil"].where(x.index != 3))
+    with pytest.raises(GmblError, match="soil"):
+        GMBLRegressor("A01:99").fit(holed, y)
+    with pytest.raises(GmblError, match="missing"):
+        GMBLRegressor("A01:99").fit(x, y).predict(holed)
+
+
+def test_without_scikit_learn_the_error_gives_the_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "sklearn.base", None)
+    monkeypatch.delitem(sys.modules, "gmbl.sklearn")
+    with pytest.raises(ImportError, match="pip install"):
+        importlib.import_module("gmbl.sklearn")
