@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from gmbl.api.prediction import Prediction as Prediction
     from gmbl.data.dataset import Dataset as Dataset
     from gmbl.errors import GmblError as GmblError
+    from gmbl.kdtree import KDTree as KDTree
     from gmbl.model.gmstring import Gmstring as Gmstring
     from gmbl.search.result import SearchReport as SearchReport
     from gmbl.search.scores import Score as Score
@@ -25,6 +26,7 @@ else:
         "Evaluation": "api.evaluation",
         "GmblError": "errors",
         "Gmstring": "model.gmstring",
+        "KDTree": "kdtree",
         "Model": "api.model",
         "Neighbors": "api.neighbors",
         "Prediction": "api.prediction",

@@ -258,7 +258,7 @@ class Model:
 
     def plot(self, path: FilePath | None = None) -> Figure:
         """The fit against each input, and the residuals; also written to a .png, .svg or .pdf."""
-        from gmbl.plot import plot_model
+        from gmbl.plot import plot_model  # type: ignore[import-not-found, unused-ignore]
 
         return plot_model(self, path)
 

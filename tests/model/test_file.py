@@ -1,0 +1,117 @@
+import json
+from functools import reduce
+from operator import getitem
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from gmbl import Dataset, GmblError, Model
+from gmbl.model.file import ModelFile
+
+VERSION1 = Path(__file__).parent / "version1"
+DATA = VERSION1 / "data.csv"
+SAVED = sorted(VERSION1.glob("*.json"))
+
+
+@pytest.mark.parametrize("path", SAVED, ids=lambda path: path.stem)
+def test_version_1_files_open_whole_and_reproduce_their_scores(path, tmp_path):
+    """These files are what users have stored. They must never be changed."""
+    model = Model.load(path, DATA)
+    stored = json.loads(path.read_text())
+    assert (model.dataset.group, model.time, model.metric) == tuple(stored["validation"].values())
+    scores = model.loocv().to_json()["outputs"]
+    assert scores == [pytest.approx(output) for output in stored["search"]["outputs"]]
+    model.save(tmp_path / "again.json")
+    assert ModelFile.read(tmp_path / "again.json") == ModelFile.read(path)
+
+
+@pytest.mark.parametrize(
+    "overrides", [{}, {"width": np.inf}, {"neighbors": 12, "width": 0.3, "scales": [2.5, None]}]
+)
+def test_a_saved_gmstring_keeps_its_overrides(overrides, tmp_path):
+    x = np.random.default_rng(0).normal(size=(30, 2))
+    model = Model(Dataset(x, x[:, 0] ** 2, ["größe", 'a "b"']), "E42:FW:90", **overrides)
+    model.save(tmp_path / "m.json")
+    loaded = Model.load(tmp_path / "m.json", model.dataset)
+    assert loaded.recipe == model.recipe
+    assert loaded.loocv().scores == model.loocv().scores
+
+
+def test_the_datafile_is_the_memory_and_the_saved_ranges_apply(tmp_path):
+    data, saved = tmp_path / "d.csv", tmp_path / "m.json"
+    data.write_text("y,a,b\n1,0,0\n2,1,1\n")
+    Model(Dataset.load(data, target="y"), "A01:99").save(saved)
+    data.write_text(data.read_text() + "7,100,0\n")
+    answer = Model.load(saved, data).predict([[99, 0], [1, 0.4]])
+    assert answer.values[:, 0].tolist() == [7, 2]
+    assert answer.status.tolist() == ["ok", "ok"]
+
+
+def test_data_with_other_columns_are_refused(tmp_path):
+    (tmp_path / "d.csv").write_text("p,q\n1,2\n3,4\n")
+    with pytest.raises(GmblError, match="no column day"):
+        Model.load(SAVED[0], tmp_path / "d.csv")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "not a model file"),
+        (b"x,y\n1,2\n", "not a model file"),
+        (b"\xff\x00\xfe", "not a model file"),
+        (b"[" * 100_000, "not a model file"),
+        (b'{"version": 1}', "not a model file"),
+        (b'{"format": "gmbl model", "version": 2}', "newer release"),
+        (b'{"format": "gmbl model", "version": 1, "inp', "damaged"),
+        (b'{"format": "gmbl model", "version": 1}', "is missing"),
+    ],
+    ids=lambda value: repr(value)[:30],
+)
+def test_a_bad_file_gets_its_cause(content, cause, tmp_path):
+    (tmp_path / "m.json").write_bytes(content)
+    with pytest.raises(GmblError, match=f"m.json.*{cause}"):
+        ModelFile.read(tmp_path / "m.json")
+
+
+def test_an_absent_file_is_named(tmp_path):
+    with pytest.raises(GmblError, match=r"absent\.json: No such file"):
+        ModelFile.read(tmp_path / "absent.json")
+
+
+def test_a_file_that_an_editor_saved_with_a_byte_order_mark_opens(tmp_path):
+    (tmp_path / "m.json").write_text(SAVED[0].read_text(), "utf-8-sig", newline="\r\n")
+    assert ModelFile.read(tmp_path / "m.json") == ModelFile.read(SAVED[0])
+
+
+def places(node, path=()):
+    children = node.keys() if isinstance(node, dict) else range(len(node))
+    for key in children:
+        yield (*path, key)
+        if isinstance(node[key], dict | list):
+            yield from places(node[key], (*path, key))
+
+
+GONE = object()
+WRONG = [GONE, None, True, -1, 0, 1e308, 10**400, float("nan"), "", "x", "\ud800", [], [[]], {}]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("path", SAVED, ids=lambda path: path.stem)
+def test_any_damaged_field_gives_a_working_model_or_our_error(path, tmp_path):
+    random, damaged = np.random.default_rng(0), tmp_path / "m.json"
+    for *parents, key in places(json.loads(path.read_text())):
+        for choice in random.permutation(len(WRONG))[:3]:
+            document = json.loads(path.read_text())
+            parent = reduce(getitem, parents, document)
+            parent[key] = WRONG[choice]
+            if WRONG[choice] is GONE:
+                del parent[key]
+            damaged.write_text(json.dumps(document))
+            try:
+                model = Model.load(damaged, DATA)
+                answer = model.predict_encoded(model.dataset.x[:2], interval=True)
+                assert model.explain()
+                assert not np.isinf(answer.values).any()
+            except GmblError:
+                pass
