@@ -6,18 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gmbl.arrays import Bools, Floats, Ints
-from gmbl.data.column import CellError, Column
-from gmbl.data.limits import MAX_LEVELS
-from gmbl.data.numerals import readings
+from gmbl.arrays import Floats, Ints
+from gmbl.data.column import Column, StrayWordError
+from gmbl.data.levels import Rows, labels_for, level_indices
 from gmbl.data.roles import Roles
 from gmbl.data.schema import Input, Kind, Output, Schema
 from gmbl.data.storage import Codes
 from gmbl.data.table import Table
-from gmbl.data.text import count, listed
+from gmbl.data.text import listed
 from gmbl.errors import GmblError
-
-Rows = Bools | slice
 
 
 class Coded(NamedTuple):
@@ -54,21 +51,12 @@ def code_table(
 
     With `widen` the ranges grow to hold the rows. Without `new_levels` an unseen level is -1.
     """
-    used = [*roles.inputs, *roles.outputs, *([] if roles.group is None else [roles.group])]
-    categories = {
-        p for p, i in zip(roles.inputs, schema.inputs, strict=True) if i.kind == "category"
-    }
-    missing = np.zeros(len(table), bool)
-    for position in used:
-        column = table.columns[position]
-        missing |= column.labels()[0] < 0 if position in categories else column.missing()
-    rows: Rows = ~missing if missing.any() else slice(None)
-
+    rows = _complete_rows(table, roles, schema)
     inputs, x = [], []
     for position, part in zip(roles.inputs, schema.inputs, strict=True):
         column = table.columns[position]
         if part.kind == "category":
-            values, levels = _level_indices(column, rows, part.levels, new_levels)
+            values, levels = level_indices(column, rows, part.levels, new_levels)
             part = replace(part, levels=levels, low=0.0, high=max(len(levels) - 1.0, 0.0))
         else:
             values = _numbers(column, part.kind == "date", advise=not schema.outputs)[rows]
@@ -81,7 +69,10 @@ def code_table(
     if roles.group is not None:
         groups = np.unique(table.columns[roles.group].labels()[0][rows], return_inverse=True)[1]
     schema = Schema(tuple(inputs), outputs, schema.columns)
-    return Coded(schema, _side_by_side(x), _side_by_side(y), table.lines[rows], groups)
+    coded = Coded(schema, _side_by_side(x), _side_by_side(y), table.lines[rows], groups)
+    _share_numbers(table, roles.inputs, x, coded.x)
+    _share_numbers(table, roles.outputs, y, coded.y)
+    return coded
 
 
 def code_queries(table: Table, positions: Sequence[int | None], schema: Schema) -> Floats:
@@ -92,10 +83,25 @@ def code_queries(table: Table, positions: Sequence[int | None], schema: Schema) 
             continue
         column = table.columns[position]
         if part.kind == "category":
-            x[:, index] = _level_indices(column, slice(None), part.levels, grow=False)[0]
+            x[:, index] = level_indices(column, slice(None), part.levels, grow=False)[0]
         else:
             x[:, index] = column.numbers(part.kind == "date")
     return x
+
+
+def _complete_rows(table: Table, roles: Roles, schema: Schema) -> Rows:
+    known = {p: part.levels for p, part in zip(roles.inputs, schema.inputs, strict=True)}
+    if len(roles.outputs) == len(schema.outputs):
+        known |= {p: part.classes for p, part in zip(roles.outputs, schema.outputs, strict=True)}
+    missing = np.zeros(len(table), bool)
+    for position in [
+        *roles.inputs,
+        *roles.outputs,
+        *([] if roles.group is None else [roles.group]),
+    ]:
+        column, levels = table.columns[position], known.get(position)
+        missing |= labels_for(column, levels)[0] < 0 if levels else column.missing()
+    return ~missing if missing.any() else slice(None)
 
 
 def _code_outputs(
@@ -111,7 +117,7 @@ def _code_outputs(
         output = known[index] if known else Output(column.name)
         is_new_label = classify or column.kind == "text" or position in roles.categorical
         if output.classes if known else is_new_label:
-            indices, classes = _level_indices(column, rows, output.classes, grow=True)
+            indices, classes = level_indices(column, rows, output.classes, grow=True)
             output = replace(output, classes=classes)
             y += [indices == number for number in range(output.width)]
         else:
@@ -136,7 +142,7 @@ def _class_columns(columns: list[Column], rows: Rows) -> list[Floats]:
 def _numbers(column: Column, as_dates: bool | None, advise: bool) -> Floats:
     try:
         return column.numbers(as_dates)
-    except CellError as error:
+    except StrayWordError as error:
         if not advise:
             raise
         raise GmblError(
@@ -158,30 +164,14 @@ def _widened(part: Input, values: Floats, column: Column) -> Input:
     return replace(part, low=low, high=high)
 
 
-def _level_indices(
-    column: Column, rows: Rows, known: tuple[str, ...], grow: bool
-) -> tuple[Floats, tuple[str, ...]]:
-    """Each row's index into the known levels, followed with `grow` by the new ones."""
-    codes, labels = column.labels()
-    codes = codes[rows]
-    present = np.flatnonzero(np.bincount(codes + 1, minlength=1)[1:]).tolist()
-    index = {level: number for number, level in enumerate(known)}
-    by_value = None
-    indices = np.full(len(labels) + 1, np.nan)  # The last place serves the code -1.
-    for code in present:
-        label = labels[code]
-        if label not in index:
-            # 1.0 is the level 1, whichever way each file spells it.
-            by_value = by_value or {readings(level)[0]: level for level in known}
-            value = readings(label)[0]
-            label = by_value.get(value, label) if abs(value) < 1e15 else label
-        indices[code] = index.setdefault(label, len(index)) if grow else index.get(label, -1)
-        if len(index) > MAX_LEVELS:
-            raise GmblError(
-                f"{column.origin.source}: {column.name} has {count(len(present), 'level')}, and "
-                f"the limit is {MAX_LEVELS:,}. Merge some, or use --ignore {column.number}."
-            )
-    return indices[codes], tuple(index)
+def _share_numbers(
+    table: Table, positions: list[int], columns: list[Floats], matrix: Floats
+) -> None:
+    """Where a column went into the matrix as it was, let it look there, and free its own array."""
+    for position, values, view in zip(positions, columns, matrix.T, strict=False):
+        column = table.columns[position]
+        if np.shares_memory(values, column.stored.values):
+            column.stored = column.stored._replace(values=view)
 
 
 def _side_by_side(columns: list[Floats]) -> Floats:

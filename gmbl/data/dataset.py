@@ -1,5 +1,6 @@
 """The rows that a model remembers."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
@@ -13,14 +14,17 @@ from gmbl.data.copies import copy_groups
 from gmbl.data.describe import ColumnSummary, describe, summary_line
 from gmbl.data.examples import decode, examples_for, new_examples
 from gmbl.data.frames import make_table, split_columns
+from gmbl.data.growth import Room
 from gmbl.data.matching import match_inputs, match_roles
-from gmbl.data.notices import missing_columns, reading_notices, refuse_totals
+from gmbl.data.notices import missing_columns, reading_notices
+from gmbl.data.ours import own_columns
 from gmbl.data.reader import read_table
-from gmbl.data.roles import Key, Roles, choose_roles, own_columns
+from gmbl.data.roles import Key, Roles, choose_roles
 from gmbl.data.schema import Schema
 from gmbl.data.storage import Codes
 from gmbl.data.table import Table
-from gmbl.data.writer import Cell
+from gmbl.data.text import Cell
+from gmbl.data.totals import refuse_totals
 from gmbl.errors import GmblError
 from gmbl.files import FilePath
 
@@ -121,16 +125,15 @@ class Dataset:
     def describe(self) -> list[ColumnSummary]:
         return describe(self.schema, self.x, self.y, self.table, self._roles)
 
-    def echo(self) -> tuple[list[str], list[list[Cell]]]:
+    def echo(self, rows: slice = slice(None)) -> tuple[list[str], list[list[Cell]]]:
         """The names and cells of these rows, for the writer, less any earlier predictions."""
         if self.table is None:
-            table = self._as_table()
+            table = decode(self.schema, self.x[rows], self.y[rows], self.source)
             return table.names, [column.cells() for column in table.columns]
-        rows = np.searchsorted(self.table.lines, self.lines).tolist()
-        stale = own_columns(self.table.names) & set(self._roles.ignored)
+        in_table = np.searchsorted(self.table.lines, self.lines[rows])
+        stale = own_columns(self.table) & set(self._roles.ignored)
         columns = [column for p, column in enumerate(self.table.columns) if p not in stale]
-        every_row = (column.cells() for column in columns)
-        return [c.name for c in columns], [[cells[row] for row in rows] for cells in every_row]
+        return [column.name for column in columns], [column.cells(in_table) for column in columns]
 
     def encode(self, queries: Any, used: Sequence[bool] | None = None) -> Floats:
         """Queries as rows like those of `x`, with NaN if missing and -1 for an unseen level.
@@ -148,7 +151,7 @@ class Dataset:
         part.x, part.y = np.ascontiguousarray(self.x[rows]), np.ascontiguousarray(self.y[rows])
         part.lines = self.lines[rows]
         part.groups = None if self.groups is None else self.groups[rows]
-        part._room = {}
+        part._rooms = defaultdict(Room)
         return part
 
     def copies(self) -> Ints:
@@ -173,28 +176,12 @@ class Dataset:
             self.y = np.hstack(
                 [_padded(self.y[:, columns], output.width) for columns, output in old]
             )
-            self._room.pop("y", None)
         self.schema, self.table = new.schema, None
-        self._append("x", new.x)
-        self._append("y", new.y)
-        self._append("lines", self._next("lines", len(table)))
+        self.x = self._rooms["x"].append(self.x, new.x)
+        self.y = self._rooms["y"].append(self.y, new.y)
+        self.lines = self._rooms["lines"].count_on(self.lines, len(table))
         if self.groups is not None:
-            self._append("groups", self._next("groups", len(table)))
-
-    def _next(self, name: str, count: int) -> Any:
-        """Numbers that no row has yet. After one append, the last is the largest."""
-        old = getattr(self, name)
-        start = old[-1] if name in self._room else old.max(initial=0)
-        return start + np.arange(1, count + 1)
-
-    def _append(self, name: str, new: Any) -> None:
-        old, room = getattr(self, name), self._room.get(name)
-        length = len(old) + len(new)
-        if room is None or old.base is not room or len(room) < length:
-            room = self._room[name] = np.empty((length + length // 2, *old.shape[1:]), old.dtype)
-            room[: len(old)] = old
-        room[len(old) : length] = new
-        setattr(self, name, room[:length])
+            self.groups = self._rooms["groups"].count_on(self.groups, len(table))
 
     def _learn(self, table: Table, roles: Roles, classify: bool) -> None:
         schema = blank_schema(table, roles)
@@ -214,26 +201,7 @@ class Dataset:
         self.notices = reading_notices(table, roles, coded)
         self._ignored = [table.names[position] for position in roles.ignored]
         self.group = None if roles.group is None else table.names[roles.group]
-        self._room: dict[str, Any] = {}  # Arrays with space for more rows, by attribute.
-        if len(self) == len(table):
-            self._share_numbers(table, roles)
-
-    def _share_numbers(self, table: Table, roles: Roles) -> None:
-        """Let the table look at `x` and `y`, and free its own copy of their numbers."""
-        pairs = [
-            (position, values)
-            for position, part, values in zip(
-                roles.inputs, self.schema.inputs, self.x.T, strict=True
-            )
-            if part.kind != "category"
-        ]
-        if not any(output.classes for output in self.schema.outputs):
-            pairs += zip(roles.outputs, self.y.T, strict=True)
-        for position, values in pairs:
-            if table.columns[position].kind == "number":
-                table.columns[position].stored = table.columns[position].stored._replace(
-                    values=values
-                )
+        self._rooms: dict[str, Room] = defaultdict(Room)
 
     def _with_rows(self) -> "Dataset":
         if len(self) == 0 and self.table is not None and len(self.table):

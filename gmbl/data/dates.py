@@ -4,6 +4,7 @@ A time with no zone counts as UTC, so that results do not depend on where they a
 """
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from math import isnan, nan
 
@@ -30,6 +31,10 @@ def readings(word: str) -> tuple[float, float]:
     """The word's value if the day comes before the month, and if after. NaN for none."""
     if not 4 <= len(word) <= 40 or not (word[0].isdigit() or " " in word):
         return nan, nan
+    if word[4:5] == "-" == word[7:8] and word[10:11] in "T " and word[13:14] in ":":
+        with suppress(ValueError):  # The usual case, at a tenth of the cost.
+            moment = datetime.fromisoformat(word)
+            return (moment.replace(tzinfo=moment.tzinfo or UTC).timestamp(),) * 2
     word = word.lower()
     if ":" in word[:3]:
         return (_clock(word),) * 2

@@ -24,6 +24,8 @@ def new_examples(
     categorical: Sequence[Key],
     groups: Any,
 ) -> tuple[Table, Roles]:
+    if input_names is None and isinstance(x, list | tuple) and not x:
+        raise GmblError("x is empty, so its columns are unknown. Give input_names too.")
     input_names, inputs = _named_columns(x, "x", input_names)
     output_names, outputs = _named_columns(y, "y", output_names)
     if not any(output_names):

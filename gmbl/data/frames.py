@@ -27,6 +27,8 @@ def split_columns(data: Any, what: str, width: int | None) -> tuple[list[str], l
         if width is not None and width > 1:
             return split_columns(data.to_frame().T.infer_objects(), what, width)
         names, columns = [data.name] if isinstance(data.name, str) else [], [data]
+    elif getattr(getattr(data, "dtype", None), "names", None):
+        names, columns = list(data.dtype.names), [data[name] for name in data.dtype.names]
     elif isinstance(data, Mapping):
         names, columns = [str(name) for name in data], list(data.values())
     elif isinstance(data, Sequence) and data and all(isinstance(row, Mapping) for row in data):
@@ -51,7 +53,7 @@ def make_table(what: str, names: Sequence[str], columns: Sequence[Stored]) -> Ta
 
 
 def _matrix(data: Any, what: str, width: int | None) -> Any:
-    matrix = np.asanyarray(data) if hasattr(data, "__array__") else np.array(data, dtype=object)
+    matrix = _array(data)
     if matrix.ndim > 2:
         raise GmblError(f"{what} must have rows and columns, but its shape is {matrix.shape}.")
     if matrix.ndim == 2:
@@ -61,11 +63,16 @@ def _matrix(data: Any, what: str, width: int | None) -> Any:
     return matrix.reshape((1, -1) if width is not None and width > 1 else (-1, 1))
 
 
+def _array(data: Any) -> Any:
+    """A list keeps its objects, since numpy would turn numbers beside text into text."""
+    if isinstance(data, np.ndarray) and hasattr(data, "mask"):
+        return np.array(data.tolist(), dtype=object)
+    return np.asarray(data, None if hasattr(data, "__array__") else object)
+
+
 def _store(column: Any, what: str) -> Stored:
-    if np.ma.isMaskedArray(column) if type(column).__name__ == "MaskedArray" else False:
-        column = column.tolist()
     is_category = str(getattr(column, "dtype", "")) == "category"
-    cells = np.atleast_1d(np.asarray(column, None if hasattr(column, "dtype") else object))
+    cells = np.atleast_1d(_array(column))
     if cells.ndim > 1:
         raise GmblError(f"Each column of {what} must be flat, but one has the shape {cells.shape}.")
     if cells.dtype.kind in "iuf":
@@ -82,9 +89,11 @@ def _store(column: Any, what: str) -> Stored:
 def _store_objects(cells: list[Any], what: str) -> Stored:
     values, words = np.full(len(cells), np.nan), [""] * len(cells)
     for row, cell in enumerate(cells):
-        if isinstance(cell, str | bool | np.bool_):
+        if type(cell) is float:
+            values[row] = cell
+        elif isinstance(cell, str | bool | np.bool_):
             words[row] = str(cell)
-        elif cell is None or str(type(cell).__name__) in ("NAType", "NaTType"):
+        elif cell is None or type(cell).__name__ in ("NAType", "NaTType"):
             pass
         elif isinstance(cell, Number) and not isinstance(cell, complex | np.timedelta64):
             values[row] = cell
@@ -95,6 +104,8 @@ def _store_objects(cells: list[Any], what: str) -> Stored:
                 f"{what}, row {row + 1}: expected a number, a date or text, but found a "
                 f"{type(cell).__name__}. Give rows of one length, with one value a column."
             )
+    if not any(words):
+        return Stored(values)
     collector = Collector()
     collector.add_mixed(values, words)
     return collector.stored()

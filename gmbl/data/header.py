@@ -1,17 +1,21 @@
-"""Telling titles, the header and a line of units from the first row."""
+"""Telling titles, the header and a line of units from the first row.
+
+The columns that hold numbers further down do the telling: a header has words in them.
+"""
 
 import re
 from itertools import pairwise
 from typing import NamedTuple
 
-from gmbl.data.dialect import WHITE_SPACE
-from gmbl.data.records import Record, filled_length
+from gmbl.data.numerals import readings
+from gmbl.data.records import Record, could_be_row, filled_length
 from gmbl.data.separator import is_value, is_word
 from gmbl.data.text import MISSING, name_key, tidy, unguard
 
 _UNIT = (
     r"[\[(].*[\])]|.*[%°/²³µ^$€£].*|-+|=+|[kmcnuMG]?(?:m|g|s|l|L|Pa|N|V|A|W|Wh|J|Hz|mol|bar)[23]?"
-    r"|K|C|F|h|d|t|min|sec|deg|degC|rad|rpm|ppm|ppb|psi|dB|in|ft|lb|pcs|days?|years?|EUR|USD|units?"
+    r"|K|C|F|h|d|t|min|sec|deg|degC|rad|rpm|ppm|ppb|psi|dB|in|ft|lb|pcs|EUR|USD|percent"
+    r"|(?i:unit|second|minute|hour|day|year|meter|metre|gram|liter|litre|volt|amp|degree)s?"
 )
 
 
@@ -22,31 +26,24 @@ class Top(NamedTuple):
 
 
 def find_top(records: list[Record], width: int, separator: str, known: set[str] | None) -> Top:
-    """`known` holds the keys of names that a header is sure to have one of."""
+    """For queries, `known` holds the keys of the names that a header would have."""
     table = [record for record in records if _fits(record, width, separator)]
     numeric = _numeric_columns(table, width)
-    first_row = next((r for r in table if _is_row(r, numeric)), None)
-    above = [record for record in table if first_row is None or record.line < first_row.line]
-
-    header = next((r for r in above or table[:1] if known and _names_one_of(r, known)), None)
+    clean = next((i for i, r in enumerate(table) if _is_clean_row(r, numeric)), len(table))
+    header = _header_with(known, table[: clean + 1]) if known else None
     if header is None and numeric:
-        header = _best_header(above) or _header_of_numbers(table, separator)
+        above = [record for record in table[:clean] if not (known and record.is_comment)]
+        header = _best_header(above, numeric) or _header_of_numbers(table, separator)
     elif header is None and known is None:
         header = _header_above_words(table)
-    if header is not None and header.is_comment:
-        header = _plain_header_below(header, above, known)
 
     if header is None:
-        start = first_row.line if first_row else table[0].line if table else records_end(records)
+        rows = [r for r in records if _starts_rows(r, width, separator, numeric, bool(known))]
     else:
-        start = header.line + 1
-        below = next((record for record in records if record.line >= start), None)
-        if below in above and below and numeric and _is_units(below):
-            start = below.line + 1
-    # A line of numbers is never a title: as a row, it is reported for its length.
-    misfit = next((r for r in records if r.line < start and _is_misfit_row(r, width)), None)
-    if misfit and header is None:
-        start = misfit.line
+        rows = [record for record in records if record.line > header.line]
+        if rows and rows[0] in table and _tally(rows[0], numeric)[1] and _is_units(rows[0]):
+            rows.pop(0)
+    start = rows[0].line if rows else float("inf")
     return Top(
         header,
         [record for record in records if record.line < start and record is not header],
@@ -54,20 +51,16 @@ def find_top(records: list[Record], width: int, separator: str, known: set[str] 
     )
 
 
-def records_end(records: list[Record]) -> int:
-    return records[-1].line + 1 if records else 1
-
-
 def _fits(record: Record, width: int, separator: str) -> bool:
     length, filled = len(record.cells), filled_length(record.cells)
     if record.is_comment:
-        return separator != WHITE_SPACE and length == width > 1
+        return length == width and could_be_row(record, separator)
     return 0 < filled <= width <= length
 
 
 def _numeric_columns(table: list[Record], width: int) -> list[int]:
-    """Those that hold more numbers than words, in the lines that hold any number."""
-    rows = [r.cells for r in table if any(map(is_value, r.cells))][-30:]
+    """Those with no more words than numbers, in the last lines that hold any number."""
+    rows = [record.cells for record in table[-30:] if any(map(is_value, record.cells))]
     return [
         column
         for column in range(width)
@@ -76,46 +69,56 @@ def _numeric_columns(table: list[Record], width: int) -> list[int]:
     ]
 
 
-def _is_row(record: Record, numeric: list[int]) -> bool:
-    if not numeric or (record.is_comment and is_word(record.cells[0]) and 0 in numeric):
-        return False
+def _tally(record: Record, numeric: list[int]) -> tuple[int, int]:
+    """How many numbers and how many words the record has in the numeric columns."""
     cells = [record.cells[column] for column in numeric]
-    values, words = sum(map(is_value, cells)), sum(map(is_word, cells))
-    if values:
-        is_padded_note = is_word(record.cells[0]) and 0 in numeric and not cells[-1].strip()
-        return values >= words and not is_padded_note
-    return (
-        words == 0
-        and (filled_length(record.cells) > 1 or not is_word(record.cells[0]))
-        and any(cell.strip() for cell in cells)
-    )
+    return sum(map(is_value, cells)), sum(map(is_word, cells))
 
 
-def _is_misfit_row(record: Record, width: int) -> bool:
-    values = sum(map(is_value, record.cells))
-    return not record.is_comment and values > 0 and 2 * values >= len(record.cells) != width
+def _is_clean_row(record: Record, numeric: list[int]) -> bool:
+    values, words = _tally(record, numeric)
+    return words == 0 and 2 * values > len(numeric)
 
 
-def _names_one_of(record: Record, known: set[str]) -> bool:
-    return any(name_key(unguard(tidy(cell))) in known for cell in record.cells)
+def _starts_rows(
+    record: Record, width: int, separator: str, numeric: list[int], is_query: bool
+) -> bool:
+    """Whether this is no title. A faulty row counts, so that it is reported and not skipped."""
+    fits = _fits(record, width, separator)
+    if record.is_comment:
+        return fits and any(map(is_value, record.cells))
+    cells = [cell for cell in record.cells if cell.strip()]
+    if is_query or not cells:
+        return is_query
+    is_padded_title = filled_length(record.cells) == 1 < width and is_word(cells[0])
+    if fits:
+        return not is_padded_title
+    text_columns = width - len(numeric)
+    return any(map(is_value, cells)) and sum(map(is_word, cells)) <= text_columns
 
 
-def _best_header(above: list[Record]) -> Record | None:
-    """The line with the most names, in the last paragraph that has a full one."""
-    candidates = [record for record in above if not record.is_comment] or above[-1:]
-    if not candidates:
+def _header_with(known: set[str], candidates: list[Record]) -> Record | None:
+    """The line with the most known names. One with other numbers is a row, whatever its words."""
+
+    def score(record: Record) -> int:
+        others = [c for c in record.cells if name_key(unguard(tidy(c))) not in known]
+        return 0 if any(map(is_value, others)) else len(record.cells) - len(others)
+
+    best = max(candidates[:30], key=score, default=None)
+    return best if best and score(best) else None
+
+
+def _best_header(above: list[Record], numeric: list[int]) -> Record | None:
+    """The line with the most names, and of several the last that is neither comment nor units."""
+    wordy = [record for record in above if (t := _tally(record, numeric))[1] > t[0]]
+    most = max(map(_name_count, wordy), default=0)
+    full = [record for record in wordy if _name_count(record) == most]
+    if not full or (most == 1 and filled_length(full[0].cells) == 1 < len(full[0].cells)):
         return None
-    most = max(map(_name_count, candidates))
-    if most < 2 < len(candidates[0].cells):
-        return None  # A title that a spreadsheet has padded with empty cells.
-    for position in range(len(candidates) - 1, 0, -1):
-        if candidates[position].line > candidates[position - 1].line + 1:
-            paragraph = candidates[position:]
-            if max(map(_name_count, paragraph)) == most:
-                candidates = paragraph
-                break
-    names = [candidates[0], *(record for record in candidates[1:] if not _is_units(record))]
-    return max(candidates if _name_count(names[0]) < most else names, key=_name_count)
+    full = [record for record in full if not record.is_comment] or full[-1:]
+    if len(numeric) == 1:
+        return full[0]  # A later one may be a row with a stray word.
+    return next((record for record in reversed(full) if not _is_units(record)), full[0])
 
 
 def _name_count(record: Record) -> int:
@@ -124,46 +127,51 @@ def _name_count(record: Record) -> int:
     return len(names) + has_unnamed_index
 
 
-def _plain_header_below(comment: Record, above: list[Record], known: set[str] | None) -> Record:
-    """A comment that happens to mention a column yields to a real header."""
-    return next(
-        (r for r in above if not r.is_comment and known and _names_one_of(r, known)), comment
-    )
-
-
 def _is_units(record: Record) -> bool:
     cells = [cell.strip() for cell in record.cells if cell.strip() not in MISSING]
-    return 2 * sum(bool(re.fullmatch(_UNIT, cell)) for cell in cells) > len(cells)
+    units = sum(len(cell) < 30 and bool(re.fullmatch(_UNIT, cell)) for cell in cells)
+    return 2 * units > len(cells) and not any(map(is_value, cells))
 
 
 def _header_of_numbers(table: list[Record], separator: str) -> Record | None:
-    """Years, wavelengths or the 0, 1, 2 of pandas: evenly rising whole numbers above fractions."""
-    if len(table) < 6:
-        return None
+    """Years, wavelengths or the 0, 1, 2 of pandas: rising numbers unlike the cells below them."""
     first, rows = table[0], table[1:]
-    whole = {
-        j: int(cell) for j, cell in enumerate(first.cells) if re.fullmatch(r" *\d{1,9} *", cell)
-    }
-    steps = {b - a for a, b in pairwise(whole.values())}
-    if len(steps) != 1 or min(steps) <= 0 or len(whole) != sum(map(is_value, first.cells)):
+    names = {j: _number(cell) for j, cell in enumerate(first.cells) if is_value(cell)}
+    numbers = list(names.values())
+    if len(rows) < 2 or len(names) < 2 or not all(a < b for a, b in pairwise(numbers)):
         return None
-    if not any(is_word(cell) and is_value(rows[0].cells[j]) for j, cell in enumerate(first.cells)):
-        has_name = any(
-            all(r.cells[j] != c for r in rows) for j, c in enumerate(first.cells) if not is_value(c)
-        )
-        from_pandas = separator == "," and list(whole.values()) == list(range(len(whole)))
-        if len(whole) < 3 or not (from_pandas or (has_name and min(whole.values()) > 99)):
-            return None
-    fractions = [sum(not row.cells[j].strip().lstrip("-").isdigit() for row in rows) for j in whole]
-    return first if 2 * sum(f > 0.8 * len(rows) for f in fractions) > len(whole) else None
+    below = {j: [_number(r.cells[j]) for r in rows[:30] if is_value(r.cells[j])] for j in names}
+    has_name = any(
+        is_word(cell) and all(row.cells[j : j + 1] != [cell] for row in rows)
+        for j, cell in enumerate(first.cells)
+    )
+    above_fractions = len(rows) >= 5 and all(
+        first.cells[j].strip().isdigit() and sum(x % 1 > 0 for x in below[j]) > 0.7 * len(below[j])
+        for j in names
+    )
+    if numbers[0] >= 100:
+        far = all(_is_far(names[j], below[j]) for j in names)
+        return first if has_name and (far or above_fractions) else None
+    from_pandas = separator == "," and len(names) + has_name >= 3
+    is_count = numbers == list(range(len(numbers)))
+    return first if from_pandas and is_count and above_fractions else None
+
+
+def _number(cell: str) -> float:
+    point, comma = readings(cell.strip())
+    return comma if point != point else point
+
+
+def _is_far(value: float, others: list[float]) -> bool:
+    low, high = min(others, default=value), max(others, default=value)
+    return abs(value - (low + high) / 2) > 3 * (high - low) + 0.2 * value
 
 
 def _header_above_words(table: list[Record]) -> Record | None:
     """With no numbers to go by, a header is a line whose words do not come again below it."""
-    candidates = [record for record in table if not record.is_comment] or table[-1:]
-    if not candidates:
+    if not table:
         return None
-    first = max(candidates[:5], key=lambda record: filled_length(record.cells))
+    first = max(table[:5], key=lambda record: filled_length(record.cells))
     repeats = any(
         cell.strip() and cell == other
         for record in table

@@ -6,14 +6,16 @@ import os
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from gmbl.data.limits import MAX_LINE_LENGTH
 from gmbl.data.text import plain
 from gmbl.errors import GmblError
 from gmbl.files import FilePath
+from gmbl.report import Advance, reporter
 
+_LONG_READ = 50_000_000  # Bytes.
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers", ".parquet")
 
 
@@ -25,6 +27,7 @@ class Lines:
         self.encoding = encoding
         self.live = eager and not stream.seekable()
         self.count = 0
+        self.advance: Advance = lambda size: None
         self._read = stream.read1 if self.live else stream.read
         self._decoder = io.IncrementalNewlineDecoder(
             codecs.getincrementaldecoder(encoding)(), translate=True
@@ -59,6 +62,7 @@ class Lines:
         try:
             data = self._read(size)
             self._ended = not data
+            self.advance(len(data))
             return self._decoder.decode(data, final=self._ended)
         except (OSError, EOFError, zlib.error) as error:
             raise GmblError(
@@ -97,5 +101,9 @@ def open_lines(source: FilePath, encoding: str, eager: bool = False) -> Iterator
         stream = opener(source, "rb")
     except OSError as error:
         raise GmblError(f"Cannot read {name}: {error.strerror}. Check the path.") from error
-    with stream:
-        yield Lines(stream, name, encoding, eager)
+    size = 0 if eager else os.fstat(stream.fileno()).st_size
+    with stream, ExitStack() as stack:
+        lines = Lines(stream, name, encoding, eager)
+        if size > _LONG_READ and not name.lower().endswith(".gz"):
+            lines.advance = stack.enter_context(reporter().task(f"Reading {name}", size))
+        yield lines

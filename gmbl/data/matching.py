@@ -14,8 +14,13 @@ def all_names(schema: Schema) -> list[str]:
     return list(schema.columns) or [part.name for part in schema.inputs + schema.outputs]
 
 
-def match_inputs(table: Table, schema: Schema, used: Sequence[bool] | None) -> list[int | None]:
-    """Each input's position among the queries' columns. One that is not `used` may be absent."""
+def match_inputs(
+    table: Table, schema: Schema, used: Sequence[bool] | None, whole_rows: bool = False
+) -> list[int | None]:
+    """Each input's position among the queries' columns. One that is not `used` may be absent.
+
+    With `whole_rows`, unnamed columns may also be all those of the data.
+    """
     inputs, everything = [part.name for part in schema.inputs], all_names(schema)
     positions = _by_name(table, inputs)
     is_unnamed = everything == [f"x{number}" for number in range(1, len(everything) + 1)]
@@ -24,18 +29,21 @@ def match_inputs(table: Table, schema: Schema, used: Sequence[bool] | None) -> l
             if position is None and (used is None or used[index]):
                 raise _absent(table, inputs[index])
         return positions
-    outputs = {output.name for output in schema.outputs}
     width = len(table.columns)
-    padded = width - (width > 1 and table.columns[-1].kind == "empty")
-    for names in (inputs, everything, [name for name in everything if name not in outputs]):
+    forms = [inputs]
+    if whole_rows:
+        outputs = {output.name for output in schema.outputs}
+        forms += [everything, [name for name in everything if name not in outputs]]
+        if width == len(everything) + 1 and table.columns[-1].kind == "empty":
+            width -= 1
+    for names in forms:
         if len(names) == width:
             return [names.index(name) for name in inputs]
-    if padded == len(everything):
-        return [everything.index(name) for name in inputs]
-    where = table.origin.where(0) if len(table) else table.source
+    where = table.origin.where(0) if len(table) and table.origin.is_file else table.source
     raise GmblError(
-        f"{where}: expected {count(len(inputs), 'value')} ({listed(inputs)}), or all "
-        f"{len(everything)} columns of the data, but found {width}."
+        f"{where}: expected {count(len(inputs), 'value')} in a row ({listed(inputs)})"
+        + f", or all {len(everything)} columns of the data" * whole_rows
+        + f", but found {width}."
     )
 
 

@@ -1,6 +1,7 @@
 """What a user should hear about how a table became a data set."""
 
 import unicodedata
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -8,24 +9,24 @@ from gmbl.data.coding import Coded
 from gmbl.data.roles import Roles
 from gmbl.data.table import Table
 from gmbl.data.text import count, listed, quoted
-from gmbl.errors import GmblError
-
-_TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "mean", "average"}
 
 
 def reading_notices(table: Table, roles: Roles, coded: Coded) -> list[str]:
     notices = list(table.notices)
+    labelled = {part.name: part.levels for part in coded.schema.inputs if part.levels}
+    labelled |= {part.name: part.classes for part in coded.schema.outputs if part.classes}
     for reason in dict.fromkeys(filter(None, roles.ignored.values())):
         names = [table.names[p] for p, other in roles.ignored.items() if other == reason]
-        notices.append(f"Ignored {listed(names)}: {reason}.")
+        notices.append(f"Ignored {listed(names)} ({reason}).")
     if len(coded.lines) < len(table):
         notices.append(_left_out(table, roles, coded))
-    for position, part in zip(roles.inputs, coded.schema.inputs, strict=True):
-        if part.kind == "number" and (unit := table.columns[position].spelling.unit):
-            notices.append(f"Read {part.name} as numbers, without the {quoted(unit)}.")
-        notices += _near_twins(part.name, part.levels)
-    for output in coded.schema.outputs:
-        notices += _near_twins(output.name, output.classes)
+    for column in (table.columns[position] for position in roles.inputs + roles.outputs):
+        if column.kind == "number" and column.spelling.unit and column.name not in labelled:
+            notices.append(
+                f"Read {column.name} as numbers, without {quoted(column.spelling.unit)}."
+            )
+    for name, levels in labelled.items():
+        notices += near_twins(name, levels)
     return notices
 
 
@@ -44,7 +45,7 @@ def _left_out(table: Table, roles: Roles, coded: Coded) -> str:
     )
 
 
-def _near_twins(name: str, levels: tuple[str, ...]) -> list[str]:
+def near_twins(name: str, levels: Sequence[str]) -> list[str]:
     """Levels that may be one, mistyped. They are not merged: AA and Aa are two genotypes."""
     seen: dict[str, str] = {}
     for level in levels:
@@ -55,28 +56,3 @@ def _near_twins(name: str, levels: tuple[str, ...]) -> list[str]:
                 "levels. If they are one, spell them alike."
             ]
     return []
-
-
-def refuse_totals(table: Table) -> None:
-    """A last row that is labelled as a total, and is one, would pass for an outlier."""
-    last = len(table) - 1
-    labels = [column.stored.text(last) for column in table.columns[:3]] if last >= 2 else []
-    label = next((text for text in labels if text.lower().rstrip(":") in _TOTALS), None)
-    if label is None:
-        return
-    for column in table.columns:
-        values = column.stored.spread(column.spelling.numbers.values(table.dialect.decimal == "."))
-        above = values[:last][np.isfinite(values[:last])]
-        if len(set(above[:100].tolist())) < 2:
-            continue
-        is_mean = label.lower().rstrip(":") in ("mean", "average")
-        is_once = all(
-            other.stored.word_counts()[other.stored.words.index(label)] == 1
-            for other in table.columns[:3]
-            if label in other.stored.words
-        )
-        if is_once and np.isclose(values[last], above.mean() if is_mean else above.sum(), 1e-3, 0):
-            raise GmblError(
-                f"{table.origin.where(last)}: the row {quoted(label)} sums up the rows above it, "
-                "and is no measurement. Delete it."
-            )

@@ -58,7 +58,7 @@ def reads_two_ways(word: str) -> bool:
 
 def is_identifier(word: str) -> bool:
     """Whether these are digits that a float would not give back, such as 007."""
-    return _IDENTIFIER.fullmatch(word) is not None
+    return _IDENTIFIER.fullmatch(word) is not None and repr(float(word)) != word + ".0"
 
 
 def split_unit(word: str) -> tuple[str, str]:

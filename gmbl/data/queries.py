@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -9,16 +10,17 @@ from gmbl.arrays import Floats
 from gmbl.data.coding import code_queries
 from gmbl.data.column import Origin
 from gmbl.data.dialect import WHITE_SPACE, Notation
+from gmbl.data.levels import are_words
 from gmbl.data.lines import open_lines
 from gmbl.data.matching import all_names, match_inputs
+from gmbl.data.notices import near_twins
+from gmbl.data.ours import own_columns
 from gmbl.data.reader import Reader
 from gmbl.data.records import split_records
-from gmbl.data.roles import own_columns
 from gmbl.data.schema import Schema
 from gmbl.data.storage import Collector
 from gmbl.data.table import Table
-from gmbl.data.text import find_name, quoted, tidy
-from gmbl.data.writer import Cell
+from gmbl.data.text import Cell, find_name, quoted, tidy
 from gmbl.errors import GmblError
 from gmbl.files import FilePath
 
@@ -45,36 +47,42 @@ def from_file(
 ) -> Iterator[Batch]:
     """At least one batch. From a pipe, a batch is all the lines that have arrived."""
     with open_lines(source, encoding, eager=True) as lines:
-        positions = None
-        for table in Reader(lines, all_names(schema)).parts():
-            if not table.columns:
-                yield from from_texts([], schema)
-                return
-            is_first = positions is None
-            positions = positions or match_inputs(table, schema, used)
-            if is_first:
-                names = _names(table, positions, schema)
-                shown = [p for p in range(len(names)) if p not in _stale(names, positions, schema)]
-            if is_first or len(table):
-                yield Batch(
-                    [names[position] for position in shown],
-                    [table.columns[position].cells() for position in shown],
-                    code_queries(table, positions, schema),
-                    table.notices if is_first else (),
-                )
+        tables = Reader(lines, all_names(schema)).parts()
+        first = next(tables)
+        if not first.columns:
+            yield from from_texts([], schema)
+            return
+        positions = match_inputs(first, schema, used, whole_rows=True)
+        names = _names(first, positions, schema)
+        stale = own_columns(first, [output.name for output in schema.outputs]) - set(positions)
+        shown = [position for position in range(len(names)) if position not in stale]
+        as_text = {
+            p for p, part in zip(positions, schema.inputs, strict=True) if are_words(part.levels)
+        }
+        for table in chain([first], filter(len, tables)):
+            yield Batch(
+                [names[position] for position in shown],
+                [table.columns[p].cells(verbatim=p in as_text) for p in shown],
+                code_queries(table, positions, schema),
+                [*table.notices, *_misspelled(table, positions, schema)] if table is first else (),
+            )
 
 
 def from_texts(texts: Sequence[str], schema: Schema, used: Used = None) -> Iterator[Batch]:
     """One batch of the inputs in texts such as "1 2 red", "1,2,red" or "a=1 b=2 color=red"."""
     columns: list[list[Cell]] = [[] for _ in schema.inputs]
     x = np.empty((len(texts), len(schema.inputs)))
+    notices: dict[str, None] = {}
     for row, text in enumerate(texts):
         table = _one_query(text, schema)
         positions = match_inputs(table, schema, used)
         x[row] = code_queries(table, positions, schema)[0]
-        for cells, position in zip(columns, positions, strict=True):
-            cells.append(None if position is None else table.columns[position].cells()[0])
-    yield Batch([part.name for part in schema.inputs], columns, x)
+        for cells, p, part in zip(columns, positions, schema.inputs, strict=True):
+            cells += (
+                [None] if p is None else table.columns[p].cells(verbatim=are_words(part.levels))
+            )
+        notices |= dict.fromkeys(_misspelled(table, positions, schema))
+    yield Batch([part.name for part in schema.inputs], columns, x, list(notices))
 
 
 def _one_query(text: str, schema: Schema) -> Table:
@@ -126,7 +134,7 @@ def _names(table: Table, positions: list[int | None], schema: Schema) -> list[st
     return [names.get(position, f"column{position + 1}") for position in range(len(table.columns))]
 
 
-def _stale(names: list[str], positions: list[int | None], schema: Schema) -> set[int]:
-    """Columns from an earlier prediction of these outputs, which the new one replaces."""
-    outputs = [output.name for output in schema.outputs]
-    return own_columns([*names, *outputs]) - set(positions)
+def _misspelled(table: Table, positions: list[int | None], schema: Schema) -> Iterator[str]:
+    for position, part in zip(positions, schema.inputs, strict=True):
+        if part.levels and position is not None and not near_twins(part.name, part.levels):
+            yield from near_twins(part.name, [*part.levels, *table.columns[position].labels()[1]])

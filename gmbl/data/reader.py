@@ -16,7 +16,7 @@ from gmbl.data.dialect import WHITE_SPACE, Dialect
 from gmbl.data.layout import find_layout, is_content
 from gmbl.data.lines import Lines, open_lines
 from gmbl.data.numerals import is_identifier
-from gmbl.data.records import Record, filled_length, split_records
+from gmbl.data.records import Record, could_be_row, filled_length, split_records
 from gmbl.data.storage import Collector
 from gmbl.data.table import Table
 from gmbl.data.text import count
@@ -47,6 +47,8 @@ class Reader:
         self._width = len(self._layout.names)
         self._first_block = head[self._layout.start :]
         self._plain: list[bool] | None = None  # Which columns hold plain numbers.
+        # Bare separators at the end of a file are no queries, so they wait for a row below them.
+        self._empty_lines: list[int] = []
         self._start_table()
 
     def whole(self) -> Table:
@@ -95,22 +97,34 @@ class Reader:
 
     def _add(self, block: list[str]) -> None:
         first = self._lines.count - len(block) + 1
-        matrix = self._only_numbers(block) if self._plain and all(self._plain) else None
+        is_plain = self._plain and all(self._plain) and not self._empty_lines
+        matrix = self._only_numbers(block) if is_plain else None
         if matrix is not None:
             self._numbers.frombytes(np.arange(first, first + len(block), dtype=np.int32).tobytes())
             for collector, values in zip(self._collectors, matrix.T, strict=True):
                 collector.add_numbers(values)
             return
-        rows = []
-        for record in split_records(block, first, self._notation.separator, self._lines.block):
-            if (cells := self._cells(record)) is not None:
-                rows.append(cells)
-                self._numbers.append(record.line)
+        rows = self._rows(block, first)
         for position, column in enumerate(zip(*rows, strict=True)):
             if self._plain and self._plain[position]:
                 self._collectors[position].add_mixed(_floats(column, self._decimal), column)
             else:
                 self._collectors[position].add_words(column)
+
+    def _rows(self, block: list[str], first: int) -> list[list[str]]:
+        rows = []
+        for record in split_records(block, first, self._notation.separator, self._lines.block):
+            cells = self._cells(record)
+            if cells == [] and self._keeps_empty_rows:
+                self._empty_lines.append(record.line)
+            if cells or self._lines.live or self._width == 1:
+                rows += [[""] * self._width] * len(self._empty_lines)
+                self._numbers.extend(self._empty_lines)
+                self._empty_lines.clear()
+            if cells:
+                rows.append(cells)
+                self._numbers.append(record.line)
+        return rows
 
     def _only_numbers(self, block: list[str]) -> Floats | None:
         separator = self._notation.separator
@@ -129,14 +143,20 @@ class Reader:
         return matrix if matrix.shape == (len(block), self._width) else None
 
     def _cells(self, record: Record) -> list[str] | None:
-        """The record as a row, or None if it is a comment or holds nothing."""
+        """The record as a row, empty if it holds nothing, or None if it is a comment."""
         cells, width, padding = record.cells, self._width, self._layout.padding
+        if (
+            len(cells) == width
+            and cells[-1].strip()
+            and not (record.is_comment or record.is_broken)
+        ):
+            return cells
         filled = filled_length(cells)
         fits = filled <= width <= len(cells) <= width + padding
-        if record.is_comment and (not fits or width == 1 or self._is_remark(cells, filled)):
+        if record.is_comment and not (fits and could_be_row(record, self._notation.separator)):
             return None
         if filled == 0:
-            return [""] * width if self._keeps_empty_rows else None
+            return []
         if fits and not record.is_broken:
             return cells[:width] if padding else cells
         where = f"{self._lines.name}, line {record.line}"
@@ -154,11 +174,6 @@ class Reader:
             f"{where}: the row has {count(len(cells), 'cell')}, but the table has "
             f"{count(width, 'column')}. {remedy}"
         )
-
-    def _is_remark(self, cells: list[str], filled: int) -> bool:
-        """A spreadsheet pads a comment with empty cells, up to the width of the table."""
-        is_padded = filled == 1 and cells[0].lstrip()[1:2] == " "
-        return is_padded or self._notation.separator == WHITE_SPACE
 
 
 def _head(lines: Lines) -> list[str]:

@@ -22,6 +22,12 @@ def looks_like_comment(line: str) -> bool:
     return line.lstrip(" ").startswith(("#", "%", "```"))
 
 
+def could_be_row(comment: Record, separator: str) -> bool:
+    """Not among white space, and not if a spreadsheet has only padded it with empty cells."""
+    is_padded = filled_length(comment.cells) == 1 and comment.cells[0].lstrip()[1:2] == " "
+    return separator != WHITE_SPACE and len(comment.cells) > 1 and not is_padded
+
+
 def split_records(
     lines: list[str], first: int, separator: str, more: Callable[[], list[str]] = list
 ) -> Iterator[Record]:

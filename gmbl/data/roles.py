@@ -7,16 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from gmbl.data.column import Column
+from gmbl.data.ours import own_columns
 from gmbl.data.table import Table
 from gmbl.data.text import count, listed, name_key, quoted
 from gmbl.errors import GmblError
 
 Key = str | int
 
+WRITTEN_BY_US = "from an earlier prediction"
 _MOST_MISSING = 0.3
 _INDEX_NAMES = {"", "#", "rownames", "row.names", "unnamed: 0"}
-_BESIDE_PREDICTION = ("_low", "_high", "_mean_low", "_mean_high", "_noise")
-_LABELS_ROWS = "it only labels the rows"
 
 
 class Roles(NamedTuple):
@@ -48,54 +48,31 @@ def choose_roles(
         )
     letters = _letters(table, format)
     for position, letter in enumerate(letters):
-        if letter == "-" and position not in targets:
+        if position not in targets and (letter == "-" or (letter == "o" and targets)):
             ignored[position] = ""
     free = [p for p in range(len(table.columns)) if p not in ignored and p != grouping]
-    if not targets and letters:
-        targets = {position for position in free if letters[position] == "o"}
-
-    asked_for = targets | {p for p in free if letters and letters[p] == "i" and format is not None}
-    asked_for |= set(free) if letters else set()
-    ours = own_columns(table.names)
-    ignored |= {p: "gmbl wrote it" for p in free if p in ours and p not in asked_for}
-    free = [position for position in free if position not in ignored]
-    if not targets and not letters and free:
-        targets = {_default_output(table, free[-1], categories)}
-    for position in set(free) - targets - asked_for:
-        if reason := _reason_to_ignore(table, position, position in categories):
-            ignored[position] = reason
+    if letters:
+        targets = targets or {position for position in free if letters[position] == "o"}
+    else:
+        ignored |= dict.fromkeys(own_columns(table).intersection(free) - targets, WRITTEN_BY_US)
+        free = [position for position in free if position not in ignored]
+        targets = targets or {_default_output(table, p, categories) for p in free[-1:]}
+        for position in set(free) - targets:
+            if reason := _reason_to_ignore(table, position, position in categories):
+                ignored[position] = reason
 
     inputs = [position for position in free if position not in targets and position not in ignored]
     if not targets:
         raise GmblError(f"{table.source}: no column is left as the output. Name one with --target.")
     if not inputs:
-        why = "".join(f" {table.names[p]} is ignored: {r}." for p, r in ignored.items() if r)
+        why = "".join(f" Ignored {table.names[p]} ({r})." for p, r in ignored.items() if r)
         raise GmblError(
             f"{table.source}: no column is left as an input; it has {listed(table.names)}.{why} "
             "Separate columns by commas, semicolons, tabs or spaces, and choose the inputs "
             "with --format."
         )
-    ignored.pop(grouping, None)  # type: ignore[arg-type]
-    return Roles(inputs, sorted(targets), dict(sorted(ignored.items())), categories, grouping)
-
-
-def own_columns(names: Sequence[str]) -> set[int]:
-    """The columns that a prediction of ours added. Y_pred is one only where Y is there too."""
-    keys = [name.casefold() for name in names]
-    found = set()
-    for prediction, key in enumerate(keys):
-        if not key.endswith("_pred"):
-            continue
-        output = key.removesuffix("_pred")
-        if output in keys:
-            found.add(prediction)
-        beside = {output + suffix for suffix in _BESIDE_PREDICTION} | {"status"}
-        found |= {
-            position
-            for position in range(prediction + 1, len(keys))
-            if keys[position] in beside or keys[position].startswith((f"d{output}/d", "p_"))
-        }
-    return found
+    ignored = {position: ignored[position] for position in sorted(ignored) if position != grouping}
+    return Roles(inputs, sorted(targets), ignored, categories, grouping)
 
 
 def _letters(table: Table, format: str | None) -> str:
@@ -115,7 +92,8 @@ def _letters(table: Table, format: str | None) -> str:
 
 def _default_output(table: Table, position: int, categories: set[int]) -> int:
     column = table.columns[position]
-    if position not in categories and (column.kind == "date" or _labels_rows(column)):
+    is_label = _labels_rows(column) or _is_index(table, position)
+    if position not in categories and (column.kind == "date" or is_label):
         fault = "holds dates" if column.kind == "date" else "only labels the rows"
         raise GmblError(
             f"{table.source}: the last column, {column.name}, {fault}. Name the output with "
@@ -128,9 +106,9 @@ def _reason_to_ignore(table: Table, position: int, is_category: bool) -> str:
     column = table.columns[position]
     missing = np.count_nonzero(column.missing())
     if missing > _MOST_MISSING * len(column):
-        return f"it is missing in {missing / len(column):.0%} of the rows"
+        return f"missing in over {_MOST_MISSING:.0%} of the rows"
     if not is_category and (_is_index(table, position) or _labels_rows(column)):
-        return _LABELS_ROWS
+        return "only labels the rows"
     return ""
 
 

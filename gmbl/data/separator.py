@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from gmbl.data.dates import is_date
 from gmbl.data.dialect import WHITE_SPACE
+from gmbl.data.limits import MAX_COLUMNS
 from gmbl.data.numerals import is_number
-from gmbl.data.records import Record, split_records
+from gmbl.data.records import Record, filled_length, split_records, words
 from gmbl.data.text import is_missing_number
 
 ONE_COLUMN = "\t"  # Splits nothing in a file that has no separator.
@@ -32,17 +33,18 @@ class _Split(NamedTuple):
     words: list[str]
 
     def beats(self, preferred: "_Split") -> bool:
-        if self.rows > preferred.rows and self.values >= preferred.values > 0:
+        if self.rows < preferred.rows or self.values < max(preferred.values, 1):
+            return False
+        if self.rows > preferred.rows or self.quotes() < preferred.quotes():
             return True
         # The preferred character may be a decimal comma, or one tab among aligning spaces.
-        return (
-            self.rows >= preferred.rows
-            and self.values > preferred.values
-            and (len(self.words) < len(preferred.words) or preferred.values == 0)
-            and (
-                self.rows > preferred.rows or all(preferred.separator not in w for w in self.words)
-            )
+        return len(self.words) < len(preferred.words) and not any(
+            preferred.separator in word for word in self.words
         )
+
+    def quotes(self) -> int:
+        """The wrong separator leaves quotes inside its cells."""
+        return sum(word.count('"') for word in self.words)
 
 
 def choose_separator(lines: list[str]) -> str:
@@ -51,11 +53,15 @@ def choose_separator(lines: list[str]) -> str:
         if separator != WHITE_SPACE and not any(separator in line for line in lines):
             continue
         records = list(split_records(lines, 1, separator))
-        width = usual_width(records)
+        width = usual_width(records, separator)
+        if width > MAX_COLUMNS and best is None:
+            return separator
         if width < 2:
             continue
         rows = [record.cells for record in _uncommented(records) if len(record.cells) == width]
         cells = [cell for row in rows for cell in row]
+        if separator == ",":  # In "1,25 300,5" the space groups no thousands.
+            cells = ["word" if " " in cell.strip() and is_number(cell) else cell for cell in cells]
         split = _Split(
             separator, len(rows), sum(map(is_value, cells)), list(filter(is_word, cells))
         )
@@ -64,8 +70,10 @@ def choose_separator(lines: list[str]) -> str:
     return best.separator if best else ONE_COLUMN
 
 
-def usual_width(records: list[Record]) -> int:
+def usual_width(records: list[Record], separator: str) -> int:
     """The commonest number of cells. Lines of numbers outvote titles, and later lines win ties."""
+    if records and separator == WHITE_SPACE and all(record.is_comment for record in records):
+        return len(words(" ".join(records[-1].cells).lstrip("#% ")))
     votes: Counter[int] = Counter()
     for record in reversed(_uncommented(records)):
         votes[len(record.cells)] += 1 + min(3, sum(map(is_value, record.cells[-8:])))
@@ -73,4 +81,5 @@ def usual_width(records: list[Record]) -> int:
 
 
 def _uncommented(records: list[Record]) -> list[Record]:
-    return [record for record in records if not record.is_comment] or records[-1:]
+    filled = [record for record in records if filled_length(record.cells)]
+    return [record for record in filled if not record.is_comment] or filled[-1:] or records

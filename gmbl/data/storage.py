@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from gmbl.arrays import Floats, Ints
+from gmbl.arrays import Bools, Floats, Ints
 from gmbl.data.text import format_number
 
 Codes = np.ndarray[tuple[Any, ...], np.dtype[np.int32]]
@@ -17,36 +17,48 @@ _NO_CODES: Codes = np.empty(0, np.int32)
 class Stored(NamedTuple):
     """Row i is `words[codes[i]]`, or `values[i]` where it has no code: -1, or past their end."""
 
-    values: Floats  # NaN at words.
+    values: Floats
     codes: Codes = _NO_CODES
-    words: list[str] = []  # noqa: RUF012
+    words: Sequence[str] = ()
     kind: Literal["date", "text"] | None = None  # Known from the type of an array.
-
-    def word_counts(self) -> Ints:
-        return np.bincount(self.codes + 1, minlength=len(self.words) + 1)[1:]
-
-    def number_count(self) -> int:
-        return len(self.values) - int(np.count_nonzero(np.isnan(self.values)))
 
     def text(self, row: int) -> str:
         code = self.codes[row] if row < len(self.codes) else -1
         return self.words[code] if code >= 0 else format_number(self.values[row])
 
-    def spread(self, of_words: Floats, of_numbers: float | None = None) -> Floats:
-        """A value for each row: its word's, or else its own number or `of_numbers`."""
-        if of_numbers is None and np.isnan(of_words).all():
-            return self.values
-        result = self.values.copy() if of_numbers is None else np.full_like(self.values, of_numbers)
-        rows = np.flatnonzero(self.codes >= 0)
-        result[rows] = of_words[self.codes[rows]]
-        return result
+    def word_counts(self) -> Ints:
+        return np.bincount(self.codes + 1, minlength=len(self.words) + 1)[1:]
 
-    def each(self, of_words: Sequence[T], of_number: Callable[[float], T]) -> list[T]:
-        values, codes = self.values.tolist(), self.codes.tolist()
-        coded = [
-            of_words[c] if c >= 0 else of_number(x) for c, x in zip(codes, values, strict=False)
+    def number_rows(self) -> Bools:
+        """The rows that hold a number and no word."""
+        rows = self.values == self.values
+        rows[: len(self.codes)] &= self.codes < 0
+        return rows
+
+    def word_rows(self, words: Bools) -> Bools:
+        """The rows that hold one of these words."""
+        rows = np.zeros(len(self.values), bool)
+        rows[: len(self.codes)] = np.append(words, False)[self.codes]
+        return rows
+
+    def fill(self, of_words: Floats) -> Floats:
+        """Put each word's value in the rows of `values` that have no other use, and return it."""
+        if len(self.codes):
+            np.copyto(self.values[: len(self.codes)], of_words[self.codes], where=self.codes >= 0)
+        return self.values
+
+    def each(
+        self, rows: Ints | None, of_words: Sequence[T], of_number: Callable[[float], T]
+    ) -> list[T]:
+        """Something for each of the `rows`, which are indices or None for all."""
+        rows = np.arange(len(self.values)) if rows is None else rows
+        codes = np.full(len(rows), -1)
+        coded = rows < len(self.codes)
+        codes[coded] = self.codes[rows[coded]]
+        return [
+            of_words[code] if code >= 0 else of_number(value)
+            for code, value in zip(codes.tolist(), self.values[rows].tolist(), strict=True)
         ]
-        return coded + list(map(of_number, values[len(codes) :]))
 
     def factorize(self) -> tuple[Floats, Codes]:
         """The distinct numbers, and each row's index into the words followed by those numbers."""

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
+Cell = float | str | None
+
 MISSING = frozenset(
     {"", "?", "NA", "N/A", "n/a", "NaN", "nan", "<NA>"}
     | {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"}
@@ -12,22 +14,20 @@ MISSING = frozenset(
 # Among words these are levels like any other: pass and fail, K and Na.
 _MISSING_AMONG_NUMBERS = frozenset({"fail", "na", "n/a", "n.a.", "nan", "-nan", "+nan", "null"})
 
-_INVISIBLE = [0x2028, 0x2029, *range(0x202A, 0x202F), *range(0x2066, 0x206A)]
-_ESCAPES = {code: f"\\x{code:02x}" for code in [*range(0x20), *range(0x7F, 0xA0)]}
-_ESCAPES |= {code: f"\\u{code:04x}" for code in _INVISIBLE}
+_CONTROL = r"[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 _NUMERIC = re.compile(r"[+-]?\.?\d[\d.,:/eET +-]*")
 _NUMBER = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?")
 
 
 def plain(text: str) -> str:
     """The text with control characters spelled out, so that a terminal obeys none of them."""
-    return text if text.isprintable() else text.translate(_ESCAPES)
+    return text if text.isprintable() else re.sub(_CONTROL, lambda m: ascii(m[0])[1:-1], text)
 
 
 def tidy(text: str) -> str:
     """The one spelling of a name or label: on one line, trimmed, its accents composed."""
     if not text.isprintable():
-        text = re.sub("[\0\u200b\ufeff]", "", text)
+        text = re.sub(r"[\0\u200b\ufeff]|\x1b\[[\d;]*m", "", text)  # Padding and colours.
         text = plain(re.sub(r"[\t\r\n\xa0]+", " ", text).strip())
     return unicodedata.normalize("NFC", text.strip())
 
@@ -80,5 +80,5 @@ def unguard(text: str) -> str:
 
 def _looks_special(text: str) -> bool:
     text = text.lstrip("'")
-    is_formula = len(text) > 1 and text[0] in "=+-@"
+    is_formula = len(text) > 1 and text.lower().startswith(("=", "+", "-", "@", "sep="))
     return is_formula or (text != "" and text in MISSING) or bool(_NUMERIC.fullmatch(text))

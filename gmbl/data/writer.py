@@ -5,9 +5,7 @@ from typing import Any
 
 from gmbl.data.dialect import CSV, WHITE_SPACE, Dialect
 from gmbl.data.numerals import reads_two_ways
-from gmbl.data.text import format_number, guard, tidy
-
-Cell = float | str | None
+from gmbl.data.text import Cell, format_number, guard, tidy
 
 
 def format_header(names: Iterable[str], dialect: Dialect = CSV) -> str:
@@ -51,7 +49,7 @@ def _quote(text: str, dialect: Dialect) -> str:
     """Any character that could be taken for the separator is quoted, not just this dialect's."""
     needs_quotes = (
         any(mark in text for mark in '",;|')
-        or text.startswith(("#", "%", "```", "sep="))
+        or text.startswith(("#", "%", "```"))
         or (dialect.separator == WHITE_SPACE and len(text.split()) != 1)
     )
     return '"' + text.replace('"', '""') + '"' if needs_quotes else text

@@ -1,0 +1,32 @@
+import pytest
+
+from gmbl.data import reader
+from gmbl.data.dataset import Dataset
+from gmbl.data.lines import Lines
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(content, name="data.csv"):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return save
+
+
+@pytest.fixture
+def load(save):
+    return lambda content, **options: Dataset.load(save(content), **options)
+
+
+@pytest.fixture
+def read(save):
+    return lambda content, **options: reader.read_table(save(content), **options)
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    """A short file then takes the paths of a long one."""
+    block = Lines.block
+    monkeypatch.setattr(Lines, "block", lambda self, size=0: block(self, 64))

@@ -1,0 +1,134 @@
+"""Numbers, dates, labels and missing values."""
+
+import calendar
+
+import numpy as np
+import pytest
+
+from gmbl.data.dates import format_date
+from gmbl.errors import GmblError
+
+
+@pytest.fixture
+def column(read):
+    def column(cells, separator="\t", beside="1", above=""):
+        rows = "".join(f'"{cell}"{separator}{beside}\n' for cell in cells.split("|"))
+        return read(f"{above}a{separator}y\n{rows}").columns[0]
+
+    return column
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        ("1e3|-.5|+2.|1.5D+02", [1000, -0.5, 2, 150]),
+        ("\u22123.5|\uff11\uff12\uff0e\uff15", [-3.5, 12.5]),
+        ("1,234.5|1,234|12", [1234.5, 1234, 12]),
+        ("1.234,5|1.234|12", [1234.5, 1234, 12]),
+        ("1,234,567|1,234|12,34,567", [1234567, 1234, 1234567]),
+        ("1\xa0234,5|1 234 567|1'234", [1234.5, 1234567, 1234]),
+        ("0,125|1,234", [0.125, 1.234]),
+        ("1.234|5.678", [1.234, 5.678]),
+        ("1.5|2,5", [1.5, 2.5]),
+        ("5%|12.5 %", [5, 12.5]),
+        ("$1,200.50|-$3", [1200.5, -3]),
+        ("12 kg|3,5 kg", [12, 3.5]),
+    ],
+)
+def test_numbers(column, cells, values):
+    assert column(cells).numbers().tolist() == values
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "first"),
+    [
+        ("1,234|12", {"separator": ";"}, 1.234),
+        ("1,234|12", {"beside": "0.5"}, 1234),
+        ("1,234|12", {"beside": "0,5"}, 1.234),
+        ("1,234|12", {"separator": ",", "beside": "0.5"}, 1234),
+        ("1.234|12", {"separator": ";", "beside": "0,5"}, 1234),
+        ("1.234|12", {"separator": ";", "beside": "0.5"}, 1.234),
+        ("1.234|12", {"separator": ";", "above": "# decimal: point\n"}, 1.234),
+        ("1,234|12", {"separator": ",", "above": "# decimal: comma\n"}, 1.234),
+    ],
+)
+def test_the_rest_of_the_file_settles_a_mark(column, cells, options, first):
+    assert column(cells, **options).numbers()[0] == first
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "message"),
+    [
+        ("12|1,234", {}, "line 3, column 1 .*'1,234' could have a decimal mark or a thousands"),
+        ("12|1,234", {"separator": ","}, "could have a decimal mark"),
+        ("12|1.234", {"separator": ";"}, "could have a decimal mark"),
+        ("1.5|2,5|1.234", {}, "could have a decimal mark"),
+        ("01/02/2026|03/04/2026", {}, "could have the day or the month first"),
+        ("13/02/2026|02/13/2026|03/04/2026", {}, "line 4.*day or the month"),
+        ("2026-01-31|2026-02-30|2026-03-01", {}, "'2026-02-30' is not a date"),
+        ("1|2|1_000", {}, "'1_000' is not a number"),
+        ("1|2|10²", {}, "is not a number"),
+        ("0.1|0.2|5%", {}, "'5%' is not a number"),
+        ("<1|<1|<1|<1|<1|2|3|4|5", {}, "'<1' is not a number"),
+        ("1|-inf", {}, "line 3, column 1 .*'-inf' is infinite"),
+        ("1|1e999", {}, "is infinite"),
+    ],
+)
+def test_no_guessing(column, cells, options, message):
+    with pytest.raises(GmblError, match=message):
+        column(cells, **options).numbers()
+
+
+@pytest.mark.parametrize(
+    ("cell", "moment"),
+    [
+        ("2026-12", (2026, 12, 1, 0, 0, 0)),
+        ("2026-12-31T08:30:15Z", (2026, 12, 31, 8, 30, 15)),
+        ("2026-12-31 08:30+02:00", (2026, 12, 31, 6, 30, 0)),
+        ("31.12.2026 8:30", (2026, 12, 31, 8, 30, 0)),
+        ("12/31/2026 12:05 AM", (2026, 12, 31, 0, 5, 0)),
+        ("8:30:15 pm", (1970, 1, 1, 20, 30, 15)),
+    ],
+)
+def test_dates_are_seconds(column, cell, moment):
+    dates = column(cell)
+    assert (dates.kind, dates.numbers().tolist()) == ("date", [calendar.timegm(moment)])
+    assert column(format_date(dates.numbers()[0])).numbers() == dates.numbers()
+
+
+def test_one_date_or_a_comment_settles_the_order(column):
+    first_of_february = column("2026-02-01").numbers()[0]
+    assert column("01/02/2026|13/02/2026").numbers()[0] == first_of_february
+    assert column("02/01/2026|02/13/2026").numbers()[0] == first_of_february
+    assert column("02/01/2026", above="# dates: month first\n").numbers()[0] == first_of_february
+
+
+def test_missing_cells_keep_their_text(column):
+    cells = "1.50||?|NA|NaN|n/a|#DIV/0!|#N/A|fail|FAIL|null"
+    assert np.isnan(column(cells).numbers()).tolist() == [False] + [True] * 10
+    assert column(cells).texts() == cells.split("|")
+
+
+@pytest.mark.parametrize(
+    ("cells", "codes", "levels"),
+    [
+        ("pass|fail|NA|pass", [1, 0, -1, 1], ["fail", "pass"]),
+        ("K|Na|None|?", [0, 1, 2, -1], ["K", "Na", "None"]),
+        (" b |a|b", [1, 0, 1], ["a", "b"]),
+        ("caf\xe9|cafe\u0301|caf\xe9\0", [0, 0, 0], ["caf\xe9"]),
+        ("\x1b[31mred\x1b[0m|red|\x1b]0;x\x07", [1, 1, 0], ["\\x1b]0;x\\x07", "red"]),
+        ("10|9|9.0|fail|-0|0", [2, 1, 1, -1, 0, 0], ["0", "9", "10"]),
+        ("007|7", [1, 0], ["7", "007"]),
+        ("12345678901234567890|12345678901234567891", [0, 1], None),
+        ("'t Hooft|'NA|'=1+1", [0, 2, 1], ["'t Hooft", "=1+1", "NA"]),
+    ],
+)
+def test_labels(column, cells, codes, levels):
+    found = column(cells).labels()
+    assert (found[0].tolist(), found[1]) == (codes, levels or cells.split("|"))
+
+
+def test_ways_to_write_a_day(column):
+    cells = "2026-12-31|31.12.2026|31.12.26|2026/12/31|31/12/2026|12/31/26|31 Dec 2026|31-Dec-26"
+    days = column(cells + "|December 31, 2026").numbers()
+    assert set(days.tolist()) == {calendar.timegm((2026, 12, 31, 0, 0, 0))}

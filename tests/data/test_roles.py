@@ -1,0 +1,148 @@
+import numpy as np
+import pytest
+
+from gmbl.errors import GmblError
+
+FOUR = "a,B,c,d\n1,2,3,4\n5,6,7,9\n"
+
+
+def roles(data):
+    return tuple(
+        " ".join(p.name for p in part) for part in (data.schema.inputs, data.schema.outputs)
+    )
+
+
+def rows(header, row, count=30):
+    return header + "\n" + "".join(row(i) + "\n" for i in range(count))
+
+
+@pytest.mark.parametrize(
+    ("comment", "options", "expected"),
+    [
+        ("", {}, ("a B c", "d")),
+        ("", {"format": "o-IO"}, ("c", "a d")),
+        ("", {"target": [" b "]}, ("a c d", "B")),
+        ("", {"target": ["3", 1], "ignore": "d"}, ("B", "a c")),
+        ("", {"ignore": [4]}, ("a B", "c")),
+        ("", {"group": "d"}, ("a B", "c")),
+        ("# format: iioo\n", {}, ("a B", "c d")),
+        ("% Format: i-oo (two outputs)\n", {}, ("a", "c d")),
+        ("# format: csv\n", {}, ("a B c", "d")),
+        ("# format: iioo\n", {"format": "oiii"}, ("B c d", "a")),
+        ("# format: iioo\n", {"target": "c"}, ("a B", "c")),
+    ],
+)
+def test_options(load, comment, options, expected):
+    assert roles(load(comment + FOUR, **options)) == expected
+
+
+@pytest.mark.parametrize(
+    ("comment", "options", "message"),
+    [
+        ("", {"format": "iio"}, "has 4 columns, and --format is 'iio'"),
+        ("", {"format": "iiii"}, "at least one"),
+        ("# format: iixo\n", {}, "its format comment is 'iixo'"),
+        ("", {"target": "e"}, "no column 'e'. Give one of a, B, c, d, or a number from 1 to 4"),
+        ("", {"ignore": "0"}, "no column '0'"),
+        ("", {"target": "a", "ignore": "a"}, "both a --target and ignored"),
+        ("", {"format": "iiio", "ignore": "d"}, "no column is left as the output"),
+    ],
+)
+def test_bad_options(load, comment, options, message):
+    with pytest.raises(GmblError, match=message):
+        load(comment + FOUR, **options)
+
+
+def test_case_tells_names_apart_only_where_it_must(load):
+    assert roles(load("T,t,y\n1,2,3\n", target="t")) == ("T y", "t")
+
+
+def test_rows_with_missing_cells_are_left_out_of_ranges_and_levels(load):
+    data = load("a,c,y\n1,u,1\n99,w,\n2,v,2\n3,u,3\n?,u,4\n")
+    assert (data.schema.inputs[0].high, data.schema.inputs[1].levels) == (3, ("u", "v"))
+    assert "Left out 2 rows" in data.notices[0] and "a, y (lines 3, 6)" in data.notices[0]
+
+
+def test_a_gappy_input_is_ignored_unless_the_format_asks_for_it(load):
+    text = rows("a,b,y", lambda i: f"{i},{'' if i < 10 else i},1")
+    assert (roles(load(text)), len(load(text))) == (("a", "y"), 30)
+    assert load(text).notices == ["Ignored b (missing in over 30% of the rows)."]
+    assert (roles(load(text, format="iio")), len(load(text, format="iio"))) == (("a b", "y"), 20)
+    assert len(load(text.replace("9,,", "9,9,"))) == 21
+
+
+def test_no_usable_row_names_the_column(load):
+    with pytest.raises(GmblError, match="every row lacks a value for y"):
+        load("a,y\n1,\n2,\n")
+
+
+@pytest.mark.parametrize(
+    ("name", "cell", "is_ignored"),
+    [
+        ("", "{}", True),
+        ("rownames", "{}", True),
+        ("Unnamed: 0", "{}", True),
+        ("id", "run {}", False),
+        ("id", "r{}", True),
+        ("", "{}.5", False),
+        ("dose", "{}", False),
+    ],
+)
+def test_row_labels(load, name, cell, is_ignored):
+    levels = 20 if cell.startswith("run") else 30
+    data = load(rows(f"{name},a,y", lambda i: f"{cell.format(i % levels)},{i},1"))
+    assert (len(data.schema.inputs), len(data.notices)) == (2 - is_ignored, is_ignored)
+
+
+def test_row_labels_or_dates_are_no_default_output(load):
+    for cell in ("r{}", "2026-01-{:02}"):
+        with pytest.raises(GmblError, match=r"the last column, id, .* --target"):
+            load(rows("a,y,id", lambda i, cell=cell: f"{i},1,{cell.format(i + 1)}"))
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("a,y,y_pred,y_low,y_noise,dy/da,dy/da_low,status\n1,2,3,4,5,6,7,ok\n", ("a", "y")),
+        ("a,y_pred,y_low,y_high\n1,2,3,4\n", ("a", "y_pred")),
+        ("a,y,y_pred,p_cat,p_dog\n1,cat,dog,0,1\n", ("a", "y")),
+        ("t,t_low,t_high,y\n1,2,3,4\n", ("t t_low t_high", "y")),
+        ("rain_pred,p_in,y\n1,2,3\n", ("rain_pred p_in", "y")),
+    ],
+)
+def test_our_own_columns(load, text, expected):
+    assert roles(load(text)) == expected
+
+
+def test_a_stray_word_can_be_ignored_or_made_a_level(load):
+    text = "doors,a,y\n2,1,1\n4,2,2\n5+,3,3\n"
+    with pytest.raises(GmblError, match="--categorical 1 or --ignore 1"):
+        load(text)
+    assert load(text, categorical="doors").schema.inputs[0].levels == ("2", "4", "5+")
+    assert roles(load(text, ignore="doors")) == ("a", "y")
+
+
+def test_levels_that_look_alike_get_a_notice(load):
+    assert "'North' and 'north'" in load("c,y\nnorth,1\nNorth,2\n").notices[0]
+
+
+def test_classes(load):
+    words = load("a,y\n1,pass\n2,fail\n3,pass\n")
+    assert words.schema.outputs[0].classes == ("fail", "pass")
+    assert words.y.tolist() == [[0, 1], [1, 0], [0, 1]]
+    assert load("a,y\n1,10\n2,2.0\n", classify=True).schema.outputs[0].classes == ("2", "10")
+
+
+def test_a_column_for_each_class(load):
+    text = "# format: ioo\na,dog,cat\n1,0,1\n2,1,0\n"
+    data = load(text, classify=True)
+    assert (data.schema.outputs[0].classes, data.y.tolist()) == (("dog", "cat"), [[0, 1], [1, 0]])
+    assert np.array_equal(load(text, schema=data.schema).y, data.y)
+    assert [column.name for column in data.describe()] == ["a", "dog", "cat"]
+    with pytest.raises(GmblError, match="line 5: with --classify, one of dog, cat must be 1"):
+        load(text + "3,1,1\n", classify=True)
+
+
+def test_groups(load):
+    data = load("g,a,y\nv,1,1\nu,2,2\n,3,3\nv,4,4\n", group="g")
+    assert (data.group, data.groups.tolist(), roles(data)) == ("g", [1, 0, 1], ("a", "y"))
