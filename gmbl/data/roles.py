@@ -58,7 +58,7 @@ def choose_roles(
         free = [position for position in free if position not in ignored]
         targets = targets or {_default_output(table, p, categories) for p in free[-1:]}
         for position in set(free) - targets:
-            if reason := _reason_to_ignore(table, position, position in categories):
+            if reason := reason_to_ignore(table, position, position in categories):
                 ignored[position] = reason
 
     inputs = [position for position in free if position not in targets and position not in ignored]
@@ -102,7 +102,8 @@ def _default_output(table: Table, position: int, categories: set[int]) -> int:
     return position
 
 
-def _reason_to_ignore(table: Table, position: int, is_category: bool) -> str:
+def reason_to_ignore(table: Table, position: int, is_category: bool) -> str:
+    """Why the column makes no input, or nothing."""
     column = table.columns[position]
     missing = np.count_nonzero(column.missing())
     if missing > _MOST_MISSING * len(column):
