@@ -4,11 +4,11 @@ numba's own cache looks at one source file, so a caller goes stale when a callee
 another file changes. Here the digest follows every global name that the code uses.
 """
 
-import dis
 import hashlib
 import inspect
 import sys
 from collections.abc import Iterable, Iterator
+from opcode import EXTENDED_ARG, opmap
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -18,6 +18,7 @@ import numba
 import numpy as np
 
 _LIBRARIES = {"numba", "llvmlite", "numpy", *sys.stdlib_module_names}  # known by their versions
+_LOAD_GLOBAL = opmap["LOAD_GLOBAL"]
 _VERSIONS = (sys.version, numba.__version__, llvmlite.__version__, np.__version__)
 
 
@@ -96,10 +97,17 @@ def _describe_globals(
             yield from _describe(scope[name], names, seen)
 
 
-def _globals_read(codes: list[CodeType]) -> list[str]:
-    """Not all of `co_names`: an attribute may share its name with an unrelated global."""
-    steps = (step for code in codes for step in dis.get_instructions(code))
-    return [step.argval for step in steps if step.opname == "LOAD_GLOBAL"]
+def _globals_read(codes: list[CodeType]) -> Iterator[str]:
+    """Not all of `co_names`: an attribute may share its name with an unrelated global.
+
+    `dis.get_instructions` would tell the same, but add 50 ms to the start of a search.
+    """
+    for code in codes:
+        extension = 0
+        for operation, argument in zip(code.co_code[::2], code.co_code[1::2], strict=True):
+            if operation == _LOAD_GLOBAL:
+                yield code.co_names[(extension | argument) >> 1]
+            extension = (extension | argument) << 8 if operation == EXTENDED_ARG else 0
 
 
 def _with_nested(code: CodeType) -> Iterator[CodeType]:
