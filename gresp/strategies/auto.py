@@ -1,4 +1,9 @@
-"""The default strategy: run what is expected to improve the final recommendation most."""
+"""The default strategy: the knowledge gradient (Frazier, Powell and Dayanik 2009).
+
+It runs what is expected to improve the final recommendation most. Expected improvement keeps
+returning to the peak, where a noisy run says little about where exactly the peak is; this also
+runs the flanks, which say much.
+"""
 
 from statistics import NormalDist
 
@@ -7,73 +12,68 @@ import numpy as np
 from gmbl.arrays import Floats
 from gresp.strategies.outlook import Outlook
 from gresp.strategies.searcher import Score
-from gresp.surfaces.normal import log_excess
 
-_DRAWS = 96
 _RIVALS = 48
+_RIVAL_REACH = 0.1
+_PAIRS_FOR_ONE, _PAIRS_FOR_SEVERAL = 7, 14
+_CURIOSITY = 1e-14  # Where nothing is to be gained, the least known setting wins.
+_CHUNK = 128
 
 
-def propose(outlook: Outlook) -> Floats:
-    value = _knowledge_gradient(outlook) if outlook.merit.direction else _improvement(outlook)
+def knowledge_gradient(outlook: Outlook) -> Floats:
+    log_gain = _log_gain(outlook, _rivals(outlook))
 
     def score(settings: Floats) -> Floats:
-        success = outlook.fitted.log_success(outlook.points(settings))
-        return value(settings) + success - outlook.objections(settings)
+        points = outlook.points(settings)
+        gains = [log_gain(points[at : at + _CHUNK]) for at in range(0, len(points), _CHUNK)]
+        success = outlook.fitted.log_success(points)
+        return np.concatenate(gains) + success - outlook.objections(settings)
 
     return outlook.searcher.maximize(score, outlook.leaders)
 
 
-def _knowledge_gradient(outlook: Outlook) -> Score:
-    """The log of how much one more run is expected to raise the best predicted value.
+def _rivals(outlook: Outlook) -> Floats:
+    """The points that might be recommended after one more run, today's favourite first."""
+    favourite = outlook.searcher.maximize(outlook.rating, outlook.leaders)[None]
+    nearby = outlook.searcher.scatter(favourite, _RIVALS, _RIVAL_REACH)
+    others = np.unique(np.vstack([outlook.leaders, nearby]), axis=0)
+    return outlook.points(np.vstack([favourite, others[outlook.risk(others) == 0]]))
 
-    The result of a run moves the prediction at each rival setting along a line. The gain of
-    the rival most likely to overtake the leader is a close lower bound for the gain of them all
-    (Frazier, Powell and Dayanik 2009), and the candidate itself is always a rival.
+
+def _log_gain(outlook: Outlook, rivals: Floats) -> Score:
+    """By how much the best rival is expected to beat the favourite after a run at each point.
+
+    The run's result moves the prediction at every rival in proportion to their covariance. The
+    point that was run is a rival too.
     """
-    surface = outlook.fitted.responses[outlook.merit.names[0]].surface
-    sign, searcher = outlook.merit.direction, outlook.searcher
+    fits = {name: outlook.fitted.responses[name] for name in outlook.merit.names}
+    today = {name: fit.surface.mean(rivals)[:, None] for name, fit in fits.items()}
+    surprises, weights = _surprises(len(fits), outlook.searcher.rng)
 
-    def height(settings: Floats) -> Floats:
-        return sign * surface.mean(outlook.points(settings)) - 1e300 * (outlook.risk(settings) > 0)
+    def log_gain(points: Floats) -> Floats:
+        afterwards, ignorance = {}, np.zeros(len(points))
+        for (name, fit), surprise in zip(fits.items(), surprises, strict=True):
+            mean, deviation = fit.surface.predict(points)
+            means = np.vstack([np.repeat(today[name], len(points), axis=1), mean])
+            shifts = np.vstack([fit.surface.covariance(rivals, points), deviation**2])
+            shifts /= np.hypot(deviation, fit.surface.noise)
+            afterwards[name] = fit.warp.back(means[:, None] + shifts[:, None] * surprise[:, None])
+            ignorance += deviation / fit.kriging.scale
+        merits = outlook.merit.lenient(afterwards)  # (rivals, surprises, points)
+        return np.log(weights @ (merits.max(axis=0) - merits[0]) + _CURIOSITY * ignorance)
 
-    near = np.vstack([outlook.leaders, searcher.scatter(outlook.leaders[:2], 150, 0.1)])
-    leader = near[[height(near).argmax()]]
-    near = np.vstack([leader, searcher.scatter(leader, 100, 0.03)])
-    leader = near[[height(near).argmax()]]
-    rivals = np.vstack([leader, outlook.leaders, searcher.scatter(leader, _RIVALS, 0.1)])
-    rivals = outlook.points(rivals[(outlook.risk(rivals) == 0) | (np.arange(len(rivals)) == 0)])
-    heights = sign * surface.mean(rivals)
-    top = heights.argmax()
-
-    def value(settings: Floats) -> Floats:
-        points = outlook.points(settings)
-        mean, deviation = surface.predict(points)
-        shifts = np.column_stack([surface.covariance(points, rivals), deviation**2])
-        shifts = (shifts - shifts[:, [top]]) / np.hypot(deviation, surface.noise)[:, None]
-        gaps = np.empty_like(shifts)
-        gaps[:, :-1], gaps[:, -1] = heights - heights[top], sign * mean - heights[top]
-        sizes = np.abs(shifts) + 1e-9 * surface.noise
-        gains = np.log(sizes) + log_excess(-np.abs(gaps) / sizes)
-        up = np.where(shifts > 0, gains, -np.inf).max(axis=1)
-        return np.logaddexp(up, np.where(shifts <= 0, gains, -np.inf).max(axis=1))
-
-    return value
+    return log_gain
 
 
-def _improvement(outlook: Outlook) -> Score:
-    """The log of the expected improvement in merit, over fixed draws of the responses."""
-    rng, merit = outlook.searcher.rng, outlook.merit
-    # Draws are spread wider than the truth and weighted back, to see rare large improvements.
-    quantiles = [1.5 * NormalDist().inv_cdf((i + 0.5) / _DRAWS) for i in range(_DRAWS)]
-    draws = np.column_stack([rng.permutation(quantiles) for _ in merit.names])
-    weights = np.exp(-0.5 * (1 - 1.5**-2) * (draws**2).sum(axis=1))
-    weights /= weights.sum()
-    promised = np.vstack([outlook.leaders, outlook.pending])
-    to_beat = (weights @ merit(outlook.outcomes(promised, draws))).max()
+def _surprises(responses: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Standard normal draws (responses, draws), and their weights.
 
-    def value(settings: Floats) -> Floats:
-        gains = merit(outlook.outcomes(settings, draws)) - to_beat
-        # A hyperbola that hugs max(0, gain) still ranks settings where no draw improves.
-        return np.log(weights @ np.exp(np.arcsinh(gains / 1e-6)))
-
-    return value
+    They are spread wider than the truth and weighted back, to see rare large gains.
+    """
+    pairs = _PAIRS_FOR_ONE if responses == 1 else _PAIRS_FOR_SEVERAL
+    wide = NormalDist(0, 1 + 1.4 / responses)
+    sizes = [wide.inv_cdf(0.5 + (i + 0.5) / (2 * pairs)) for i in range(pairs)]
+    half = np.array([rng.permutation(sizes) * rng.choice([-1, 1], pairs) for _ in range(responses)])
+    draws = np.hstack([half, -half])
+    weights = np.exp(-0.5 * (1 - 1 / wide.variance) * (draws**2).sum(axis=0))
+    return draws, weights / weights.sum()

@@ -34,7 +34,9 @@ def autorsm(outlook: Outlook) -> Floats:
             points = outlook.points(pair)
             covariance = outlook.fitted.responses[name].surface.covariance(points, points)
             variance += weight**2 * max(covariance.trace() - 2 * covariance[0, 1], 0)
-        return bool(-np.diff(outlook.predicted(pair))[0] > _CLEAR * variance**0.5)
+        return bool(
+            -np.diff(outlook.merit.lenient(outlook.means(pair)))[0] > _CLEAR * variance**0.5
+        )
 
     # On a slope the region's best lies at its edge, along the gradient; near a peak, inside.
     uphill = best_in_region(outlook.predicted)
@@ -50,7 +52,8 @@ def _sensitivities(outlook: Outlook, base: Floats) -> dict[str, float]:
         fit = outlook.fitted.responses[name]
         mean, deviation = fit.surface.predict(outlook.points(base))
         changes = [
-            outlook.merit({**means, name: fit.warp.back(mean + shift)}) - outlook.merit(means)
+            outlook.merit.lenient({**means, name: fit.warp.back(mean + shift)})
+            - outlook.merit.lenient(means)
             for shift in (-deviation, deviation)
         ]
         weights[name] = float(np.abs(changes).mean() / deviation[0])

@@ -5,7 +5,8 @@ import numpy as np
 from gmbl.arrays import Floats
 from gresp.strategies.nearby import strides
 from gresp.strategies.outlook import FORBIDDEN, Outlook
-from gresp.surfaces.normal import Z_95
+
+_Z_95 = 1.96
 
 
 def pmax(outlook: Outlook) -> Floats:
@@ -38,11 +39,11 @@ def comax(outlook: Outlook, disaster: float) -> Floats:
 def danger(outlook: Outlook, settings: Floats, disaster: float) -> Floats:
     """How far the pessimistic end of the first goal's interval lies beyond `disaster`."""
     goal = outlook.merit.goals[0]
-    ends = [end[goal.response] for end in outlook.interval(settings, Z_95)]
+    ends = [end[goal.response] for end in outlook.interval(settings, _Z_95)]
     worst = np.minimum(goal.attainment(ends[0]), goal.attainment(ends[1]))
     return np.maximum(goal.attainment(np.array(disaster)) - worst, 0)
 
 
 def _hope(outlook: Outlook, settings: Floats) -> Floats:
-    best = outlook.merit.best_within(*outlook.interval(settings, Z_95))
+    best = outlook.merit.best_within(*outlook.interval(settings, _Z_95))
     return best - outlook.objections(settings)

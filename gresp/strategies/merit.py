@@ -1,6 +1,7 @@
 """One number for how good a set of response values is, fit to be searched."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,7 +14,8 @@ Values = Mapping[str, Floats]
 
 _ROUNDED_CORNER = 0.01
 _SLOPE_BEYOND_LIMIT = 1e-3
-_BREACH_COST = 100.0
+_STRICT_COST, _LENIENT_COST = 100.0, 5.0
+_ROOM_FOR_ROUNDING = 3e-4
 
 
 def named_responses(goals: Sequence[Goal], bounds: Sequence[ResponseBound]) -> list[str]:
@@ -40,44 +42,50 @@ class Merit:
             if not len(values):
                 raise GmblError(f"No run has a value of {name} yet. Fill in some results first.")
         self.goals = tuple(goal.with_limits(seen[goal.response]) for goal in goals)
+        # Limits weigh goals against each other. A goal on its own is measured by its runs.
+        unlimited = replace(goals[0], low=None, high=None, tolerance=None)
+        self._sole_goal = unlimited.with_limits(seen[unlimited.response])
         self.bounds = tuple(bounds)
         self._spans = {name: np.ptp(v) or np.abs(v).max() or 1.0 for name, v in seen.items()}
 
-    @property
-    def direction(self) -> int:
-        """1 or -1 if all that counts is one response being high or low, and otherwise 0."""
-        if len(self.goals) > 1 or self.bounds:
-            return 0
-        return {"maximize": 1, "minimize": -1, "match": 0}[self.goals[0].kind]
-
     def __call__(self, values: Values) -> Floats:
-        return self.attainment(values) - _BREACH_COST * self.breach(values)
+        return self.attainment(values) - self._strict_cost(values)
+
+    def lenient(self, values: Values) -> Floats:
+        """With a gentle slope beyond a bound and no cliff, for weighing what a run may teach."""
+        return self.attainment(values) - _LENIENT_COST * self.breach(values)
 
     def attainment(self, values: Values) -> Floats:
         if len(self.goals) == 1:
-            return self.goals[0].attainment(values[self.goals[0].response])
+            return self._sole_goal.attainment(values[self._sole_goal.response])
         total = sum(goal.importance for goal in self.goals)
-        logs = [goal.importance * _log_softened(goal, values) for goal in self.goals]
-        return np.exp(np.sum(logs, axis=0) / total)
+        logs = (goal.importance / total * _log_softened(goal, values) for goal in self.goals)
+        return np.exp(sum(logs))
 
-    def breach(self, values: Values) -> Floats:
+    def breach(self, values: Values, margin: float = 0) -> Floats:
         """How far the bounds are broken, in ranges of their responses."""
-        total = np.zeros_like(values[self.names[0]])
+        total = np.zeros(())
         for bound in self.bounds:
             value = values[bound.response]
             beyond = np.maximum(bound.low - value, value - bound.high)
-            total = total + np.maximum(beyond, 0) / self._spans[bound.response]
+            total = total + np.maximum(beyond / self._spans[bound.response] + margin, 0)
         return total
+
+    def _strict_cost(self, values: Values) -> Floats:
+        breach = self.breach(values, _ROOM_FOR_ROUNDING)
+        return _STRICT_COST * (breach + 0.1 * (breach > 0))
 
     def best_within(self, low: Values, high: Values) -> Floats:
         """The merit if each response turns out as well as its interval allows."""
-        aims = {b.response: np.clip(low[b.response], b.low, b.high) for b in self.bounds}
-        kept = {name: np.clip(aims.get(name, 0), low[name], high[name]) for name in self.names}
-        wanted = dict(kept)
+        kept, wanted = dict(low), dict(low)
+        for name in {bound.response for bound in self.bounds}:
+            floor = max(bound.low for bound in self.bounds if bound.response == name)
+            ceiling = min(bound.high for bound in self.bounds if bound.response == name)
+            kept[name] = np.clip((floor + ceiling) / 2, low[name], high[name])
         for goal in self.goals:
             aim = {"maximize": np.inf, "minimize": -np.inf, "match": goal.target}[goal.kind]
             wanted[goal.response] = np.clip(aim, low[goal.response], high[goal.response])
-        return self.attainment(wanted) - _BREACH_COST * self.breach(kept)
+        return self.attainment(wanted) - self._strict_cost(kept)
 
     def of_runs(self) -> Floats:
         """Each run's merit as measured; NaN if it lacks a response or breaks a bound."""

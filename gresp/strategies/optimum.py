@@ -61,13 +61,10 @@ def optimize(
     outlook = survey(space, merit, experiments, experiments.names, options)
     doubt = _extrapolation(outlook)
 
-    def rating(settings: Floats) -> Floats:
-        return outlook.predicted(settings) - FORBIDDEN * outlook.risk(settings)
-
     def trusted_rating(settings: Floats) -> Floats:
-        return rating(settings) - FORBIDDEN * doubt(settings)
+        return outlook.rating(settings) - FORBIDDEN * doubt(settings)
 
-    best = outlook.searcher.maximize(rating, outlook.leaders, thorough=True)[None]
+    best = outlook.searcher.maximize(outlook.rating, outlook.leaders, thorough=True)[None]
     held_back = bool(doubt(best)[0] > 0)
     if held_back:
         best = outlook.searcher.maximize(trusted_rating, outlook.leaders, thorough=True)[None]
@@ -114,8 +111,9 @@ def _extrapolation(outlook: Outlook) -> Score:
     for name in outlook.merit.names:
         fit = outlook.fitted.responses[name]
         at_runs = fit.kriging.predict(fit.points[-500:])[1].max()
-        spread = fit.warp.forward(fit.values).std()
-        limits.append((fit, max(_TRUSTED_TIMES_RUNS * at_runs, _TRUSTED_SHARE_OF_SPREAD * spread)))
+        limits.append(
+            (fit, max(_TRUSTED_TIMES_RUNS * at_runs, _TRUSTED_SHARE_OF_SPREAD * fit.kriging.scale))
+        )
 
     def doubt(settings: Floats) -> Floats:
         points = outlook.points(settings)

@@ -37,20 +37,18 @@ class Outlook:
     def predicted(self, settings: Floats) -> Floats:
         return self.merit(self.means(settings))
 
-    def outcomes(self, settings: Floats, scores: Floats) -> Values:
-        """Each response, (draws, settings), at these (draws, responses) standard scores."""
-        points, values = self.points(settings), {}
-        for name, column in zip(self.merit.names, scores.T, strict=True):
-            fit = self.fitted.responses[name]
-            mean, deviation = fit.surface.predict(points)
-            values[name] = fit.warp.back(mean + column[:, None] * deviation)
-        return values
+    def rating(self, settings: Floats) -> Floats:
+        """The predicted merit, of settings that will probably work."""
+        return self.predicted(settings) - FORBIDDEN * self.risk(settings)
 
     def interval(self, settings: Floats, deviations: float) -> tuple[Values, Values]:
-        ends = self.outcomes(
-            settings, np.outer([-deviations, deviations], [1] * len(self.merit.names))
-        )
-        return {n: pair[0] for n, pair in ends.items()}, {n: pair[1] for n, pair in ends.items()}
+        points, low, high = self.points(settings), {}, {}
+        for name in self.merit.names:
+            fit = self.fitted.responses[name]
+            mean, deviation = fit.surface.predict(points)
+            low[name] = fit.warp.back(mean - deviations * deviation)
+            high[name] = fit.warp.back(mean + deviations * deviation)
+        return low, high
 
     def risk(self, settings: Floats) -> Floats:
         """0 where a run will probably work, and rising with the chance that it fails."""
@@ -68,5 +66,4 @@ class Outlook:
     @cached_property
     def leaders(self) -> Floats:
         """The few runs that the surfaces rate highest, best first."""
-        rating = self.predicted(self.runs) - FORBIDDEN * self.risk(self.runs)
-        return self.runs[np.argsort(-rating, kind="stable")[:_LEADERS]]
+        return self.runs[np.argsort(-self.rating(self.runs), kind="stable")[:_LEADERS]]

@@ -12,7 +12,8 @@ from gmbl.report import reporter
 from gresp.experiments import Experiments
 from gresp.goals import Goal, ResponseBound
 from gresp.space import Space
-from gresp.strategies import auto, classic
+from gresp.strategies import classic
+from gresp.strategies.auto import knowledge_gradient
 from gresp.strategies.autorsm import autorsm
 from gresp.strategies.filling import fill, spread
 from gresp.strategies.merit import Merit, named_responses
@@ -81,7 +82,12 @@ def _proposer(strategy: str, disaster: float | None) -> Callable[[Outlook], Floa
         raise GmblError("--strategy comax and --disaster VALUE go together. Give both or neither.")
     if disaster is not None:
         return partial(classic.comax, disaster=disaster)
-    plain = {"auto": auto.propose, "autorsm": autorsm, "pmax": classic.pmax, "iemax": classic.iemax}
+    plain = {
+        "auto": knowledge_gradient,
+        "autorsm": autorsm,
+        "pmax": classic.pmax,
+        "iemax": classic.iemax,
+    }
     return plain[strategy]
 
 

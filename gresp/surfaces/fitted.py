@@ -11,7 +11,6 @@ from gresp.experiments import Experiments
 from gresp.space import Space
 from gresp.surfaces.frame import Frame
 from gresp.surfaces.kriging import Kriging
-from gresp.surfaces.normal import log_cdf
 from gresp.surfaces.response import Response, fit_response
 
 
@@ -52,7 +51,8 @@ class Fitted:
         if self._success is None:
             return np.zeros(len(points))
         mean, deviation = self._success.predict(points)
-        return log_cdf(mean / np.hypot(deviation, self._success.noise))
+        # The logistic curve that is closest to the normal distribution.
+        return -np.logaddexp(0, -1.7 * mean / np.hypot(deviation, self._success.noise))
 
     def with_pending(self, points: Floats) -> "Fitted":
         later = copy(self)

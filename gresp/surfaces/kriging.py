@@ -37,18 +37,18 @@ class Kriging(Surface):
         self._levels = np.linalg.lstsq(offsets, values - values.mean())[0]
         self._levels[0] += values.mean()
         residuals = values - offsets @ self._levels
-        self._scale = max(float(residuals.std()), 1e-13 * np.abs(values).max()) or 1.0
-        standard = residuals / self._scale
+        self.scale = max(float(residuals.std()), 1e-13 * np.abs(values).max()) or 1.0
+        standard = residuals / self.scale
 
         rows = np.sort(np.random.default_rng(0).permutation(len(points))[:_TUNING_ROWS])
         likelihood = Likelihood(self._embed(points[rows]), self._embed.owners)
         logs, evidence = likelihood.maximize(standard[rows])
         self.parameters = Parameters.from_logs(logs)
-        self.evidence = evidence - len(rows) * np.log(self._scale)
+        self.evidence = evidence - len(rows) * np.log(self.scale)
         self.checked_rows = rows
         self.relevance = np.zeros(points.shape[1])
         self.relevance[self._embed.used] = 1 / self.parameters.lengths
-        self.noise = self._scale * self.parameters.noise**0.5
+        self.noise = self.scale * self.parameters.noise**0.5
         self._condition(self._embed(points[rows]), standard[rows])
 
         if len(rows) < len(points):
@@ -57,7 +57,7 @@ class Kriging(Surface):
             rows = np.unique([*rows, *latest, *ranked[:_EXTRA_ROWS], *ranked[-_EXTRA_ROWS:]])
             self._condition(self._embed(points[rows]), standard[rows])
         precisions = (self._whiten**2).sum(axis=0)
-        left_out = values[rows] - self._scale * self._alpha / precisions
+        left_out = values[rows] - self.scale * self._alpha / precisions
         self.left_out = left_out[np.isin(rows, self.checked_rows)]
         self._freedom = self.parameters.noise * float(precisions.sum())
 
@@ -72,13 +72,13 @@ class Kriging(Surface):
         trend = quadratic((embedded.features**2).sum(axis=1), len(self._embed.used))
         prior = weights[:2].sum() + weights[2] * trend + OFFSET_VARIANCE * embedded.offsets.sum(1)
         variance = prior - ((cross @ self._whiten.T) ** 2).sum(axis=1)
-        return self._mean(embedded, cross), self._scale * np.sqrt(np.maximum(variance, 1e-14))
+        return self._mean(embedded, cross), self.scale * np.sqrt(np.maximum(variance, 1e-14))
 
     def covariance(self, first: Floats, second: Floats) -> Floats:
         ours, theirs = self._embed(first), self._embed(second)
         known = self._prior(ours, self._runs) @ self._whiten.T
         explained = known @ (self._whiten @ self._prior(self._runs, theirs))
-        return self._scale**2 * (self._prior(ours, theirs) - explained)
+        return self.scale**2 * (self._prior(ours, theirs) - explained)
 
     def with_pending(self, points: Floats) -> "Kriging":
         later, pending = copy(self), self._embed(points[-_MOST_PENDING:])
@@ -103,7 +103,7 @@ class Kriging(Surface):
         return np.linalg.inv(np.linalg.cholesky(stabilized(covariance)))
 
     def _mean(self, points: Embedded, cross: Floats) -> Floats:
-        return points.offsets @ self._levels + self._scale * (cross @ self._alpha)
+        return points.offsets @ self._levels + self.scale * (cross @ self._alpha)
 
     def _prior(self, first: Embedded, second: Embedded) -> Floats:
         lengths, weights, _ = self.parameters
