@@ -20,10 +20,11 @@ NEAREST = "predict line.csv --gmstring A01:9- --quiet"
 
 
 @contextmanager
-def started(line, flags=(), **streams):
+def started(line, flags=(), env=(), **streams):
+    env = os.environ | {"PYTHONUNBUFFERED": ""} | dict(env)  # flushing is gmbl's own job
     streams = {"stdin": PIPE, "stdout": PIPE, "stderr": PIPE} | streams
     command = [sys.executable, *flags, "-m", "gmbl", *line.split()]
-    with subprocess.Popen(command, bufsize=0, **streams) as process:
+    with subprocess.Popen(command, bufsize=0, env=env, **streams) as process:
         try:
             yield process
         finally:
@@ -89,7 +90,7 @@ def test_a_log_that_takes_the_output_is_not_replaced(gmbl):
 
 def test_piped_rows_are_utf8_in_any_locale(gmbl):
     Path("d.csv").write_text("温度,y\n1,2\n3,4\n", encoding="utf-8")
-    env = os.environ | {"PYTHONIOENCODING": "latin-1"}
+    env = {"PYTHONIOENCODING": "latin-1"}
     with started("predict d.csv --gmstring A01:9 --query 1", env=env) as process:
         assert process.communicate()[0].decode() == "温度,y_pred\n1,2\n"
 
@@ -99,7 +100,7 @@ def test_a_stopped_search_reports_and_saves_its_best(gmbl, number, code):
     x = np.random.default_rng(0).random((3000, 8))
     np.savetxt("d.txt", np.column_stack([x, np.sin(6 * x[:, 0]) + x[:, 1]]))
     screen, terminal = pty.openpty()
-    env = os.environ | {"TERM": "xterm"}
+    env = {"TERM": "xterm"}
     with started("search d.txt --save m.json --json", stderr=terminal, env=env) as process:
         read_until(screen, b"%")  # a progress bar: the search is under way
         process.send_signal(number)

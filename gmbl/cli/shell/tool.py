@@ -110,8 +110,9 @@ class Tool(click.Group):
         signal.signal(signal.SIGTERM, self._terminate)
         _prepare_streams()
         code = self._exit_code(None)
-        if code in (INTERRUPTED, CLOSED_PIPE, TERMINATED):
-            # An orderly exit would wait for busy threads, or complain of the pipe once more.
+        if code:
+            # An orderly exit would wait for busy threads, or fail again on a closed pipe or a
+            # full disk. All that was printed has been flushed.
             os._exit(code)
         gc.freeze()  # spares the exit a last search for garbage
         sys.exit(code)
