@@ -1,6 +1,5 @@
 """The rows that a model remembers."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
@@ -14,7 +13,7 @@ from gmbl.data.copies import copy_groups
 from gmbl.data.describe import ColumnSummary, describe, summary_line
 from gmbl.data.examples import decode, examples_for, new_examples
 from gmbl.data.frames import make_table, split_columns
-from gmbl.data.growth import Room
+from gmbl.data.growth import Growing
 from gmbl.data.matching import match_inputs, match_roles
 from gmbl.data.notices import missing_columns, reading_notices
 from gmbl.data.ours import own_columns
@@ -151,7 +150,7 @@ class Dataset:
         part.x, part.y = np.ascontiguousarray(self.x[rows]), np.ascontiguousarray(self.y[rows])
         part.lines = self.lines[rows]
         part.groups = None if self.groups is None else self.groups[rows]
-        part._rooms = defaultdict(Room)
+        part._growing = {}
         return part
 
     def copies(self) -> Ints:
@@ -177,11 +176,22 @@ class Dataset:
                 [_padded(self.y[:, columns], output.width) for columns, output in old]
             )
         self.schema, self.table = new.schema, None
-        self.x = self._rooms["x"].append(self.x, new.x)
-        self.y = self._rooms["y"].append(self.y, new.y)
-        self.lines = self._rooms["lines"].count_on(self.lines, len(table))
+        self.x, self.y = self._grown("x", new.x), self._grown("y", new.y)
+        self.lines = self._counted_on("lines", len(table))
         if self.groups is not None:
-            self.groups = self._rooms["groups"].count_on(self.groups, len(table))
+            self.groups = self._counted_on("groups", len(table))
+
+    def _grown(self, name: str, new: Any) -> Any:
+        old = getattr(self, name)
+        if name not in self._growing or self._growing[name].array is not old:
+            self._growing[name] = Growing(old)
+        return self._growing[name].append(new)
+
+    def _counted_on(self, name: str, count: int) -> Any:
+        """Append numbers that no row has yet. From then on, the last is the largest."""
+        old = getattr(self, name)
+        largest = old[-1] if name in self._growing and len(old) else old.max(initial=0)
+        return self._grown(name, largest + np.arange(1, count + 1))
 
     def _learn(self, table: Table, roles: Roles, classify: bool) -> None:
         schema = blank_schema(table, roles)
@@ -201,7 +211,7 @@ class Dataset:
         self.notices = reading_notices(table, roles, coded)
         self._ignored = [table.names[position] for position in roles.ignored]
         self.group = None if roles.group is None else table.names[roles.group]
-        self._rooms: dict[str, Room] = defaultdict(Room)
+        self._growing: dict[str, Growing] = {}
 
     def _with_rows(self) -> "Dataset":
         if len(self) == 0 and self.table is not None and len(self.table):

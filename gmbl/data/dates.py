@@ -29,7 +29,9 @@ _DAYS = (
 
 def readings(word: str) -> tuple[float, float]:
     """The word's value if the day comes before the month, and if after. NaN for none."""
-    if not 4 <= len(word) <= 40 or not (word[0].isdigit() or " " in word):
+    if not 4 <= len(word) <= 40 or not (
+        word[0].isdigit() or (" " in word and any(map(str.isdigit, word)))
+    ):
         return nan, nan
     if word[4:5] == "-" == word[7:8] and word[10:11] in "T " and word[13:14] in ":":
         with suppress(ValueError):  # The usual case, at a tenth of the cost.

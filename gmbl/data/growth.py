@@ -5,25 +5,24 @@ from typing import Any
 import numpy as np
 
 
-class Room:
-    """Spare space behind one array. Views that were handed out earlier never change."""
+class Growing:
+    """An array with spare space behind it. Views that were handed out earlier never change."""
 
-    def __init__(self) -> None:
-        self._buffer: Any = None
+    def __init__(self, start: Any) -> None:
+        self.array = self._buffer = start
 
-    def append(self, old: Any, new: Any) -> Any:
-        """`old` followed by `new`. Quick if `old` is what the last call returned."""
-        length = len(old) + len(new)
-        if not self._holds(old) or len(self._buffer) < length:
-            self._buffer = np.empty((length + length // 2, *old.shape[1:]), old.dtype)
-            self._buffer[: len(old)] = old
-        self._buffer[len(old) : length] = new
-        return self._buffer[:length]
+    def reserve(self, length: int) -> None:
+        """Space costs no memory until it is written to, and saves moving the rows later."""
+        if length > len(self._buffer):
+            self._buffer = np.empty((length, *self.array.shape[1:]), self.array.dtype)
+            self._buffer[: len(self.array)] = self.array
+            self.array = self._buffer[: len(self.array)]
 
-    def count_on(self, old: Any, count: int) -> Any:
-        """`old` followed by `count` whole numbers above all of it."""
-        largest = old[-1] if self._holds(old) and len(old) else old.max(initial=0)
-        return self.append(old, largest + np.arange(1, count + 1))
-
-    def _holds(self, array: Any) -> bool:
-        return self._buffer is not None and array.base is self._buffer
+    def append(self, new: Any) -> Any:
+        start, stop = len(self.array), len(self.array) + len(new)
+        if stop > len(self._buffer):
+            self.reserve(stop + start // 2)
+        if len(new):
+            self._buffer[start:stop] = new
+            self.array = self._buffer[:stop]
+        return self.array

@@ -116,7 +116,7 @@ def _best_header(above: list[Record], numeric: list[int]) -> Record | None:
     if not full or (most == 1 and filled_length(full[0].cells) == 1 < len(full[0].cells)):
         return None
     full = [record for record in full if not record.is_comment] or full[-1:]
-    if len(numeric) == 1:
+    if len(numeric) == 1 or len(full) == 1:
         return full[0]  # A later one may be a row with a stray word.
     return next((record for record in reversed(full) if not _is_units(record)), full[0])
 

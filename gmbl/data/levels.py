@@ -25,7 +25,7 @@ def are_words(levels: Levels) -> bool:
 
 def level_indices(column: Column, rows: Rows, known: Levels, grow: bool) -> tuple[Floats, Levels]:
     """Each row's index into the known levels, which with `grow` the new ones follow."""
-    if grow and len(np.unique(column.stored.values[:100_000])) > 10 * MAX_LEVELS:
+    if grow and _is_continuous(column):
         raise _too_many(column)  # A measurement: spare the time to spell out every number.
     codes, labels = labels_for(column, known)
     codes = codes[rows]
@@ -42,6 +42,11 @@ def level_indices(column: Column, rows: Rows, known: Levels, grow: bool) -> tupl
         if len(index) > MAX_LEVELS:
             raise _too_many(column)
     return indices[codes], tuple(index)
+
+
+def _is_continuous(column: Column) -> bool:
+    sample = column.stored.values[:100_000]
+    return len(set(sample[sample == sample].tolist())) > 10 * MAX_LEVELS
 
 
 def _too_many(column: Column) -> GmblError:

@@ -27,6 +27,7 @@ class Lines:
         self.encoding = encoding
         self.live = eager and not stream.seekable()
         self.count = 0
+        self.size = 0  # In bytes, if that is known.
         self.advance: Advance = lambda size: None
         self._read = stream.read1 if self.live else stream.read
         self._decoder = io.IncrementalNewlineDecoder(
@@ -34,13 +35,18 @@ class Lines:
         )
         self._unfinished = ""
         self._ended = False
+        self._bytes_read = 0
 
     @property
     def line_end(self) -> str:
         seen = self._decoder.newlines or "\n"
         return seen if isinstance(seen, str) else seen[-1]
 
-    def block(self, size: int = 1 << 16) -> list[str]:
+    def estimated_count(self) -> int:
+        """How many lines the whole file has, going by those so far; 0 if there is no telling."""
+        return self.count * self.size // max(self._bytes_read, 1)
+
+    def block(self, size: int) -> list[str]:
         """About `size` bytes of lines, or from a live pipe those waiting. Empty at the end."""
         lines: list[str] = []
         while not lines and not self._ended:
@@ -62,6 +68,7 @@ class Lines:
         try:
             data = self._read(size)
             self._ended = not data
+            self._bytes_read += len(data)
             self.advance(len(data))
             return self._decoder.decode(data, final=self._ended)
         except (OSError, EOFError, zlib.error) as error:
@@ -101,9 +108,10 @@ def open_lines(source: FilePath, encoding: str, eager: bool = False) -> Iterator
         stream = opener(source, "rb")
     except OSError as error:
         raise GmblError(f"Cannot read {name}: {error.strerror}. Check the path.") from error
-    size = 0 if eager else os.fstat(stream.fileno()).st_size
     with stream, ExitStack() as stack:
         lines = Lines(stream, name, encoding, eager)
-        if size > _LONG_READ and not name.lower().endswith(".gz"):
-            lines.advance = stack.enter_context(reporter().task(f"Reading {name}", size))
+        if opener is open and not eager:
+            lines.size = os.fstat(stream.fileno()).st_size
+        if lines.size > _LONG_READ:
+            lines.advance = stack.enter_context(reporter().task(f"Reading {name}", lines.size))
         yield lines

@@ -3,14 +3,11 @@
 import re
 from math import isnan, nan
 
-_PLAIN = re.compile(r"[+-]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", re.IGNORECASE)
-_GROUPED = re.compile(
-    r"[+-]?[1-9]\d{0,2}(?:(?:,\d\d)*,\d{3}|([, '])\d{3}(?:\1\d{3})+|[ ']\d{3})(?:\.\d+)?"
-)
-_FORTRAN = re.compile(r"[+-]?\d*\.\d+[dD][+-]\d+")
+_PLAIN = r"(?i)[+-]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?|(?a:inf|infinity))"
+_GROUPED = r"[+-]?[1-9]\d{0,2}(?:(?:,\d\d)*,\d{3}|([, '])\d{3}(?:\1\d{3})+|[ ']\d{3})(?:\.\d+)?"
+_FORTRAN = r"[+-]?\d*\.\d+[dD][+-]\d+"
 _TWO_WAYS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-_IDENTIFIER = re.compile(r"0\d+|\d{16,}")
-_START = re.compile("[-+.,\\d\u2212\u2013\uff0d\uff0biI]")
+_SIGNS = "-+.,\u2212\u2013\uff0d\uff0b"
 
 _LOOKALIKES = str.maketrans(
     "\u2212\u2013\uff0d\uff0b\uff0e\uff0c\xa0\u202f\u2009\u2019", "---+.,   '"
@@ -26,23 +23,28 @@ _WITH_UNIT = (
 
 def readings(word: str) -> tuple[float, float]:
     """The word's value if the decimal mark is a point, and if it is a comma. NaN for none."""
-    if _PLAIN.fullmatch(word) and word.isascii():
-        value = float(word)
-        if "." not in word:
-            return value, value
-        return value, float(word.replace(".", "")) if reads_two_ways(word) else nan
-    if not _START.match(word) or word.endswith(","):
+    if not word.strip("0123456789.eE+-"):  # Nearly every cell, so no pattern is tried.
+        try:
+            value = float(word)
+        except ValueError:
+            pass
+        else:
+            if "." not in word:
+                return value, value
+            return value, float(word.replace(".", "")) if reads_two_ways(word) else nan
+    could_be = word[:1].isdigit() or word[:1] in _SIGNS or word[:3].lower() == "inf"
+    if not could_be or word[-1:] in ",":
         return nan, nan
     word = word.translate(_LOOKALIKES)
     return _with_point(word), _with_point(word.translate(_SWAP_MARKS))
 
 
 def _with_point(word: str) -> float:
-    if _PLAIN.fullmatch(word) and (word.isascii() or not word[-1].isalpha()):
+    if re.fullmatch(_PLAIN, word):
         return float(word)
-    if _GROUPED.fullmatch(word):
+    if re.fullmatch(_GROUPED, word):
         return float(re.sub("[, ']", "", word))
-    if _FORTRAN.fullmatch(word):
+    if re.fullmatch(_FORTRAN, word):
         return float(word.lower().replace("d", "e"))
     return nan
 
@@ -53,17 +55,18 @@ def is_number(word: str) -> bool:
 
 
 def reads_two_ways(word: str) -> bool:
-    return _TWO_WAYS.fullmatch(word) is not None
+    return word[-4:-3] in ".," and _TWO_WAYS.fullmatch(word) is not None
 
 
 def is_identifier(word: str) -> bool:
     """Whether these are digits that a float would not give back, such as 007."""
-    return _IDENTIFIER.fullmatch(word) is not None and repr(float(word)) != word + ".0"
+    return word.isdecimal() and repr(float(word)) != word + ".0"
 
 
 def split_unit(word: str) -> tuple[str, str]:
     """The number and the unit of "$5", "5%" or "5 kg"; any other word, and no unit."""
-    match = re.fullmatch(_WITH_UNIT, word) if len(word) < 50 else None
+    could_be = len(word) < 50 and any(map(str.isdigit, word))
+    match = re.fullmatch(_WITH_UNIT, word) if could_be else None
     if not match:
         return word, ""
     number = match["number"] or match["sign"] + match["amount"]

@@ -4,26 +4,26 @@ The first block is kept as typed, and shows which columns hold plain numbers. Fr
 the values of those are kept, and a block that has nothing else goes straight to `numpy.loadtxt`.
 """
 
-from array import array
-from collections.abc import Collection, Iterator, Sequence
-from copy import deepcopy
+from collections.abc import Collection, Iterator
+from functools import partial
 
 import numpy as np
 
-from gmbl.arrays import Floats
-from gmbl.data.column import Column, Origin
-from gmbl.data.dialect import WHITE_SPACE, Dialect
+from gmbl.data.column import Origin
+from gmbl.data.dialect import Dialect
+from gmbl.data.growth import Growing
 from gmbl.data.layout import find_layout, is_content
 from gmbl.data.lines import Lines, open_lines
-from gmbl.data.numerals import is_identifier
-from gmbl.data.records import Record, could_be_row, filled_length, split_records
+from gmbl.data.quick import block_of_numbers, is_plain, plain_numbers
+from gmbl.data.records import split_records
+from gmbl.data.rows import row_cells
 from gmbl.data.storage import Collector
 from gmbl.data.table import Table
-from gmbl.data.text import count
 from gmbl.errors import GmblError
 from gmbl.files import FilePath
 
 _HEAD_LINES = 8
+_HEAD_BYTES = 1 << 14
 _BLOCK_BYTES = 1 << 18
 
 
@@ -45,6 +45,7 @@ class Reader:
         self._layout = find_layout(lines.name, head, expected)
         self._notation = self._layout.notation
         self._width = len(self._layout.names)
+        self._decimal = "."
         self._first_block = head[self._layout.start :]
         self._plain: list[bool] | None = None  # Which columns hold plain numbers.
         # Bare separators at the end of a file are no queries, so they wait for a row below them.
@@ -54,33 +55,35 @@ class Reader:
     def whole(self) -> Table:
         self._add(self._first_block)
         for block in self._later_blocks():
-            if self._plain is None and self._numbers:
-                self._find_plain_columns(deepcopy(self._collectors), self._numbers[:])
+            if self._plain is None and len(self._numbers.array):
+                self._find_plain_columns()
+                for collector in self._collectors:
+                    collector.values.reserve(int(1.05 * self._lines.estimated_count()))
             self._add(block)
-        return self._table(self._collectors, self._numbers)
+        return self._table()
 
     def parts(self) -> Iterator[Table]:
         """A table for each block, the first of them perhaps empty."""
         self._add(self._first_block)
-        yield self._table(self._collectors, self._numbers)
+        yield self._table()
         for block in self._later_blocks():
             # A live pipe's first lines are too few to judge the rest by.
-            if self._plain is None and len(self._numbers) >= _HEAD_LINES:
-                self._find_plain_columns(self._collectors, self._numbers)
+            if self._plain is None and len(self._numbers.array) >= _HEAD_LINES:
+                self._find_plain_columns()
             self._start_table()
             self._add(block)
-            yield self._table(self._collectors, self._numbers)
+            yield self._table()
 
     def _start_table(self) -> None:
         self._collectors = [Collector() for _ in range(self._width)]
-        self._numbers = array("i")
+        self._numbers = Growing(np.empty(0, np.int32))  # Each row's line.
 
-    def _table(self, collectors: list[Collector], numbers: "array[int]") -> Table:
+    def _table(self) -> Table:
         lines, layout = self._lines, self._layout
         return Table(
             layout.names,
-            [collector.stored() for collector in collectors],
-            Origin(lines.name, np.frombuffer(numbers, np.int32), self._notation),
+            [collector.stored() for collector in self._collectors],
+            Origin(lines.name, self._numbers.array, self._notation),
             Dialect(self._notation.separator, ".", lines.line_end, lines.encoding, layout.padding),
             layout.format,
             layout.notices,
@@ -90,97 +93,51 @@ class Reader:
         while block := self._lines.block(min(max(_BLOCK_BYTES, 1000 * self._width), 3_000_000)):
             yield block
 
-    def _find_plain_columns(self, collectors: list[Collector], numbers: "array[int]") -> None:
-        table = self._table(collectors, numbers)
+    def _find_plain_columns(self) -> None:
+        table = self._table()
         self._decimal = table.dialect.decimal
-        self._plain = [_is_plain(column, self._decimal) for column in table.columns]
+        self._plain = [is_plain(column, self._decimal) for column in table.columns]
 
     def _add(self, block: list[str]) -> None:
         first = self._lines.count - len(block) + 1
-        is_plain = self._plain and all(self._plain) and not self._empty_lines
-        matrix = self._only_numbers(block) if is_plain else None
+        matrix = None
+        if self._plain and all(self._plain) and not self._empty_lines:
+            matrix = block_of_numbers(block, self._width, self._notation.separator, self._decimal)
         if matrix is not None:
-            self._numbers.frombytes(np.arange(first, first + len(block), dtype=np.int32).tobytes())
+            self._numbers.append(np.arange(first, first + len(block)))
             for collector, values in zip(self._collectors, matrix.T, strict=True):
-                collector.add_numbers(values)
+                collector.values.append(values)
             return
         rows = self._rows(block, first)
         for position, column in enumerate(zip(*rows, strict=True)):
             if self._plain and self._plain[position]:
-                self._collectors[position].add_mixed(_floats(column, self._decimal), column)
+                self._collectors[position].add_mixed(plain_numbers(column, self._decimal), column)
             else:
                 self._collectors[position].add_words(column)
 
     def _rows(self, block: list[str], first: int) -> list[list[str]]:
-        rows = []
-        for record in split_records(block, first, self._notation.separator, self._lines.block):
-            cells = self._cells(record)
+        rows, numbers = [], []
+        more = partial(self._lines.block, _HEAD_BYTES)
+        for record in split_records(block, first, self._notation.separator, more):
+            cells = row_cells(record, self._layout, self._lines.name)
             if cells == [] and self._keeps_empty_rows:
                 self._empty_lines.append(record.line)
             if cells or self._lines.live or self._width == 1:
                 rows += [[""] * self._width] * len(self._empty_lines)
-                self._numbers.extend(self._empty_lines)
+                numbers += self._empty_lines
                 self._empty_lines.clear()
             if cells:
                 rows.append(cells)
-                self._numbers.append(record.line)
+                numbers.append(record.line)
+        self._numbers.append(numbers)
         return rows
-
-    def _only_numbers(self, block: list[str]) -> Floats | None:
-        separator = self._notation.separator
-        if self._decimal == ",":
-            text = "\n".join(block)
-            if "." in text or separator == ",":
-                return None
-            block = text.replace(",", ".").split("\n")
-        if not block[0].strip():
-            return None  # loadtxt warns of a block with no rows.
-        try:
-            delimiter = None if separator == WHITE_SPACE else separator
-            matrix = np.loadtxt(block, delimiter=delimiter, comments=None, ndmin=2)
-        except ValueError:
-            return None
-        return matrix if matrix.shape == (len(block), self._width) else None
-
-    def _cells(self, record: Record) -> list[str] | None:
-        """The record as a row, empty if it holds nothing, or None if it is a comment."""
-        cells, width, padding = record.cells, self._width, self._layout.padding
-        if (
-            len(cells) == width
-            and cells[-1].strip()
-            and not (record.is_comment or record.is_broken)
-        ):
-            return cells
-        filled = filled_length(cells)
-        fits = filled <= width <= len(cells) <= width + padding
-        if record.is_comment and not (fits and could_be_row(record, self._notation.separator)):
-            return None
-        if filled == 0:
-            return []
-        if fits and not record.is_broken:
-            return cells[:width] if padding else cells
-        where = f"{self._lines.name}, line {record.line}"
-        if record.is_broken:
-            raise GmblError(
-                f"{where}: a quote is not closed where its cell ends. Close it, and write a quote "
-                'inside a quoted cell as "".'
-            )
-        remedy = (
-            "Add the missing cells, with ? for an unknown value, or start the line with #."
-            if len(cells) < width
-            else "Remove the extra cells, or put quotes around a cell that holds the separator."
-        )
-        raise GmblError(
-            f"{where}: the row has {count(len(cells), 'cell')}, but the table has "
-            f"{count(width, 'column')}. {remedy}"
-        )
 
 
 def _head(lines: Lines) -> list[str]:
     """Enough lines to judge the file by; from a live pipe, the first that says anything."""
     head: list[str] = []
     wanted = 1 if lines.live else _HEAD_LINES
-    while wanted > 0 and (block := lines.block()):
+    while wanted > 0 and (block := lines.block(_BLOCK_BYTES if lines.live else _HEAD_BYTES)):
         head += block
         wanted -= sum(map(is_content, block))
     if "".join(head[:2]).count("\0") * 3 > len("".join(head[:2])):
@@ -189,29 +146,3 @@ def _head(lines: Lines) -> list[str]:
             "UTF-8, or name its encoding, as in --encoding utf-16-le."
         )
     return head
-
-
-def _is_plain(column: Column, decimal: str) -> bool:
-    """Whether the values alone say all that the cells do."""
-    words = column.stored.words
-    unread = np.isnan(_floats(words, decimal)) & ~column.spelling.missing
-    return not unread.any() and not any(map(is_identifier, words))
-
-
-def _floats(cells: Sequence[str], decimal: str) -> Floats:
-    """The cells that are plain numbers, and NaN for the others."""
-    if decimal == ",":
-        cells = ["" if "." in cell else cell.replace(",", ".") for cell in cells]
-    try:
-        if "_" not in "".join(cells):  # Python reads 1_0 as 10.
-            return np.fromiter(map(float, cells), np.float64, len(cells))
-    except ValueError:
-        pass
-    return np.fromiter(map(_float_or_nan, cells), np.float64, len(cells))
-
-
-def _float_or_nan(cell: str) -> float:
-    try:
-        return np.nan if "_" in cell else float(cell)
-    except ValueError:
-        return np.nan

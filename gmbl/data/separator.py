@@ -1,14 +1,14 @@
 """Which character separates a file's cells, and how many cells make a row."""
 
 from collections import Counter
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 from gmbl.data.dates import is_date
 from gmbl.data.dialect import WHITE_SPACE
 from gmbl.data.limits import MAX_COLUMNS
 from gmbl.data.numerals import is_number
-from gmbl.data.records import Record, filled_length, split_records, words
+from gmbl.data.records import Record, filled_length, looks_like_comment, split_records, words
 from gmbl.data.text import is_missing_number
 
 ONE_COLUMN = "\t"  # Splits nothing in a file that has no separator.
@@ -48,35 +48,38 @@ class _Split(NamedTuple):
 
 
 def choose_separator(lines: list[str]) -> str:
-    best = None
+    content = [line for line in lines if line.strip() and not looks_like_comment(line)]
+    text = "".join(content or lines)
+    candidates = []
     for separator in _BY_PREFERENCE:
-        if separator != WHITE_SPACE and not any(separator in line for line in lines):
-            continue
-        records = list(split_records(lines, 1, separator))
-        width = usual_width(records, separator)
-        if width > MAX_COLUMNS and best is None:
-            return separator
-        if width < 2:
-            continue
-        rows = [record.cells for record in _uncommented(records) if len(record.cells) == width]
-        cells = [cell for row in rows for cell in row]
-        if separator == ",":  # In "1,25 300,5" the space groups no thousands.
-            cells = ["word" if " " in cell.strip() and is_number(cell) else cell for cell in cells]
-        split = _Split(
-            separator, len(rows), sum(map(is_value, cells)), list(filter(is_word, cells))
-        )
-        if best is None or split.beats(best):
-            best = split
-    return best.separator if best else ONE_COLUMN
+        if separator == WHITE_SPACE or separator in text:
+            records = list(split_records(lines, 1, separator))
+            if (width := usual_width(records, separator)) > 1:
+                candidates.append((separator, records, width))
+    if not candidates:
+        return ONE_COLUMN
+    if len(candidates) == 1 or candidates[0][2] > MAX_COLUMNS:
+        return candidates[0][0]
+    splits = (_try(*candidate) for candidate in candidates)
+    return reduce(lambda best, split: split if split.beats(best) else best, splits).separator
+
+
+def _try(separator: str, records: list[Record], width: int) -> _Split:
+    rows = [record.cells for record in _uncommented(records) if len(record.cells) == width]
+    cells = [cell for row in rows for cell in row]
+    if separator == ",":  # In "1,25 300,5" the space groups no thousands.
+        cells = ["word" if " " in cell.strip() and is_number(cell) else cell for cell in cells]
+    return _Split(separator, len(rows), sum(map(is_value, cells)), list(filter(is_word, cells)))
 
 
 def usual_width(records: list[Record], separator: str) -> int:
     """The commonest number of cells. Lines of numbers outvote titles, and later lines win ties."""
     if records and separator == WHITE_SPACE and all(record.is_comment for record in records):
         return len(words(" ".join(records[-1].cells).lstrip("#% ")))
-    votes: Counter[int] = Counter()
-    for record in reversed(_uncommented(records)):
-        votes[len(record.cells)] += 1 + min(3, sum(map(is_value, record.cells[-8:])))
+    rows = [record.cells for record in reversed(_uncommented(records))]
+    votes = Counter(map(len, rows))
+    for cells in rows if len(votes) > 1 else ():
+        votes[len(cells)] += min(3, sum(map(is_value, cells[-8:])))
     return max(votes, key=votes.__getitem__, default=0)
 
 

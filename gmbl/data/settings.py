@@ -3,12 +3,11 @@
 import re
 from typing import NamedTuple
 
-_SETTING = re.compile(
+_SETTING = (
     r"[#%]+\s*(?:format\s*:\s*(?P<format>[io-][io -]*(?=[,;]*$)|[io-]{2}[\w-]*).*"
     r"|decimal\s*:\s*(?P<decimal>point|comma)\W*"
     r"|dates\s*:\s*(?P<dates>day|month)[ -]first\W*)"
-    r"|\"?sep=(?P<separator>[,;|\t])[\",;]*",  # Excel's own.
-    re.IGNORECASE,
+    r"|\"?sep=(?P<separator>[,;|\t])[\",;]*"  # Excel's own.
 )
 
 
@@ -20,13 +19,19 @@ class Settings(NamedTuple):
 
 
 def is_setting(line: str) -> bool:
-    return _SETTING.fullmatch(line.strip(" ")) is not None
+    return _match(line) is not None
+
+
+def _match(line: str) -> re.Match[str] | None:
+    line = line.strip(" ")
+    could_be = (line.startswith(("#", "%")) and ":" in line) or "=" in line[:5]
+    return re.fullmatch(_SETTING, line, re.IGNORECASE) if could_be else None
 
 
 def read_settings(lines: list[str]) -> Settings:
     found: dict[str, str] = {}
     for line in lines:
-        if match := _SETTING.fullmatch(line.strip(" ")):
+        if match := _match(line):
             found |= {key: value.lower() for key, value in match.groupdict().items() if value}
     return Settings(
         found.get("format"),

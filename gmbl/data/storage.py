@@ -1,12 +1,12 @@
 """A column's cells in little memory: numbers in an array, and each distinct word once."""
 
-from array import array
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
 from gmbl.arrays import Bools, Floats, Ints
+from gmbl.data.growth import Growing
 from gmbl.data.text import format_number
 
 Codes = np.ndarray[tuple[Any, ...], np.dtype[np.int32]]
@@ -43,7 +43,7 @@ class Stored(NamedTuple):
 
     def fill(self, of_words: Floats) -> Floats:
         """Put each word's value in the rows of `values` that have no other use, and return it."""
-        if len(self.codes):
+        if self.words:
             np.copyto(self.values[: len(self.codes)], of_words[self.codes], where=self.codes >= 0)
         return self.values
 
@@ -71,19 +71,16 @@ class Stored(NamedTuple):
 
 
 class Collector:
-    """Gathers a column block by block. Its arrays grow in place, so nothing is held twice."""
+    """Gathers a column block by block."""
 
     def __init__(self) -> None:
-        self._values = array("d")
-        self._codes = array("i")
+        self.values = Growing(np.empty(0))
+        self._codes = Growing(_NO_CODES)
         self._words: dict[str, int] = {}
-
-    def add_numbers(self, values: Floats) -> None:
-        self._values.frombytes(values.tobytes())
 
     def add_words(self, cells: Sequence[str]) -> None:
         self._add_codes(self._code(cells))
-        self.add_numbers(np.full(len(cells), np.nan))
+        self.values.append(np.full(len(cells), np.nan))
 
     def add_mixed(self, values: Floats, cells: Sequence[str]) -> None:
         """Keep `values`, and the cell wherever that is NaN."""
@@ -92,17 +89,15 @@ class Collector:
             codes = np.full(rows[-1] + 1, -1, np.int32)
             codes[rows] = self._code([cells[row] for row in rows.tolist()])
             self._add_codes(codes)
-        self.add_numbers(values)
+        self.values.append(values)
 
     def stored(self) -> Stored:
-        """A view of the cells so far. Nothing can be added while it lives."""
-        values, codes = np.frombuffer(self._values), np.frombuffer(self._codes, np.int32)
-        return Stored(values, codes, list(self._words))
+        return Stored(self.values.array, self._codes.array, list(self._words))
 
     def _code(self, cells: Sequence[str]) -> Codes:
         words = self._words
         return np.array([words.setdefault(cell.strip(), len(words)) for cell in cells], np.int32)
 
     def _add_codes(self, codes: Codes) -> None:
-        self._codes.frombytes(np.full(len(self._values) - len(self._codes), -1, np.int32).tobytes())
-        self._codes.frombytes(codes.tobytes())
+        self._codes.append(np.full(len(self.values.array) - len(self._codes.array), -1, np.int32))
+        self._codes.append(codes)

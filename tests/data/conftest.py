@@ -29,4 +29,4 @@ def read(save):
 def small_blocks(monkeypatch):
     """A short file then takes the paths of a long one."""
     block = Lines.block
-    monkeypatch.setattr(Lines, "block", lambda self, size=0: block(self, 64))
+    monkeypatch.setattr(Lines, "block", lambda self, size: block(self, 64))
