@@ -107,13 +107,13 @@ class Member:
 class Spread:
     """How large one output's errors are. Its typical error at a query is the root of
 
-        local x (the neighbors' mean leave-one-out error)² + everywhere²
-        + discord x (the variance among the members),
+        local x (the `average` of the rows' leave-one-out errors)²
+        + everywhere² + discord x (the variance among the members),
 
     and an interval at one of `levels` is the matching one of `multiples` times that.
     """
 
-    neighbors: int
+    average: Local | None
     local: float
     everywhere: float
     discord: float

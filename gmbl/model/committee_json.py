@@ -31,7 +31,7 @@ def from_json(data: Any, schema: Schema) -> Committee:
         _require(min(shares) >= 0 and abs(sum(shares) - 1) < 1e-4, "weights")
     _require(len(committee.spreads) == len(schema.outputs), "spreads")
     for spread in filter(None, committee.spreads):
-        _check_spread(spread)
+        _check_spread(spread, schema)
     return committee
 
 
@@ -112,8 +112,9 @@ def _check_local(local: Local, schema: Schema) -> None:
     _require(fit.growth > 0 and 0 <= fit.tail < 1e6, "growth")
 
 
-def _check_spread(spread: Spread) -> None:
-    _require(0 < spread.neighbors <= _MOST_REACH, "neighbors")
+def _check_spread(spread: Spread, schema: Schema) -> None:
+    if spread.average:
+        _check_local(spread.average, schema)
     _require(min(spread.local, spread.everywhere, spread.discord) >= 0, "spreads")
     _require(spread.levels and all(a < b for a, b in pairwise((0, *spread.levels, 1))), "levels")
     _require(len(spread.multiples) == len(spread.levels), "multiples")

@@ -22,7 +22,7 @@ def blend_weights(errors: Floats, simple: Bools, metric: str) -> Floats:
     for _ in range(4 if metric == "mae" else 2):
         products = (flat * emphasis) @ flat.T
         evenness = pull * products.diagonal().min() + 1e-14 * products.diagonal()
-        weights = _simplex_minimum(products + np.diag(evenness + 1e-300))
+        weights = _simplex_minimum(products + np.diag(evenness + 1e-60 * products.max() + 1e-200))
         # Reweighted squares give the same robust loss that the members were tuned by.
         sizes = np.sqrt(weights @ flat**2)
         emphasis = 1 / np.hypot(sizes, BENDS[metric] * np.sqrt(np.mean(sizes**2)) + 1e-150)

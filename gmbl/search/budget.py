@@ -20,6 +20,7 @@ def budget_for(rows: int, inputs: int, outputs: int, seconds: float | None) -> B
     large = rows > 1_500
     designs = len(LOCAL) if large else min(max(3 * inputs - 5, 4), len(LOCAL))
     steps = 100 if large else min(max(14 * inputs - 18, 24), 70)
+    designs, steps = min(designs, max(rows // 12, 4)), min(steps, max(rows // 2, 24))
     if 1 < outputs <= MOST_SEPARATE_OUTPUTS:
         designs = max(4, designs // outputs)
     if seconds:

@@ -7,16 +7,19 @@ from statistics import NormalDist
 
 import numpy as np
 
-from gmbl.arrays import Floats
+from gmbl.arrays import Floats, Ints
+from gmbl.data.schema import Output
 from gmbl.engine.tuned.api import nearby_errors
 from gmbl.engine.tuned.queries import Queries
 from gmbl.engine.tuned.spread import typical_error
-from gmbl.model.committee import Committee, Spread
+from gmbl.model.committee import Committee, Local, Spread
 from gmbl.search.contest import HeldOut, Problem
+from gmbl.search.tuning.design import Design
+from gmbl.search.tuning.member import tune_member
 from gmbl.search.tuning.parameters import rounded
 
 _LEVELS = (0.5, 0.8, 0.9, 0.95, 0.99)
-_NEIGHBORS = (16, 48, 144)
+_AVERAGE, _STEPS, _FEWEST_ROWS = Design("average", 64), 24, 50
 # Shares of the squared typical error. Discord always has one, as it grows away from the data.
 _LOCAL_SHARES = (0.0, 0.5, 0.8, 0.95, 0.995)
 _DISCORD_SHARES = (0.05, 0.2, 0.5)
@@ -26,44 +29,57 @@ _MOST_RATIO = 30.0
 def calibrated(problem: Problem, committee: Committee, held: HeldOut, quick: bool) -> Committee:
     """If `quick`, intervals do not follow the neighbors' errors, which take a while to find."""
     memory, rule = problem.memory, problem.validation
-    errors = np.abs(held.predictions - memory.y[held.rows])
-    nearby = {1: np.zeros(errors.shape)}
-    numbers = any(not output.classes for output in problem.schema.outputs)
-    if numbers and not quick and len(errors) and any(m.local for m in committee.members):
-        queries = Queries(memory.x[held.rows], held.rows, rule.kept_together, rule.ordered)
-        for count in _NEIGHBORS:
-            if 2 * count < len(memory):
-                nearby[count] = nearby_errors(memory, committee, queries, count)
-    spreads = []
+    queries = Queries(memory.x[held.rows], held.rows, rule.kept_together, rule.ordered)
+    spreads: list[Spread | None] = []
     for output, columns in zip(problem.schema.outputs, problem.schema.output_slices(), strict=True):
+        if output.classes or not len(held.rows):
+            spreads.append(None)
+            continue
         column = columns.start
-        own = {count: values[:, column] for count, values in nearby.items()}
-        wanted = len(errors) and not output.classes
-        spreads.append(_spread(errors[:, column], own, held.discord[:, column]) if wanted else None)
+        errors = np.abs(held.predictions[:, column] - memory.y[held.rows, column])
+        average = None if quick else _tune_average(problem, committee, held.rows, errors)
+        nearby = nearby_errors(memory, committee, queries, average)[:, column]
+        spreads.append(_spread(errors, average, nearby, held.discord[:, column]))
     return replace(committee, spreads=tuple(spreads))
 
 
-def _spread(errors: Floats, nearby: dict[int, Floats], discord: Floats) -> Spread:
+def _tune_average(
+    problem: Problem, committee: Committee, rows: Ints, errors: Floats
+) -> Local | None:
+    """A local average of error sizes. Noise may depend on other inputs than the output does."""
+    if len(rows) < _FEWEST_ROWS or not errors.any():
+        return None
+    sample = replace(
+        problem.sample(rows),
+        schema=replace(problem.schema, outputs=(Output("error"),)),
+        y=np.sqrt(errors / errors.mean())[:, None],
+        groups=problem.validation.take(rows).kept_together,
+        ordered=False,
+    )
+    inputs = [index for index in sample.varying if committee.used[index]]
+    pace = problem.budget.pace._replace(steps=_STEPS)
+    return tune_member(sample, inputs, _AVERAGE, pace, 0, rows=len(rows)).local
+
+
+def _spread(errors: Floats, average: Local | None, nearby: Floats, discord: Floats) -> Spread:
     """The shares under which the errors are likeliest, if they have Laplace's distribution."""
     mean = float(errors.mean())
     if mean == 0:
-        return Spread(1, 0.0, 0.0, 1.0, _LEVELS, _multiples(np.ones(len(errors))))
+        return Spread(None, 0.0, 0.0, 1.0, _LEVELS, _multiples(np.ones(len(errors))))
 
     def weight(share: float, values: Floats) -> float:
         return share * (mean / max(float(values.mean()), mean / _MOST_RATIO)) ** 2
 
     options = []
-    for count, local, disagreeing in product(nearby, _LOCAL_SHARES, _DISCORD_SHARES):
-        if local and not nearby[count].any():
-            continue
+    for local, disagreeing in product(_LOCAL_SHARES if nearby.any() else [0.0], _DISCORD_SHARES):
         shares = (
-            weight(local * (1 - disagreeing), nearby[count]),
+            weight(local * (1 - disagreeing), nearby),
             mean * ((1 - local) * (1 - disagreeing)) ** 0.5,
             weight(disagreeing, discord) if discord.any() else 0.0,
         )
         a, b, c = rounded(shares)
-        spread = Spread(count, a, b, c, _LEVELS, ())
-        typical = typical_error(spread, nearby[count], discord)
+        spread = Spread(average if local else None, a, b, c, _LEVELS, ())
+        typical = typical_error(spread, nearby, discord)
         ratios = errors / typical
         options.append((np.log(typical / mean).mean() + math.log(ratios.mean()), spread, ratios))
     _, spread, ratios = min(options, key=lambda option: option[0])

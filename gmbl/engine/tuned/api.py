@@ -13,9 +13,9 @@ from gmbl.engine.tuned import direct
 from gmbl.engine.tuned.gradient import slopes
 from gmbl.engine.tuned.panel import Panel, discord, is_compiled
 from gmbl.engine.tuned.queries import Queries
-from gmbl.engine.tuned.spread import multiple, nearby_rows, typical_error
+from gmbl.engine.tuned.spread import multiple, typical_error
 from gmbl.engine.workers import parallel_map
-from gmbl.model.committee import Committee, Spread
+from gmbl.model.committee import Committee, Local
 
 _PART = 128  # queries
 
@@ -52,7 +52,8 @@ def predict(
         margin, deviation = np.full((2, *disagreement.shape), np.nan)
         for column, spread in zip(columns, committee.spreads, strict=False):
             if spread:
-                typical = _typical(memory, committee, queries, spread, column, disagreement)
+                nearby = nearby_errors(memory, committee, queries, spread.average)[:, column]
+                typical = typical_error(spread, nearby, disagreement[:, column])
                 margin[:, column] = typical * multiple(spread, level)
                 deviation[:, column] = typical * multiple(spread, 0.95) / 1.959964
         # An error is the new observation's own noise, plus `gain` times that of the rows.
@@ -104,13 +105,17 @@ def neighbors(
     return rows, distances, masses
 
 
-def nearby_errors(memory: Memory, committee: Committee, queries: Queries, count: int) -> Floats:
-    """The mean size of the leave-one-out errors of each query's `count` neighbors."""
+def nearby_errors(
+    memory: Memory, committee: Committee, queries: Queries, average: Local | None
+) -> Floats:
+    """A local average of the sizes of the rows' leave-one-out errors, each found when needed."""
+    if average is None:
+        return np.zeros((len(queries.x), memory.y.shape[1]))
     errors = memory.cached(("errors", committee.members), lambda: np.full(memory.y.shape, np.nan))
     means = []
     for start in range(0, len(queries.x), 100 * _PART):
         part = queries.part(slice(start, start + 100 * _PART))
-        near, shares = _run(_nearby, memory, committee, part, None, 1, count)
+        near, shares = _run(_nearby, memory, committee, part, None, 1, average)
         needed = np.unique(near[near >= 0])
         needed = needed[np.isnan(errors[needed, 0])]
         errors[needed] = np.abs(
@@ -118,20 +123,6 @@ def nearby_errors(memory: Memory, committee: Committee, queries: Queries, count:
         )
         means.append(np.nansum(shares[:, :, None] * errors[near], axis=1))
     return np.concatenate(means)
-
-
-def _typical(
-    memory: Memory,
-    committee: Committee,
-    queries: Queries,
-    spread: Spread,
-    column: int,
-    disagreement: Floats,
-) -> Floats:
-    nearby = np.zeros(len(queries.x))
-    if spread.local and any(member.local for member in committee.members):
-        nearby = nearby_errors(memory, committee, queries, spread.neighbors)[:, column]
-    return typical_error(spread, nearby, disagreement[:, column])
 
 
 def _answerable(memory: Memory, committee: Committee, points: Floats) -> Bools:
@@ -171,8 +162,9 @@ def _details(job: _Job, task: tuple[Queries]) -> tuple[Floats, Floats, Floats]:
     return panel.blend(votes), discord(votes, panel.weights), np.sqrt((echo**2).mean(axis=1))
 
 
-def _nearby(job: _Job, task: tuple[Queries, int]) -> tuple[Ints, Floats]:
-    return nearby_rows(*job.open(task[0]), task[1], job.compiled)
+def _nearby(job: _Job, task: tuple[Queries, Local]) -> tuple[Ints, Floats]:
+    panel, queries = job.open(task[0])
+    return panel.space_for(task[1]).weigh(queries, job.compiled)
 
 
 def _slopes(job: _Job, task: tuple[Queries]) -> tuple[Floats, ...]:

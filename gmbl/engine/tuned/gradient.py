@@ -3,9 +3,9 @@
 import numpy as np
 
 from gmbl.arrays import Floats
+from gmbl.engine.tuned import direct
 from gmbl.engine.tuned.panel import Panel
 from gmbl.engine.tuned.queries import Queries
-from gmbl.engine.tuned.spread import nearby_rows
 
 _NEIGHBORS = 24
 _LEAST_STEP, _MOST_STEP = 0.001, 0.04  # of an input's range
@@ -36,9 +36,11 @@ def slopes(
 
 def _steps(panel: Panel, queries: Queries, compiled: bool) -> Floats:
     """As far as the nearest rows lie, since on a finer scale a local fit shows only their noise."""
-    if not panel.leader:
+    if not (panel.leader and (space := panel.leader.space)):
         return np.full(queries.x.shape, _LEAST_STEP)
-    near, shares = nearby_rows(panel, queries, _NEIGHBORS, compiled)
+    located = space.locate(queries)
+    near = space.nearest(located, queries, _NEIGHBORS, compiled)
+    taper = direct.neighborhood(space.points, located, near)[2][:, :, None]
     offsets = (panel.memory.x[near] - queries.x[:, None]) * panel.memory.per_unit
-    reach = np.sqrt((shares[:, :, None] * offsets**2).sum(axis=1))
+    reach = np.sqrt((taper * offsets**2).sum(axis=1) / taper.sum(axis=1))
     return np.where(reach > 0, np.clip(reach, _LEAST_STEP, _MOST_STEP), _MOST_STEP)

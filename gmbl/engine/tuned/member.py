@@ -7,7 +7,6 @@ import numpy as np
 
 from gmbl.arrays import Floats, Ints
 from gmbl.engine.memory import Memory, append_rows
-from gmbl.engine.tuned import direct
 from gmbl.engine.tuned.axes import from_fitted, to_fitted
 from gmbl.engine.tuned.queries import Queries
 from gmbl.engine.tuned.space import Space
@@ -59,13 +58,7 @@ class MemberFit:
     def smoothing(self, queries: Queries, compiled: bool) -> Smoothing:
         near = weights = terms = None
         if self.space:
-            local, located = self.space.local, self.space.locate(queries)
-            near = self.space.nearest(located, queries, local.reach, compiled)
-            if compiled:
-                from gmbl.engine.tuned.compiled import weights as weigh
-            weights = (weigh if compiled else direct.weights)(
-                self.space.points, located, near, local.fit
-            )
+            near, weights = self.space.weigh(queries, compiled)
         if self._trend:
             terms = trend_terms(queries.x, self._trend.trend)[0]
             if near is not None and weights is not None:

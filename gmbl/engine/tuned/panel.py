@@ -8,7 +8,8 @@ from gmbl.arrays import Floats
 from gmbl.engine.memory import Memory
 from gmbl.engine.tuned.member import MemberFit
 from gmbl.engine.tuned.queries import Queries
-from gmbl.model.committee import Committee, Kriging, Member
+from gmbl.engine.tuned.space import Space
+from gmbl.model.committee import Committee, Kriging, Local, Member
 
 _SMALL_JOB = 0.15  # seconds of numpy; loading numba takes a few times as long
 _NUMPY_FACTOR = 12
@@ -30,7 +31,7 @@ def seconds_per_query(member: Member, rows: int) -> float:
 
 def is_compiled(memory: Memory, members: tuple[Member, ...], queries: int) -> bool:
     seconds = queries * sum(seconds_per_query(member, len(memory)) for member in members)
-    return any(m.local for m in members) and (memory.busy or seconds * _NUMPY_FACTOR > _SMALL_JOB)
+    return memory.busy or seconds * _NUMPY_FACTOR > _SMALL_JOB
 
 
 class Panel:
@@ -41,6 +42,7 @@ class Panel:
         # The member whose distance says which rows are a query's neighbors.
         local = [fit for fit in self.fits if fit.space]
         self.leader = max(local, key=lambda fit: sum(fit.member.weights), default=None)
+        self._spaces: dict[Local, Space] = {}
         self._lock = threading.Lock()
 
     @classmethod
@@ -52,6 +54,13 @@ class Panel:
             for fit in panel.fits:
                 fit.catch_up()
         return panel
+
+    def space_for(self, local: Local) -> Space:
+        """The memory's rows in coordinates that are no member's."""
+        with self._lock:
+            space = self._spaces.setdefault(local, Space(local))
+            space.extend(self.memory.x)
+        return space
 
     def votes(self, queries: Queries, compiled: bool) -> Floats:
         """(members, queries, outputs)"""

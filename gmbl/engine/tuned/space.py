@@ -36,6 +36,8 @@ class Space:
 
     def extend(self, x: Floats) -> None:
         """Catch up with the memory's inputs `x`."""
+        if len(x) == self.size:
+            return
         if len(x) > self.points.shape[1]:
             grown = np.empty((len(self.points), len(x) + self.size // 2))
             grown[:, : self.size] = self.points[:, : self.size]
@@ -46,6 +48,16 @@ class Space:
             self.points[:-1, start:stop] = place(x[start:stop], self.local)
             self.points[-1, start:stop] = tie_breakers(np.arange(start, stop))
         self.size, self._tree = len(x), None
+
+    def weigh(self, queries: Queries, compiled: bool) -> tuple[Ints, Floats]:
+        """The rows within reach of each query, and their weights in its local fit."""
+        located = self.locate(queries)
+        near = self.nearest(located, queries, self.local.reach, compiled)
+        if not compiled:
+            return near, direct.weights(self.points, located, near, self.local.fit)
+        from gmbl.engine.tuned.compiled import weights
+
+        return near, weights(self.points, located, near, self.local.fit)
 
     def locate(self, queries: Queries) -> Floats:
         """(queries, axes + 1)"""

@@ -2,21 +2,8 @@
 
 import numpy as np
 
-from gmbl.arrays import Floats, Ints
-from gmbl.engine.tuned import direct
-from gmbl.engine.tuned.panel import Panel
-from gmbl.engine.tuned.queries import Queries
+from gmbl.arrays import Floats
 from gmbl.model.committee import Spread
-
-
-def nearby_rows(panel: Panel, queries: Queries, count: int, compiled: bool) -> tuple[Ints, Floats]:
-    """The leading member's nearest rows, and shares for them that fade out with distance."""
-    assert panel.leader and panel.leader.space
-    space = panel.leader.space
-    located = space.locate(queries)
-    near = space.nearest(located, queries, count, compiled)
-    shares = np.sqrt(direct.neighborhood(space.points, located, near)[2])
-    return near, shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-300)
 
 
 def typical_error(spread: Spread, nearby: Floats, discord: Floats) -> Floats:

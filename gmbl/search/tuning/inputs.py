@@ -16,6 +16,7 @@ _MOST_SCREENED = 128  # of more inputs, those that tell most by themselves are s
 _FEW = 24  # up to so many inputs, each is tried without
 _ROUNDS = 4
 _BINS = 8
+_CLEAR_ASSOCIATION = 8.0  # noise exceeds this about once in 5,000 times
 
 
 def choose_inputs(sample: Sample, most: int, pace: Pace, seed: int) -> list[int]:
@@ -37,11 +38,15 @@ def choose_inputs(sample: Sample, most: int, pace: Pace, seed: int) -> list[int]
         before, kept = len(kept), screen.shortest(ranked[:limit], price)
         if len(kept) <= most and (len(kept) > 0.75 * before or len(kept) <= 3):
             break
-    return kept
+    if 2 * len(kept) > len(sample.varying):
+        # Where most inputs matter, those that merely repeat others still steady a committee.
+        spare = [index for index in sample.varying if index not in kept]
+        kept = kept + [i for i in spare if _association(sample, i, targets) > _CLEAR_ASSOCIATION]
+    return kept[:most]
 
 
 def _association(sample: Sample, index: int, targets: Floats) -> float:
-    """A z-score for the outputs' differing between an input's levels, or bins of its values."""
+    """How much the outputs differ between an input's levels or bins, beyond chance."""
     values = sample.x[:, index]
     edges = np.sort(values)[:: math.ceil(len(values) / _BINS)]
     bins = values.astype(np.int64) if sample.is_category(index) else np.digitize(values, edges)
