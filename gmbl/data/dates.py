@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 from math import isnan, nan
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_PLAIN_EPOCH = datetime(1970, 1, 1)
 _MONTHS = "january february march april may june july august september october november december"
 
 # Compiled on first use, by `re`: most files have no dates.
@@ -36,7 +37,7 @@ def readings(word: str) -> tuple[float, float]:
     if word[4:5] == "-" == word[7:8] and word[10:11] in "T " and word[13:14] in ":":
         with suppress(ValueError):  # The usual case, at a tenth of the cost.
             moment = datetime.fromisoformat(word)
-            return (moment.replace(tzinfo=moment.tzinfo or UTC).timestamp(),) * 2
+            return ((moment - (_EPOCH if moment.tzinfo else _PLAIN_EPOCH)).total_seconds(),) * 2
     word = word.lower()
     if ":" in word[:3]:
         return (_clock(word),) * 2
@@ -78,7 +79,7 @@ def is_date(word: str) -> bool:
 
 def format_date(seconds: float) -> str:
     """ISO text that reads back to the same value, to the microsecond."""
-    text = (_EPOCH + timedelta(seconds=seconds)).replace(tzinfo=None).isoformat()
+    text = (_PLAIN_EPOCH + timedelta(seconds=seconds)).isoformat()
     if 0 <= seconds < 86_400:
         return text.removeprefix("1970-01-01T")
     return text.removesuffix("T00:00:00")

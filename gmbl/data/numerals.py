@@ -33,7 +33,7 @@ def readings(word: str) -> tuple[float, float]:
                 return value, value
             return value, float(word.replace(".", "")) if reads_two_ways(word) else nan
     could_be = word[:1].isdigit() or word[:1] in _SIGNS or word[:3].lower() == "inf"
-    if not could_be or word[-1:] in ",":
+    if not could_be or word[-1:] in "," or ":" in word:
         return nan, nan
     word = word.translate(_LOOKALIKES)
     return _with_point(word), _with_point(word.translate(_SWAP_MARKS))

@@ -43,15 +43,20 @@ class Batch:
 
 
 def from_file(
-    source: FilePath, schema: Schema, used: Used = None, encoding: str = "utf-8"
+    source: FilePath, schema: Schema, used: Used = None, encoding: str = "utf-8", decimal: str = "."
 ) -> Iterator[Batch]:
-    """At least one batch. From a pipe, a batch is all the lines that have arrived."""
+    """At least one batch. From a pipe, a batch is all the lines that have arrived.
+
+    `decimal` is the datafile's decimal mark.
+    """
     with open_lines(source, encoding, eager=True) as lines:
         tables = Reader(lines, all_names(schema)).parts()
         first = next(tables)
         if not first.columns:
             yield from from_texts([], schema)
             return
+        if decimal == "," and len(schema.inputs) == 1:
+            _refuse_split_decimals(first, schema.inputs[0].name)
         positions = match_inputs(first, schema, used, whole_rows=True)
         names = _names(first, positions, schema)
         stale = own_columns(first, [output.name for output in schema.outputs]) - set(positions)
@@ -121,6 +126,14 @@ def _split_query(text: str, source: str, schema: Schema) -> list[str]:
             "or by commas, as in '1.5 2.5'."
         )
     return cells
+
+
+def _refuse_split_decimals(table: Table, name: str) -> None:
+    if not table.has_header and table.dialect.separator == "," and len(table.columns) == 2:
+        raise GmblError(
+            f"{table.source}: a comma could separate two columns or be a decimal mark. Add a "
+            f"first line that names the columns, such as: {name}"
+        )
 
 
 def _names(table: Table, positions: list[int | None], schema: Schema) -> list[str]:

@@ -1,4 +1,4 @@
-"""The quick way to read columns that hold plain numbers."""
+"""Quick ways to read a block in which nothing is out of the ordinary."""
 
 from collections.abc import Sequence
 
@@ -10,8 +10,10 @@ from gmbl.data.dialect import WHITE_SPACE
 from gmbl.data.numerals import is_identifier
 
 
-def block_of_numbers(block: list[str], width: int, separator: str, decimal: str) -> Floats | None:
-    """The lines as a matrix, if each one is a row of plain numbers."""
+def block_of_numbers(
+    block: list[str], width: int, separator: str, decimal: str
+) -> list[Floats] | None:
+    """The lines as columns, if each one is a row of plain numbers."""
     if decimal == ",":
         text = "\n".join(block)
         if "." in text or separator == ",":
@@ -24,7 +26,19 @@ def block_of_numbers(block: list[str], width: int, separator: str, decimal: str)
         matrix = np.loadtxt(block, delimiter=delimiter, comments=None, ndmin=2)
     except ValueError:
         return None
-    return matrix if matrix.shape == (len(block), width) else None
+    return list(matrix.T) if matrix.shape == (len(block), width) else None
+
+
+def block_of_cells(block: list[str], width: int, separator: str) -> list[list[str]] | None:
+    """The lines as columns of cells, if each one is a row and nothing is quoted."""
+    text = separator.join(block)
+    if separator == WHITE_SPACE or any(mark in text for mark in '"#%`'):
+        return None
+    blank = separator + " \t"
+    if not all(line.count(separator) == width - 1 and line.strip(blank) for line in block):
+        return None
+    cells = text.split(separator)
+    return [cells[column::width] for column in range(width)]
 
 
 def is_plain(column: Column, decimal: str) -> bool:

@@ -6,6 +6,7 @@ the values of those are kept, and a block that has nothing else goes straight to
 
 from collections.abc import Collection, Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from gmbl.data.dialect import Dialect
 from gmbl.data.growth import Growing
 from gmbl.data.layout import find_layout, is_content
 from gmbl.data.lines import Lines, open_lines
-from gmbl.data.quick import block_of_numbers, is_plain, plain_numbers
+from gmbl.data.quick import block_of_cells, block_of_numbers, is_plain, plain_numbers
 from gmbl.data.records import split_records
 from gmbl.data.rows import row_cells
 from gmbl.data.storage import Collector
@@ -100,20 +101,22 @@ class Reader:
 
     def _add(self, block: list[str]) -> None:
         first = self._lines.count - len(block) + 1
-        matrix = None
-        if self._plain and all(self._plain) and not self._empty_lines:
-            matrix = block_of_numbers(block, self._width, self._notation.separator, self._decimal)
-        if matrix is not None:
+        separator = self._notation.separator
+        columns: list[Any] | None = None
+        if self._plain and not self._empty_lines:
+            if all(self._plain):
+                columns = block_of_numbers(block, self._width, separator, self._decimal)
+            columns = columns or block_of_cells(block, self._width, separator)
+        if columns:
             self._numbers.append(np.arange(first, first + len(block)))
-            for collector, values in zip(self._collectors, matrix.T, strict=True):
-                collector.values.append(values)
-            return
-        rows = self._rows(block, first)
-        for position, column in enumerate(zip(*rows, strict=True)):
-            if self._plain and self._plain[position]:
-                self._collectors[position].add_mixed(plain_numbers(column, self._decimal), column)
+        for position, cells in enumerate(columns or zip(*self._rows(block, first), strict=True)):
+            collector = self._collectors[position]
+            if isinstance(cells, np.ndarray):
+                collector.values.append(cells)
+            elif self._plain and self._plain[position]:
+                collector.add_mixed(plain_numbers(cells, self._decimal), cells)
             else:
-                self._collectors[position].add_words(column)
+                collector.add_words(cells)
 
     def _rows(self, block: list[str], first: int) -> list[list[str]]:
         rows, numbers = [], []

@@ -56,6 +56,7 @@ def choose_roles(
     else:
         ignored |= dict.fromkeys(own_columns(table).intersection(free) - targets, WRITTEN_BY_US)
         free = [position for position in free if position not in ignored]
+        targets = targets or _predicted(table, ignored, free)
         targets = targets or {_default_output(table, p, categories) for p in free[-1:]}
         for position in set(free) - targets:
             if reason := reason_to_ignore(table, position, position in categories):
@@ -88,6 +89,14 @@ def _letters(table: Table, format: str | None) -> str:
             "least one), - to ignore it."
         )
     return letters
+
+
+def _predicted(table: Table, ignored: dict[int, str], free: list[int]) -> set[int]:
+    """A file that ends in our predictions keeps the outputs that they were made for."""
+    if ignored.get(len(table.columns) - 1) != WRITTEN_BY_US:
+        return set()
+    names = set(table.names)
+    return {position for position in free if f"{table.names[position]}_pred" in names}
 
 
 def _default_output(table: Table, position: int, categories: set[int]) -> int:

@@ -11,7 +11,7 @@ MISSING = frozenset(
     | {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"}
     | {"#ERROR!", "#NV", "#WERT!", "#BEZUG!", "#ZAHL!", "#VALEUR!", "#NOMBRE!", "#N/D", "#N/B"}
 )
-# Among words these are levels like any other: pass and fail, K and Na.
+# Among words these are levels like any other: pass and fail. Na is always sodium.
 _MISSING_AMONG_NUMBERS = frozenset({"fail", "na", "n/a", "n.a.", "nan", "-nan", "+nan", "null"})
 
 _CONTROL = r"[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
@@ -52,7 +52,7 @@ def format_number(value: float) -> str:
 
 
 def is_missing_number(text: str) -> bool:
-    return text in MISSING or text.lower() in _MISSING_AMONG_NUMBERS
+    return text in MISSING or (text.lower() in _MISSING_AMONG_NUMBERS and text != "Na")
 
 
 def find_name(names: Sequence[str], name: str) -> int | None:

@@ -53,6 +53,13 @@ def test_an_unused_input_may_be_absent(ask):
         ask("a\n1\n")
 
 
+def test_one_input_with_a_decimal_comma_needs_its_name(load, save):
+    schema = load("a;y\n0,5;1\n").schema
+    with pytest.raises(GmblError, match="two columns or be a decimal mark"):
+        next(queries.from_file(save("1,5\n"), schema, decimal=","))
+    assert next(queries.from_file(save("a\n1,5\n"), schema, decimal=",")).x.tolist() == [[1.5]]
+
+
 def test_old_predictions_are_not_echoed(ask):
     assert ask("a,color,y_pred,y_low,note\n1,b,2,3,x\n")[0].names == ["a", "color", "note"]
 

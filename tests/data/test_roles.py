@@ -106,6 +106,8 @@ def test_row_labels_or_dates_are_no_default_output(load):
         ("a,y,y_pred,y_low,y_noise,dy/da,dy/da_low,status\n1,2,3,4,5,6,7,ok\n", ("a", "y")),
         ("a,y_pred,y_low,y_high\n1,2,3,4\n", ("a", "y_pred")),
         ("a,y,y_pred,p_cat,p_dog\n1,cat,dog,0,1\n", ("a", "y")),
+        ("u,v,a,u_pred,v_pred\n1,2,3,4,5\n", ("a", "u v")),
+        ("t,t_pred,y\n1,2,3\n", ("t", "y")),
         ("t,t_low,t_high,y\n1,2,3,4\n", ("t t_low t_high", "y")),
         ("rain_pred,p_in,y\n1,2,3\n", ("rain_pred p_in", "y")),
     ],
