@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 
 from gmbl.arrays import Bools, Floats
 from gmbl.data.coding import blank_schema, code_table
@@ -18,6 +19,7 @@ MOST_COLUMNS = 20
 FEWEST_ROWS = 10
 MOST_BOXES = 8  # unless a count is given
 LEAST_GAIN = 0.05
+COVERED = 0.8  # of a normal cluster's rows
 CLEAR = 4.5  # standard errors; the best of the many boxes tried reaches about 4 by chance
 
 
@@ -74,6 +76,9 @@ def find_regions(
     smoothing = max(2.0, 12 / len(points.x) ** (1 / 3))
     estimator = DensityFactorization(boxes or MOST_BOXES, smoothing_parameter=smoothing, seed=seed)
     estimator.optimize(points.x, y, "mean", 200, min_gain=0 if boxes else LEAST_GAIN)
+    if y is None:
+        # A box spans 1.5 deviations of a normal cluster, which in many columns holds few rows.
+        pad *= max(1.0, NormalDist().inv_cdf((1 + COVERED ** (1 / points.x.shape[1])) / 2) / 1.5)
     regions = [
         Region(
             points.x[inside].min(axis=0),

@@ -104,7 +104,10 @@ def _figure(chart: Chart) -> Figure:
     rows = chart.rows(4 if sum(map(len, chart.groups)) > 4 else 3)
     across = max(map(len, rows))
     width = max(PANEL_INCHES[0] * across, 7)
-    heading = [plain(chart.title), *textwrap.wrap(plain(" ".join(chart.notes)), int(15 * width))]
+    heading = [
+        _short(chart.title, int(10 * width)),
+        *textwrap.wrap(plain(" ".join(chart.notes)), int(15 * width)),
+    ]
     top = 0.2 + 0.17 * len(heading)
     height = PANEL_INCHES[1] * len(rows) + top + 0.4
     figure = Figure((width, height))

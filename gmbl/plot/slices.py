@@ -11,7 +11,7 @@ from gmbl.arrays import Floats, Ints
 from gmbl.model.recipe import used_inputs
 from gmbl.plot.chart import MOST_LEVELS, Axis, strongest
 
-MOST_INPUTS = 11
+MOST_INPUTS = 10
 LEVEL = 0.95
 
 

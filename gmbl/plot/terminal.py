@@ -61,9 +61,11 @@ def _panel_lines(panel: Panel, width: int) -> list[str]:
     layers += [layer for series in panel.series for layer in _layers(series, panel, inner)]
     layers = [layer for layer in layers if np.isfinite(layer.x + layer.y).any()]
     layers = layers or [_Layer(np.array([panel.x.low]), np.array([panel.y.low]), False, " ", PLAIN)]
+    # A line costs time for every pixel of its length, also outside the frame.
+    reach = np.array(panel.y.limits()) + np.array([-3, 3]) * np.ptp(panel.y.limits())
     text = plot_to_string(
         xs=[_placed(panel.x, layer.x) for layer in layers],
-        ys=[_placed(panel.y, layer.y) for layer in layers],
+        ys=[_placed(panel.y, layer.y.clip(*reach)) for layer in layers],
         lines=[layer.line for layer in layers],
         color=[layer.color for layer in layers],
         force_ascii_characters=[layer.symbol for layer in layers],

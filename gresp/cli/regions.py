@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     type=Number(0, min_open=True),
     default=1.0,
     metavar="FACTOR",
-    help="Multiply the boxes' widths (default 1). 1.5 takes in most of a cluster's fringe.",
+    help="Multiply the boxes' widths (default 1).",
 )
 @encoding_option
 @seed_option

@@ -72,12 +72,12 @@ def test_classes_get_probabilities_and_regions(plane):
 
 
 def test_large_data_is_thinned_and_the_chart_says_so():
-    x = np.random.default_rng(0).random((1500, 14))
+    x = np.random.default_rng(0).random((1500, 13))
     y = np.outer(x[:, 3:].sum(axis=1), np.arange(1, 8))
     chart = model_chart(Model(Dataset(x, y), "L90:{9}"))
-    assert [panel.x.label for panel in chart.groups[0][:11]] == [f"x{i}" for i in range(4, 15)]
+    assert [panel.x.label for panel in chart.groups[0][:10]] == [f"x{i}" for i in range(4, 14)]
     assert len(role(chart.groups[0][0], "points").x) == 1000
-    for part in ("1,000 of 1,500 rows", "11 of 14 inputs", "6 of 7 outputs"):
+    for part in ("1,000 of 1,500 rows", "10 of 13 inputs", "6 of 7 outputs"):
         assert part in " ".join(chart.notes)
 
 

@@ -89,3 +89,12 @@ def test_dates_stay_dates_and_a_constant_target_has_no_region(gresp):
 )
 def test_bad_requests_name_the_remedy(gresp, cloud, options, message):
     assert message in gresp.error(f"regions d.csv {options}")
+
+
+def test_a_region_holds_most_of_its_cluster_in_many_columns(gresp):
+    write(
+        "d.csv",
+        **dict(zip("abcdefgh", np.random.default_rng(0).normal(size=(8, 1000)), strict=True)),
+    )
+    (region,) = gresp.json("regions d.csv --count 1")["regions"]
+    assert 700 < region["rows"] < 900
