@@ -8,7 +8,7 @@ from statistics import NormalDist
 from gmbl.arrays import Bools, Floats
 from gmbl.data.coding import blank_schema, code_table
 from gmbl.data.notices import reading_notices, refuse_totals
-from gmbl.data.roles import Roles, _reason_to_ignore
+from gmbl.data.roles import Roles, reason_to_ignore
 from gmbl.data.schema import Input, Output
 from gmbl.data.table import Table
 from gmbl.data.text import count, find_name, listed, quoted
@@ -109,7 +109,7 @@ def _roles(table: Table, outputs: list[int], ignore: Sequence[str], by_level: bo
     for position, column in enumerate(table.columns):
         if position in ignored or position in outputs:
             continue
-        if reason := _reason_to_ignore(table, position, False):
+        if reason := reason_to_ignore(table, position, False):
             ignored[position] = reason
         elif column.kind == "text":
             ignored[position] = "a box needs numbers"

@@ -100,17 +100,13 @@ def _layers(series: Series, panel: Panel, inner: int) -> list[_Layer]:
         symbol, color = _letter(series.group), CLASS_COLORS[series.group % len(CLASS_COLORS)]
     layer = _Layer(series.x, series.y, series.role in ("curve", "guide"), symbol, color)
     if series.role == "points":
-        # More points than this would blot the picture out.
+        # More points than this would blot the picture out. The lowest and highest always stay.
         room = inner * HEIGHT / (6 if panel.field else 4)
-        stride = (
-            int(
-                np.ceil(
-                    sum(len(other.x) for other in panel.series if other.role == "points") / room
-                )
-            )
-            or 1
-        )
-        return [layer._replace(x=series.x[::stride], y=series.y[::stride])]
+        total = sum(len(other.x) for other in panel.series if other.role == "points")
+        kept = np.random.default_rng(0).random(len(series.x)) * total < room
+        if np.isfinite(series.y).any():
+            kept[[np.nanargmin(series.y), np.nanargmax(series.y)]] = True
+        return [layer._replace(x=series.x[kept], y=series.y[kept])]
     if series.role == "optimum" and not panel.field:
         return [layer._replace(x=series.x.repeat(2), y=np.array(panel.y.limits()), line=True)]
     x, y = panel.x.line(series.x, series.y) if series.role == "curve" else (series.x, series.y)

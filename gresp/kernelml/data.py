@@ -1,4 +1,8 @@
-"""`kmldata`: everything that a search knows. Samplers read it, and users pickle it."""
+"""`kmldata`: everything that a search knows. Samplers read it, and users pickle it.
+
+Old pickles must keep loading, so this class, `Descent`, `Cloud` and `Batch` keep their modules and
+fields, and a new field needs a default on its class.
+"""
 
 import math
 from dataclasses import dataclass, field

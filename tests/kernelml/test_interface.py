@@ -1,6 +1,7 @@
 """Callbacks, options, stopping rules, mini-batches and saved searches."""
 
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -199,6 +200,12 @@ def test_a_pickled_search_goes_on_as_if_it_had_never_stopped(sampler):
     rest = search(valley, 4, saved=saved, seed=7, number_of_realizations=2, **options)
     np.testing.assert_allclose(rest.points, whole.points[1:], rtol=1e-6)
     assert (saved.realization_number, rest.kmldata.realization_number) == (1, 3)
+
+
+def test_a_search_saved_by_the_first_release_goes_on():
+    saved = pickle.loads(Path(__file__).with_name("kmldata.pickle").read_bytes())
+    assert saved.best_loss > 1.001
+    assert search(valley, 2, saved=saved).loss == pytest.approx(1)
 
 
 @pytest.mark.parametrize("cycles", [5, 40])

@@ -95,3 +95,11 @@ def test_an_unknown_format_and_a_missing_matplotlib_name_the_remedy(tmp_path, mo
     with pytest.raises(GmblError, match="pip install matplotlib"):
         model.plot()
     assert not list(tmp_path.iterdir())
+
+
+def test_thinning_keeps_the_outlier():
+    x = np.linspace(0, 1, 1000)
+    y = np.where(np.arange(1000) == 501, 1.0, 0.0)
+    panel = Panel(Axis("a", 0, 1, "count"), Axis("b", 0, 1), [Series("points", x, y)])
+    rows = [line.split("│")[1] for line in text(Chart("", [], [[panel]])) if "│" in line]
+    assert rows[0].strip() == "o"
