@@ -13,7 +13,7 @@ from gmbl.model.gmstring import Gmstring
 # A local fit may have too few rows to tell its own noise, so the noise of the whole data set
 # counts as this many rows at any place. That is measured on a sample.
 _PRIOR_ROWS = 3.0
-_SAMPLE = 200
+_SAMPLE = 300
 
 
 def noise_and_quantile(
@@ -26,8 +26,8 @@ def noise_and_quantile(
     if plan.is_global or len(memory) < 2:
         freedom = weight = np.where(weight > 0.5, weight, np.nan)
     else:
-        variance = memory.cached(("noise", gmstring), lambda: _typical_variance(memory, plan))
-        squares = squares + _PRIOR_ROWS * variance
+        variance, share = memory.cached(("noise", gmstring), lambda: _calibrate(memory, plan))
+        squares = squares - share * _excess(fit, variance) + _PRIOR_ROWS * variance
         # Satterthwaite's degrees of freedom of the blend.
         sampled = min(len(memory) - 1, _SAMPLE)
         freedom = (weight + _PRIOR_ROWS) ** 2 / (weight + _PRIOR_ROWS**2 / sampled)
@@ -35,11 +35,23 @@ def noise_and_quantile(
     return np.sqrt(squares / weight), stdtrit(freedom, (1 + level) / 2)
 
 
-def _typical_variance(memory: Memory, plan: Plan) -> Floats:
-    """The variance of the noise that leave-one-out errors imply."""
+def _calibrate(memory: Memory, plan: Plan) -> tuple[Floats, Floats]:
+    """For each output, the noise variance that leave-one-out errors imply, and a share.
+
+    Residuals also hold the slope or bend that the model lacks, which mostly cancels at the query.
+    So they overstate the errors, and this share of their excess over the variance is taken off.
+    """
     rows = _sample_by_value(memory, plan)
-    fit = local.estimates(Pool.of(memory), plan, rows)
-    return np.mean((memory.y[rows] - fit.mean) ** 2 / (1 + fit.mean_variance[:, None]), axis=0)
+    fit = local.estimates(Pool(memory), plan, rows)
+    errors = (memory.y[rows] - fit.mean) ** 2 / (1 + fit.mean_variance[:, None])
+    variance, weight = errors.mean(axis=0), 1 / (fit.freedom + _PRIOR_ROWS)
+    seen = (weight * fit.freedom) @ errors * (1 + np.sqrt(2 / len(rows)))  # a standard error more
+    overstated, excess = weight @ fit.residual_squares - seen, weight @ _excess(fit, variance)
+    return variance, np.clip(overstated, 0, excess) / np.where(excess > 0, excess, 1)
+
+
+def _excess(fit: Estimates, variance: Floats) -> Floats:
+    return np.maximum(fit.residual_squares - fit.freedom[:, None] * variance, 0)
 
 
 def _sample_by_value(memory: Memory, plan: Plan) -> Ints:

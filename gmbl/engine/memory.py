@@ -30,6 +30,7 @@ class Memory:
         self.x = self._x_room = np.asarray(x, dtype=np.float64)
         self.y = self._y_room = np.asarray(y, dtype=np.float64)
         self.busy = busy
+        self.y_size = _sizes(self.y)
         self._set_inputs(inputs)
         self._cache: dict[Hashable, tuple[threading.Lock, list[Any]]] = {}
         self._lasting: dict[Hashable, tuple[threading.Lock, list[Any]]] = {}
@@ -68,11 +69,13 @@ class Memory:
         """Append rows. `inputs` has the new ranges; further columns of `y` are new classes."""
         if y.shape[1] > self.y.shape[1]:
             self.y = self._y_room = np.pad(self.y, ((0, 0), (0, y.shape[1] - self.y.shape[1])))
+            self.y_size = _sizes(self.y)
             self._lasting.clear()
         old, new = len(self), len(self) + len(x)
         self._x_room = append_rows(self._x_room, old, x)
         self._y_room = append_rows(self._y_room, old, y)
         self.x, self.y = self._x_room[:new], self._y_room[:new]
+        self.y_size = np.maximum(self.y_size, _sizes(y))
         self._set_inputs(inputs)
         self._cache.clear()
 
@@ -87,6 +90,11 @@ class Memory:
             if not built:
                 built.append(build())
             return built[0]
+
+
+def _sizes(y: Floats) -> Floats:
+    """The largest magnitude in each column."""
+    return np.maximum(y.max(axis=0, initial=0), -y.min(axis=0, initial=0))
 
 
 def append_rows(room: Floats, used: int, rows: Floats) -> Floats:

@@ -6,6 +6,7 @@ import numpy as np
 
 from gmbl.arrays import Floats
 from gmbl.engine.basis import all_terms, derivatives, recentred, term_factors
+from gmbl.engine.long_calls import with_terms
 from gmbl.engine.plan import FLAT, Plan
 
 # A slope is undetermined if more than this share of it lies in directions without spread.
@@ -84,12 +85,20 @@ class _LocalFits:
         of_constant, of_both = shares[:, :1, :1], root.mT @ shares[:, 1:, :1]
         of_effects = root.mT @ shares[:, 1:, 1:size] @ root
         variance = of_constant + position @ (2 * of_both + of_effects @ position.mT)
+        # In a direction that only rows of tiny mass determine, rounding can swamp a variance.
+        # It is then put at the size of that rounding, so that it is never far too small.
+        rounding = 2.0**-52 * np.diagonal(self._sums[:, 1], axis1=1, axis2=2)[:, 1:, None]
+        rounding = rounding / self._total**2
+        variance = np.maximum(variance, (position @ root.mT) ** 2 @ rounding)
 
         change = derivatives(self._basis, self._query)[:, :, 1:]
         direction = change @ root
         stretched = change * self._factors.mT
         unknown = ((stretched @ self._flat) ** 2).sum(2) > UNDETERMINED * (stretched**2).sum(2)
-        slope_variance = np.maximum((direction @ of_effects * direction).sum(2), 0)
+        slope_variance = np.maximum(
+            (direction @ of_effects * direction).sum(2),
+            ((direction @ root.mT) ** 2 @ rounding)[..., 0],
+        )
 
         effective_rows = 1 / of_constant[:, 0]
         fitted_share = of_constant[:, 0, 0] + np.trace(of_effects, axis1=1, axis2=2)
@@ -97,7 +106,7 @@ class _LocalFits:
         unexplained = np.maximum(mean_square - mean_y**2 - (self._effects**2).sum(1), 0)
         return Estimates(
             mean=self.mean,
-            mean_variance=np.maximum(variance[:, 0, 0], 0),
+            mean_variance=variance[:, 0, 0],
             slope=direction @ self._effects,
             slope_variance=np.where(unknown, np.nan, slope_variance),
             residual_squares=unexplained * effective_rows,
@@ -107,5 +116,5 @@ class _LocalFits:
 
 def answers(plan: Plan, moments: Moments) -> tuple[Floats, ...]:
     """The predictions alone from one layer of moments, or all of the estimates from two."""
-    fits = _LocalFits(plan, moments)
+    fits = with_terms(plan.basis.size, _LocalFits, plan, moments)
     return (fits.mean,) if moments.sums.shape[1] == 1 else fits.estimates()

@@ -11,24 +11,25 @@ import numpy as np
 
 from gmbl.arrays import Floats, Ints
 from gmbl.engine.basis import Basis, all_terms, derivatives, linear_terms, recentred, term_factors
+from gmbl.engine.long_calls import with_terms
 from gmbl.engine.memory import Memory
 from gmbl.engine.moments import UNDETERMINED, Estimates
 from gmbl.engine.plan import FLAT, FLAT_GLOBAL, Plan
-from gmbl.engine.workers import checkpoint
 
 _NUMBERS_A_BLOCK = 30_000
 
 
 def triangular(rows: Floats) -> Floats:
     """The factor R of rows = QR, also for a batch."""
-    return np.asarray(np.linalg.qr(rows, mode="r"))
+    return np.asarray(with_terms(rows.shape[-1], np.linalg.qr, rows, "r"))
 
 
 @dataclass(frozen=True)
 class Design:
     """Turns points into terms, and rows into their terms followed by their outputs."""
 
-    memory: Memory
+    x: Floats
+    y: Floats
     plan: Plan
     origin: Floats
     origin_y: Floats
@@ -38,8 +39,8 @@ class Design:
         return all_terms(self.plan.basis, linear, outputs)
 
     def values(self, rows: Ints) -> Floats:
-        points = self.memory.x[rows[:, None], self.plan.columns]
-        return self.terms(points, self.memory.y[rows] - self.origin_y)
+        points = self.x[rows[:, None], self.plan.columns]
+        return self.terms(points, self.y[rows] - self.origin_y)
 
     def blocks(self, count: int) -> list[slice]:
         values = self.plan.basis.size + len(self.origin_y)
@@ -52,7 +53,6 @@ class Design:
     def absorb(self, factor: Floats, rows: Ints) -> Floats:
         """The factor of the rows behind `factor` and these."""
         for block in self.blocks(len(rows)):
-            checkpoint()
             factor = triangular(np.vstack([factor, self.values(rows[block])]))
         return factor
 
@@ -68,7 +68,7 @@ class OverallFits:
         self._means = recentred(plan.basis, means, self._centre)
         self._means[self.rows == 0] = np.nan
         spread = recentred(plan.basis, factors[:, 1:], self._centre)
-        left, singular, right = np.linalg.svd(spread[:, :, 1:size], full_matrices=False)
+        left, singular, right = with_terms(size, np.linalg.svd, spread[:, :, 1:size], False)
         self.least_singular = math.sqrt(FLAT_GLOBAL if plan.width == math.inf else FLAT)
         kept = (singular > self.least_singular * np.sqrt(self.rows)[:, None])[:, None]
         self.rank = kept.sum(axis=(1, 2))
@@ -143,12 +143,12 @@ def _factor_so_far(
     if last and follows and len(memory) < 2 * centred_on:
         factor = factor.copy()
         factor[:, : basis.size] *= term_factors(basis, growth[None, basis.column])
-        design = Design(memory, plan, design.origin, design.origin_y)
+        design = Design(memory.x, memory.y, plan, design.origin, design.origin_y)
     else:
         middle = slice(None, None, len(memory) // 500 + 1)
         origin, origin_y = (np.sort(a[middle], axis=0) for a in (memory.x, memory.y))
         half = len(origin) // 2
-        design = Design(memory, plan, origin[half, plan.columns], origin_y[half])
+        design = Design(memory.x, memory.y, plan, origin[half, plan.columns], origin_y[half])
         factor, done, centred_on = design.no_rows(), 0, len(memory)
     factor = design.absorb(factor, np.arange(done, len(memory)))
     last[:] = [(design, factor, len(memory), centred_on)]

@@ -29,6 +29,10 @@ def means(pool: Pool, plan: Plan, rows: Ints) -> Floats:
             fitted, leverage = (part[0] for part in fit.predict(terms[None]))
             hard[block] = leverage > _MOST_LEVERAGE
             result[block] = y - (y - fitted) / np.where(hard[block], 1, 1 - leverage)[:, None]
+        if hard.any() and plan.categorical.any():
+            solved, predicted = _alone_in_their_level(design, fit, rows[hard])
+            done = np.flatnonzero(hard)[solved]
+            result[done], hard[done] = predicted[solved], False
         if pool.groups is not None:
             hard |= np.bincount(pool.groups)[pool.groups[rows]] > 1
     if hard.any():
@@ -36,6 +40,27 @@ def means(pool: Pool, plan: Plan, rows: Ints) -> Floats:
         everything = np.arange(len(memory))
         result[hard] = _refit(pool, design, distinct, design.no_rows(), everything)[places]
     return result + design.origin_y
+
+
+def _alone_in_their_level(design: Design, fit: OverallFits, rows: Ints) -> tuple[Bools, Floats]:
+    """Which rows are the only one of a level, and their predictions. There may be hundreds.
+
+    Without such a row the fit loses exactly one direction, and keeps its slopes in all others.
+    """
+    plan, basis = design.plan, design.plan.basis
+    alone = np.zeros(len(rows), dtype=bool)
+    for column in plan.columns[plan.categorical]:
+        levels = design.x[:, column].astype(np.int64)
+        alone |= np.bincount(levels)[levels[rows]] == 1
+    terms, y = np.split(design.values(rows), [basis.size], axis=1)
+    lost = fit.centred(terms[None])[0] @ fit.root[0] @ fit.root[0].T
+    length = (lost**2).sum(axis=1)
+    alone &= length > 0
+    if len(basis.products):
+        # Squares are taken about the rows' mean, which moves; so they must play no part.
+        indicators = lost[:, np.flatnonzero(basis.level >= 0)]
+        alone &= (indicators**2).sum(axis=1) > (1 - 1e-14) * length
+    return alone, y - lost @ fit.root[0] @ fit.effects[0] / np.where(alone, length, 1)[:, None]
 
 
 def _refit(pool: Pool, design: Design, queries: Ints, factor: Floats, rows: Ints) -> Floats:

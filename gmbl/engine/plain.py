@@ -17,6 +17,9 @@ from gmbl.model.gmstring import Gmstring
 def predict(
     memory: Memory, gmstring: Gmstring, points: Floats, level: float | None, gradient: bool
 ) -> Fits:
+    if tamed := _with_ordinary_outputs(memory):
+        fits = predict(tamed[0], gmstring, points, level, gradient)
+        return Fits._make(None if part is None else part * tamed[1] for part in fits)
     plan = make_plan(memory, gmstring)
     # An average has no slope, so its gradient is that of a linear fit with the same masses.
     sloped = make_plan(memory, gmstring, "L") if gradient and gmstring.model == "A" else plan
@@ -55,10 +58,12 @@ def predict(
 def leave_out(
     memory: Memory, gmstring: Gmstring, rows: Ints, groups: Ints | None, ordered: bool
 ) -> Floats:
+    if tamed := _with_ordinary_outputs(memory):
+        return leave_out(tamed[0], gmstring, rows, groups, ordered) * tamed[1]
     plan = make_plan(memory, gmstring)
     if not len(rows):
         return np.empty((0, memory.y.shape[1]))
-    pool = Pool.of(memory, groups, ordered or gmstring.time)
+    pool = Pool(memory, groups, ordered or gmstring.time)
     return (overall_left_out if plan.is_global else local).means(pool, plan, rows)
 
 
@@ -70,9 +75,19 @@ def neighbors(
     rows = np.full((len(known), count), -1)
     distances, masses = np.full((2, len(known), count), np.nan)
     if len(points) and count:
-        found = nearest_with_masses(Pool.of(memory), plan, points, count)
+        found = nearest_with_masses(Pool(memory), plan, points, count)
         rows[known], distances[known], masses[known] = found
     return rows, distances, masses
+
+
+def _with_ordinary_outputs(memory: Memory) -> tuple[Memory, Floats] | None:
+    """If the squares of outputs would overflow or vanish: the memory in other units, and those."""
+    if all(size == 0 or 1e-100 < size < 1e100 for size in memory.y_size.tolist()):
+        return None
+    units = np.ldexp(0.5, np.frexp(memory.y_size)[1])
+    rescaled = memory.cached("ordinary", lambda: Memory(memory.x, memory.y / units, memory.inputs))
+    rescaled.busy = memory.busy
+    return rescaled, units
 
 
 def _known_points(memory: Memory, plan: Plan, points: Floats) -> tuple[Bools, Floats]:
@@ -85,13 +100,13 @@ def _known_points(memory: Memory, plan: Plan, points: Floats) -> tuple[Bools, Fl
 def _means(memory: Memory, plan: Plan, points: Floats) -> Floats:
     if plan.is_global:
         return overall.means(memory, plan, points)
-    return local.means(Pool.of(memory), plan, points)
+    return local.means(Pool(memory), plan, points)
 
 
 def _estimates(memory: Memory, plan: Plan, points: Floats) -> Estimates:
     if plan.is_global:
         return overall.estimates(memory, plan, points)
-    return local.estimates(Pool.of(memory), plan, points)
+    return local.estimates(Pool(memory), plan, points)
 
 
 def _by_input(memory: Memory, plan: Plan, slopes: Floats) -> Floats:

@@ -1,7 +1,6 @@
 """A memory together with the rule for which of its rows a query leaves out."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,20 +13,15 @@ from gmbl.engine.plan import Plan
 Queries = np.ndarray[tuple[Any, ...], np.dtype[Any]]
 
 
-@dataclass(frozen=True, eq=False)
-class Pool:
-    """A row leaves out itself, its group if there are groups, and later rows if `ordered`."""
+class Pool(NamedTuple):
+    """A row leaves out itself, its group if there are groups, and later rows if `ordered`.
 
-    stays_on_workers = True
+    Like the memory's rows, `groups` must not be changed afterwards.
+    """
 
     memory: Memory
     groups: Ints | None = None
     ordered: bool = False
-
-    @classmethod
-    def of(cls, memory: Memory, groups: Ints | None = None, ordered: bool = False) -> "Pool":
-        """The same object until rows are added, so that what is derived from it can be kept."""
-        return memory.cached(("pool", id(groups), ordered), lambda: cls(memory, groups, ordered))
 
     def points(self, plan: Plan, queries: Queries) -> Floats:
         return self.memory.x[queries[:, None], plan.columns] if queries.ndim == 1 else queries

@@ -1,6 +1,7 @@
 """Gmstrings, the short names of local models: `L24:93--9`, `E35:FN:{0}9[0,15]`."""
 
 import math
+import operator
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -68,21 +69,21 @@ class Gmstring:
         scales: Sequence[float | None] | None = None,
     ) -> "Gmstring":
         """Replace parts with free values, which need not have a code."""
-        changed = self
-        if scales is not None:
-            if len(scales) != len(self.scales) and not self.open_ended:
-                raise GmblError(
-                    f"give one scale for each of the {len(self.scales)} inputs, not {len(scales)}"
-                )
-            free = tuple(None if scale is None else float(scale) for scale in scales)
-            changed = replace(self, scales=free, open_ended=False)
-        if neighbors is not None and neighbors % 1 == 0:
-            neighbors = int(neighbors)
-        return replace(
-            changed,
-            neighbors=self.neighbors if neighbors is None else neighbors,
-            width=self.width if width is None else float(width),
-        )
+        try:
+            count = self.neighbors if neighbors is None else operator.index(neighbors)
+            width = self.width if width is None else float(width)
+            free = None if scales is None else tuple(s if s is None else float(s) for s in scales)
+        except (TypeError, ValueError):
+            raise GmblError(
+                "neighbors must be a whole number, the width a number, and scales a list of numbers"
+            ) from None
+        if free is None:
+            return replace(self, neighbors=count, width=width)
+        if len(free) != len(self.scales) and not self.open_ended:
+            raise GmblError(
+                f"give one scale for each of the {len(self.scales)} inputs, not {len(free)}"
+            )
+        return replace(self, neighbors=count, width=width, scales=free, open_ended=False)
 
     def used_columns(self, inputs: Sequence[Input]) -> list[int]:
         """The inputs that count: those with a scale, unless they are constant."""
@@ -178,7 +179,9 @@ def _expand(text: str, inputs: int | None) -> list[str]:
         _scale(code)
         for index in map(str.strip, indices.split(",")):
             if not _INDEX.fullmatch(index):
-                raise GmblError(f"square brackets hold input numbers and commas, not {index!r}")
+                raise GmblError(
+                    f"square brackets hold input numbers and commas, not {index[:12]!r}"
+                )
             if int(index) >= limit:
                 raise GmblError(f"there is no input {index}: they count from 0 to {limit - 1}")
             listed[int(index)] = code

@@ -31,7 +31,8 @@ def _features(terms: int, values: int, products: bytes) -> Features | None:
         for term, a, b in summands:
             monomials[term] = (a, b)
     numbers: dict[tuple[int, ...], int] = {}
-    factors, of_sum = [], np.empty((terms, values), np.int64)
+    factors: list[tuple[int, int]] = []
+    of_sum = np.empty((terms, values), np.int64)
     for a, b in np.ndindex(terms, values):
         monomial = tuple(sorted(monomials[a] + monomials[b]))
         if monomial not in numbers:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from gmbl.arrays import Floats, Ints
 from gmbl.engine.compiled.sums import Rows
 from gmbl.engine.memory import Memory
 from gmbl.engine.plan import Plan
@@ -15,6 +16,7 @@ from gmbl.engine.tree import (
     LEAF,
     LEAF_SIZE,
     LeaveOut,
+    Metric,
     Tree,
     build_tree,
     leave_out_rule,
@@ -32,15 +34,11 @@ class Index:
     """Added rows wait in one leaf beside the old tree, until a new tree is cheaper."""
 
     def __init__(self, memory: Memory, plan: Plan) -> None:
-        self._columns = plan.columns
-        self._splits = _split_scales(memory, plan)
-        self._lock = threading.RLock()
-        self._build(memory)
-
-    def _build(self, memory: Memory) -> None:
-        columns = self._columns
+        self._columns = columns = plan.columns
+        self._lock = threading.Lock()
+        splits = _split_scales(memory, plan)
         points = memory.x if len(columns) == memory.x.shape[1] else memory.x[:, columns]
-        metric = make_metric(self._splits * memory.per_unit[columns], memory.categorical[columns])
+        metric = make_metric(splits * memory.per_unit[columns], memory.categorical[columns])
         self.tree = tree = build_tree(
             points, metric, _ONE_LEAF if len(points) <= _ONE_LEAF else LEAF_SIZE
         )
@@ -48,32 +46,39 @@ class Index:
         self.positions = np.empty_like(tree.order)
         self.positions[tree.order] = np.arange(len(points))
         self.built = len(points)
-        self.typical_y = np.sort(self.outputs[:, :: len(points) // 100 + 1])
-        self.typical_y = self.typical_y[:, self.typical_y.shape[1] // 2].copy()
-        is_point = (tree.low == tree.high)[:, self._splits > 0].all(axis=1)
+        sample = np.sort(self.outputs[:, :: len(points) // 100 + 1])
+        self.typical_y = sample[:, sample.shape[1] // 2].copy()
+        is_point = (tree.low == tree.high)[:, splits > 0].all(axis=1)
         self.has_stacks = bool((is_point & (tree.left != LEAF)).any())
-        self._derived: dict[str, tuple[Hashable, Any]] = {}
+        self._derived: dict[Hashable, tuple[Hashable, Any]] = {}
 
-    def catch_up(self, memory: Memory, queries: int) -> None:
-        """Take in the rows added since the last call, before answering so many queries."""
+    def caught_up(self, memory: Memory, plan: Plan, queries: int) -> "Index":
+        """This index with the rows added since, or a new one if that serves the queries better."""
+        added = len(memory) - self.built
+        if added * max(added, queries) > _BUILD_COST * self.built:
+            return Index(memory, plan)
         with self._lock:
-            added = len(memory) - self.built
-            if added * max(added, queries) > _BUILD_COST * self.built:
-                self._build(memory)
-            elif len(memory) > len(self.tree.order):
+            if len(memory) > len(self.tree.order):
                 if len(self.tree.order) == self.built:
                     self._make_room(math.isqrt(_BUILD_COST * self.built))
                 self._append(memory)
+        return self
 
     def rows(self, plan: Plan) -> Rows:
         return Rows(self.tree.points, self.outputs, plan.basis, plan.per_unit)
 
     def rule(self, pool: Pool) -> LeaveOut:
-        return self.derived(
-            "rule", pool, lambda: leave_out_rule(self.tree, pool.groups, pool.ordered)
+        groups, ordered = pool.groups, pool.ordered
+        return self.by_groups(
+            ("rule", ordered), groups, lambda: leave_out_rule(self.tree, groups, ordered)
         )
 
-    def derived(self, name: str, key: Hashable, build: Callable[[], T]) -> T:
+    def by_groups(self, name: Hashable, groups: Ints | None, build: Callable[[], T]) -> T:
+        # Holding on to the groups keeps their id from being used again.
+        key = id(groups), len(self.tree.order)
+        return self.derived(name, key, lambda: (build(), groups))[0]
+
+    def derived(self, name: Hashable, key: Hashable, build: Callable[[], T]) -> T:
         """Keep the latest thing of this name for as long as its key and the tree's nodes last."""
         with self._lock:
             if name not in self._derived or self._derived[name][0] != key:
@@ -113,17 +118,21 @@ class Index:
         self.tree = tree._replace(order=self._order[: len(memory)])
 
 
+def metric_of(plan: Plan) -> Metric:
+    return make_metric(plan.scales * plan.per_unit, plan.categorical)
+
+
 def index_for(memory: Memory, plan: Plan, queries: int = 0) -> Index:
     key = ("index", plan.columns.tobytes(), _split_scales(memory, plan).tobytes())
-    index = memory.cached(key, lambda: Index(memory, plan), lasting=True)
-    index.catch_up(memory, queries)
+    slot = memory.cached(key, lambda: [Index(memory, plan)], lasting=True)
+    slot[0] = index = slot[0].caught_up(memory, plan, queries)
     return index
 
 
-def _split_scales(memory: Memory, plan: Plan) -> Any:
+def _split_scales(memory: Memory, plan: Plan) -> Floats:
     """Rough scales to shape the tree by, so that a search's similar models share one."""
     counts = plan.scales > 0
     if len(memory) <= 2000:
-        return counts * 1.0
+        return counts.astype(np.float64)
     steps = np.log2(np.where(counts, plan.scales, 1) / plan.scales.max()) / 2
     return np.where(counts, 4.0 ** np.ceil(steps), 0)

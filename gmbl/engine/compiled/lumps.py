@@ -46,11 +46,13 @@ def lumps_for(pool: Pool, plan: Plan, index: Index, metric: Metric, values: int)
     )
     ring: Ints | None = NO_LUMPS.next_in_group
     if diagonals is not None and (groups := pool.groups) is not None:
-        ring = index.derived("ring", pool, lambda: _rings(groups[index.tree.order]))
+        ring = index.by_groups("ring", groups, lambda: _rings(groups[index.tree.order]))
     if diagonals is None or ring is None:
         return NO_LUMPS
-    terms = (plan.basis.size, plan.basis.products.tobytes(), values, ranges)
-    centres, sums = index.derived("sums", terms, lambda: _node_sums(plan, index, values))
+    name = ("sums", plan.basis.size, values)
+    centres, sums = index.derived(
+        name, (plan.basis.products.tobytes(), ranges), lambda: _node_sums(plan, index, values)
+    )
     return Lumps(grain, diagonals, centres, sums, ring)
 
 

@@ -13,7 +13,9 @@ from gmbl.engine.lanes import WIDTH, lane, load, repeat
 
 
 @kernel(allocates=False)
-def add_products(left: Floats, right: Floats, count: int, out: Floats, upper: bool) -> None:
+def add_products(
+    left: Floats, right: Floats, count: int, out: Floats, upper: bool | np.bool_
+) -> None:
     """`out += left[:, :count] @ right[:, :count].T`; if `upper`, skip tiles under the diagonal.
 
     Both come from `block_room`. Up to the next multiple of 8 after `count`, `left` is zero and

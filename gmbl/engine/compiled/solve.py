@@ -1,30 +1,36 @@
 """Predictions from the sums of a batch: `gmbl.engine.moments` without the estimates."""
 
+from typing import Any
+
 import numpy as np
 
-from gmbl.arrays import Floats, Ints
+from gmbl.arrays import Bools, Floats, Ints
 from gmbl.engine.basis import Basis
 from gmbl.engine.compiled.batch import Batch
 from gmbl.engine.compiled.sums import linear_term, recentre, summand
 from gmbl.engine.compiled.whiten import room_for_whitening, whiten
 from gmbl.engine.jit import kernel
+from gmbl.engine.long_calls import with_terms
 from gmbl.engine.plan import FLAT, Plan
 
 # A term with less variance is dropped at once. So absent levels cost nothing in the solve.
 _CONSTANT = 1e-30
+_SHAKY = 1e-7  # the least eigenvalue over the largest moment
 
 
-def solve(plan: Plan, batch: Batch) -> Floats:
-    """Overwrites the sums."""
+def solve(plan: Plan, batch: Batch) -> tuple[Floats, Bools]:
+    """The means, and which of them lost digits to a distant origin. Overwrites the sums."""
+    shaky = np.zeros_like(batch.swept)
     size, outputs = plan.basis.size, batch.origin_y.shape[1]
     if size == 1:
-        total = batch.sums[:, 0, 0, :1]
-        return batch.origin_y + batch.sums[:, 0, 0, 1:] / np.where(total > 0, total, np.nan)
+        total, weighted = batch.sums[:, 0, 0, :1], batch.sums[:, 0, 0, 1 : 1 + outputs]
+        return batch.origin_y + weighted / np.where(total > 0, total, np.nan), shaky
     means = np.empty_like(batch.origin_y)
     matrices, vectors = room_for_whitening(size, outputs + 1), np.empty((outputs + 1, size))
     terms, kept = np.empty((3, size)), np.empty(size, np.int64)
-    _solve(plan.basis, plan.per_unit, plan.scales, batch, matrices, vectors, terms, kept, means)
-    return means
+    room = matrices, vectors, terms, kept
+    with_terms(size, _solve, plan.basis, plan.per_unit, plan.scales, batch, *room, means, shaky)
+    return means, shaky
 
 
 @kernel(allocates=False)
@@ -38,6 +44,7 @@ def _solve(
     terms: Floats,
     kept: Ints,
     means: Floats,
+    shaky: Bools,
 ) -> None:
     size, outputs = basis.size, means.shape[1]
     centre, at_query, factor, covariance = terms[0], terms[1], terms[2], matrices[0]
@@ -60,9 +67,12 @@ def _solve(
             term, a, b = summand(basis, product)
             at_query[term] += at_query[a] * at_query[b]
             factor[term] = min(factor[term], factor[a] * factor[b])
+        largest = 0.0
+        for term in range(1, size):
+            largest = max(largest, sums[term, term] * share * factor[term] ** 2)
         recentre(basis, centre, sums)
 
-        count = np.int64(0)  # a literal would compile the callees twice
+        count: Any = np.int64(0)  # a literal would compile the callees twice
         for a in range(1, size):
             mean, scale = sums[0, a] * share, factor[a] * share
             if (sums[a, a] - mean * sums[0, a]) * scale * factor[a] > _CONSTANT:
@@ -76,7 +86,7 @@ def _solve(
                     vectors[output, count] = (sums[a, b] - mean * sums[0, b]) * scale
                 vectors[outputs, count] = (at_query[a] - mean) * factor[a]
                 count += 1
-        whiten(matrices, count, vectors, FLAT)
+        shaky[query] = whiten(matrices, count, vectors, FLAT) < _SHAKY * largest
         for output in range(outputs):
             change = sums[0, size + output] * share
             for index in range(count):

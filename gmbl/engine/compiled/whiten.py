@@ -15,27 +15,31 @@ def room_for_whitening(size: int, vectors: int) -> Floats:
 
 
 @kernel(allocates=False)
-def whiten(room: Floats, size: int, vectors: Floats, flat: float) -> None:
+def whiten(room: Floats, size: int, vectors: Floats, flat: float) -> float:
     """Transform the rows of `vectors` so that u . v becomes u' inverse(matrix) v.
 
     The matrix is `room[0, :size, :size]`, and is overwritten. Its eigenvalues up to `flat` count
-    as infinite.
+    as infinite. Returns roughly the least of the others.
     """
     for i in range(size):
         for vector in range(len(vectors)):
             room[0, i, size + vector] = vectors[vector, i]
+    least = np.inf
     if _cholesky(room, size, size + len(vectors), flat):
         for i in range(size):
+            least = min(least, room[1, i, i] ** 2)
             for vector in range(len(vectors)):
                 vectors[vector, i] = room[1, i, size + vector]
-        return
+        return least
     diagonal = room[1, 0]
     _tridiagonalise(room[0], size, vectors, room[1])
     _diagonalise(diagonal, room[1, 1], size, vectors)
     for i in range(size):
         factor = 1 / math.sqrt(diagonal[i]) if diagonal[i] > flat else 0.0
+        least = min(least, diagonal[i]) if factor else least
         for vector in range(len(vectors)):
             vectors[vector, i] *= factor
+    return least
 
 
 @kernel(inline=True, allocates=False)

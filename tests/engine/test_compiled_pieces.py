@@ -1,0 +1,56 @@
+"""The small numerical kernels against numpy, and the pace at which long work lets go."""
+
+import numpy as np
+import pytest
+
+from gmbl.engine.compiled import sweep, walk
+from gmbl.engine.compiled.exp import fill_decayed
+from gmbl.engine.compiled.whiten import room_for_whitening, whiten
+from gmbl.engine.workers import working_on
+from tests.engine.cases import leave_out, memory_of, wavy
+
+
+def test_exp():
+    x = np.concatenate([np.linspace(0, 45, 4000), [-3, 699, 700, 1e300, np.inf, 0, 0, 0]])
+    found = np.empty_like(x)
+    fill_decayed(x, found, len(x), 700.0)
+    np.testing.assert_allclose(found, np.where(x < 700, np.exp(-x), 0), rtol=1e-13)
+    assert found[0] == 1
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 8, 9, 45])
+def test_whiten_equals_the_truncated_inverse(size):
+    random = np.random.default_rng(size)
+    for _ in range(20):
+        values = random.choice([0, 1e-13, 1e-6, 1, 1, 3], size) if random.random() < 0.7 else 1
+        values = values * np.ones(size)
+        turn = np.linalg.qr(random.normal(size=(size, size)))[0]
+        vectors, room = random.normal(size=(3, size)), room_for_whitening(size, 3)
+        room[0, :size, :size] = turn * values @ turn.T
+        expected = (vectors @ turn)[:, values > 1e-9] / np.sqrt(values[values > 1e-9])
+        whiten(room, size, vectors, 1e-9)
+        products = expected @ expected.T
+        np.testing.assert_allclose(vectors @ vectors.T, products, atol=1e-7 * abs(products).max())
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "text"), [(sweep, "_sweep", "L20:9"), (walk, "_walk", "L09:9")]
+)
+def test_kernels_return_early_when_the_work_is_far_more_than_expected(
+    module, name, text, monkeypatch
+):
+    """One far row crowds the others together. Ctrl-C gets its turn between the calls."""
+    x, y = wavy(40_000, 1)
+    x = np.append(1e3, x[1:] if module is sweep else 0 * x[1:])
+    kernel = getattr(module, name)
+
+    def watched(*arguments):
+        done = kernel(*arguments)
+        batch = next(part for part in arguments if hasattr(part, "swept"))
+        if done < len(batch.own):
+            raise KeyboardInterrupt
+        return done
+
+    monkeypatch.setattr(module, name, watched)
+    with working_on(threads=1), pytest.raises(KeyboardInterrupt):
+        leave_out(memory_of(x, y), text, ordered=True)
