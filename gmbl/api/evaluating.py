@@ -36,6 +36,8 @@ def leave_one_out(model: Model, last: int | None, rows: int | Sequence[int] | No
         data, model.memory, model.recipe, chosen, data.groups, model.ordered
     )
     notices = neighbor_notices(model.recipe, len(data) - 1)
+    if data.group and data.groups is None:
+        notices.append(f"the search left out groups by {data.group}, but these data have no groups")
     if alone.any():
         notices.append(f"{_rows(alone.sum())} not scored, with no earlier row to learn from")
     status = np.where(np.isnan(fitted[:, 0]), "missing", "ok")

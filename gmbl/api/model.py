@@ -124,6 +124,7 @@ class Model:
         saved = ModelFile.read(path)
         if isinstance(data, Dataset):
             dataset = data.conform(saved.schema)
+            dataset.group = dataset.group or saved.group
         else:
             group = group or saved.group
             dataset = Dataset.load(data, schema=saved.schema, encoding=encoding, group=group)

@@ -48,6 +48,11 @@ def test_the_datafile_is_the_memory_and_the_saved_ranges_apply(tmp_path):
     assert answer.status.tolist() == ["ok", "ok"]
 
 
+def test_data_without_the_groups_of_the_search_get_a_notice():
+    data = Dataset.load(DATA, target=["grade", "yield"])
+    assert "batch" in Model.load(VERSION1 / "gmstring.json", data).loocv().notices[0]
+
+
 def test_data_with_other_columns_are_refused(tmp_path):
     (tmp_path / "d.csv").write_text("p,q\n1,2\n3,4\n")
     with pytest.raises(GmblError, match="no column day"):

@@ -131,10 +131,10 @@ def test_huge_data_are_sampled_and_say_so(monkeypatch):
 def test_large_data_are_ranked_in_mode_f_and_finalists_scored_exactly(monkeypatch):
     modes, losses = set(), Track.losses
     monkeypatch.setattr(Track, "losses", lambda t, task: modes.add(task[0].tree) or losses(t, task))
-    data = wave(5000, 1)
+    data = wave(6000, 1)
     best = search(data, "L(5-8)0:9").best
     assert modes == {"F", "S"}
-    assert (best.rows, best.error) == (5000, pytest.approx(error(data, best.gmstring), rel=1e-9))
+    assert (best.rows, best.error) == (6000, pytest.approx(error(data, best.gmstring), rel=1e-9))
 
 
 def test_the_best_so_far_survives_an_interrupt_and_a_stop():

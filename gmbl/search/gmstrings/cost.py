@@ -30,12 +30,15 @@ class Cost(NamedTuple):
 
 
 class CostModel:
-    """`refits` says that more than the row itself is left out, so smooth 9 has no shortcut."""
+    """`refits` says that more than the row itself is left out, so smooth 9 has no shortcut.
 
-    def __init__(self, memory: Memory, schema: Schema, refits: bool, may_lump: bool) -> None:
+    Mode F is chosen where it would halve the cost of `rough_rows` rows; with 0, never.
+    """
+
+    def __init__(self, memory: Memory, schema: Schema, refits: bool, rough_rows: int) -> None:
         self._schema, self._rows, self._outputs = schema, len(memory), memory.y.shape[1]
         self._refits = refits
-        self._may_lump = may_lump and len(memory) >= ROUGH_ROWS
+        self._rough_rows = rough_rows if len(memory) >= ROUGH_ROWS else 0
         # The gaps between random pairs of rows show how many rows a kernel reaches.
         count = min(max(len(memory) // 4, 256), 4096)
         pairs = np.random.default_rng(0).integers(len(memory), size=(2, count))
@@ -59,12 +62,14 @@ class CostModel:
         )
         cells = 50 * 2.0 ** min(len(used), 30)
         searched, weighed = min(rows, around + cells), near + gmstring.neighbors
-        rough = self._may_lump and gmstring.width > 0 and close > cells and moments < 300
-        if rough:
-            searched = weighed = min(weighed, 10 * cells)
-        call = 5 * rows * (len(used) + 1) + 0.8 * weighed * moments
+        tree = 7 * rows * (len(used) + 1)
         a_pair = moments * (0.024 if moments <= 600 else 0.05)
-        return _cost(call, solve + 1.7 * searched + weighed * a_pair, rough)
+        exact = _cost(tree + 0.8 * weighed * moments, solve + 2 * searched + weighed * a_pair)
+        # Lumps need a kernel that is crowded with rows, and node moments that are not too many.
+        if not (self._rough_rows and gmstring.width and close > 4 * cells and moments < 300):
+            return exact
+        rough = _cost(tree + 2 * rows * moments, solve + 20 * cells * (2 + a_pair), rough=True)
+        return rough if 2 * rough.of(self._rough_rows) < exact.of(self._rough_rows) else exact
 
 
 def _cost(call: float, row: float, rough: bool = False) -> Cost:

@@ -22,7 +22,7 @@ from gmbl.search.gmstrings.track import Track
 from gmbl.search.scores import check_metric, loss_scale
 
 WHOLE = 2_500  # patterns of up to so many gmstrings are raced whole
-MOST_SECONDS = 14.0  # nominal, of one core, at effort 1 with no pattern
+MOST_SECONDS = 10.0  # nominal, of one core, at effort 1 with no pattern
 PATTERN_EFFORT = 12.0
 FEWEST_ROWS = 200  # on a track, if the data have so many
 EXPLORING_ROWS = 25_000  # of memory for the first climb
@@ -65,7 +65,7 @@ def search_gmstrings(
     most = _most_inputs(space, max_inputs)
     memory.busy = True
 
-    seconds = effort * min(MOST_SECONDS, max(0.06 * inputs, 3.4e-6 * memory.x.size**1.5, 0.15))
+    seconds = effort * _usual_seconds(len(memory), inputs)
     if pattern is not None:
         seconds = PATTERN_EFFORT * max(seconds, effort)
     random = np.random.default_rng(seed)
@@ -201,7 +201,7 @@ class _Search:
         inputs = len(track.schema.inputs)
         numeric = np.flatnonzero(~track.memory.categorical)[:6]
         scales = tuple(1.0 if index in numeric else None for index in range(inputs))
-        typical = track.costs(may_lump=True)(Gmstring("L", 0.25, 0, scales=scales)).row
+        typical = track.costs(may_lump=False)(Gmstring("L", 0.25, 0, scales=scales)).row
         count = max(FEWEST_ROWS, int(seconds / (60 * typical)))
         return replace(track, rows=track.rows[:count])
 
@@ -212,6 +212,13 @@ class _Search:
         if len(kept) < len(gmstrings):
             self.board.notices.append(f"gmstrings of over {MAX_TERMS:,} terms were not tried")
         return kept
+
+
+def _usual_seconds(rows: int, inputs: int) -> float:
+    """0.2 for 500 rows of 3 inputs and 2.4 for 1,000 of 8: a small part of a default search."""
+    wide = max(inputs / 8, 1) ** 0.5
+    usual = 3.4e-6 * (rows * min(inputs, 8)) ** 1.5 * wide
+    return min(MOST_SECONDS, max(usual, 0.05 * inputs, 0.15))
 
 
 def _for_data(pattern: Pattern, schema: Schema, ordered: bool) -> Pattern:
