@@ -7,16 +7,12 @@ import re
 from itertools import pairwise
 from typing import NamedTuple
 
-from gmbl.data.numerals import readings
+from gmbl.data.numerals import UNIT_WORD, readings
 from gmbl.data.records import Record, could_be_row, filled_length
 from gmbl.data.separator import is_value, is_word
 from gmbl.data.text import MISSING, name_key, tidy, unguard
 
-_UNIT = (
-    r"[\[(].*[\])]|.*[%°/²³µ^$€£].*|-+|=+|[kmcnuMG]?(?:m|g|s|l|L|Pa|N|V|A|W|Wh|J|Hz|mol|bar)[23]?"
-    r"|K|C|F|h|d|t|min|sec|deg|degC|rad|rpm|ppm|ppb|psi|dB|in|ft|lb|pcs|EUR|USD|percent"
-    r"|(?i:unit|second|minute|hour|day|year|meter|metre|gram|liter|litre|volt|amp|degree)s?"
-)
+_UNIT = rf"[\[(].*[\])]|.*[%°/²³µ^$€£].*|-+|=+|{UNIT_WORD}"
 
 
 class Top(NamedTuple):

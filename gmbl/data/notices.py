@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gmbl.data.coding import Coded
+from gmbl.data.column import Column
 from gmbl.data.roles import Roles
 from gmbl.data.table import Table
 from gmbl.data.text import count, listed, quoted
@@ -20,14 +21,19 @@ def reading_notices(table: Table, roles: Roles, coded: Coded) -> list[str]:
         notices.append(f"Ignored {listed(names)} ({reason}).")
     if len(coded.lines) < len(table):
         notices.append(_left_out(table, roles, coded))
-    for column in (table.columns[position] for position in roles.inputs + roles.outputs):
-        if column.kind == "number" and column.spelling.unit and column.name not in labelled:
-            notices.append(
-                f"Read {column.name} as numbers, without {quoted(column.spelling.unit)}."
-            )
+    used = [table.columns[position] for position in roles.inputs + roles.outputs]
+    notices += dropped_units([column for column in used if column.name not in labelled])
     for name, levels in labelled.items():
         notices += near_twins(name, levels)
     return notices
+
+
+def dropped_units(columns: Sequence[Column]) -> list[str]:
+    return [
+        f"Read {column.name} as numbers, without {quoted(column.spelling.unit)}."
+        for column in columns
+        if column.stored.words and column.spelling.unit
+    ]
 
 
 def missing_columns(table: Table, roles: Roles) -> str:

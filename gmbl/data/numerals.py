@@ -14,10 +14,15 @@ _LOOKALIKES = str.maketrans(
 )
 _SWAP_MARKS = str.maketrans(".,", ",.")
 
+UNIT_WORD = (
+    r"[kmcnuµMG]?(?:m|g|s|l|L|Pa|N|V|A|W|Wh|J|Hz|mol|bar)[23²³]?"
+    r"|K|C|F|h|d|t|min|sec|deg|degC|rad|rpm|ppm|ppb|psi|dB|in|ft|lb|pcs|EUR|USD|percent"
+    r"|(?i:unit|second|minute|hour|day|year|meter|metre|gram|liter|litre|volt|amp|degree)s?"
+)
 _CURRENCY = "[$€£¥₹]"
 _WITH_UNIT = (
     rf"(?P<sign>[-+]?)(?P<before>{_CURRENCY}) ?(?P<amount>.+)"
-    rf"|(?P<number>.*\d)(?P<after>\s?(?:[%‰]|°[CF]?|{_CURRENCY})|\s[^\W\d][\w/]{{0,7}})"
+    rf"|(?P<number>.*\d)(?P<after>\s?(?:[%‰]|°[CF]?|{_CURRENCY})|\s(?:{UNIT_WORD})(?:/\w+)?)"
 )
 
 

@@ -13,7 +13,7 @@ from gmbl.data.dialect import WHITE_SPACE, Notation
 from gmbl.data.levels import are_words
 from gmbl.data.lines import open_lines
 from gmbl.data.matching import all_names, match_inputs
-from gmbl.data.notices import near_twins
+from gmbl.data.notices import dropped_units, near_twins
 from gmbl.data.ours import own_columns
 from gmbl.data.reader import Reader
 from gmbl.data.records import split_records
@@ -69,7 +69,7 @@ def from_file(
                 [names[position] for position in shown],
                 [table.columns[p].cells(verbatim=p in as_text) for p in shown],
                 code_queries(table, positions, schema),
-                [*table.notices, *_misspelled(table, positions, schema)] if table is first else (),
+                [*table.notices, *_notices(table, positions, schema)] if table is first else (),
             )
 
 
@@ -86,7 +86,7 @@ def from_texts(texts: Sequence[str], schema: Schema, used: Used = None) -> Itera
             cells += (
                 [None] if p is None else table.columns[p].cells(verbatim=are_words(part.levels))
             )
-        notices |= dict.fromkeys(_misspelled(table, positions, schema))
+        notices |= dict.fromkeys(_notices(table, positions, schema))
     yield Batch([part.name for part in schema.inputs], columns, x, list(notices))
 
 
@@ -147,7 +147,12 @@ def _names(table: Table, positions: list[int | None], schema: Schema) -> list[st
     return [names.get(position, f"column{position + 1}") for position in range(len(table.columns))]
 
 
-def _misspelled(table: Table, positions: list[int | None], schema: Schema) -> Iterator[str]:
+def _notices(table: Table, positions: list[int | None], schema: Schema) -> Iterator[str]:
     for position, part in zip(positions, schema.inputs, strict=True):
-        if part.levels and position is not None and not near_twins(part.name, part.levels):
-            yield from near_twins(part.name, [*part.levels, *table.columns[position].labels()[1]])
+        if position is None:
+            continue
+        column = table.columns[position]
+        if not part.levels:
+            yield from dropped_units([column])
+        elif not near_twins(part.name, part.levels):
+            yield from near_twins(part.name, [*part.levels, *column.labels()[1]])

@@ -70,6 +70,7 @@ def test_the_rest_of_the_file_settles_a_mark(column, cells, options, first):
         ("1|2|10²", {}, "is not a number"),
         ("0.1|0.2|5%", {}, "'5%' is not a number"),
         ("<1|<1|<1|<1|<1|2|3|4|5", {}, "'<1' is not a number"),
+        ("2 oops", {}, "'2 oops' is not a number"),
         ("1|-inf", {}, "line 3, column 1 .*'-inf' is infinite"),
         ("1|1e999", {}, "is infinite"),
     ],

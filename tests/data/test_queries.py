@@ -60,6 +60,11 @@ def test_one_input_with_a_decimal_comma_needs_its_name(load, save):
     assert next(queries.from_file(save("a\n1,5\n"), schema, decimal=",")).x.tolist() == [[1.5]]
 
 
+def test_a_unit_is_dropped_with_a_notice(ask):
+    (batch,) = ask("a,color\n5%,b\n")
+    assert (batch.x[0, 0], batch.notices) == (5, ["Read a as numbers, without '%'."])
+
+
 def test_old_predictions_are_not_echoed(ask):
     assert ask("a,color,y_pred,y_low,note\n1,b,2,3,x\n")[0].names == ["a", "color", "note"]
 
