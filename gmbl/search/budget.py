@@ -18,7 +18,7 @@ class Budget(NamedTuple):
 def budget_for(rows: int, inputs: int, outputs: int, seconds: float | None) -> Budget:
     """Few inputs have few settings to tune, and many rows tell finer ones apart."""
     large = rows > 1_500
-    designs = len(LOCAL) if large else min(max(3 * inputs - 5, 4), len(LOCAL))
+    designs = len(LOCAL) if large else min(max(3 * inputs - 5, 4, min(1_200 // rows, 8)), len(LOCAL))
     steps = 100 if large else min(max(14 * inputs - 18, 24), 70)
     designs, steps = min(designs, max(rows // 12, 4)), min(steps, max(rows // 2, 24))
     if 1 < outputs <= MOST_SEPARATE_OUTPUTS:
@@ -26,7 +26,12 @@ def budget_for(rows: int, inputs: int, outputs: int, seconds: float | None) -> B
     if seconds:
         steps = round(min(steps, max(12, 16 * seconds)))
     batch = min(max(rows // 16, 32), 192)
-    return Budget(designs, Pace(steps, batch), 1_600 if rows < 8_000 else 3_000)
+    held = 1_600 if rows < 8_000 else 3_000
+    if inputs > 16:  # each fold costs much
+        held = min(held, max(600, rows // 5))
+    if inputs <= 3:
+        held = min(held, max(300, 3 * rows // 5))
+    return Budget(designs, Pace(steps, batch), held)
 
 
 def rows_to_search(inputs: int, seconds: float | None) -> int:

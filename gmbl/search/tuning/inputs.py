@@ -16,6 +16,7 @@ _MOST_SCREENED = 128  # of more inputs, those that tell most by themselves are s
 _FEW = 24  # up to so many inputs, each is tried without
 _ROUNDS = 4
 _BINS = 8
+_ROWS_AN_INPUT = 30
 _CLEAR_ASSOCIATION = 8.0  # noise exceeds this about once in 5,000 times
 
 
@@ -38,8 +39,9 @@ def choose_inputs(sample: Sample, most: int, pace: Pace, seed: int) -> list[int]
         before, kept = len(kept), screen.shortest(ranked[:limit], price)
         if len(kept) <= most and (len(kept) > 0.75 * before or len(kept) <= 3):
             break
-    if 2 * len(kept) > len(sample.varying):
-        # Where most inputs matter, those that merely repeat others still steady a committee.
+    if 2 * len(kept) > len(sample.varying) or len(sample) < _ROWS_AN_INPUT * len(sample.varying):
+        # Where most inputs matter, or too few rows tell, those that seem merely to repeat others
+        # still steady a committee.
         spare = [index for index in sample.varying if index not in kept]
         kept = kept + [i for i in spare if _association(sample, i, targets) > _CLEAR_ASSOCIATION]
     return kept[:most]

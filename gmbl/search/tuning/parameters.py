@@ -12,7 +12,7 @@ from gmbl.engine.tuned.space import tie_breakers
 from gmbl.model.committee import Axis, Kriging, Local, Polynomial
 from gmbl.search.tuning.design import Design
 
-_MOST_SQUARES, _MOST_CROSSED, _MOST_TURNED = 32, 10, 12  # the leading axes get these
+_MOST_SQUARES, _MOST_CROSSED, _MOST_TURNED = 20, 10, 12  # the leading axes get these
 _SMOOTHNESS = {"rough": 0.5, "smooth": 2.5}
 _NEIGHBOR = 8
 

@@ -12,7 +12,7 @@ from gmbl.search.scores import loss_scale
 
 _AXIS_KNOTS, _CURVE_KNOTS = 6, 8
 _AXIS_LEVELS = 12  # rarer levels are told apart by the trend alone
-_MOST_TREND_TERMS, _MOST_TREND_CELLS = 600, 25_000_000
+_MOST_SPLINE_TERMS, _MOST_TREND_TERMS, _MOST_TREND_CELLS = 200, 600, 25_000_000
 
 
 @dataclass(frozen=True)
@@ -55,11 +55,12 @@ class Sample:
 
     def curves(self, inputs: list[int], rows: int) -> list[Curve]:
         """With so few terms that a trend on a memory of so many rows stays small."""
-        share = max(2, min(_MOST_TREND_TERMS, _MOST_TREND_CELLS // rows) // max(len(inputs), 1))
+        share = max(2, min(_MOST_TREND_TERMS, _MOST_TREND_CELLS // rows) // len(inputs))
+        knots = min(share, _CURVE_KNOTS, max(2, _MOST_SPLINE_TERMS // len(inputs)))
         return [
             Curve(index, levels=self._common_levels(index)[: max(share, _AXIS_LEVELS)])
             if self.is_category(index)
-            else Curve(index, _knots(self.x[:, index], min(share, _CURVE_KNOTS)))
+            else Curve(index, _knots(self.x[:, index], knots))
             for index in inputs
         ]
 
