@@ -25,22 +25,12 @@ def ellipsoid(x):
     return np.logspace(0, 6, len(x)) @ x**2
 
 
-def different_powers(x):
-    return np.sqrt((np.abs(x) ** np.linspace(2, 6, len(x))[:, None]).sum(axis=0))
-
-
 def absolute(x):
     return np.logspace(0, 2, len(x)) @ np.abs(x)
 
 
 def sharp_ridge(x):
     return x[0] ** 2 + 100 * np.sqrt(sphere(x[1:]))
-
-
-def griewank(x):
-    x = 100 * x
-    waves = np.cos(x / np.sqrt(np.arange(1, len(x) + 1))[:, None]).prod(axis=0)
-    return 1 + sphere(x) / 4000 - waves
 
 
 def levy(x):
