@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from gmbl.cli.shell.output import RowPrinter, heading, notices, print_json, say, show_table
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from gmbl.search.scores import Score
 
 _FIGURES = ("rmse", "mae", "r2", "accuracy")
+_ROWS_AT_A_TIME = 20_000
 
 
 def show_scores(kinds: dict[str, list[Score]], baseline: list[Score]) -> None:
@@ -67,11 +69,23 @@ def _write_residuals(path: str, dataset: Dataset, evaluation: Evaluation) -> Non
     from gmbl.data.writer import format_columns, format_header
     from gmbl.files import replace_atomically
 
-    names, cells = dataset.take(evaluation.indices).echo()
-    answers = evaluation.predictions.columns()
-    names, cells = [*names, *answers], [*cells, *(column.tolist() for column in answers.values())]
+    parts = _residual_parts(dataset, evaluation)
     if path == "-":
-        RowPrinter().print_columns(names, cells)
+        printer = RowPrinter()
+        for names, columns in parts:
+            printer.print_columns(names, columns)
     else:
         with replace_atomically(path) as file:
-            file.write(format_header(names) + format_columns(cells))
+            for index, (names, columns) in enumerate(parts):
+                file.write(("" if index else format_header(names)) + format_columns(columns))
+
+
+def _residual_parts(
+    dataset: Dataset, evaluation: Evaluation
+) -> Iterator[tuple[list[str], list[list[Cell]]]]:
+    """Names and columns, some rows at a time: as text, rows take many times their own memory."""
+    answers = evaluation.predictions.columns()
+    for start in range(0, len(evaluation.indices), _ROWS_AT_A_TIME):
+        part = slice(start, start + _ROWS_AT_A_TIME)
+        names, cells = dataset.take(evaluation.indices[part]).echo()
+        yield [*names, *answers], [*cells, *(column[part].tolist() for column in answers.values())]

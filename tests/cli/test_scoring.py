@@ -43,6 +43,14 @@ def test_residuals_can_take_the_place_of_the_summary(gmbl):
     assert printed == "x,y,y_pred\n7,9,3\n"
 
 
+def test_a_long_file_of_residuals_has_each_row_once(gmbl):
+    x = np.arange(45_000)
+    np.savetxt("long.txt", np.column_stack([x, 2 * x]), fmt="%d")
+    gmbl("loocv long.txt --gmstring L90:9 --residuals r.csv")
+    written = np.loadtxt("r.csv", delimiter=",", skiprows=1)
+    np.testing.assert_allclose(written, np.column_stack([x, 2 * x, 2 * x]), atol=1e-6)
+
+
 def test_a_group_is_left_out_together(gmbl):
     data = "lot,x,y\na,0,1\na,1,1\nb,5,4\nb,6,4\n"
     assert rmse(gmbl.json("loocv - --gmstring A01:9 --ignore lot", data)) == 0
