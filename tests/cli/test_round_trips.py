@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-LABELS = ["=1+1", "[red]a, b[/red]", 'say "x";', "#5", "é \x1b[31m", "@cmd"]
+LABELS = ["=1+1", "[red]a, b[/red]", 'say "x";', "#5", "é \x1b[2J", "@cmd"]
 MODEL = "--gmstring A01:99"
 WRITERS = [
     f"predict d.csv {MODEL} --queries d.csv --interval --gradient --status",
@@ -60,4 +60,4 @@ def test_no_cell_is_a_formula_or_an_escape(gmbl, writer):
 
 def test_a_terminal_shows_names_and_labels_as_they_are(gmbl, terminal):
     shown = gmbl(f"predict d.csv {MODEL} --queries d.csv").stdout
-    assert all(text in shown for text in ("[bold]x", "[red]a, b[/red]", "é \\x1b[31m"))
+    assert all(text in shown for text in ("[bold]x", "[red]a, b[/red]", "é \\x1b[2J"))
