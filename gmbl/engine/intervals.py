@@ -29,7 +29,7 @@ def noise_and_quantile(
         variance, share = memory.cached(("noise", gmstring), lambda: _calibrate(memory, plan))
         squares = squares - share * _excess(fit, variance) + _PRIOR_ROWS * variance
         # Satterthwaite's degrees of freedom of the blend.
-        sampled = min(len(memory) - 1, _SAMPLE)
+        sampled = min(len(memory) - 1, _sample_size(plan))
         freedom = (weight + _PRIOR_ROWS) ** 2 / (weight + _PRIOR_ROWS**2 / sampled)
         freedom, weight = np.minimum(freedom, len(memory) - 1), weight + _PRIOR_ROWS
     return np.sqrt(squares / weight), stdtrit(freedom, (1 + level) / 2)
@@ -54,12 +54,18 @@ def _excess(fit: Estimates, variance: Floats) -> Floats:
     return np.maximum(fit.residual_squares - fit.freedom[:, None] * variance, 0)
 
 
+def _sample_size(plan: Plan) -> int:
+    """Fewer rows for a model with hundreds of terms, whose fits are slow."""
+    return max(10, min(_SAMPLE, 2 * 10**9 // plan.basis.size**3))
+
+
 def _sample_by_value(memory: Memory, plan: Plan) -> Ints:
     """Evenly spread rows, the same ones whatever their order, their units and the levels' order."""
-    if len(memory) <= _SAMPLE:
+    count = _sample_size(plan)
+    if len(memory) <= count:
         return np.arange(len(memory))
     numbers = plan.columns[~plan.categorical]
     columns = [(memory.x[:, c] - memory.low[c]) * memory.per_unit[c] for c in numbers]
     columns += [(y - y.min()) / (np.ptp(y) or 1) for y in memory.y.T]
     key = sum(column / (np.pi + index) for index, column in enumerate(columns))
-    return np.argsort(key)[(np.arange(_SAMPLE) * 2 + 1) * len(memory) // (2 * _SAMPLE)]
+    return np.argsort(key)[(np.arange(count) * 2 + 1) * len(memory) // (2 * count)]

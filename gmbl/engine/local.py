@@ -5,13 +5,15 @@ import numpy as np
 from gmbl.arrays import Floats
 from gmbl.engine import direct
 from gmbl.engine.moments import Estimates, answers
-from gmbl.engine.plan import Plan
+from gmbl.engine.plan import MANY_ROWS, Plan
 from gmbl.engine.pool import Pool, Queries
 from gmbl.engine.repeats import means_without_repeats
+from gmbl.engine.threads import inside_task
 from gmbl.engine.workers import on_cluster, parallel_map
 
 # Work is counted in rough nanoseconds of numpy. Loading numba takes several times this much.
-SMALL_JOB = 100_000_000
+_SMALL_JOB = 1e8
+_MANY_SMALL_JOBS = 5e8  # a stream of queries to many rows moves on to the tree
 _NUMBERS_A_STEP = 200_000
 
 
@@ -35,15 +37,23 @@ def estimates(pool: Pool, plan: Plan, queries: Queries) -> Estimates:
 
 def is_small(pool: Pool, plan: Plan, queries: int) -> bool:
     """Whether numpy is done before numba would have started. Timing and threads play no part."""
+    memory = pool.memory
+    # Numpy knows no lumps, and an answer must not depend on how many were asked for.
+    if memory.busy or plan.tree_mode != "S" or memory.numpy_work > _MANY_SMALL_JOBS:
+        return False
+    return _work(pool, plan, queries) <= _SMALL_JOB
+
+
+def _work(pool: Pool, plan: Plan, queries: int) -> float:
     terms = plan.basis.size
     values = terms + pool.memory.y.shape[1]
     a_pair = 15 + 4 * len(plan.columns) + 6 * values + terms * values / 8
-    a_query = len(pool.memory) * a_pair + 100 * terms**2 + terms**3 / 4
-    # Single queries tend to be followed by more, so they count as a few.
-    return not pool.memory.busy and max(queries, 4) * a_query <= SMALL_JOB
+    return queries * (len(pool.memory) * a_pair + 100 * terms**2 + terms**3 / 4)
 
 
 def _directly(pool: Pool, plan: Plan, queries: Queries, layers: int) -> list[Floats]:
+    if len(pool.memory) >= MANY_ROWS and not inside_task():
+        pool.memory.numpy_work += _work(pool, plan, len(queries))
     if on_cluster():
         return parallel_map(_in_steps, (pool, plan, layers), [queries])[0]
     return _in_steps((pool, plan, layers), queries)

@@ -30,6 +30,7 @@ class Memory:
         self.x = self._x_room = np.asarray(x, dtype=np.float64)
         self.y = self._y_room = np.asarray(y, dtype=np.float64)
         self.busy = busy
+        self.numpy_work = 0.0  # spent on small jobs so far
         self.y_size = _sizes(self.y)
         self._set_inputs(inputs)
         self._cache: dict[Hashable, tuple[threading.Lock, list[Any]]] = {}

@@ -16,6 +16,7 @@ TIE = 1e-9  # relative difference of equal distances
 FLAT = 1e-9  # a direction with no more variance than this gets slope 0
 FLAT_GLOBAL = 1e-18
 LEAST_REACH = 1e-9  # the width that stands in for smooth 0
+MANY_ROWS = 30_000  # with fewer, modes M and F are exact, and numpy is quick for any one query
 FARTHEST = 1e6  # ranges outside the data
 
 
@@ -64,7 +65,7 @@ def make_plan(memory: Memory, gmstring: Gmstring, model: str | None = None) -> P
         decay=power / gmstring.width**2 if gmstring.width else math.inf,
         neighbors=min(gmstring.neighbors, len(memory)),
         rounding=math.hypot(*(scales * memory.rounding[index])),
-        tree_mode=gmstring.tree,
+        tree_mode=gmstring.tree if len(memory) >= MANY_ROWS else "S",
     )
 
 

@@ -18,7 +18,7 @@ def seconds_to_score(gmstring, rows):
         return Model(Dataset(x, y), gmstring).loocv()
 
     x, y = wavy(rows, 3)
-    score(x[:20_000] ** 20, y[:20_000])  # loads the kernels; crowded rows bring in the lumps
+    score(x[:40_000] ** 20, y[:40_000])  # loads the kernels; crowded rows bring in the lumps
     return timed(lambda: score(x, y))[0]
 
 

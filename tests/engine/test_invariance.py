@@ -39,7 +39,7 @@ def test_intervals_ignore_row_order_and_units():
 
 @pytest.mark.parametrize("text", ["A05:99", "L70:99", "Q43:99", "L60:FN:99"])
 def test_threads_change_no_bit(text):
-    x, y = wavy(8000, 2)
+    x, y = wavy(40_000 if "F" in text else 8000, 2)
     answers = []
     for threads in (1, 3):
         with working_on(threads=threads):
@@ -72,6 +72,16 @@ def test_adding_rows_seldom_builds_a_tree(monkeypatch):
         memory.add(x[row : row + 1], y[row : row + 1, None], inputs_of(x[: row + 1]))
         assert predict(memory, "A01:99", x[row]).mean == y[row]
     assert len(builds) == 2
+
+
+def test_a_stream_of_small_jobs_on_many_rows_moves_on_to_the_tree(monkeypatch):
+    builds, build = [], index.build_tree
+    monkeypatch.setattr(index, "build_tree", lambda *given: builds.append(1) or build(*given))
+    memory, seen = memory_of(*wavy(200_000, 2)), []
+    for row in range(100):
+        assert predict(memory, "A01:99", memory.x[row]).mean == memory.y[row]
+        seen.append(len(builds))
+    assert (seen[0], seen[-1]) == (0, 1)
 
 
 def test_a_new_class_adds_a_column(compiled):

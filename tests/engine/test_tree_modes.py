@@ -54,8 +54,7 @@ def test_left_out_rows_do_not_leak_through_their_lump(data, grouped):
     np.testing.assert_allclose(both[:, 0], both[:, 1], atol=1e-8)
 
 
-def test_an_answer_does_not_depend_on_the_other_queries(data):
-    memory = memory_of(*data, compiled=True)
+def test_an_answer_does_not_depend_on_the_other_queries(memory):
     together = predict(memory, "L60:FN:99", memory.x[:3000]).mean[:5]
     alone = [predict(memory, "L60:FN:99", query).mean[0] for query in memory.x[:5]]
     np.testing.assert_allclose(alone, together, rtol=1e-10)
