@@ -47,7 +47,8 @@ def _read(options: Options, dataset: Dataset, used: Sequence[bool]) -> Iterator[
 
     if options["query"]:
         return from_texts(options["query"], dataset.schema, used)
-    return from_file(options["queries"], dataset.schema, used, options["encoding"])
+    decimal = dataset.table.dialect.decimal if dataset.table else "."
+    return from_file(options["queries"], dataset.schema, used, options["encoding"], decimal)
 
 
 def _watched(options: Options, model: Model) -> Iterator[Batch]:

@@ -92,6 +92,12 @@ def test_awkward_inputs_survive_files(gmbl, data, gmstring, queries, right):
     assert list(map(float, printed.split())) == approx(right)
 
 
+def test_a_decimal_comma_is_not_taken_for_two_columns(gmbl):
+    Path("d.csv").write_text("x;y\n1,0;10\n1,5;20\n")
+    result = gmbl("predict d.csv --gmstring A01:9 --queries -", "1,5\n", code=1)
+    assert result.stdout == "" and "decimal" in result.stderr
+
+
 def test_more_neighbors_than_rows_gets_a_notice(gmbl):
     result = gmbl("predict - --gmstring A05:9 --query 0 --bare --quiet", "0 10\n1 20\n2 30\n")
     assert float(result.stdout) == approx(20) and "5 neighbors" in result.stderr
