@@ -43,7 +43,7 @@ class Index:
             points, metric, _ONE_LEAF if len(points) <= _ONE_LEAF else LEAF_SIZE
         )
         self.outputs = np.ascontiguousarray(memory.y[tree.order].T)
-        self.positions = np.empty_like(tree.order)
+        self.positions = np.empty(len(points), np.min_scalar_type(len(points)))
         self.positions[tree.order] = np.arange(len(points))
         self.built = len(points)
         sample = np.sort(self.outputs[:, :: len(points) // 100 + 1])

@@ -69,7 +69,7 @@ def do_task(pool: Pool, task: Task) -> tuple[Floats, ...]:
 
 def _new_batch(index: Index, queries: Queries, sums: tuple[int, int, int]) -> Batch:
     count = len(queries)
-    own = index.positions[queries] if queries.ndim == 1 else np.full(count, NOBODY)
+    own = index.positions[queries].astype(np.int64) if queries.ndim == 1 else np.full(count, NOBODY)
     points = np.array(index.tree.points.T[own] if queries.ndim == 1 else queries, order="C")
     return Batch(
         points=points,
