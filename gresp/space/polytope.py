@@ -125,13 +125,15 @@ class Polytope:
         settings, movable = settings.copy(), ~fixed
         active = np.tile(self.equal, (len(settings), 1))
         rows = np.arange(len(settings))
-        for _ in range(sum(self.matrix.shape) + 1):
+        for _ in range(sum(self.matrix.shape) + 2):
             broken = self.excess(settings[rows]) > self.tolerance / 2
             curable = (broken & (movable[rows] @ (self.matrix != 0).T)).any(axis=1)
             rows = rows[curable]
             if not len(rows):
                 break
-            active[rows] |= broken[curable]
+            # Meeting the active constraints may mend others, so those wait their turn.
+            broken = broken[curable]
+            active[rows] |= broken & ~(broken & active[rows]).any(axis=1, keepdims=True)
             unit = self._unit(settings[rows])
             gaps = (unit @ self.matrix.T - self.limits) * active[rows]
             normals = self.matrix * active[rows, :, None] * movable[rows, None, :]

@@ -10,24 +10,29 @@ from statistics import NormalDist
 import numpy as np
 
 from gmbl.arrays import Floats
-from gresp.strategies.outlook import Outlook
+from gresp.strategies.outlook import FORBIDDEN, Outlook
 from gresp.strategies.searcher import Score
 
 _RIVALS = 48
 _RIVAL_REACH = 0.1
 _PAIRS_FOR_ONE, _PAIRS_FOR_SEVERAL = 7, 14
 _CURIOSITY = 1e-14  # Where nothing is to be gained, the least known setting wins.
+_NO_NOISE = 0.005
 _CHUNK = 128
 
 
 def knowledge_gradient(outlook: Outlook) -> Floats:
     log_gain = _log_gain(outlook, _rivals(outlook))
+    fits = outlook.fitted.responses.values()
+    exact = all(fit.surface.noise < _NO_NOISE * fit.kriging.scale for fit in fits)
+    not_again = set(map(tuple, outlook.runs.tolist())) if exact else set()
 
     def score(settings: Floats) -> Floats:
         points = outlook.points(settings)
         gains = [log_gain(points[at : at + _CHUNK]) for at in range(0, len(points), _CHUNK)]
         success = outlook.fitted.log_success(points)
-        return np.concatenate(gains) + success - outlook.objections(settings)
+        repeats = np.array([tuple(row) in not_again for row in settings.tolist()])
+        return np.concatenate(gains) + success - outlook.objections(settings) - FORBIDDEN * repeats
 
     return outlook.searcher.maximize(score, outlook.leaders)
 
@@ -35,6 +40,8 @@ def knowledge_gradient(outlook: Outlook) -> Floats:
 def _rivals(outlook: Outlook) -> Floats:
     """The points that might be recommended after one more run, today's favourite first."""
     favourite = outlook.searcher.maximize(outlook.rating, outlook.leaders)[None]
+    if outlook.borders_on_failure(favourite):
+        favourite = outlook.leaders[:1]
     nearby = outlook.searcher.scatter(favourite, _RIVALS, _RIVAL_REACH)
     others = np.unique(np.vstack([outlook.leaders, nearby]), axis=0)
     return outlook.points(np.vstack([favourite, others[outlook.risk(others) == 0]]))

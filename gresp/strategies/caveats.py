@@ -38,7 +38,7 @@ def factors_on_bound(space: Space, setting: Floats) -> tuple[str, ...]:
     )
 
 
-def of_position(space: Space, setting: Floats, held_back: bool) -> list[str]:
+def of_position(space: Space, setting: Floats, held_back: bool, by_failures: bool) -> list[str]:
     notices = []
     if names := factors_on_bound(space, setting):
         notices.append(
@@ -48,7 +48,9 @@ def of_position(space: Space, setting: Floats, held_back: bool) -> list[str]:
     for constraint, room in zip(space.constraints, slack, strict=True):
         if constraint.relation != "=" and room < _NEAR:
             notices.append(f'The optimum lies on the constraint "{constraint}".')
-    if held_back:
+    if by_failures:
+        notices.append("The surface rises toward failed runs. This is the best that has worked.")
+    elif held_back:
         notices.append(
             "The surface promises more further from the runs, but that is extrapolation. "
             "This is the best setting that the runs vouch for; suggest explores beyond it."

@@ -11,20 +11,23 @@ from gresp.experiments import Experiments
 from gresp.goals import Goal, ResponseBound
 from gresp.space import Space
 from gresp.strategies import caveats
+from gresp.strategies.extrapolation import extrapolation
 from gresp.strategies.merit import Merit
-from gresp.strategies.outlook import FORBIDDEN, Outlook
-from gresp.strategies.searcher import Effort, Score
+from gresp.strategies.outlook import FORBIDDEN
+from gresp.strategies.searcher import Effort
 from gresp.strategies.situation import Options, survey
 from gresp.surfaces.fitted import Fitted
 from gresp.surfaces.response import Response
 
 _LEVEL = 0.95
-_TRUSTED_TIMES_RUNS = 1.5
-_TRUSTED_SHARE_OF_SPREAD = 0.25
+_RUNS_FOR_AN_INTERVAL = 3
 
 
 class Estimate(NamedTuple):
-    """With 95% intervals: `low` to `high` for a new run, and the narrower one for the mean."""
+    """With 95% intervals: `low` to `high` for a new run, and the narrower one for the mean.
+
+    Their ends are NaN if there are too few runs to tell.
+    """
 
     value: float
     low: float
@@ -59,7 +62,7 @@ def optimize(
     """The best predicted setting among those where the prediction is no extrapolation."""
     merit = Merit(goals, bounds, experiments)
     outlook = survey(space, merit, experiments, experiments.names, options)
-    doubt = _extrapolation(outlook)
+    doubt = extrapolation(outlook)
 
     def trusted_rating(settings: Floats) -> Floats:
         return outlook.rating(settings) - FORBIDDEN * doubt(settings)
@@ -68,11 +71,12 @@ def optimize(
     held_back = bool(doubt(best)[0] > 0)
     if held_back:
         best = outlook.searcher.maximize(trusted_rating, outlook.leaders, thorough=True)[None]
-    best = space.tidy(best)
+    by_failures = outlook.borders_on_failure(best)
+    best = outlook.leaders[:1] if by_failures else space.tidy(best)
 
     unsupported = caveats.lack_of_support(outlook)
     on_bound = caveats.factors_on_bound(space, best[0])
-    notices = unsupported or caveats.of_position(space, best[0], held_back)
+    notices = unsupported or caveats.of_position(space, best[0], held_back, by_failures)
     notices += caveats.of_goals(outlook, best) + caveats.of_block(space, best[0])
     fits, measured = outlook.fitted.responses, merit.of_runs()
     return Optimum(
@@ -105,25 +109,9 @@ def progress(
     return shown, np.where(holders >= 0, shown[holders], np.nan)
 
 
-def _extrapolation(outlook: Outlook) -> Score:
-    """0 where each surface is nearly as sure as at the runs, or sure by any standard."""
-    limits = []
-    for name in outlook.merit.names:
-        fit = outlook.fitted.responses[name]
-        at_runs = fit.kriging.predict(fit.points[-500:])[1].max()
-        limits.append(
-            (fit, max(_TRUSTED_TIMES_RUNS * at_runs, _TRUSTED_SHARE_OF_SPREAD * fit.kriging.scale))
-        )
-
-    def doubt(settings: Floats) -> Floats:
-        points = outlook.points(settings)
-        ratios = [fit.kriging.predict(points)[1] / limit for fit, limit in limits]
-        return np.maximum(np.max(ratios, axis=0) - 1, 0)
-
-    return doubt
-
-
 def _estimate(fit: Response, point: Floats) -> Estimate:
     (of_mean,), (of_run,) = fit.surface.margins(point, _LEVEL)
+    if len(fit.values) < _RUNS_FOR_AN_INTERVAL:
+        of_mean = of_run = np.nan
     ends = fit.surface.mean(point) + np.array([0, -of_run, of_run, -of_mean, of_mean])
     return Estimate(*fit.warp.back(ends).tolist())

@@ -11,7 +11,7 @@ from gresp.strategies.searcher import Searcher
 from gresp.surfaces.fitted import Fitted
 
 _LEADERS = 5
-_SAFE_CHANCE = 0.75
+_CHANCE_TO_TRY, _CHANCE_TO_RECOMMEND = 0.75, 0.9
 _CLOSEST = 0.04
 # Broken rules cost far more than any merit, yet leave a best among the settings that break them.
 FORBIDDEN = 1e4
@@ -50,14 +50,25 @@ class Outlook:
             high[name] = fit.warp.back(mean + deviations * deviation)
         return low, high
 
-    def risk(self, settings: Floats) -> Floats:
-        """0 where a run will probably work, and rising with the chance that it fails."""
-        log_success = self.fitted.log_success(self.points(settings))
-        return np.maximum(np.log(_SAFE_CHANCE) - log_success, 0)
+    def risk(self, settings: Floats, chance: float = _CHANCE_TO_RECOMMEND) -> Floats:
+        """0 where a run has this chance to work, and rising as the chance falls."""
+        return np.maximum(self._least(chance) - self.fitted.log_success(self.points(settings)), 0)
+
+    def _least(self, chance: float) -> float:
+        """A process that fails at random is unsafe everywhere, so it is allowed twice that risk."""
+        return min(np.log(chance), 2 * self.fitted.log_success_where_safe)
+
+    def borders_on_failure(self, best: Floats) -> bool:
+        """Whether it was the risk that stopped a search of `rating` at this one setting.
+
+        Just where failures begin is unknown, so only a run that has worked can then be recommended.
+        """
+        log_success = self.fitted.log_success(self.points(best))[0]
+        return bool(log_success < 0.9 * self._least(_CHANCE_TO_RECOMMEND))
 
     def objections(self, settings: Floats) -> Floats:
         """The cost of proposing a run that may well fail, or that is all but pending already."""
-        cost = self.risk(settings)
+        cost = self.risk(settings, _CHANCE_TO_TRY)
         if len(self.pending):
             distances = self.fitted.space.distances(settings, self.pending)
             cost = cost + np.maximum(1 - distances / _CLOSEST, 0).sum(axis=1)
@@ -66,4 +77,4 @@ class Outlook:
     @cached_property
     def leaders(self) -> Floats:
         """The few runs that the surfaces rate highest, best first."""
-        return self.runs[np.argsort(-self.rating(self.runs), kind="stable")[:_LEADERS]]
+        return self.runs[np.argsort(-self.predicted(self.runs), kind="stable")[:_LEADERS]]

@@ -8,6 +8,7 @@ import numpy as np
 
 from gmbl.arrays import Floats
 from gmbl.errors import GmblError
+from gmbl.model.gmstring import Gmstring
 from gmbl.report import reporter
 from gresp.experiments import Experiments
 from gresp.goals import Goal, ResponseBound
@@ -52,6 +53,8 @@ def suggest(
     """`count` feasible settings. Each is chosen as if those before it were pending."""
     propose = _proposer(strategy, disaster)
     names = named_responses(goals, bounds)
+    if options.gmstring:  # Refuse a bad one now, not after the opening runs have been paid for.
+        Gmstring.parse(options.gmstring, len(space.factors))
     if _too_little_to_fit(space, experiments, names, strategy):
         return _opening(space, goals, experiments, count, strategy, options)
 

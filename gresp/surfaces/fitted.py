@@ -33,11 +33,13 @@ class Fitted:
             if (rows := np.isfinite(values)).any():
                 fit = fit_response(frame, frame.runs[rows], values[rows], kind, gmstring)
                 self.responses[name] = fit
-        self._success = None
+        self._success, self.log_success_where_safe = None, 0.0
         if experiments.failed.any():
             tried = ~experiments.pending
             labels = np.where(experiments.failed[tried], -1.0, 1.0)
             self._success = Kriging(frame, frame.runs[tried], labels)
+            if len(worked := frame.runs[tried][labels > 0]):
+                self.log_success_where_safe = float(np.quantile(self.log_success(worked), 0.8))
 
     def predict(self, response: str, settings: Floats) -> tuple[Floats, Floats]:
         """The mean and its deviation, in the response's own units."""

@@ -63,7 +63,9 @@ class Blend(Surface):
     """A weighted mean of the two, with kriging's deviation, which knows where runs are missing."""
 
     def __init__(self, local: Local, kriging: Kriging, weight: float) -> None:
-        self.name = f"{weight:.0%} {local.name}" + f", {1 - weight:.0%} kriging" * (weight < 1)
+        self.name = (
+            f"{weight:.0%} {local.name}, {1 - weight:.0%} kriging" if weight < 1 else local.name
+        )
         self.noise, self.checked_rows = kriging.noise, kriging.checked_rows
         self.left_out = weight * local.left_out + (1 - weight) * kriging.left_out
         self._local, self._kriging, self._weight = local, kriging, weight

@@ -75,7 +75,7 @@ def ackley(unit):
 
 
 def bowl(unit):
-    return 10 * ((unit - np.array([0.65, 0.4])) ** 2).sum()
+    return 10 * ((unit - np.array([0.69, 0.4])) ** 2).sum()
 
 
 STANDARD = {
@@ -89,4 +89,5 @@ OTHERS = {
     "Ramp-5": Problem(ramp, 5, 500e-6, noise=1e-7, runs=40),
     "Ackley-3": Problem(ackley, 3, 0, noise=0.2, runs=40),
 }
+# 30% of the box fails, from 0.01 beside the optimum.
 FAILING = {"Cliff": Problem(bowl, 2, 0, noise=0.05, runs=50, fails=lambda unit: unit[0] > 0.7)}
