@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from gmbl.cli.loading import Options
 from gmbl.cli.scoring import show_scores
 from gmbl.cli.shell.output import heading, say, show_table
 from gmbl.data.text import count, listed
@@ -39,9 +40,9 @@ def findings_json(model: Model, report: SearchReport) -> dict[str, Any]:
     }
 
 
-def show_findings(model: Model, report: SearchReport, data: str, saved: str | None) -> None:
+def show_findings(model: Model, report: SearchReport, options: Options, saved: str | None) -> None:
     _show_leaders(report)
-    _show_model(model, report)
+    _show_model(model)
     _show_inputs(report)
     _show_errors(model, report)
     say()
@@ -49,22 +50,19 @@ def show_findings(model: Model, report: SearchReport, data: str, saved: str | No
         say("The search was interrupted. This is the best model so far.")
     if verdict := _verdict(report):
         say(verdict, bold=True)
-    _show_next_step(model, report, data, saved)
+    _show_next_step(model, options, saved)
 
 
 def _show_leaders(report: SearchReport) -> None:
     board = report.leaderboard
     if leaders := board.entries[:_LEADERS]:
-        heading(f"Best gmstrings, of {board.tried:,} tried")
+        heading(f"Best gmstring: {report.gmstring}, of {board.tried:,} tried")
         rows = [(str(entry.gmstring), entry.error, entry.rows) for entry in leaders]
         show_table(["gmstring", board.measure, "rows scored"], rows, digits=4)
 
 
-def _show_model(model: Model, report: SearchReport) -> None:
-    if model.tuned:
-        heading(f"Chosen model: tuned beyond the best gmstring, {report.gmstring}")
-    else:
-        heading(f"Chosen model: {report.recipe}")
+def _show_model(model: Model) -> None:
+    heading("Chosen model" if model.tuned else f"Chosen model: {model.recipe}")
     for line in model.explain():
         if line.startswith("Inputs"):  # they have a section of their own
             break
@@ -113,14 +111,16 @@ def _verdict(report: SearchReport) -> str:
     )
 
 
-def _show_next_step(model: Model, report: SearchReport, data: str, saved: str | None) -> None:
+def _show_next_step(model: Model, options: Options, saved: str | None) -> None:
     from shlex import join
 
     if saved:
         say(f"Saved to {saved}. To predict with it:")
-        words = ["gmbl", "predict", data, "--model", saved, "--queries", "FILE", "--interval"]
-        say("  " + join(words), wrap=False)
+        words = ["gmbl", "predict", options["data"], "--model", saved]
+        if options["encoding"] != "utf-8":
+            words += ["--encoding", options["encoding"]]
+        say(f"  {join(words)} --queries FILE --interval", wrap=False)
     elif model.tuned:
         say("To keep a model, add --save FILE.")
     else:
-        say(f"To use this model, give other commands --gmstring '{report.recipe}'.")
+        say(f"To use this model, give --gmstring '{model.recipe}', or keep it with --save FILE.")

@@ -77,7 +77,7 @@ def search(save: str | None, as_json: bool, **options: Any) -> None:
         if as_json:
             print_json(findings_json(model, model.report) | {"saved": saved})
         else:
-            show_findings(model, model.report, options["data"], saved)
+            show_findings(model, model.report, options, saved)
     if model.report.interrupted:
         raise KeyboardInterrupt
 

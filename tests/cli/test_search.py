@@ -5,8 +5,6 @@ import numpy as np
 import pytest
 from pytest import approx
 
-import gmbl as library
-
 QUICK = "search garden.mbl --spec 'L(5-9)0:999'"
 
 
@@ -81,16 +79,10 @@ def test_groups_and_time_order_keep_rows_from_their_twins(gmbl, option):
     assert gmbl.json("loocv lots.csv --model m.json")["outputs"] == [approx(found[0])]
 
 
-def test_seconds_reach_the_search(gmbl, monkeypatch):
-    search, asked = library.Model.search, []
-
-    def spy(dataset, **options):
-        asked.append(options["seconds"])
-        return search(dataset, **options)
-
-    monkeypatch.setattr(library.Model, "search", spy)
-    gmbl(f"{QUICK} --seconds 0.5")
-    assert asked == [0.5]
+def test_no_time_to_speak_of_still_gives_a_model(gmbl):
+    line = "search garden.mbl --spec '(AL)(5-8)0:9??'"
+    hurried, whole = (gmbl.json(line + limit) for limit in (" --seconds 1e-9", ""))
+    assert hurried["outputs"][0]["rmse"] > whole["outputs"][0]["rmse"]
 
 
 def test_going_on_keeps_the_better_model_and_claims_no_holdout(gmbl):

@@ -34,8 +34,11 @@ def table_lines(
     columns = [_aligned(plain(name), [row[i] for row in texts]) for i, name in enumerate(names)]
     lines: list[str] = []
     for block in _blocks(columns, width or math.inf):
-        header, *body = (_GAP.join(cells).rstrip() for cells in zip(*block, strict=True))
-        lines += ["", click.style(header, bold=True), *body]
+        # A later block leaves out the rows that it has nothing for.
+        head, *body = zip(*block, strict=True)
+        body = [row for row in body if not lines or "".join(row[1:]).strip()]
+        lines += ["", click.style(_GAP.join(head).rstrip(), bold=True)]
+        lines += [_GAP.join(row).rstrip() for row in body]
     return lines[1:]
 
 

@@ -29,8 +29,9 @@ def test_a_large_number_keeps_every_digit_before_its_point():
 
 
 def test_a_narrow_terminal_folds_columns_and_cuts_nothing():
-    shown = lines(["a", "b", "c"], [[123456.0, 0.000123456, 7]], 20)
-    assert shown == ["     a            b", "123456  0.000123456", "", "     a  c", "123456  7"]
+    shown = lines(["a", "b", "c"], [[123456.0, 0.000123456, 7], [1, None, None]], 20)
+    assert shown[:3] == ["     a            b", "123456  0.000123456", "     1"]
+    assert shown[3:] == ["", "     a  c", "123456  7"]
 
 
 def test_users_text_stays_text():
