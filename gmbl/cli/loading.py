@@ -16,12 +16,12 @@ if TYPE_CHECKING:
 
 Options = dict[str, Any]  # the values of those options, by name
 
-_READING = ("format", "target", "ignore", "categorical", "classify", "encoding", "group")
+_ROLES = ("format", "target", "ignore", "categorical", "classify")
 _OVERRIDES = ("neighbors", "width", "scales")
 
 
 def load_dataset(options: Options) -> Dataset:
-    reading = {name: options[name] for name in _READING if name in options}
+    reading = {name: options[name] for name in (*_ROLES, "encoding", "group") if name in options}
     return _announced(gmbl.Dataset.load(options["data"], **reading))
 
 
@@ -29,7 +29,7 @@ def load_saved(options: Options) -> Model:
     """The model of `--model`. Options that give roles may repeat its own, but not differ."""
     path, group = options["model"], options.get("group")
     model = gmbl.Model.load(path, options["data"], encoding=options["encoding"], group=group)
-    for option in _contradictions(model.dataset, options):
+    if option := next(_contradictions(model.dataset, options), None):
         raise GmblError(
             f"{option} does not agree with {path}, which fixes the role of each column. "
             "Drop the option, or search again without the model file."
@@ -86,7 +86,7 @@ def _searched(dataset: Dataset, seed: int) -> Model:
 
 def _contradictions(dataset: Dataset, options: Options) -> Iterator[str]:
     table = dataset.table
-    if table is None or not any(options[name] for name in _READING[:5]):
+    if table is None or not any(options[name] for name in _ROLES):
         return
     columns = dataset.describe()
     for key in options["target"]:

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from subprocess import PIPE
 
@@ -24,7 +25,9 @@ def started(line, flags=(), env=(), **streams):
     env = os.environ | {"PYTHONUNBUFFERED": ""} | dict(env)  # flushing is gmbl's own job
     streams = {"stdin": PIPE, "stdout": PIPE, "stderr": PIPE} | streams
     command = [sys.executable, *flags, "-m", "gmbl", *line.split()]
-    with subprocess.Popen(command, bufsize=0, env=env, **streams) as process:
+    # A test run in the background would pass on that it ignores Ctrl-C.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, bufsize=0, env=env, preexec_fn=heed, **streams) as process:
         try:
             yield process
         finally:
