@@ -259,7 +259,7 @@ class Model:
 
     def plot(self, path: FilePath | None = None) -> Figure:
         """The fit against each input, and the residuals; also written to a .png, .svg or .pdf."""
-        from gmbl.plot import plot_model  # type: ignore[import-not-found, unused-ignore]
+        from gmbl.plot import plot_model
 
         return plot_model(self, path)
 

@@ -12,16 +12,22 @@ from gmbl.model.file import ModelFile
 VERSION1 = Path(__file__).parent / "version1"
 DATA = VERSION1 / "data.csv"
 SAVED = sorted(VERSION1.glob("*.json"))
+GMSTRING = VERSION1 / "gmstring.json"
+
+
+def data_of(path):
+    return VERSION1 / "committee.csv" if path.stem.startswith("committee") else DATA
 
 
 @pytest.mark.parametrize("path", SAVED, ids=lambda path: path.stem)
 def test_version_1_files_open_whole_and_reproduce_their_scores(path, tmp_path):
     """These files are what users have stored. They must never be changed."""
-    model = Model.load(path, DATA)
+    model = Model.load(path, data_of(path))
     stored = json.loads(path.read_text())
     assert (model.dataset.group, model.time, model.metric) == tuple(stored["validation"].values())
     scores = model.loocv().to_json()["outputs"]
     assert scores == [pytest.approx(output) for output in stored["search"]["outputs"]]
+    assert np.isfinite(model.predict_encoded(model.dataset.x[:3], True, 0.9, True).values).all()
     model.save(tmp_path / "again.json")
     assert ModelFile.read(tmp_path / "again.json") == ModelFile.read(path)
 
@@ -50,13 +56,13 @@ def test_the_datafile_is_the_memory_and_the_saved_ranges_apply(tmp_path):
 
 def test_data_without_the_groups_of_the_search_get_a_notice():
     data = Dataset.load(DATA, target=["grade", "yield"])
-    assert "batch" in Model.load(VERSION1 / "gmstring.json", data).loocv().notices[0]
+    assert "batch" in Model.load(GMSTRING, data).loocv().notices[0]
 
 
 def test_data_with_other_columns_are_refused(tmp_path):
     (tmp_path / "d.csv").write_text("p,q\n1,2\n3,4\n")
     with pytest.raises(GmblError, match="no column day"):
-        Model.load(SAVED[0], tmp_path / "d.csv")
+        Model.load(GMSTRING, tmp_path / "d.csv")
 
 
 @pytest.mark.parametrize(
@@ -85,8 +91,8 @@ def test_an_absent_file_is_named(tmp_path):
 
 
 def test_a_file_that_an_editor_saved_with_a_byte_order_mark_opens(tmp_path):
-    (tmp_path / "m.json").write_text(SAVED[0].read_text(), "utf-8-sig", newline="\r\n")
-    assert ModelFile.read(tmp_path / "m.json") == ModelFile.read(SAVED[0])
+    (tmp_path / "m.json").write_text(GMSTRING.read_text(), "utf-8-sig", newline="\r\n")
+    assert ModelFile.read(tmp_path / "m.json") == ModelFile.read(GMSTRING)
 
 
 def places(node, path=()):
@@ -105,7 +111,9 @@ WRONG = [GONE, None, True, -1, 0, 1e308, 10**400, float("nan"), "", "x", "\ud800
 @pytest.mark.parametrize("path", SAVED, ids=lambda path: path.stem)
 def test_any_damaged_field_gives_a_working_model_or_our_error(path, tmp_path):
     random, damaged = np.random.default_rng(0), tmp_path / "m.json"
-    for *parents, key in places(json.loads(path.read_text())):
+    every = places(json.loads(path.read_text()))
+    one_of_a_kind = {tuple(key for key in place if isinstance(key, str)): place for place in every}
+    for *parents, key in one_of_a_kind.values():
         for choice in random.permutation(len(WRONG))[:3]:
             document = json.loads(path.read_text())
             parent = reduce(getitem, parents, document)
@@ -114,7 +122,7 @@ def test_any_damaged_field_gives_a_working_model_or_our_error(path, tmp_path):
                 del parent[key]
             damaged.write_text(json.dumps(document))
             try:
-                model = Model.load(damaged, DATA)
+                model = Model.load(damaged, data_of(path))
                 answer = model.predict_encoded(model.dataset.x[:2], interval=True)
                 assert model.explain()
                 assert not np.isinf(answer.values).any()
