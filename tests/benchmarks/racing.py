@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from gmbl import Dataset, Model
+from gmbl import Dataset
 from gmbl.engine import api as engine
 from gmbl.engine.memory import Memory
 from gmbl.model.pattern import Pattern, gmstring_at
@@ -63,9 +63,8 @@ def climb(rows, inputs):
 
 
 def main():
-    small = synthetic(300, 4)
-    for warm_up in (None, "(AL)(059)3:(SF)N:{9}"):
-        Model.search(small, spec=warm_up or "???:{?}")
+    small = synthetic(2_000, 2)
+    search_gmstrings(memory_of(small), small.schema, "(AL)(059)3:(SF)N:{9}")  # loads the kernels
     airfoil, power = (Dataset.load(data_folder() / f"{name}.csv") for name in ("airfoil", "power"))
     cases = [
         ("airfoil", airfoil, "(ALCEQ)?(01359):{9}"),

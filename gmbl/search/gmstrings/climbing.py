@@ -39,9 +39,11 @@ class Climber:
     def search(self, starts: list[Point], patience: int, random: np.random.Generator) -> None:
         """Climb from the best start, then from random jumps until `patience` of them fail."""
         starts = starts or list(moves.starts(self.pattern, self.promising, self.most_inputs))
-        if not (rivals := self._enter(starts, force=True)):
+        costs = [self._cost(runner) for point in starts if (runner := self._runner(point))]
+        if not costs:
             return
-        best, failures = self._climb(self.race.run(rivals), turn=0), 0
+        self.limit = max(self.limit, 2 * min(costs))  # a pattern may allow nothing cheaper
+        best, failures = self._climb(self.race.run(self._enter(starts)), turn=0), 0
         while failures < patience:
             failures += 1
             if rivals := self._enter(self._jump(self.points[best], random) for _ in range(6)):
@@ -92,13 +94,13 @@ class Climber:
         choices = {slot: self.pattern.slots[slot] for slot in slots}
         return moves.changed(point, {s: c[random.integers(len(c))] for s, c in choices.items()})
 
-    def _enter(self, points: Iterable[Point], force: bool = False) -> list[Runner]:
-        """The runners of those points that are allowed and affordable, or else the cheapest."""
-        runners = [runner for point in points if (runner := self._runner(point))]
-        costs = {runner: runner.cost.of(len(self.race.track)) for runner in runners}
-        limit = max(self.limit, min(costs.values(), default=0)) if force else self.limit
-        self.limit = limit if limit == self.limit else 2 * limit
-        return [runner for runner in costs if costs[runner] <= limit]
+    def _enter(self, points: Iterable[Point]) -> list[Runner]:
+        """The runners of those points that are allowed and affordable."""
+        runners = filter(None, map(self._runner, points))
+        return [runner for runner in runners if self._cost(runner) <= self.limit]
+
+    def _cost(self, runner: Runner) -> float:
+        return runner.cost.of(len(self.race.track))
 
     def _runner(self, point: Point) -> Runner | None:
         if point not in self._entered:

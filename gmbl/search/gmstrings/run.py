@@ -1,7 +1,6 @@
 """The stages of a search over gmstrings, and how its work is shared among them."""
 
-import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
@@ -99,13 +98,17 @@ class _Search:
         self.random = random
         self.should_stop = should_stop
         self.board = board
+        self.tried: set[Hashable] = set()
 
     def race_all(self, seconds: float) -> None:
         points = (p for p in self.pattern.points() if inputs_used(p) <= self.most_inputs)
         gmstrings = self._within_limit([gmstring_at(point) for point in points])
         full = self._track(len(self.data.memory))
-        with self._race(self._shortened(full, seconds), "Racing", seconds, firm=False) as race:
-            race.run(race.enter(gmstring) for gmstring in gmstrings)
+        race = Race(self._shortened(full, seconds), confidence=2.5)
+        rivals = [race.enter(gmstring) for gmstring in gmstrings]
+        expected = sum(rival.cost.of(len(race.track) // 8) for rival in race.runners.values())
+        with self._watching(race, "Racing", expected):
+            race.run(rivals)
         self._final(race, full, seconds / 4)
 
     def climb(self, seconds: float, patience: int, most_rows: int) -> None:
@@ -115,8 +118,9 @@ class _Search:
         starts: list[Point] = []
         for size in sizes:
             share, full = 0.8 * seconds / len(sizes), self._track(size)
-            with self._race(self._shortened(full, share), "Climbing", share, firm=True) as race:
-                climber = Climber(race, self.pattern, self.most_inputs, limit=share / 10)
+            race = Race(self._shortened(full, share), confidence=1.5)
+            climber = Climber(race, self.pattern, self.most_inputs, limit=share / 10)
+            with self._watching(race, "Climbing", share, firm=True):
                 climber.search(starts, patience, self.random)
             if not race.standings():
                 raise _too_many_terms()
@@ -134,20 +138,16 @@ class _Search:
         if rough or len(race.track) < min(count, len(full)):
             race = Race(replace(full, rows=full.rows[: max(count, FEWEST_ROWS)]), 0, exact=True)
             finalists = [race.enter(runner.gmstring) for runner in finalists]
-        with self._watching(race, "Scoring finalists", seconds, firm=False):
+        with self._watching(race, "Scoring finalists", seconds):
             race.finish(finalists)
 
     @contextmanager
-    def _race(self, track: Track, label: str, seconds: float, firm: bool) -> Iterator[Race]:
-        race = Race(track, confidence=1.5 if firm else 2.5)
-        with self._watching(race, label, seconds, firm):
-            yield race
-
-    @contextmanager
-    def _watching(self, race: Race, label: str, seconds: float, firm: bool) -> Iterator[None]:
+    def _watching(
+        self, race: Race, label: str, seconds: float, firm: bool = False
+    ) -> Iterator[None]:
         """Show progress and keep the board. If `firm`, leave the block when the work is used up."""
         board, spent = self.board, 0.0
-        work, tried = race.work, len(race.runners)
+        work = race.work
 
         def before_round(cost: float) -> None:
             nonlocal spent
@@ -166,7 +166,8 @@ class _Search:
         finally:
             self._publish(race)
             board.work += race.work - work
-            board.tried += len(race.runners) - tried
+            self.tried.update(race.runners)
+            board.tried = len(self.tried)
 
     def _publish(self, race: Race) -> None:
         """List the winner and those behind it, but none that is ahead only by luck."""
@@ -226,7 +227,7 @@ def _for_data(pattern: Pattern, schema: Schema, ordered: bool) -> Pattern:
     slots = list(pattern.slots)
     if ordered:
         slots[TIME] = "W"
-    for slot, column in zip(itertools.count(FIRST_SCALE), schema.inputs):
+    for slot, column in enumerate(schema.inputs, start=FIRST_SCALE):
         if len(column.levels) < 2 and column.low == column.high and "-" in slots[slot]:
             slots[slot] = "-"
     return Pattern(tuple(slots))
