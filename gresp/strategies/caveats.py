@@ -8,11 +8,12 @@ from gresp.strategies.outlook import Outlook
 from gresp.surfaces.response import Response
 
 _NEAR = 1e-3
+_MORE_THAN_ROUNDING = 0.02
 _CLEAR_EVIDENCE = 4.0
 
 
-def lack_of_support(outlook: Outlook) -> list[str]:
-    """Why the runs support no optimum; empty if they do."""
+def lack_of_support(outlook: Outlook, remote: bool) -> list[str]:
+    """Why the runs support no optimum; empty if they do. `remote`: the best is extrapolation."""
     space, notices = outlook.fitted.space, []
     for name in dict.fromkeys(goal.response for goal in outlook.merit.goals):
         fit = outlook.fitted.responses[name]
@@ -20,6 +21,8 @@ def lack_of_support(outlook: Outlook) -> list[str]:
             reason = f"{len(fit.values)} of the {space.dimension + 3} runs that a fit needs have it"
         elif not np.ptp(fit.values):
             reason = "it is the same in every run"
+        elif remote:
+            reason = "no run lies near the settings that are allowed"
         elif _evidence_of_an_effect(space, fit) < _CLEAR_EVIDENCE:
             reason = "no effect of the factors on it stands out from the noise"
         else:
@@ -76,6 +79,12 @@ def of_goals(outlook: Outlook, best: Floats) -> list[str]:
         elif goal.kind == "match" and alone and not low[name][0] <= goal.target <= high[name][0]:
             notices.append(f"{name} is not predicted to reach {goal.target:g} even here.")
     return notices
+
+
+def of_best_run(space: Space, run: Floats) -> list[str]:
+    if space.distances(run, space.repair(run)[0])[0, 0] > _MORE_THAN_ROUNDING:
+        return ["The best run so far has settings that this study does not allow."]
+    return []
 
 
 def of_block(space: Space, setting: Floats) -> list[str]:

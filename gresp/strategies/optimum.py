@@ -20,6 +20,7 @@ from gresp.surfaces.fitted import Fitted
 from gresp.surfaces.response import Response
 
 _LEVEL = 0.95
+_SOME_DOUBT = 0.05
 _RUNS_FOR_AN_INTERVAL = 3
 
 
@@ -74,16 +75,19 @@ def optimize(
     by_failures = outlook.borders_on_failure(best)
     best = outlook.leaders[:1] if by_failures else space.tidy(best)
 
-    unsupported = caveats.lack_of_support(outlook)
+    unsupported = caveats.lack_of_support(outlook, remote=bool(doubt(best)[0] > _SOME_DOUBT))
     on_bound = caveats.factors_on_bound(space, best[0])
     notices = unsupported or caveats.of_position(space, best[0], held_back, by_failures)
     notices += caveats.of_goals(outlook, best) + caveats.of_block(space, best[0])
     fits, measured = outlook.fitted.responses, merit.of_runs()
+    best_run = None if np.isnan(measured).all() else int(np.nanargmax(measured))
+    if best_run is not None:
+        notices += caveats.of_best_run(space, experiments.settings[[best_run]])
     return Optimum(
         settings=best[0],
         predicted={name: _estimate(fit, outlook.points(best)) for name, fit in fits.items()},
         desirability=float(merit.shown(outlook.means(best))[0]) if len(goals) > 1 else None,
-        best_run=None if np.isnan(measured).all() else int(np.nanargmax(measured)),
+        best_run=best_run,
         on_bound=on_bound,
         supported=not unsupported,
         surfaces={name: fit.name for name, fit in fits.items()},

@@ -7,11 +7,14 @@ from dataclasses import replace
 import numpy as np
 
 from gmbl.arrays import Floats
+from gmbl.errors import GmblError
 from gresp.experiments import Experiments
 from gresp.space import Space
 from gresp.surfaces.frame import Frame
 from gresp.surfaces.kriging import Kriging
 from gresp.surfaces.response import Response, fit_response
+
+_LARGEST = 1e100
 
 
 class Fitted:
@@ -31,6 +34,7 @@ class Fitted:
         for name in dict.fromkeys(names):
             values = experiments.column(name)
             if (rows := np.isfinite(values)).any():
+                _check_size(name, values[rows])
                 fit = fit_response(frame, frame.runs[rows], values[rows], kind, gmstring)
                 self.responses[name] = fit
         self._success, self.log_success_where_safe = None, 0.0
@@ -64,3 +68,13 @@ class Fitted:
                 for name, fit in self.responses.items()
             }
         return later
+
+
+def _check_size(name: str, values: Floats) -> None:
+    """Variances of such values would leave the range of floats."""
+    size = np.abs(values).max()
+    if size and not 1 / _LARGEST <= size <= _LARGEST:
+        raise GmblError(
+            f"{name} reaches {size:g}, and a response must reach between {1 / _LARGEST:g} and "
+            f"{_LARGEST:g}. Change its units, or write 'fail' if that run failed."
+        )

@@ -103,6 +103,17 @@ def test_a_block_effect_alone_supports_no_optimum(runs):
     assert best.predicted["y"].value == pytest.approx(100, abs=2)
 
 
+def test_runs_far_outside_the_bounds_support_no_optimum(runs):
+    best = optimize(SQUARE, HIGH, runs(X - 5, y=hill(X) + 0.01 * NOISE))
+    assert not best.supported and says(best, "no run lies near") and says(best, "does not allow")
+
+
+@pytest.mark.parametrize("size", [1e200, 1e-200])
+def test_responses_beyond_the_range_of_variances_are_refused(runs, size):
+    with pytest.raises(GmblError, match="Change its units"):
+        optimize(SQUARE, HIGH, runs(X, y=size * hill(X)))
+
+
 def test_no_results_is_an_error(runs):
     with pytest.raises(GmblError, match="No run has a value of y"):
         optimize(SQUARE, HIGH, runs(X[:2], y=[np.nan] * 2))
