@@ -4,6 +4,7 @@ import numpy as np
 
 from gmbl.arrays import Floats, Ints
 from gmbl.engine import local
+from gmbl.engine.long_calls import with_rows
 from gmbl.engine.memory import Memory
 from gmbl.engine.moments import Estimates
 from gmbl.engine.plan import Plan
@@ -41,7 +42,7 @@ def _calibrate(memory: Memory, plan: Plan) -> tuple[Floats, Floats]:
     Residuals also hold the slope or bend that the model lacks, which mostly cancels at the query.
     So they overstate the errors, and this share of their excess over the variance is taken off.
     """
-    rows = _sample_by_value(memory, plan)
+    rows = with_rows(len(memory), _sample_by_value, memory, plan)
     fit = local.estimates(Pool(memory), plan, rows)
     errors = (memory.y[rows] - fit.mean) ** 2 / (1 + fit.mean_variance[:, None])
     variance, weight = errors.mean(axis=0), 1 / (fit.freedom + _PRIOR_ROWS)

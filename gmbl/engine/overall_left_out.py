@@ -7,6 +7,7 @@ again; the rows that all of a half may use are folded into its factor once, on t
 import numpy as np
 
 from gmbl.arrays import Bools, Floats, Ints
+from gmbl.engine.long_calls import with_rows
 from gmbl.engine.overall import Design, OverallFits, fit_all, triangular
 from gmbl.engine.plan import Plan
 from gmbl.engine.pool import Pool
@@ -36,10 +37,13 @@ def means(pool: Pool, plan: Plan, rows: Ints) -> Floats:
         if pool.groups is not None:
             hard |= np.bincount(pool.groups)[pool.groups[rows]] > 1
     if hard.any():
-        distinct, places = np.unique(rows[hard], return_inverse=True)
-        everything = np.arange(len(memory))
-        result[hard] = _refit(pool, design, distinct, design.no_rows(), everything)[places]
+        result[hard] = with_rows(len(memory), _refit_all, pool, design, rows[hard])
     return result + design.origin_y
+
+
+def _refit_all(pool: Pool, design: Design, queries: Ints) -> Floats:
+    distinct, places = np.unique(queries, return_inverse=True)
+    return _refit(pool, design, distinct, design.no_rows(), np.arange(len(pool.memory)))[places]
 
 
 def _alone_in_their_level(design: Design, fit: OverallFits, rows: Ints) -> tuple[Bools, Floats]:

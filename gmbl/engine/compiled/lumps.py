@@ -10,6 +10,7 @@ from gmbl.engine.compiled.buffers import BLOCK
 from gmbl.engine.compiled.index import TAIL, Index
 from gmbl.engine.compiled.sums import Blocks, Rows, add_rows, move, room_for_blocks
 from gmbl.engine.jit import kernel
+from gmbl.engine.long_calls import with_rows
 from gmbl.engine.plan import Plan
 from gmbl.engine.pool import Pool
 from gmbl.engine.tree import LEAF, NOBODY, Metric, Tree
@@ -46,7 +47,9 @@ def lumps_for(pool: Pool, plan: Plan, index: Index, metric: Metric, values: int)
     )
     ring: Ints | None = NO_LUMPS.next_in_group
     if diagonals is not None and (groups := pool.groups) is not None:
-        ring = index.by_groups("ring", groups, lambda: _rings(groups[index.tree.order]))
+        ring = index.by_groups(
+            "ring", groups, lambda: with_rows(len(groups), _rings, groups[index.tree.order])
+        )
     if diagonals is None or ring is None:
         return NO_LUMPS
     name = ("sums", plan.basis.size, values)

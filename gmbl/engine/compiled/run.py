@@ -9,6 +9,7 @@ from gmbl.engine.compiled.batch import LAST_EXPONENT
 from gmbl.engine.compiled.cells import CELL_QUERIES
 from gmbl.engine.compiled.index import Index, index_for, metric_of
 from gmbl.engine.compiled.task import Task, do_task
+from gmbl.engine.long_calls import with_rows
 from gmbl.engine.plan import Plan
 from gmbl.engine.pool import Pool, Queries
 from gmbl.engine.tree import build_tree, nearest_rows
@@ -57,7 +58,7 @@ def _near_ones_together(index: Index, plan: Plan, queries: Queries) -> Ints:
     rows = index.tree.order
     if len(queries) == len(rows) and (np.diff(queries) == 1).all():
         return rows
-    return np.argsort(index.positions[queries], kind="stable")
+    return with_rows(len(queries), index.positions[queries].argsort, -1, "stable")
 
 
 def _cost_of_a_query(rows: int, plan: Plan, values: int) -> float:
