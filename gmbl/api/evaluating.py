@@ -40,7 +40,7 @@ def leave_one_out(model: Model, last: int | None, rows: int | Sequence[int] | No
         notices.append(f"the search left out groups by {data.group}, but these data have no groups")
     if alone.any():
         notices.append(f"{_rows(alone.sum())} not scored, with no earlier row to learn from")
-    status = np.where(np.isnan(fitted[:, 0]), "missing", "ok")
+    status = np.array(["ok", "missing"], dtype=object)[np.isnan(fitted[:, 0]).view(np.uint8)]
     predictions = Prediction(data.schema, Fits(fitted), winners, status)
     evaluation = _evaluation(model, predictions, chosen, data.y[chosen], means, notices)
     return evaluation if rows is not None else _with_copies_left_out(model, evaluation)
@@ -77,12 +77,14 @@ def _evaluation(
 ) -> Evaluation:
     schema, fitted = predictions.schema, predictions.fits.mean
     answered = ~np.isnan(fitted).any(axis=1)
+    if not answered.all():
+        means = np.where(answered[:, None], means, np.nan)
     return Evaluation(
         gmstring=model.gmstring,
         tuned=model.tuned,
         rows=int(answered.sum()),
         scores=score(schema, actual, fitted, predictions.winners),
-        baseline=score(schema, actual[answered], means[answered]),
+        baseline=score(schema, actual, means),
         indices=indices,
         actual=actual,
         predictions=predictions,

@@ -33,6 +33,8 @@ def cross_validate(
         return allowed if groups is None else allowed & (groups[others] != groups[own])
 
     fitted = engine.leave_out(memory, recipe, rows, groups, ordered)
+    if not any(output.classes for output in dataset.schema.outputs):
+        return fitted, np.full((len(rows), len(dataset.schema.outputs)), -1)
     return fitted, choose_classes(memory, dataset.schema, recipe, dataset.x[rows], fitted, visible)
 
 

@@ -55,7 +55,8 @@ def score(schema: Schema, y: Floats, predicted: Floats, winners: Ints | None = N
     answered = ~np.isnan(predicted).any(axis=1)
     if not answered.any():
         raise GmblError("no row could be predicted, so there is no error to report")
-    y, predicted = y[answered], predicted[answered]
+    kept = slice(None) if answered.all() else answered  # a slice copies nothing
+    y, predicted = y[kept], predicted[kept]
     scores = []
     for index, columns in enumerate(schema.output_slices()):
         output = schema.outputs[index]
@@ -65,7 +66,7 @@ def score(schema: Schema, y: Floats, predicted: Floats, winners: Ints | None = N
         if winners is None:
             chosen = first_by_name(output.classes, probabilities(predicted[:, columns]))
         else:
-            chosen = winners[answered, index]
+            chosen = winners[kept, index]
         right = chosen == y[:, columns].argmax(axis=1)
         scores.append(Score(output.name, accuracy=float(right.mean())))
     return scores
@@ -104,17 +105,21 @@ def check_metric(metric: str) -> None:
 
 
 def _numeric(name: str, y: Floats, predicted: Floats) -> Score:
-    errors = predicted - y
-    rmse, deviation = _root_mean_square(errors), _deviation(y)
+    deviation, errors = _deviation(y), predicted - y
+    mae = float(np.abs(errors, out=errors).mean())
+    rmse = _root_mean_square(errors)
     r2 = 1 - (rmse / deviation) * (rmse / deviation) if deviation else None
-    return Score(name, rmse, float(np.abs(errors).mean()), r2)
+    return Score(name, rmse, mae, r2)
 
 
 def _deviation(values: Floats) -> float:
     shifted = values - values[0]  # so that a constant column gives exactly 0
-    return _root_mean_square(shifted - shifted.mean())
+    shifted -= shifted.mean()
+    return _root_mean_square(shifted)
 
 
 def _root_mean_square(values: Floats) -> float:
-    largest = float(np.abs(values).max())  # squares of huge or tiny units would leave the floats
-    return largest * float(np.sqrt(np.mean((values / largest) ** 2))) if largest else 0.0
+    """Overwrites `values`. They are scaled first, or squares could leave the range of floats."""
+    largest = float(max(values.max(), -values.min())) or 1.0
+    values /= largest
+    return largest * float(np.sqrt(np.square(values, out=values).mean()))

@@ -131,10 +131,12 @@ def test_huge_data_are_sampled_and_say_so(monkeypatch):
 def test_large_data_are_ranked_in_mode_f_and_finalists_scored_exactly(monkeypatch):
     modes, losses = set(), Track.losses
     monkeypatch.setattr(Track, "losses", lambda t, task: modes.add(task[0].tree) or losses(t, task))
-    data = wave(6000, 1)
-    best = search(data, "L(5-8)0:9").best
+    data = wave(30_000, 1)
+    best = search(data, "L(5-8)0:9", effort=0.02).best
     assert modes == {"F", "S"}
-    assert (best.rows, best.error) == (6000, pytest.approx(error(data, best.gmstring), rel=1e-9))
+    rows = np.random.default_rng(0).permutation(len(data))[: best.rows]
+    exact = Model(data, best.gmstring).loocv(rows=rows).scores[0].rmse
+    assert best.error == pytest.approx(exact, rel=1e-9)
 
 
 def test_the_best_so_far_survives_an_interrupt_and_a_stop():

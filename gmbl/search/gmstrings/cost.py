@@ -11,9 +11,9 @@ import numpy as np
 
 from gmbl.data.schema import Schema
 from gmbl.engine.memory import Memory
+from gmbl.engine.plan import MANY_ROWS
 from gmbl.model.gmstring import Gmstring
 
-ROUGH_ROWS = 5_000  # with fewer rows of memory, tree mode F saves nothing
 _A_CALL = 700_000
 _LAST_EXPONENT = 37  # of a mass that still counts
 
@@ -38,7 +38,7 @@ class CostModel:
     def __init__(self, memory: Memory, schema: Schema, refits: bool, rough_rows: int) -> None:
         self._schema, self._rows, self._outputs = schema, len(memory), memory.y.shape[1]
         self._refits = refits
-        self._rough_rows = rough_rows if len(memory) >= ROUGH_ROWS else 0
+        self._rough_rows = rough_rows if len(memory) >= MANY_ROWS else 0
         # The gaps between random pairs of rows show how many rows a kernel reaches.
         count = min(max(len(memory) // 4, 256), 4096)
         pairs = np.random.default_rng(0).integers(len(memory), size=(2, count))

@@ -47,7 +47,7 @@ class Track:
 
     def costs(self, may_lump: bool) -> CostModel:
         refits = self.ordered or self.groups is not None
-        rough_rows = len(self) if may_lump and not self.ordered else 0
+        rough_rows = len(self) if may_lump and not refits else 0
         return CostModel(self.memory, self.schema, refits, rough_rows)
 
     @property
