@@ -5,11 +5,11 @@ import numpy as np
 from gmbl.arrays import Floats
 from gresp.space import Space
 from gresp.strategies.outlook import Outlook
-from gresp.surfaces.response import Response
 
 _NEAR = 1e-3
 _MORE_THAN_ROUNDING = 0.02
-_CLEAR_EVIDENCE = 4.0
+# A log likelihood ratio that pure noise seldom reaches. Each factor is a further way to fit it.
+_CLEAR_EVIDENCE, _AND_PER_FACTOR = 3.0, 0.4
 
 
 def lack_of_support(outlook: Outlook, remote: bool) -> list[str]:
@@ -23,7 +23,7 @@ def lack_of_support(outlook: Outlook, remote: bool) -> list[str]:
             reason = "it is the same in every run"
         elif remote:
             reason = "no run lies near the settings that are allowed"
-        elif _evidence_of_an_effect(space, fit) < _CLEAR_EVIDENCE:
+        elif fit.kriging.evidence_of_effect < _CLEAR_EVIDENCE + _AND_PER_FACTOR * space.dimension:
             reason = "no effect of the factors on it stands out from the noise"
         else:
             continue
@@ -94,20 +94,3 @@ def of_block(space: Space, setting: Floats) -> list[str]:
             why = "the chosen one has no results" if factor.choices else "that of the latest run"
             notices.append(f"Predictions are for {factor.name} {factor.levels[int(index)]}: {why}.")
     return notices
-
-
-def _evidence_of_an_effect(space: Space, fit: Response) -> float:
-    """The log likelihood ratio of the surface to each block's mean, both by leave-one-out."""
-    rows = fit.surface.checked_rows
-    values = fit.warp.forward(fit.values[rows])
-    blocks = fit.points[rows][:, [factor.block for factor in space.factors]]
-    _, block, sizes = np.unique(blocks, axis=0, return_inverse=True, return_counts=True)
-    means = np.bincount(block, values) / sizes
-    scored = (sizes[block] > 1) & np.isfinite(fit.surface.left_out)
-    plain = ((values - means[block]) * (sizes / np.maximum(sizes - 1, 1))[block])[scored]
-    errors = (values - fit.surface.left_out)[scored]
-    if np.abs(plain).max(initial=0) <= 1e-12 * np.abs(values).max():
-        return 0.0
-    return float(
-        len(plain) / 2 * np.log(plain @ plain / max(errors @ errors, 1e-20 * plain @ plain))
-    )

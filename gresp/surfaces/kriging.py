@@ -45,6 +45,7 @@ class Kriging(Surface):
         logs, evidence = likelihood.maximize(standard[rows])
         self.parameters = Parameters.from_logs(logs)
         self.evidence = evidence - len(rows) * np.log(self.scale)
+        self.evidence_of_effect = evidence - likelihood.noise_only(standard[rows])
         self.checked_rows = rows
         self.relevance = np.zeros(points.shape[1])
         self.relevance[self._embed.used] = 1 / self.parameters.lengths

@@ -61,23 +61,26 @@ class Likelihood:
         A plain quadratic is common enough in a small region to be a hypothesis of its own,
         which the priors on the other two parts would all but rule out.
         """
-        everything = np.ones(len(self.centre), bool)
+        everything = len(self.centre)
         starts = [self.centre, self._start(0, -2, -2, -2, -0.5), self._start(0.7, 1, -1, 1, -6)]
         found = [self._climb(starts, values, everything)]
         if found[0].logs[-1] > _MUCH_NOISE:  # It may be fine detail instead.
             found.append(self._climb([self._start(-1.2, 0, -2, -3, -4)], values, everything))
         if len(values) >= self.terms + _SPARE_RUNS:
-            last_two = np.arange(len(everything)) >= len(everything) - 2
-            logs, evidence = self._climb(
-                [self._start(0, _ABSENT, _ABSENT, 0, -3)], values, last_two
-            )
+            logs, evidence = self._climb([self._start(0, _ABSENT, _ABSENT, 0, -3)], values, 2)
             found.append(Estimated(logs, evidence - _PLAIN_MUST_GAIN))
         return max(found, key=lambda estimated: estimated.evidence)
+
+    def noise_only(self, values: Floats) -> float:
+        """The evidence for the factors having no effect at all."""
+        return self._climb([self._start(0, _ABSENT, _ABSENT, _ABSENT, 0)], values, 1).evidence
 
     def _start(self, longer: float, *variances: float) -> Floats:
         return np.concatenate([self.centre[: self.factors] + longer, variances])
 
-    def _climb(self, starts: list[Floats], values: Floats, varied: Bools) -> Estimated:
+    def _climb(self, starts: list[Floats], values: Floats, last: int) -> Estimated:
+        """From the best of the starts, varying the `last` so many parameters."""
+        varied = np.arange(len(self.centre))[::-1] < last
         tried = [(logs, *self._evaluate(logs, values, varied)) for logs in starts]
         logs, evidence, newton_step = max(tried, key=lambda entry: entry[1])
         for _ in range(_STEPS):

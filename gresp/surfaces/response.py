@@ -1,4 +1,4 @@
-"""The surface of one response: which kind, on which scale, and whether it explains anything."""
+"""The surface of one response: of which kind, and on which scale."""
 
 from dataclasses import dataclass
 

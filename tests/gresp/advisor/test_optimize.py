@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from gmbl.errors import GmblError
-from gresp.advisor import Options, optimize, progress
+from gresp.advisor import Options, SearchSettings, optimize, progress
 from gresp.goals import Goal, ResponseBound, desirability
 from gresp.space import Factor, LinearConstraint, Space
 
@@ -76,11 +76,15 @@ def test_between_runs_is_no_extrapolation(runs):
     assert best.predicted["y"].value == pytest.approx(1.5, abs=1e-3)
 
 
-def test_noise_supports_no_optimum(runs):
-    claims = 0
+@pytest.mark.parametrize("size", [2, 6])
+def test_noise_supports_no_optimum(runs, size):
+    space, claims = Space([Factor(f"x{i}", 0, 1) for i in range(size)]), 0
     for seed in range(20):
-        noise = np.random.default_rng(seed).standard_normal(25)
-        claims += optimize(SQUARE, HIGH, runs(X, y=noise)).supported
+        rng = np.random.default_rng(seed)
+        done = runs(rng.random((30, size)), y=rng.standard_normal(30))
+        claims += optimize(
+            space, HIGH, done, options=Options(search=SearchSettings(1, 1))
+        ).supported
     assert claims <= 1
 
 
