@@ -5,31 +5,30 @@ import numpy as np
 from gmbl.arrays import Bools, Floats
 from gmbl.search.tuning.descent import BENDS
 
-_MOST_MEMBERS = 8
 _LEAST_WEIGHT = 0.03
 # Tuned members differ by luck as much as by merit, so their weights are pulled toward each other,
 # as firmly as so many rows would. Members with few settings need less of that.
 _EVENNESS, _EVENNESS_IF_SIMPLE = 200.0, 20.0
 
 
-def blend_weights(errors: Floats, simple: Bools, metric: str) -> Floats:
-    """Non-negative weights that add up to 1, for `errors` of shape (members, rows, outputs)."""
+def blend_weights(errors: Floats, simple: Bools, loss: str, most: int) -> Floats:
+    """At most `most` weights above 0 that add up to 1, for errors (members, rows, outputs)."""
     rows, flat = errors.shape[1], errors.reshape(len(errors), -1)
     if not flat.size:
-        return _simplex_minimum(np.eye(len(errors)))
+        return _simplex_minimum(np.eye(len(errors)), most)
     flat = flat / max(np.abs(flat).max(), 1e-300)
     emphasis, pull = np.ones(flat.shape[1]), np.where(simple, _EVENNESS_IF_SIMPLE, _EVENNESS) / rows
-    for _ in range(4 if metric == "mae" else 2):
+    for _ in range(4 if loss == "mae" else 2):
         products = (flat * emphasis) @ flat.T
         evenness = pull * products.diagonal().min() + 1e-14 * products.diagonal()
-        weights = _simplex_minimum(products + np.diag(evenness + 1e-60 * products.max() + 1e-200))
+        weights = _simplex_minimum(products + np.diag(evenness + 1e-60 * products.max() + 1e-200), most)
         # Reweighted squares give the same robust loss that the members were tuned by.
         sizes = np.sqrt(weights @ flat**2)
-        emphasis = 1 / np.hypot(sizes, BENDS[metric] * np.sqrt(np.mean(sizes**2)) + 1e-150)
+        emphasis = 1 / np.hypot(sizes, BENDS[loss] * np.sqrt(np.mean(sizes**2)) + 1e-150)
     return weights
 
 
-def _simplex_minimum(matrix: Floats) -> Floats:
+def _simplex_minimum(matrix: Floats, most: int) -> Floats:
     """The least w'Mw over few enough weights, none of them tiny."""
     allowed = np.ones(len(matrix), dtype=bool)
     while True:
@@ -38,7 +37,7 @@ def _simplex_minimum(matrix: Floats) -> Floats:
         weights /= weights.sum()
         allowed = weights > 0
         least = np.flatnonzero(allowed)[::-1][weights[allowed][::-1].argmin()]
-        if allowed.sum() <= _MOST_MEMBERS and weights[least] >= _LEAST_WEIGHT:
+        if allowed.sum() <= most and weights[least] >= _LEAST_WEIGHT:
             return weights
         allowed[least] = False
 

@@ -7,6 +7,7 @@ from gmbl.search.tuning.design import LOCAL
 
 MOST_SEPARATE_OUTPUTS = 4  # up to so many numbers, each gets members tuned for itself
 _MOST_ROWS, _MOST_CELLS = 20_000, 400_000
+_MOST_MEMBERS, _MEMBER_CELLS = 8, 30_000_000
 
 
 class Budget(NamedTuple):
@@ -32,6 +33,11 @@ def budget_for(rows: int, inputs: int, outputs: int, seconds: float | None) -> B
     if inputs <= 3:
         held = min(held, max(300, 3 * rows // 5))
     return Budget(designs, Pace(steps, batch), held)
+
+
+def most_members(rows: int, inputs: int, blends: int) -> int:
+    """In each of so many blends. Every member keeps its own copy of the rows."""
+    return min(max(_MEMBER_CELLS // (rows * (inputs + 1) * blends), 1), _MOST_MEMBERS)
 
 
 def rows_to_search(inputs: int, seconds: float | None) -> int:

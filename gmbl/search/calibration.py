@@ -55,6 +55,7 @@ def _tune_average(
         y=np.sqrt(errors / errors.mean())[:, None],
         groups=problem.validation.take(rows).kept_together,
         ordered=False,
+        loss="rmse",
     )
     inputs = [index for index in sample.varying if committee.used[index]]
     pace = problem.budget.pace._replace(steps=_STEPS)

@@ -14,7 +14,7 @@ from gmbl.engine.tuned.queries import Queries
 from gmbl.engine.workers import checkpoint, parallel_map
 from gmbl.model.committee import Committee, Member
 from gmbl.search.blending import blend_weights
-from gmbl.search.budget import MOST_SEPARATE_OUTPUTS, Budget
+from gmbl.search.budget import MOST_SEPARATE_OUTPUTS, Budget, most_members
 from gmbl.search.folds import PARTS, Fold, Validation, make_folds, parts_of
 from gmbl.search.scores import loss_scale
 from gmbl.search.tuning.design import Design
@@ -36,7 +36,11 @@ class Problem:
 
     def sample(self, rows: Ints) -> Sample:
         x, y, rule = self.memory.x[rows], self.memory.y[rows], self.validation.take(rows)
-        return Sample(self.schema, x, y, rule.for_tuning, rule.ordered, self.metric)
+        return Sample(self.schema, x, y, rule.for_tuning, rule.ordered, self.loss)
+
+    @property
+    def loss(self) -> str:
+        return "brier" if all(output.classes for output in self.schema.outputs) else self.metric
 
     @property
     def separate_outputs(self) -> bool:
@@ -126,11 +130,14 @@ class Contest:
     def _weights(self, among: Bools) -> Floats:
         """(entrants, 1, 1 or outputs), from some of the held rows."""
         votes = np.array([entrant.for_blending[among] for entrant in self.entrants])
+        if self.problem.loss == "brier":
+            votes = votes.clip(0, 1)
         errors = (votes - self.problem.memory.y[self._held[among]]) / self._scale
         errors = errors[:, ~np.isnan(errors).any(axis=(0, 2))]
         parts = np.split(errors, errors.shape[2] if self.problem.separate_outputs else 1, axis=2)
         simple = np.array([not entrant.member.local for entrant in self.entrants])
-        weights = [blend_weights(part, simple, self.problem.metric) for part in parts]
+        most = most_members(self.problem.rows, len(self._inputs[0]), len(parts))
+        weights = [blend_weights(part, simple, self.problem.loss, most) for part in parts]
         return np.array(weights).T[:, None]
 
     def _seed(self) -> int:

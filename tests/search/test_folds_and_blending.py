@@ -46,10 +46,10 @@ def test_the_active_set_agrees_with_scipy(seed, members):
 def test_an_exact_member_takes_all_and_equals_share(metric):
     errors = np.random.default_rng(0).normal(size=(20, 500, 1))
     simple = np.zeros(20, dtype=bool)
-    weights = blend_weights(errors, simple, metric)
+    weights = blend_weights(errors, simple, metric, 8)
     assert np.count_nonzero(weights) == 8 and weights.max() < 0.16
     errors[3] = 0
-    assert blend_weights(errors, simple, metric)[3] == 1
+    assert blend_weights(errors, simple, metric, 8)[3] == 1
 
 
 def test_a_group_is_one_piece_of_evidence():

@@ -12,8 +12,11 @@ from gmbl.search.tuning.parameters import Parameters
 from gmbl.search.tuning.sample import Sample
 
 # Where the loss turns from squared to absolute, in typical errors. Even for rmse it turns early,
-# as a few large errors would otherwise steer all settings.
-BENDS = {"rmse": 1.0, "mae": 0.2}
+# as a few large errors would otherwise steer all settings. For classes that would reward false
+# confidence.
+BENDS = {"rmse": 1.0, "mae": 0.2, "brier": 100.0}
+# A row's class says less than a number would, so the prior counts for more.
+_FIRMER_FOR_CLASSES = 4.0
 _TRAVEL = 9.0  # the sum of the full-size steps, if there are few
 _MOMENTUM, _MEMORY = 0.8, 0.95
 
@@ -65,6 +68,7 @@ def descend(
     size = len(steering)
     batch = min(pace.batch, size)
     rate = parameters.steps * np.clip(_TRAVEL / pace.steps, 0.1, 0.25)
+    firmness = parameters.firmness * (_FIRMER_FOR_CLASSES if objective.sample.loss == "brier" else 1)
     first, second = np.zeros((2, len(parameters.vector)))
     sensitivity = np.zeros(len(parameters.axes))
     waiting = np.empty(0, np.int64)
@@ -75,7 +79,7 @@ def descend(
             waiting = random.permutation(steering)
         rows, waiting = waiting[:batch], waiting[batch:]
         points = parameters.points()
-        bend = BENDS[objective.sample.metric] * square**0.5
+        bend = BENDS[objective.sample.loss] * square**0.5
         slopes = slopes_at(objective, parameters, points, rows, bend)
         square += max(1 / step, 0.2) * (float(np.mean(slopes.errors**2)) + 1e-30 - square)
         if 3 * step > 2 * pace.steps:
@@ -85,7 +89,7 @@ def descend(
         # As a log likelihood for each row, beside which the prior fades as the rows grow.
         gradient = parameters.gradient(slopes.by_points, slopes.by_settings)
         gradient /= batch * objective.targets.shape[1] * square * min(1.0, bend / square**0.5)
-        gradient += parameters.firmness * parameters.vector / size
+        gradient += firmness * parameters.vector / size
         first += (1 - _MOMENTUM) * (gradient - first)
         second += (1 - _MEMORY) * (gradient**2 - second)
         direction = first / (1 - _MOMENTUM**step) / (np.sqrt(second / (1 - _MEMORY**step)) + 1e-4)

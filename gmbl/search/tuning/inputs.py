@@ -55,7 +55,8 @@ def _association(sample: Sample, index: int, targets: Floats) -> float:
     counts = np.bincount(bins)
     between = sum((np.bincount(bins, y) ** 2 / np.maximum(counts, 1)).sum() for y in targets.T)
     freedom = max(int(np.count_nonzero(counts)) - 1, 1)
-    return float((between / targets.var(axis=0).sum() - freedom) / freedom**0.5)
+    columns = max(targets.shape[1] - 1, 1)  # that vary freely, if they are classes
+    return float((between / targets.var(axis=0).sum() - freedom) * (columns / freedom) ** 0.5)
 
 
 class _Screen:

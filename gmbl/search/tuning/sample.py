@@ -22,7 +22,7 @@ class Sample:
     y: Floats
     groups: Ints | None
     ordered: bool
-    metric: str
+    loss: str  # rmse, mae or brier
 
     def __len__(self) -> int:
         return len(self.x)
