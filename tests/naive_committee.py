@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.interpolate import make_interp_spline
+from scipy.special import softmax
 
 
 def curve(values, knots, slopes):
@@ -74,6 +75,8 @@ def local_value(x, y, query, local):
 
 
 def member_value(x, y, query, member):
+    if member["sharpness"]:
+        return softmax(member["sharpness"] * member_value(x, y, query, member | {"sharpness": 0}))
     if member["logarithms"]:
         origin, unit = np.transpose(member["logarithms"])
         z = (y - origin) / unit

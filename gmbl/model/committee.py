@@ -88,13 +88,15 @@ class Member:
     """`weights` is its share of the blend: one number, or one for each of several outputs.
 
     `logarithms` is empty, or has an (origin, unit) for each output, which is then fitted as
-    sign(z) log(1 + |z|) with z = (y - origin) / unit.
+    sign(z) log(1 + |z|) with z = (y - origin) / unit. A `sharpness` above 0 is for one output of
+    classes: their fitted values v become probabilities in proportion to exp(sharpness v).
     """
 
     weights: tuple[float, ...]
     trend: Trend | None = None
     local: Local | None = None
     logarithms: tuple[tuple[float, float], ...] = ()
+    sharpness: float = 0.0
 
     @property
     def inputs(self) -> set[int]:

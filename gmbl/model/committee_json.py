@@ -65,6 +65,8 @@ def _check_member(member: Member, schema: Schema) -> None:
     _require(member.weights and len(member.weights) in (1, numbers), "weights")
     _require(len(member.logarithms) in (0, numbers), "logarithms")
     _require(all(len(pair) == 2 and pair[1] for pair in member.logarithms), "logarithms")
+    one_of_classes = len(schema.outputs) == 1 and not numbers
+    _require(0 <= member.sharpness <= 1e6 * one_of_classes, "sharpness")
     _require(member.trend or member.local, "members")
     if member.trend:
         _check_trend(member.trend, schema)

@@ -21,7 +21,9 @@ def blend_weights(errors: Floats, simple: Bools, loss: str, most: int) -> Floats
     for _ in range(4 if loss == "mae" else 2):
         products = (flat * emphasis) @ flat.T
         evenness = pull * products.diagonal().min() + 1e-14 * products.diagonal()
-        weights = _simplex_minimum(products + np.diag(evenness + 1e-60 * products.max() + 1e-200), most)
+        weights = _simplex_minimum(
+            products + np.diag(evenness + 1e-60 * products.max() + 1e-200), most
+        )
         # Reweighted squares give the same robust loss that the members were tuned by.
         sizes = np.sqrt(weights @ flat**2)
         emphasis = 1 / np.hypot(sizes, BENDS[loss] * np.sqrt(np.mean(sizes**2)) + 1e-150)

@@ -19,7 +19,9 @@ class Budget(NamedTuple):
 def budget_for(rows: int, inputs: int, outputs: int, seconds: float | None) -> Budget:
     """Few inputs have few settings to tune, and many rows tell finer ones apart."""
     large = rows > 1_500
-    designs = len(LOCAL) if large else min(max(3 * inputs - 5, 4, min(1_200 // rows, 8)), len(LOCAL))
+    designs = (
+        len(LOCAL) if large else min(max(3 * inputs - 5, 4, min(1_200 // rows, 8)), len(LOCAL))
+    )
     steps = 100 if large else min(max(14 * inputs - 18, 24), 70)
     designs, steps = min(designs, max(rows // 12, 4)), min(steps, max(rows // 2, 24))
     if 1 < outputs <= MOST_SEPARATE_OUTPUTS:

@@ -46,6 +46,9 @@ def to_fitted(y: Floats, member: Member) -> Floats:
 
 
 def from_fitted(fitted: Floats, member: Member) -> Floats:
+    if member.sharpness:
+        odds = np.exp(member.sharpness * (fitted - fitted.max(axis=1, keepdims=True)))
+        return odds / odds.sum(axis=1, keepdims=True)
     if not member.logarithms:
         return fitted
     origin, unit = np.array(member.logarithms).T

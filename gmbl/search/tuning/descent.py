@@ -16,7 +16,7 @@ from gmbl.search.tuning.sample import Sample
 # confidence.
 BENDS = {"rmse": 1.0, "mae": 0.2, "brier": 100.0}
 # A row's class says less than a number would, so the prior counts for more.
-_FIRMER_FOR_CLASSES = 4.0
+_FIRMER_FOR_CLASSES = 10.0
 _TRAVEL = 9.0  # the sum of the full-size steps, if there are few
 _MOMENTUM, _MEMORY = 0.8, 0.95
 
@@ -68,7 +68,9 @@ def descend(
     size = len(steering)
     batch = min(pace.batch, size)
     rate = parameters.steps * np.clip(_TRAVEL / pace.steps, 0.1, 0.25)
-    firmness = parameters.firmness * (_FIRMER_FOR_CLASSES if objective.sample.loss == "brier" else 1)
+    firmness = parameters.firmness * (
+        _FIRMER_FOR_CLASSES if objective.sample.loss == "brier" else 1
+    )
     first, second = np.zeros((2, len(parameters.vector)))
     sensitivity = np.zeros(len(parameters.axes))
     waiting = np.empty(0, np.int64)

@@ -15,6 +15,7 @@ class Design:
     reach: int = 256
     trend: bool = False
     products: bool = False  # in the trend
+    straight: bool = False  # the trend has lines but no splines
     logarithm: bool = False
     turned: bool = False  # the axes may mix the inputs
     share: float = 1.0  # of the inputs, drawn at random
@@ -22,7 +23,11 @@ class Design:
 
 
 MEAN = Design(None)
-GLOBAL = (Design(None, trend=True), Design(None, trend=True, products=True))
+GLOBAL = (
+    Design(None, trend=True, straight=True),
+    Design(None, trend=True, straight=True, products=True),
+    Design(None, trend=True),
+)
 # In order of how much they add to those before them, since small searches stop early.
 LOCAL = (
     Design("quadratic"),

@@ -39,12 +39,20 @@ def choose_inputs(sample: Sample, most: int, pace: Pace, seed: int) -> list[int]
         before, kept = len(kept), screen.shortest(ranked[:limit], price)
         if len(kept) <= most and (len(kept) > 0.75 * before or len(kept) <= 3):
             break
-    if 2 * len(kept) > len(sample.varying) or len(sample) < _ROWS_AN_INPUT * len(sample.varying):
-        # Where most inputs matter, or too few rows tell, those that seem merely to repeat others
-        # still steady a committee.
-        spare = [index for index in sample.varying if index not in kept]
-        kept = kept + [i for i in spare if _association(sample, i, targets) > _CLEAR_ASSOCIATION]
-    return kept[:most]
+    return _with_doubtful(sample, kept, targets)[:most] if kept else []
+
+
+def _with_doubtful(sample: Sample, kept: list[int], targets: Floats) -> list[int]:
+    """Dropping a needed input costs more than keeping a needless one, so the screen's word is final
+    only where it had many rows and found most inputs useless."""
+    count, few_rows = len(sample.varying), len(sample) < _ROWS_AN_INPUT * len(sample.varying)
+    if 2 * len(kept) <= count and not few_rows:
+        return kept
+    strength = {i: _association(sample, i, targets) for i in sample.varying if i not in kept}
+    spare = sorted(strength, key=lambda index: -strength[index])
+    related = [index for index in spare if strength[index] > _CLEAR_ASSOCIATION]
+    nearly_all = few_rows and len(kept) + len(related) > 0.75 * count
+    return (kept + (spare if nearly_all else related))[:_MOST_SCREENED]
 
 
 def _association(sample: Sample, index: int, targets: Floats) -> float:

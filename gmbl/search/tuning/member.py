@@ -1,11 +1,15 @@
 """From a design to a tuned member."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from gmbl.arrays import Floats
-from gmbl.engine.tuned.axes import to_fitted
+from gmbl.engine.memory import Memory
+from gmbl.engine.tuned.axes import from_fitted, to_fitted
+from gmbl.engine.tuned.member import MemberFit
+from gmbl.engine.tuned.queries import Queries
 from gmbl.model.committee import Member, Trend
 from gmbl.search.scores import loss_scale
 from gmbl.search.tuning.descent import Objective, Pace, descend
@@ -16,6 +20,7 @@ from gmbl.search.tuning.sample import Sample
 
 _MOST_PRODUCT_INPUTS = 16
 _MOST_AXES = 128
+_SHARPNESSES, _SHARPENING_ROWS = (0.0, 2.0, 3.0, 4.0, 6.0, 8.0, 11.0, 16.0), 1_000
 _MOST_TREND_ROWS = 250_000  # a trend keeps the terms of every row
 
 
@@ -49,11 +54,13 @@ def tune_member(
     trend = None
     if has_trend:
         products = design.products and len(inputs) <= _MOST_PRODUCT_INPUTS
-        curves = sample.curves(inputs, rows)
+        curves = sample.curves(inputs, rows, design.straight)
         trend, residuals = tune_trend(sample.x, targets * emphasis, curves, products)
         targets = residuals / emphasis
     if not design.fit:
-        return Member((1.0,), trend, None, logarithms)
+        member = Member((1.0,), trend, None, logarithms)
+        one_of_classes = len(sample.schema.outputs) == 1 and sample.loss == "brier"
+        return _sharpened(sample, member) if one_of_classes else member
 
     drawn = sorted(inputs, key=lambda index: lots[index])[: math.ceil(design.share * len(inputs))]
     axes = sample.axes([index for index in inputs if index in drawn])[:_MOST_AXES]
@@ -61,6 +68,18 @@ def tune_member(
     parameters.block["scales"] += design.jitter * jitters[[axis.input for axis in axes]]
     descend(Objective(sample, targets, importances * emphasis), parameters, pace, random)
     return Member((1.0,), trend, parameters.local(), logarithms)
+
+
+def _sharpened(sample: Sample, member: Member) -> Member:
+    """A trend may rank classes well and still lie far from 0 and 1. Local fits need no help."""
+    rows = np.arange(len(sample))[-_SHARPENING_ROWS:]
+    fit = MemberFit(member, Memory(sample.x, sample.y, sample.schema.inputs))
+    queries = Queries(sample.x[rows], rows, sample.groups, sample.ordered)
+    fitted = fit.predict(queries, fit.smoothing(queries, False), False)
+    return min(
+        (replace(member, sharpness=value) for value in _SHARPNESSES),
+        key=lambda each: np.nansum((from_fitted(fitted, each) - sample.y[rows]) ** 2),
+    )
 
 
 def standardised(sample: Sample, member: Member) -> tuple[Floats, Floats]:

@@ -53,10 +53,12 @@ class Sample:
                 axes.append(Axis(index, tuple(slopes.tolist()), knots))
         return axes
 
-    def curves(self, inputs: list[int], rows: int) -> list[Curve]:
+    def curves(self, inputs: list[int], rows: int, straight: bool = False) -> list[Curve]:
         """With so few terms that a trend on a memory of so many rows stays small."""
         share = max(2, min(_MOST_TREND_TERMS, _MOST_TREND_CELLS // rows) // len(inputs))
-        knots = min(share, _CURVE_KNOTS, max(2, _MOST_SPLINE_TERMS // len(inputs)))
+        knots = (
+            2 if straight else min(share, _CURVE_KNOTS, max(2, _MOST_SPLINE_TERMS // len(inputs)))
+        )
         return [
             Curve(index, levels=self._common_levels(index)[: max(share, _AXIS_LEVELS)])
             if self.is_category(index)

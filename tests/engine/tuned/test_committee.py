@@ -10,7 +10,7 @@ from gmbl import Dataset
 from gmbl.engine import api as engine
 from gmbl.engine.memory import Memory
 from gmbl.engine.tuned import panel, space
-from gmbl.model.committee import Axis, Committee, Local, Member, Polynomial, Trend
+from gmbl.model.committee import Axis, Committee, Curve, Local, Member, Polynomial, Trend
 from gmbl.search.tuning.descent import Objective, slopes_at
 from gmbl.search.tuning.design import LOCAL, Design
 from gmbl.search.tuning.parameters import Parameters
@@ -116,6 +116,15 @@ def test_more_ties_than_the_reach_are_sampled_evenly_in_a_sorted_file(compiled):
     committee = Committee(1, (Member((1.0,), local=local),))
     got = engine.predict(memory_of(data, compiled), committee, np.array([[0.0], [0.2]])).mean
     np.testing.assert_allclose(got, 0.5, atol=0.03)
+
+
+def test_sharpened_classes_equal_the_oracle():
+    x = np.random.default_rng(0).random((30, 1))
+    data = Dataset(x, np.array(["a", "b", "c"])[(3 * x[:, 0]).astype(int)])
+    trend = Trend((Curve(0, (0.0, 0.5, 1.0)),), (0.1, 0.1))
+    committee = Committee(1, (Member((1.0,), trend, sharpness=5.0),))
+    got = engine.leave_out(memory_of(data, False), committee)
+    np.testing.assert_allclose(got, naive.leave_out(data.x, data.y, committee.to_json()), atol=1e-8)
 
 
 def test_queries_that_are_missing_or_absurdly_far_get_no_answer():
