@@ -76,13 +76,13 @@ def _evaluation(
     notices: list[str],
 ) -> Evaluation:
     schema, fitted = predictions.schema, predictions.fits.mean
-    answered = ~np.isnan(fitted).any(axis=1)
-    if not answered.all():
-        means = np.where(answered[:, None], means, np.nan)
+    unanswered = np.isnan(fitted[:, :1])
+    if unanswered.any():
+        means = np.where(unanswered, np.nan, means)
     return Evaluation(
         gmstring=model.gmstring,
         tuned=model.tuned,
-        rows=int(answered.sum()),
+        rows=len(fitted) - int(unanswered.sum()),
         scores=score(schema, actual, fitted, predictions.winners),
         baseline=score(schema, actual, means),
         indices=indices,

@@ -17,7 +17,7 @@ from gmbl.engine import api as engine
 from gmbl.engine.memory import Memory
 from gmbl.errors import GmblError
 from gmbl.model.gmstring import Gmstring
-from gmbl.model.recipe import used_inputs
+from gmbl.model.recipe import as_recipe, used_inputs
 from gmbl.search.classes import choose_classes
 
 if TYPE_CHECKING:
@@ -45,10 +45,8 @@ class Model:
         width: float | None = None,
         scales: Sequence[float | None] | None = None,
     ) -> None:
-        if isinstance(recipe, str):
-            recipe = Gmstring.parse(recipe, len(dataset.schema.inputs))
-        self.dataset = dataset
-        self.recipe = recipe
+        self.dataset = _checked(dataset)
+        self.recipe = as_recipe(recipe, len(dataset.schema.inputs))
         self.time = False  # rows are in time order: leave-one-out uses only earlier ones
         self.metric = "rmse"  # by which models are compared
         self.report: SearchReport | None = None  # of the search that has just found this model
@@ -82,6 +80,7 @@ class Model:
         from gmbl.model.file import SearchRecord
         from gmbl.search.run import search
 
+        _checked(dataset)
         if start and start.dataset is not dataset:
             dataset = dataset.conform(start.dataset.schema)
         time = time or bool(start and start.time)
@@ -122,12 +121,12 @@ class Model:
         from gmbl.model.file import ModelFile
 
         saved = ModelFile.read(path)
-        if isinstance(data, Dataset):
-            dataset = data.conform(saved.schema)
-            dataset.group = dataset.group or saved.group
-        else:
+        if isinstance(data, str | os.PathLike):
             group = group or saved.group
             dataset = Dataset.load(data, schema=saved.schema, encoding=encoding, group=group)
+        else:
+            dataset = _checked(data).conform(saved.schema)
+            dataset.group = dataset.group or saved.group
         model = cls(dataset, saved.recipe)
         model.time, model.metric, model.record = saved.time, saved.metric, saved.search
         return model
@@ -247,7 +246,8 @@ class Model:
         """The error on other rows: a data set or a datafile with the same columns."""
         from gmbl.api.evaluating import try_on
 
-        return try_on(self, self.dataset.like(data))
+        other = data if isinstance(data, str | os.PathLike) else _checked(data)
+        return try_on(self, self.dataset.like(other))
 
     def explain(self) -> list[str]:
         """The model in plain words, a line at a time."""
@@ -269,3 +269,12 @@ class Model:
     def _check(self, queries: Floats, answers: Floats) -> Checked:
         inputs = self.dataset.schema.inputs
         return check_queries(queries, answers, inputs, used_inputs(self.recipe), self._extent)
+
+
+def _checked(dataset: object) -> Dataset:
+    if not isinstance(dataset, Dataset):
+        raise GmblError(
+            f"expected a Dataset, not a {type(dataset).__name__}; "
+            "make one with gmbl.Dataset(x, y) or gmbl.Dataset.load(path)"
+        )
+    return dataset

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import gmbl
-from gmbl import Dataset, GmblError, Model
+from gmbl import Dataset, GmblError, Gmstring, Model
 
 
 def line():
@@ -78,6 +78,26 @@ def test_probabilities_of_a_linear_fit_are_clipped_and_normalised():
 def test_numbers_have_no_labels():
     with pytest.raises(GmblError, match="classify=True"):
         _ = Model(line(), "A01:9").predict([0]).labels
+
+
+@pytest.mark.parametrize("text", ["A01:{9}", "A01:{9}-[0]", "A01:{9}-[2]"])
+def test_a_gmstring_parsed_without_data_fits_any(text):
+    data = Dataset(np.eye(3), [1, 2, 3])
+    assert Model(data, Gmstring.parse(text)).recipe == Model(data, text).recipe
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: Model("data.csv", "A01:9"),
+        lambda: Model.search("data.csv"),
+        lambda: Model(line(), None),
+        lambda: Model(line(), "A01:9").test(pd.DataFrame({"x": [1], "y": [2]})),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_gets_the_remedy(call):
+    with pytest.raises(GmblError, match="expected a"):
+        call()
 
 
 def test_overrides_take_any_value():
