@@ -22,7 +22,7 @@ _LEVELS = (0.5, 0.8, 0.9, 0.95, 0.99)
 _AVERAGE, _STEPS, _FEWEST_ROWS = Design("average", 64), 24, 50
 # Shares of the squared typical error. Discord always has one, as it grows away from the data.
 _LOCAL_SHARES = (0.0, 0.5, 0.8, 0.95, 0.995)
-_DISCORD_SHARES = (0.05, 0.2, 0.5)
+_DISCORD_SHARES = (0.005, 0.05, 0.2, 0.5)
 _MOST_RATIO = 30.0
 
 
