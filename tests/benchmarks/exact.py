@@ -7,6 +7,7 @@ Their answers must equal ours.
 import shutil
 import subprocess
 import tempfile
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +30,8 @@ cat(min(replicate(2, system.time(fit())[["elapsed"]])), format(predict(fit()), d
 def time_statsmodels(x, y):
     from statsmodels.nonparametric.kernel_regression import KernelReg
 
-    peer = KernelReg(y, x, "cccc", "ll", bw=[BANDWIDTH] * 4)
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        peer = KernelReg(y, x, "cccc", "ll", bw=[BANDWIDTH] * 4)
     return timed(lambda: peer.fit(x[:SAMPLE])[0], repeats=2)
 
 

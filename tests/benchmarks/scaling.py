@@ -1,6 +1,7 @@
 """Leave-one-out on one and on ten million synthetic rows of three inputs: time and peak memory.
 
-Each size runs in a process of its own, from arrays to scores, with building the tree included.
+Each size runs in a process of its own, which holds the data once, as the command does. The time
+is from the data set to the scores, with building the tree included.
 """
 
 import sys
@@ -14,12 +15,10 @@ SMALL, LARGE = 1_000_000, 10_000_000
 def seconds_to_score(gmstring, rows):
     from gmbl import Dataset, Model
 
-    def score(x, y):
-        return Model(Dataset(x, y), gmstring).loocv()
-
-    x, y = wavy(rows, 3)
-    score(x[:40_000] ** 20, y[:40_000])  # loads the kernels; crowded rows bring in the lumps
-    return timed(lambda: score(x, y))[0]
+    x, y = wavy(40_000, 3)
+    Model(Dataset(x**20, y), gmstring).loocv()  # loads the kernels; crowded rows bring in the lumps
+    dataset = Dataset(*wavy(rows, 3))
+    return timed(lambda: Model(dataset, gmstring).loocv())[0]
 
 
 def comparisons():
