@@ -29,13 +29,14 @@ def fit(pool: Pool, plan: Plan, queries: Queries, layers: int = 1) -> list[Float
     cost = _cost_of_a_query(len(pool.memory), plan, values)
     step = max(int(_A_TASK / cost), min(CELL_QUERIES, len(queries) // 8))
     step = max(1, min(step, _SUMS_A_TASK // (layers * plan.basis.size * values)))
-    parts = [order[at : at + step] for at in range(0, len(order), step)]
+    parts = [slice(at, at + step) for at in range(0, len(order), step)]
     label = "Predicting" if cost * len(queries) > _WORTH_A_PROGRESS_BAR else None
+    queries = queries[order]
     done = parallel_map(do_task, pool, [Task(plan, queries[part], layers) for part in parts], label)
     results = [np.empty((len(queries), *first.shape[1:])) for first in done[0]]
     for part, pieces in zip(parts, done, strict=True):
         for result, piece in zip(results, pieces, strict=True):
-            result[part] = piece
+            result[order[part]] = piece
     return results
 
 

@@ -1,7 +1,7 @@
 """What it costs to score a gmstring. Work is counted, never timed, so that searches repeat.
 
 The constants are nanoseconds of one core, fitted to the engine's calls in a range of searches.
-Nine calls in ten are within a factor of two.
+Most calls are within a factor of two.
 """
 
 import math
@@ -14,7 +14,7 @@ from gmbl.engine.memory import Memory
 from gmbl.engine.plan import MANY_ROWS
 from gmbl.model.gmstring import Gmstring
 
-_A_CALL = 700_000
+_A_CALL, _AN_INPUT = 850_000, 15_000  # in Python, which threads do not speed up
 _LAST_EXPONENT = 37  # of a mass that still counts
 
 
@@ -49,9 +49,10 @@ class CostModel:
         rows, terms = self._rows, gmstring.terms(self._schema)
         moments = terms * ((terms + 1) / 2 + self._outputs)
         solve = 900 + 18 * moments + terms**3 / 10
+        call = _A_CALL + _AN_INPUT * len(gmstring.scales)
         if math.isinf(gmstring.width):
             row = 5 * solve if self._refits else 100 + 3 * moments
-            return _cost(rows * (14 * terms + 0.1 * moments) + terms**3, row)
+            return _cost(call + rows * (14 * terms + 0.1 * moments) + terms**3, row)
 
         used = [index for index, scale in enumerate(gmstring.scales) if scale]
         squares = sum(self._gaps[index] * (gmstring.scales[index] or 0) ** 2 for index in used)
@@ -62,15 +63,15 @@ class CostModel:
         )
         cells = 50 * 2.0 ** min(len(used), 30)
         searched, weighed = min(rows, around + cells), near + gmstring.neighbors
-        tree = 7 * rows * (len(used) + 1)
+        call += 7 * rows * (len(used) + 1)
         a_pair = moments * (0.024 if moments <= 600 else 0.05)
-        exact = _cost(tree + 0.8 * weighed * moments, solve + 2 * searched + weighed * a_pair)
+        exact = _cost(call + 0.8 * weighed * moments, solve + 2 * searched + weighed * a_pair)
         # Lumps need a kernel that is crowded with rows, and node moments that are not too many.
         if not (self._rough_rows and gmstring.width and close > 4 * cells and moments < 300):
             return exact
-        rough = _cost(tree + 2 * rows * moments, solve + 20 * cells * (2 + a_pair), rough=True)
+        rough = _cost(call + 2 * rows * moments, solve + 20 * cells * (2 + a_pair), rough=True)
         return rough if 2 * rough.of(self._rough_rows) < exact.of(self._rough_rows) else exact
 
 
 def _cost(call: float, row: float, rough: bool = False) -> Cost:
-    return Cost(1e-9 * (_A_CALL + call), 1e-9 * row, rough)
+    return Cost(1e-9 * call, 1e-9 * row, rough)

@@ -21,7 +21,7 @@ from gmbl.search.gmstrings.track import Track
 from gmbl.search.scores import check_metric, loss_scale
 
 WHOLE = 2_500  # patterns of up to so many gmstrings are raced whole
-MOST_SECONDS = 10.0  # nominal, of one core, at effort 1 with no pattern
+MOST_SECONDS = 9.5  # nominal, of one core, at effort 1 with no pattern
 PATTERN_EFFORT = 12.0
 FEWEST_ROWS = 200  # on a track, if the data have so many
 EXPLORING_ROWS = 25_000  # of memory for the first climb
@@ -216,9 +216,9 @@ class _Search:
 
 
 def _usual_seconds(rows: int, inputs: int) -> float:
-    """0.2 for 500 rows of 3 inputs and 2.4 for 1,000 of 8: a small part of a default search."""
+    """0.2 for 500 rows of 3 inputs and 2 for 1,000 of 8: a small part of a default search."""
     wide = max(inputs / 8, 1) ** 0.5
-    usual = 3.4e-6 * (rows * min(inputs, 8)) ** 1.5 * wide
+    usual = 3e-6 * (rows * min(inputs, 8)) ** 1.5 * wide
     return min(MOST_SECONDS, max(usual, 0.05 * inputs, 0.15))
 
 
