@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from gmbl.engine.compiled import sweep, walk
+from gmbl.engine.compiled.buffers import block_room
 from gmbl.engine.compiled.exp import fill_decayed
+from gmbl.engine.compiled.products import add_products
 from gmbl.engine.compiled.whiten import room_for_whitening, whiten
 from gmbl.engine.workers import working_on
 from tests.engine.cases import leave_out, memory_of, wavy
@@ -16,6 +18,18 @@ def test_exp():
     fill_decayed(x, found, len(x), 700.0)
     np.testing.assert_allclose(found, np.where(x < 700, np.exp(-x), 0), rtol=1e-13)
     assert found[0] == 1
+
+
+@pytest.mark.parametrize("upper", [False, True])
+@pytest.mark.parametrize(("rows", "columns", "count"), [(1, 1, 1), (5, 7, 13), (16, 20, 224)])
+def test_products_equal_the_matrix_product(rows, columns, count, upper):
+    random = np.random.default_rng(0)
+    left, right = block_room(rows), block_room(columns)
+    left[:, :count], right[:] = random.normal(size=(len(left), count)), random.random(right.shape)
+    found = np.ones((rows, columns))
+    add_products(left, right, count, found, upper)
+    kept = np.triu if upper else np.asarray
+    np.testing.assert_allclose(kept(found), kept(1 + left[:rows] @ right[:columns].T))
 
 
 @pytest.mark.parametrize("size", [1, 2, 3, 8, 9, 45])

@@ -10,9 +10,9 @@ BLOCK = 224
 TILE = 4
 
 
-def block_room(rows: int) -> Floats:
-    """Zeros (rows rounded up to whole tiles, BLOCK), starting on a cache line."""
-    size = -(-rows // TILE) * TILE * BLOCK
+def block_room(rows: int, length: int = BLOCK) -> Floats:
+    """Zeros (rows rounded up to whole tiles, length), starting on a cache line."""
+    size = -(-rows // TILE) * TILE * length
     room = np.zeros(size + 8)
     start = -room.__array_interface__["data"][0] % 64 // 8
-    return room[start : start + size].reshape(-1, BLOCK)
+    return room[start : start + size].reshape(-1, length)

@@ -8,8 +8,9 @@ the last term, and since offsets are from the query, its coefficient is the pred
 import numpy as np
 
 from gmbl.arrays import Floats, Ints
+from gmbl.engine.compiled.products import add_products
 from gmbl.engine.jit import kernel
-from gmbl.engine.lanes import WIDTH, load, repeat, total
+from gmbl.engine.lanes import WIDTH
 from gmbl.engine.tuned.compiled.cholesky import factor, solve
 from gmbl.engine.tuned.compiled.room import (
     BY_SQUARES,
@@ -43,7 +44,11 @@ def polynomial_weights(room: Room, count: int, terms: Ints, settings: Floats) ->
         a, b, values = room.offsets[terms[term, 0]], room.offsets[terms[term, 1]], room.table[term]
         for row in range(count):
             values[row] = a[row] * b[row] * root[row]
-    _moments(room.table, size, count, room.system)
+        for row in range(count, (count + WIDTH - 1) & -WIDTH):
+            values[row] = 0.0
+        for column in range(room.system.shape[1]):
+            room.system[term, column] = 0.0
+    add_products(room.table, room.table, count, room.system[:size], np.bool_(True))
     constant = room.vectors[0]
     for term in range(size - 1):
         room.system[term, term] += settings[RIDGES + term] + LEAST_RIDGE * room.system[term, term]
@@ -108,32 +113,6 @@ def polynomial_slopes(
                 other = room.offsets[terms[term, 1 - side]]
                 for row in range(count):
                     by_offsets[row] += (a * residual[row] - b * weights[row]) * other[row]
-
-
-@kernel(allocates=False)
-def _moments(table: Floats, size: int, count: int, system: Floats) -> None:
-    """The upper triangle of table table', in blocks of 2 x 4 that stay in registers."""
-    stride = table.shape[1]
-    for i in range(0, size, 2):
-        for j in range(i - i % 4, size, 4):
-            s0 = s1 = s2 = s3 = t0 = t1 = t2 = t3 = repeat(0.0)
-            for at in range(0, count, WIDTH):
-                left, right = i * stride + at, j * stride + at
-                a, b = load(table, left, count - at), load(table, left + stride, count - at)
-                c0, c1 = load(table, right, WIDTH), load(table, right + stride, WIDTH)
-                c2 = load(table, right + 2 * stride, WIDTH)
-                c3 = load(table, right + 3 * stride, WIDTH)
-                s0, s1, s2, s3 = s0 + a * c0, s1 + a * c1, s2 + a * c2, s3 + a * c3
-                t0, t1, t2, t3 = t0 + b * c0, t1 + b * c1, t2 + b * c2, t3 + b * c3
-            upper, lower = system[i], system[i + 1]
-            upper[j], upper[j + 1], lower[j], lower[j + 1] = (
-                total(s0),
-                total(s1),
-                total(t0),
-                total(t1),
-            )
-            upper[j + 2], upper[j + 3] = total(s2), total(s3)
-            lower[j + 2], lower[j + 3] = total(t2), total(t3)
 
 
 @kernel(allocates=False)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gmbl.arrays import Floats, Ints
+from gmbl.engine.compiled.buffers import block_room
 from gmbl.engine.jit import kernel
 from gmbl.engine.lanes import WIDTH
 from gmbl.engine.tuned.direct import EDGE_FLOOR, EDGE_MARGIN
@@ -34,7 +35,7 @@ def make_room(axes: int, reach: int, unknowns: int, kriging: bool) -> Room:
         np.ones((axes + 1, reach)),
         np.zeros((axes + 1, reach)),
         np.zeros((SPARE + 5, reach)),
-        np.zeros((unknowns, reach)),
+        block_room(unknowns, reach),
         np.zeros((unknowns * kriging, reach)),
         np.zeros((unknowns, unknowns)),
         np.zeros((3, unknowns)),
