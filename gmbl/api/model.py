@@ -259,9 +259,11 @@ class Model:
 
     def plot(self, path: FilePath | None = None) -> Figure:
         """The fit against each input, and the residuals; also written to a .png, .svg or .pdf."""
-        from gmbl.plot import plot_model
+        from gmbl.api.charting import model_chart
+        from gmbl.plot.figure import check_drawable, draw
 
-        return plot_model(self, path)
+        check_drawable(path)
+        return draw(model_chart(self), path)
 
     def _encode(self, queries: Any) -> Floats:
         return self.dataset.encode(queries, used_inputs(self.recipe))

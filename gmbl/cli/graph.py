@@ -21,6 +21,6 @@ def graph(out: str | None, **options: Any) -> None:
       gmbl graph data.csv --model model.json
       gmbl graph data.csv --model model.json --out fit.png
     """
-    from gmbl.plot.fits import model_chart
+    from gmbl.api.charting import model_chart
 
     show_chart(model_chart(load_model(options), options["seed"]), out)

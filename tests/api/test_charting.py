@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from gmbl import Dataset, Model
+from gmbl.api.charting import model_chart
 from gmbl.errors import GmblError
-from gmbl.plot.fits import model_chart
 
 pytestmark = pytest.mark.filterwarnings("error")
 

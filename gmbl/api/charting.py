@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gmbl.api.model import Model
+from gmbl.api.slices import LEVEL, Slice, Slicer, commonest
 from gmbl.arrays import Floats
 from gmbl.data.schema import Output
 from gmbl.data.text import count
 from gmbl.errors import GmblError
 from gmbl.plot.chart import Axis, Band, Chart, Field, Panel, Series, spread, strongest
-from gmbl.plot.slices import LEVEL, Slice, Slicer, commonest
 
 MOST_ROWS = 1000
 MOST_OUTPUTS = 6

@@ -1,0 +1,37 @@
+"""Imports point one way, as man/architecture.md says."""
+
+import ast
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+LAYERS = [
+    *(f"gmbl.{name}" for name in ("data", "model", "engine", "search", "plot", "api", "cli")),
+    *(f"gresp.{name}" for name in ("kernelml", "space", "surfaces", "strategies", "study")),
+    *(f"gresp.{name}" for name in ("runs", "analysis", "loop", "cli")),
+]
+
+
+def imported_by(layer):
+    """The first two parts of each module that the layer imports, also inside functions."""
+    found = set()
+    for path in ROOT.joinpath(*layer.split(".")).rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom):
+                found |= {f"{node.module}.{alias.name}" for alias in node.names}
+            elif isinstance(node, ast.Import):
+                found |= {alias.name for alias in node.names}
+    return {".".join(name.split(".")[:2]) for name in found}
+
+
+def test_no_layer_imports_one_above_it():
+    for index, layer in enumerate(LAYERS):
+        assert imported_by(layer).isdisjoint(LAYERS[index + 1 :]), layer
+
+
+def test_only_the_command_lines_import_click():
+    assert [layer for layer in LAYERS if "click" in imported_by(layer)] == ["gmbl.cli", "gresp.cli"]
+
+
+def test_kernelml_stands_alone():
+    ours = {name for name in imported_by("gresp.kernelml") if name.startswith(("gmbl", "gresp"))}
+    assert ours == {"gresp.kernelml"}
