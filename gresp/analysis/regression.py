@@ -56,6 +56,11 @@ class Regression:
         """R² of predicting each run from the others."""
         return 1 - float(((self.residuals / self._freedom) ** 2).sum()) / self._total
 
+    def p_of_last(self, count: int) -> float:
+        """The F-test of the last `count` columns together."""
+        effects = self._effects[len(self._effects) - count :]
+        return _tested("", count, float(effects @ effects), self.noise, self.df).p if count else 1.0
+
     def errors(self, rows: Floats) -> Floats:
         """The standard error of each of `rows @ coefficients`."""
         return self.noise * np.linalg.norm(rows @ self._root, axis=-1)
@@ -77,6 +82,8 @@ class Regression:
         others = np.maximum(self._sse - self.residuals * deleted, 1e-16 * self._sse) / (self.df - 1)
         t = self.residuals / np.sqrt(others * self._freedom)
         rows = np.flatnonzero(2 * stdtr(self.df - 1, -np.abs(t)) * len(t) < SIGNIFICANCE)
+        # Of rows that stand out exactly alike, any one could be to blame: the model is at fault.
+        rows = rows[np.isclose(abs(t[rows, None]), abs(t[rows]), rtol=1e-6).sum(axis=1) == 1]
         return [(int(row), float(self.y[row] - deleted[row]), float(t[row])) for row in rows]
 
     def variance_table(self, groups: Sequence[str]) -> list[Source]:

@@ -66,6 +66,7 @@ def _statistics(fit: Fit) -> Summary:
         "adjusted_r2": regression.adjusted_r2,
         "predicted_r2": regression.predicted_r2,
         "noise": regression.noise,
+        "p": regression.p_of_last(sum(bool(term.axes) for term in fit.terms)),
         "coefficients": [
             {"term": term.name, "estimate": estimate, "error": error, "t": t, "p": p}
             for term, estimate, error, t, p in columns

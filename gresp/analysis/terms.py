@@ -85,8 +85,8 @@ def choose_terms(
         full = len(first) + len(pairs) + len(axes)
         notices.append(
             f"The fit has no {' and no '.join(lacking)}: these {len(coded)} runs cannot tell them "
-            f"apart. A full second-order fit takes {full} or more runs, with each factor varied "
-            "over three settings, as in a ccd or fill design."
+            f"apart. A full second-order fit takes {full} or more different settings, with each "
+            "factor varied over three values, as in a ccd or fill design."
         )
     if straight := [names[i] for i in axes if i not in curved]:
         notices.append(

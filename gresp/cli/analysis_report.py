@@ -19,7 +19,7 @@ _BEYOND = {
 
 def print_analysis(summary: Summary) -> None:
     heading(f"{summary['response']}: {summary['model']} fit to {summary['runs']} runs")
-    for finding in (_quality, _lack_of_fit, _suspects, _shape, _fixed):
+    for finding in (_quality, _lack_of_fit, _suspects, _chance, _shape, _fixed):
         if text := finding(summary):
             say(f"  {text}")
     _print_coefficients(summary)
@@ -62,7 +62,11 @@ def _lack_of_fit(summary: Summary) -> str:
         return f"No sign of lack of fit (p {_p(test['p'])})."
     return (
         f"Lack of fit (p {_p(test['p'])}): the fit misses by more than repeated runs differ. "
-        "gresp optimize fits a more flexible surface."
+        + (
+            "gresp optimize fits a more flexible surface."
+            if summary["kind"]
+            else "The likely cause is curvature, which these runs cannot assign to a factor."
+        )
     )
 
 
@@ -73,6 +77,15 @@ def _suspects(summary: Summary) -> str:
         for run in summary["suspect_runs"]
     ]
     return " ".join(suspects)
+
+
+def _chance(summary: Summary) -> str:
+    if not summary["p"] >= SIGNIFICANCE or not summary["path"]:
+        return ""
+    return (
+        f"Taken together, the fitted effects do not stand out from the scatter (p "
+        f"{_p(summary['p'])}), so the shape and the path may be chance."
+    )
 
 
 def _shape(summary: Summary) -> str:

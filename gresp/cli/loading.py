@@ -36,6 +36,11 @@ def draft_problem(
             f"To start {runs}, say what may vary and what is measured: --factor NAME=LO:HI for "
             "each factor, and --maximize Y, --minimize Y, --match Y=VALUE or --response Y."
         )
+    if stored and stored.factors and study.factors != stored.factors:
+        raise GmblError(
+            f"{study_path(runs)} exists from before with other factors or ranges, and later "
+            "commands would go by it. Delete it to start afresh, or edit it."
+        )
     if stored and study != stored:
         output.notices(
             [

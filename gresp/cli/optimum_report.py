@@ -1,6 +1,6 @@
 """The best settings, for a reader or as JSON."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from gmbl.cli.shell import output
@@ -18,6 +18,13 @@ def find_optimum(problem: Problem, advice: advisor.Options) -> advisor.Optimum:
     optimum = advisor.optimize(
         problem.space, problem.goals, problem.experiments, bounds=problem.bounds, options=advice
     )
+    suspects = [
+        f"Suspect run on line {problem.lines[run]}: {name} is "
+        f"{format_number(problem.experiments.column(name)[run])} where the others predict "
+        f"{format_number(expected, 3)}. It is fitted as it stands, so check or repeat it."
+        for run, name, expected in optimum.suspects
+    ]
+    optimum = replace(optimum, notices=(*suspects, *optimum.notices))
     output.notices([*inferred_limits(optimum.goals), *optimum.notices])
     return optimum
 

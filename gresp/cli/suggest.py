@@ -56,6 +56,9 @@ def suggest(
         problem = load_problem(runs, study, needs_factors=True)
         suggestions = propose(problem, count, strategy, disaster, advice)
         output.notices(inferred_limits(suggestions.goals))
+        if (block := problem.study.block) and not block.level:
+            option = f"--block {block.name}=LEVEL"
+            output.notices([f"New runs have no {block.name}. Fill it in, or give {option}."])
         rows = [problem.cells(setting) for setting in suggestions.settings]
         surfaces = "".join(f" Surface of {y}: {s}." for y, s in suggestions.surfaces.items())
         output.info(f"Strategy: {suggestions.strategy}.{surfaces}")

@@ -41,4 +41,6 @@ def _named(line: str, name: str) -> str:
 
 
 def _bare(line: str) -> list[str]:
+    if "." not in line and "[" not in line and re.search(r"\d,\d", line):
+        return []  # 88,67 may be one number or two
     return re.split(r"\s*[,;]\s*|\s+", line.removeprefix("[").removesuffix("]").strip())

@@ -84,6 +84,8 @@ class Program:
         wanted = f"a number for {', '.join(self.responses)}"
         if not lines:
             return f"it printed nothing, where {wanted} was expected"
+        if re.search(r"\d,\d", lines[-1]):
+            wanted += " (with decimal points, and spaces between numbers)"
         return f"its last line was {lines[-1][:200]!r}, where {wanted} was expected"
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gmbl.arrays import Bools, Floats
-from gmbl.data.column import Column
+from gmbl.data.column import Column, StrayWordError
 from gmbl.data.text import find_name
 from gmbl.errors import GmblError
 from gresp.space import Factor
@@ -46,7 +46,10 @@ def read_block(spec: BlockSpec, column: Column) -> tuple[Factor, Floats]:
 def read_response(column: Column) -> tuple[Floats, Bools]:
     """The values, and which runs failed."""
     failed = np.array([text.lower() == FAIL for text in column.texts()], bool)
-    return column.numbers(as_dates=False), failed
+    try:
+        return column.numbers(as_dates=False), failed
+    except StrayWordError as error:
+        raise GmblError(f"{error} For a run that gave no result, write {FAIL}.") from error
 
 
 def _read_levels(column: Column, declared: tuple[str, ...]) -> tuple[tuple[str, ...], Floats]:

@@ -16,6 +16,8 @@ from gresp.study.study import Study
 
 Cells = dict[str, float | str]  # part of a row, by column name
 
+_FAR = 2  # times the span of the bounds and the other runs
+
 
 def cell_text(cell: float | str) -> str:
     return cell if isinstance(cell, str) else format_number(cell)
@@ -123,6 +125,17 @@ def _encoded(factor: Factor, cells: Cells) -> float:
     return factor.low if factor.block else np.nan
 
 
+def _far_setting(factor: Factor, values: Floats) -> int | None:
+    """The row of a setting that looks like a slip of the decimal point."""
+    if factor.categorical or not factor.free or np.isnan(values).all():
+        return None
+    unit = factor.to_unit(values)
+    row = int(np.nanargmax(abs(unit - 0.5)))
+    others = np.append(np.delete(unit, row), [0, 1])
+    low, high = np.nanmin(others), np.nanmax(others)
+    return row if max(low - unit[row], unit[row] - high) > _FAR * (high - low) else None
+
+
 def _notices(table: Table, space: Space, settings: Floats, done: Bools) -> list[str]:
     notices = []
     if lacking := table.lines[np.isnan(settings).any(axis=1)].tolist():
@@ -131,6 +144,11 @@ def _notices(table: Table, space: Space, settings: Floats, done: Bools) -> list[
             f"{listed(list(map(str, lacking)))} of {table.source}."
         )
     for factor, values in zip(space.factors, settings.T, strict=True):
+        if (row := _far_setting(factor, values)) is not None:
+            notices.append(
+                f"Line {table.lines[row]} has {factor.name} = {format_number(values[row])}, far "
+                "from the bounds and from all other runs. It is fitted as it stands, so check it."
+            )
         allowed = factor.choices if factor.categorical and not factor.block else None
         others = [name for i, name in enumerate(factor.levels) if allowed and i not in allowed]
         if others and len(factor.choices) > 1:

@@ -1,5 +1,6 @@
 """Giving every column of a runs file its role."""
 
+import re
 import shlex
 from dataclasses import replace
 
@@ -14,6 +15,8 @@ from gresp.study.constraints import parse_constraint
 from gresp.study.study import Study
 from gresp.study.syntax import FactorSpec
 
+_COUNTER = re.compile(r"run|order|trial|exp|sample|row|index|#|\b(no|nr|id)\b", re.IGNORECASE)
+
 
 def complete_study(study: Study, table: Table, needs_factors: bool) -> Study:
     """The study with factors and responses in the file's order, and any that it implies added.
@@ -23,7 +26,7 @@ def complete_study(study: Study, table: Table, needs_factors: bool) -> Study:
     for name, role in study.roles().items():
         if name not in table.names and role != "ignored":
             raise GmblError(
-                f"{name} is {role} in the study, but {table.source} has no such column. It has "
+                f"{name} is given as {role}, but {table.source} has no such column. It has "
                 f"{listed(table.names)}. Correct the name, or add the column."
             )
     if not study.responses:
@@ -68,7 +71,7 @@ def _refuse_unexplained(table: Table, explained: set[str]) -> None:
 
 
 def _found_factors(study: Study, table: Table) -> dict[str, FactorSpec]:
-    """Each column that gmbl would take as an input, less dates and notes, over what it holds."""
+    """Each column that gmbl would take as an input, less dates, notes and counters."""
     ignored = [name for name in study.ignored if name in table.names]
     if not len(table) or not set(table.names) - set(study.roles()):
         return {}
@@ -79,14 +82,24 @@ def _found_factors(study: Study, table: Table) -> dict[str, FactorSpec]:
 
 
 def _over_its_range(column: Column) -> FactorSpec | None:
+    if _counts_the_runs(column):
+        return None
     if column.kind == "number":
         low, high = float(np.nanmin(column.numbers())), float(np.nanmax(column.numbers()))
         if low == high:
             return FactorSpec(column.name, levels=(format_number(low),))
         return FactorSpec(column.name, low, high)
-    if column.kind == "text" and len(levels := column.labels()[1]) <= len(column) / 2:
-        return FactorSpec(column.name, levels=tuple(levels))
+    if column.kind == "text":
+        codes, levels = column.labels()
+        if len(levels) <= len(column) / 2 and (codes >= 0).all():  # Notes are unique, or have gaps.
+            return FactorSpec(column.name, levels=tuple(levels))
     return None
+
+
+def _counts_the_runs(column: Column) -> bool:
+    if column.kind != "number" or not _COUNTER.search(column.name):
+        return False
+    return bool(np.array_equal(np.sort(column.numbers()), np.arange(len(column)) + 1))
 
 
 def _ask_for_factors(found: dict[str, FactorSpec]) -> GmblError:

@@ -12,7 +12,7 @@ _MORE_THAN_ROUNDING = 0.02
 _CLEAR_EVIDENCE, _AND_PER_FACTOR = 3.0, 0.4
 
 
-def lack_of_support(outlook: Outlook, remote: bool) -> list[str]:
+def lack_of_support(outlook: Outlook, best: Floats, remote: bool) -> list[str]:
     """Why the runs support no optimum; empty if they do. `remote`: the best is extrapolation."""
     space, notices = outlook.fitted.space, []
     for name in dict.fromkeys(goal.response for goal in outlook.merit.goals):
@@ -21,6 +21,8 @@ def lack_of_support(outlook: Outlook, remote: bool) -> list[str]:
             reason = f"{len(fit.values)} of the {space.dimension + 3} runs that a fit needs have it"
         elif not np.ptp(fit.values):
             reason = "it is the same in every run"
+        elif untried := _untried(outlook, fit.points, best):
+            reason = f"no run with a result has {untried}"
         elif remote:
             reason = "no run lies near the settings that are allowed"
         elif fit.kriging.evidence_of_effect < _CLEAR_EVIDENCE + _AND_PER_FACTOR * space.dimension:
@@ -29,6 +31,18 @@ def lack_of_support(outlook: Outlook, remote: bool) -> list[str]:
             continue
         notices.append(f"The data support no optimum of {name}: {reason}. Add runs with suggest.")
     return notices
+
+
+def _untried(outlook: Outlook, runs: Floats, best: Floats) -> str:
+    """A level that no run has, or a held value of a factor that all runs have at another."""
+    point = outlook.points(best)[0]
+    for column, factor in enumerate(outlook.fitted.space.factors):
+        if not factor.block and point[column] not in runs[:, column]:
+            if factor.categorical:
+                return f"{factor.name} = {factor.levels[int(best[0, column])]}"
+            if not factor.free and not np.ptp(runs[:, column]):
+                return f"{factor.name} = {best[0, column]:g}"
+    return ""
 
 
 def factors_on_bound(space: Space, setting: Floats) -> tuple[str, ...]:

@@ -16,6 +16,7 @@ from gresp.strategies.merit import Merit
 from gresp.strategies.outlook import FORBIDDEN
 from gresp.strategies.searcher import Effort
 from gresp.strategies.situation import Options, survey
+from gresp.strategies.suspects import Suspect, find_suspects
 from gresp.surfaces.fitted import Fitted
 from gresp.surfaces.response import Response
 
@@ -45,6 +46,7 @@ class Optimum:
     best_run: int | None
     on_bound: tuple[str, ...]
     supported: bool
+    suspects: list[Suspect]
     surfaces: dict[str, str]
     goals: tuple[Goal, ...]
     search: Effort
@@ -75,7 +77,8 @@ def optimize(
     by_failures = outlook.borders_on_failure(best)
     best = outlook.leaders[:1] if by_failures else space.tidy(best)
 
-    unsupported = caveats.lack_of_support(outlook, remote=bool(doubt(best)[0] > _SOME_DOUBT))
+    remote = bool(doubt(best)[0] > _SOME_DOUBT)
+    unsupported = caveats.lack_of_support(outlook, best, remote)
     on_bound = caveats.factors_on_bound(space, best[0])
     notices = unsupported or caveats.of_position(space, best[0], held_back, by_failures)
     notices += caveats.of_goals(outlook, best) + caveats.of_block(space, best[0])
@@ -83,13 +86,18 @@ def optimize(
     best_run = None if np.isnan(measured).all() else int(np.nanargmax(measured))
     if best_run is not None:
         notices += caveats.of_best_run(space, experiments.settings[[best_run]])
+    suspects = find_suspects(outlook.fitted, experiments)
+    rests_on_suspect = any(
+        each.run == best_run and each.response in merit.names for each in suspects
+    )
     return Optimum(
         settings=best[0],
         predicted={name: _estimate(fit, outlook.points(best)) for name, fit in fits.items()},
         desirability=float(merit.shown(outlook.means(best))[0]) if len(goals) > 1 else None,
         best_run=best_run,
         on_bound=on_bound,
-        supported=not unsupported,
+        supported=not unsupported and not rests_on_suspect,
+        suspects=suspects,
         surfaces={name: fit.name for name, fit in fits.items()},
         goals=merit.goals,
         search=outlook.searcher.effort,

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from gmbl.arrays import Floats
 from gresp.surfaces.base import Surface
 from gresp.surfaces.choice import choose_surface
@@ -44,6 +46,11 @@ def fit_response(
 def _best_scale(
     frame: Frame, points: Floats, values: Floats, warps: list[Warp]
 ) -> tuple[Warp, Kriging]:
+    # Exact repeats, as a simulator gives, would favor whichever scale is steepest at them.
+    distinct = np.sort(np.unique(values, return_index=True)[1])
+    if warps and len(distinct) < len(values):
+        warp, _ = _best_scale(frame, points[distinct], values[distinct], warps)
+        return warp, Kriging(frame, points, warp.forward(values))
     best = Warp(), Kriging(frame, points, values)
     to_beat = best[1].evidence + _WARP_MUST_GAIN
     for warp in warps:

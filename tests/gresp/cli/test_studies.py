@@ -139,7 +139,7 @@ def test_a_bound_on_a_response_holds_and_inferred_limits_are_printed(gresp):
         ("--factor a=0:4 --maximize y", "--factor b=LO:HI, --response b, --block b or --ignore b"),
         ("--factor a=0:4 --factor b=5:9", "Say which column is the response"),
         ("--factor a=0:4 --factor b=5:9 --response y", "Say what you want"),
-        (f"{STUDY} --factor c=0:1", "c is a factor in the study, but r.csv has no such column"),
+        (f"{STUDY} --factor c=0:1", "c is given as a factor, but r.csv has no such column"),
         (f"{STUDY} --log y", "that is no factor"),
         (f"{STUDY} --factor a=1:4 --log a", r"line 2, column 1 (a): a factor on a log scale"),
         (f"{STUDY} --factor a=high", "the column holds numbers"),

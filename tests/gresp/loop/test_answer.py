@@ -38,3 +38,9 @@ def test_forms_of_an_answer(line):
 )
 def test_nonsense_is_no_answer(line):
     assert read_answer(line, ["y"]) is None
+
+
+@pytest.mark.parametrize("line", ["88,67", "88,67 3", "1,5;2"])
+def test_a_decimal_comma_never_makes_two_numbers(line):
+    for responses in (["a", "b"], ["a", "b", "c"]):
+        assert read_answer(line, responses) is None
