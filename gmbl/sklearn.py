@@ -61,11 +61,14 @@ class _Estimator(BaseEstimator):
             return X, y
         return validate_data(self, X, y, ensure_min_samples=1 if self.gmstring else 2, **checks)
 
-    def _learn(self, X: Any, y: Any, groups: Any) -> Self:
+    def _learn(self, X: Any, y: Any, given: Any, groups: Any) -> Self:
+        """`given` is y as the user passed it, whose names a saved model should have."""
         names = getattr(self, "feature_names_in_", None)
         categorical = [key if isinstance(key, str) else key + 1 for key in self.categorical]
-        outputs = [f"target {column}" for column in range(y.shape[1])]
         inputs = None if names is None else list(names)
+        outputs = list(getattr(given, "columns", [getattr(given, "name", None)]))
+        if not inputs or not all(isinstance(name, str) and name not in inputs for name in outputs):
+            outputs = [f"target {column}" for column in range(y.shape[1])]
         dataset = Dataset(X, y, inputs, outputs, categorical, groups=groups)
         if len(dataset) < len(y) or len(dataset.schema.inputs) < self.n_features_in_:
             raise GmblError(f"X is incomplete ({' '.join(dataset.notices)}); impute or drop first")
@@ -108,9 +111,9 @@ class GMBLRegressor(RegressorMixin, _Estimator):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Rows of one group are left out together while searching."""
-        X, y = self._validated(X, y, multi_output=True, y_numeric=True)
-        self._output_shape = y.shape[1:]
-        return self._learn(X, y.reshape(len(y), -1).astype(np.float64), groups)
+        X, values = self._validated(X, y, multi_output=True, y_numeric=True)
+        self._output_shape = values.shape[1:]
+        return self._learn(X, values.reshape(len(values), -1).astype(np.float64), y, groups)
 
     def predict(self, X: Any) -> Floats:
         return self._answer(X).values.reshape(-1, *self._output_shape)
@@ -131,7 +134,7 @@ class GMBLClassifier(ClassifierMixin, _Estimator):
         self.classes_, codes = np.unique(column_or_1d(y), return_inverse=True)
         # Labels can be any objects. These names sort as they do, and none reads as missing.
         names = np.array([f"class {code:04}" for code in range(len(self.classes_))], dtype=object)
-        return self._learn(X, names[codes, None], groups)
+        return self._learn(X, names[codes, None], None, groups)
 
     def predict(self, X: Any) -> Any:
         winners = self._answer(X).winners[:, 0]

@@ -1,4 +1,4 @@
-"""Puts the manual in the wheel twice: as Markdown for `gmbl help`, and as roff for `man`."""
+"""Puts the manual and its data in the wheel: Markdown for `gmbl help`, and roff for `man`."""
 
 import sys
 from pathlib import Path
@@ -20,6 +20,8 @@ class ManualHook(BuildHookInterface):
         folder = Path(self.root, "man")
         for page in folder.glob("*.md"):
             build_data["force_include"][str(page)] = f"gmbl/man/{page.name}"
+        for sample in Path(self.root, "datafiles").glob("*.*"):
+            build_data["force_include"][str(sample)] = f"gmbl/datafiles/{sample.name}"
         for name, text in man_pages(folder, [gmbl.cli.tool, gresp.cli.tool]):
             path = Path(self.scratch.name, name)
             path.write_text(text, encoding="ascii")

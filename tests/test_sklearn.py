@@ -59,6 +59,12 @@ def test_works_in_a_pipeline_under_grid_search(frame):
     assert best.best_params_ == {"gmblregressor__gmstring": "L50:99"}
 
 
+def test_a_saved_model_has_the_frames_names(frame):
+    x, y = frame
+    fitted = GMBLRegressor("L90:99").fit(x, y.rename("crop"))
+    assert [output.name for output in fitted.model_.dataset.schema.outputs] == ["crop"]
+
+
 def test_numbers_can_be_categories():
     fitted = GMBLRegressor("L90:9", categorical=[0]).fit([[1], [2], [3]], [5, 0, 7])
     assert fitted.predict([[2]]) == pytest.approx(0, abs=1e-9)

@@ -56,7 +56,7 @@ def model_chart(model: Model, seed: int = 0) -> Chart:
     if len(slicer.columns) > 1:
         notes.append("Other inputs are held at their median or commonest level.")
         if not all(output.classes for output, _ in outputs):
-            notes.append("Each row is drawn at the fit plus its leave-one-out residual.")
+            notes.append("A row is drawn at the fit plus its leave-one-out residual.")
     shown = [
         (len(rows), len(data), "rows, at random"),
         (len(slices), len(slicer.columns), "inputs, the strongest"),

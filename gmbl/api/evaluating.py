@@ -12,6 +12,7 @@ from gmbl.api.evaluation import Evaluation
 from gmbl.api.prediction import Prediction
 from gmbl.api.status import neighbor_notices
 from gmbl.arrays import Floats, Ints
+from gmbl.data.copies import joined_groups
 from gmbl.data.dataset import Dataset
 from gmbl.engine.fits import Fits
 from gmbl.errors import GmblError
@@ -118,7 +119,7 @@ def _with_copies_left_out(model: Model, evaluation: Evaluation) -> Evaluation:
     if data.groups is None:
         groups, changed = copies, sizes[copies[rows]] > 1
     else:
-        groups = _joined(data.groups, copies)
+        groups = joined_groups(data.groups, copies)
         changed = np.bincount(groups)[groups[rows]] > np.bincount(data.groups)[data.groups[rows]]
     if not changed.any():
         return evaluation
@@ -134,17 +135,6 @@ def _with_copies_left_out(model: Model, evaluation: Evaluation) -> Evaluation:
         return evaluation
     scores = score(data.schema, evaluation.actual, fitted, winners)
     return replace(evaluation, copies=repeats, without_copies=scores)
-
-
-def _joined(groups: Ints, copies: Ints) -> Ints:
-    """Group codes in which groups that share a copy have become one."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    offset = groups.max() + 1
-    size = offset + copies.max() + 1
-    links = coo_array((np.ones(len(groups)), (groups, offset + copies)), shape=(size, size))
-    return connected_components(links, directed=False)[1][groups].astype(np.int64)
 
 
 def _rows(count: int) -> str:

@@ -10,7 +10,8 @@ import numpy as np
 
 from gmbl.api.neighbors import Neighbors
 from gmbl.api.prediction import Prediction
-from gmbl.api.status import Checked, check_queries, neighbor_notices
+from gmbl.api.status import Checked, check_queries, neighbor_notices, newly_varying
+from gmbl.api.unseen import widened
 from gmbl.arrays import Floats
 from gmbl.data.dataset import Dataset
 from gmbl.engine import api as engine
@@ -138,8 +139,9 @@ class Model:
         `path` stays unless this one is at least as good on today's data.
         """
         from gmbl.api.replacing import at_least_as_good
-        from gmbl.model.file import ModelFile
+        from gmbl.model.file import ModelFile, refuse_foreign
 
+        refuse_foreign(path)
         hurried = bool(self.report and self.report.interrupted)
         careful = (keep_better or hurried) and os.path.isfile(path)
         if careful and not at_least_as_good(self, path, hurried):
@@ -183,7 +185,7 @@ class Model:
     @property
     def notices(self) -> list[str]:
         """What a user should know about this model on these data, whatever the queries."""
-        return neighbor_notices(self.recipe, len(self.dataset))
+        return neighbor_notices(self.recipe, len(self.dataset)) + newly_varying(self.dataset)
 
     @property
     def memory(self) -> Memory:
@@ -218,6 +220,17 @@ class Model:
         memory, schema = self.memory, self.dataset.schema
         wanted, outputs = level if interval else None, schema.output_slices()
         fits = engine.predict(memory, self.recipe, queries, wanted, gradient, outputs)
+        if interval:
+            categories = np.array([part.kind == "category" for part in schema.inputs], bool)
+            categories &= np.array(used_inputs(self.recipe), bool)
+            fits = widened(
+                fits,
+                queries,
+                categories,
+                memory.x,
+                level,
+                lambda points: engine.predict(memory, self.recipe, points).mean,
+            )
         winners = choose_classes(memory, schema, self.recipe, queries, fits.mean)
         return Prediction(schema, fits, winners, *self._check(queries, fits.mean))
 
@@ -247,7 +260,7 @@ class Model:
         from gmbl.api.evaluating import try_on
 
         other = data if isinstance(data, str | os.PathLike) else _checked(data)
-        return try_on(self, self.dataset.like(other))
+        return try_on(self, self.dataset.like(other, used_inputs(self.recipe)))
 
     def explain(self) -> list[str]:
         """The model in plain words, a line at a time."""

@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gmbl.arrays import Floats
+from gmbl.data.dataset import Dataset
 from gmbl.data.schema import Input
+from gmbl.data.text import listed
 from gmbl.model.gmstring import Gmstring
 
 _TROUBLES = {
@@ -65,3 +67,14 @@ def neighbor_notices(recipe: object, rows: int) -> list[str]:
         wanted = f"{recipe.neighbors} neighbors"
         return [f"the model asks for {wanted} and has only {rows} to learn from, so all rows count"]
     return []
+
+
+def newly_varying(data: Dataset) -> list[str]:
+    """A notice of inputs that were constant when the model was made, and are so no longer."""
+    names = [
+        part.name
+        for part, values in zip(data.schema.inputs, data.x.T, strict=True)
+        if part.kind != "category" and part.low == part.high and (values != part.low).any()
+    ]
+    advice = "was constant when the model was made, so it is ignored; search again to use it"
+    return [f"{listed(names)} {advice}"] if names else []

@@ -119,7 +119,10 @@ def _show_next_step(model: Model, options: Options, saved: str | None) -> None:
         words = ["gmbl", "predict", options["data"], "--model", saved]
         if options["encoding"] != "utf-8":
             words += ["--encoding", options["encoding"]]
-        say(f"  {join(words)} --queries FILE --interval", wrap=False)
+        numeric = any(not output.classes for output in model.dataset.schema.outputs)
+        say(f"  {join(words)} --queries FILE{' --interval' * numeric}", wrap=False)
+    elif options["save"]:
+        say(f"This model was not saved to {options['save']}.")
     elif model.tuned:
         say("To keep a model, add --save FILE.")
     else:

@@ -54,6 +54,8 @@ def predict(
     from gmbl.api.status import query_notices
 
     interval = interval or level is not None
+    if gradient and any(part.kind == "date" for part in model.dataset.schema.inputs):
+        notices(["a slope along a date is per second; multiply by 86400 for a day"])
     printer, troubles = RowPrinter(), Counter[str]()
     for batch in batches:
         prediction = model.predict_encoded(batch.x, interval, level or 0.95, gradient)

@@ -64,6 +64,10 @@ def search(save: str | None, as_json: bool, **options: Any) -> None:
       gmbl search data.csv --target yield --save model.json
       gmbl search data.csv --spec 'L?0:{9}'
     """
+    from gmbl.model.file import refuse_foreign
+
+    if save:
+        refuse_foreign(save)
     start = load_saved(options) if options["model"] is not None else None
     dataset = start.dataset if start else load_dataset(options)
     settings = ("spec", "metric", "max_inputs", "seconds", "time", "seed")
@@ -77,7 +81,7 @@ def search(save: str | None, as_json: bool, **options: Any) -> None:
         if as_json:
             print_json(findings_json(model, model.report) | {"saved": saved})
         else:
-            show_findings(model, model.report, options, saved)
+            show_findings(model, model.report, options | {"save": save}, saved)
     if model.report.interrupted:
         raise KeyboardInterrupt
 
@@ -86,5 +90,5 @@ def _save(model: Model, path: str, start: str | None) -> bool:
     is_start = start is not None and os.path.exists(path) and os.path.samefile(path, start)
     written = model.save(path, keep_better=is_start)
     if not written:
-        notices([f"{path} is kept as it was: this search found nothing better to put there"])
+        notices([f"{path} is kept as it was: its model is at least as good as this one"])
     return written

@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -33,15 +32,13 @@ def test(testfile: str, residuals: str | None, as_json: bool, **options: Any) ->
       gmbl test train.csv later.csv --model model.json
     """
 
-    @cache  # it may be a pipe, which can be read only once
-    def test_rows(dataset: Dataset) -> Dataset:
-        rows = dataset.like(testfile)
-        info(rows.summary())
-        notices(rows.notices)
-        return rows
+    from gmbl.model.recipe import used_inputs
 
-    model = load_model(options, test_rows)
-    rows = test_rows(model.dataset)
+    early: list[Dataset] = []  # read before a search, and kept, as a pipe can be read only once
+    model = load_model(options, lambda dataset: early.append(dataset.like(testfile)))
+    rows = early[0] if early else model.dataset.like(testfile, used_inputs(model.recipe))
+    info(rows.summary())
+    notices(rows.notices)
     evaluation = model.test(rows)
     if not report_evaluation(evaluation, rows, residuals, as_json):
         return

@@ -34,3 +34,14 @@ def copy_groups(columns: Sequence[Floats]) -> Ints:
         starts[1:] |= values[1:] != values[:-1]
     first[rows] = rows[starts][np.cumsum(starts) - 1]
     return (np.cumsum(first == np.arange(len(first))) - 1)[first]
+
+
+def joined_groups(groups: Ints, copies: Ints) -> Ints:
+    """Groups that share a copy of a row become one."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    first = np.unique(copies, return_index=True)[1][copies]
+    count = int(groups.max()) + 1
+    links = coo_array((np.ones(len(groups)), (groups, groups[first])), (count, count))
+    return np.asarray(connected_components(links, directed=False)[1][groups], dtype=np.int64)

@@ -14,7 +14,7 @@ from gmbl.data.describe import ColumnSummary, describe, summary_line
 from gmbl.data.examples import decode, examples_for, new_examples
 from gmbl.data.frames import make_table, split_columns
 from gmbl.data.growth import Growing
-from gmbl.data.matching import match_inputs, match_roles
+from gmbl.data.matching import match_inputs, match_roles, with_names
 from gmbl.data.notices import missing_columns, reading_notices
 from gmbl.data.ours import own_columns
 from gmbl.data.reader import read_table
@@ -93,14 +93,24 @@ class Dataset:
             dataset._follow(table, schema, group)
         return dataset._with_rows()
 
-    def like(self, other: "FilePath | Dataset") -> "Dataset":
-        """Other rows, coded as these are. An unseen level is -1; new classes follow the known."""
+    def like(self, other: "FilePath | Dataset", used: Sequence[bool] = ()) -> "Dataset":
+        """Other rows, coded as these are. An unseen level is -1; new classes follow the known.
+
+        If `used` marks some inputs, the others are not read, and stand at their lowest value.
+        """
         if isinstance(other, Dataset):
             table = other._as_table()
         else:
             table = _read_rows(other, self.table.dialect.encoding if self.table else "utf-8")
         dataset = Dataset.__new__(Dataset)
-        dataset._follow(table, self.schema, None, new_levels=False)
+        inputs = self.schema.inputs
+        read = [index for index in range(len(inputs)) if not any(used) or used[index]]
+        part = replace(self.schema, inputs=tuple(inputs[index] for index in read))
+        dataset._follow(with_names(table, self.schema), part, None, new_levels=False)
+        if len(read) < len(inputs):
+            x = np.tile([each.low for each in inputs], (len(dataset), 1))
+            x[:, read] = dataset.x
+            dataset.x, dataset.schema = x, replace(dataset.schema, inputs=inputs)
         return dataset._with_rows()
 
     def conform(self, schema: Schema) -> "Dataset":

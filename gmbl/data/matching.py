@@ -49,8 +49,7 @@ def match_inputs(
 
 def match_roles(table: Table, schema: Schema, group: Key | None) -> tuple[Table, Roles]:
     """The roles that the schema gives the table, whose columns take its names if they have none."""
-    if not table.has_header:
-        table = _named(table, schema)
+    table = with_names(table, schema)
     names = [part.name for part in schema.inputs]
     for output in schema.outputs:
         is_spread = output.classes and table.find(output.name) is None
@@ -67,7 +66,9 @@ def match_roles(table: Table, schema: Schema, group: Key | None) -> tuple[Table,
     return table, Roles(inputs, outputs, dict.fromkeys(rest, ""), set(), grouping)
 
 
-def _named(table: Table, schema: Schema) -> Table:
+def with_names(table: Table, schema: Schema) -> Table:
+    if table.has_header:
+        return table
     everything = all_names(schema)
     needed = {part.name for part in schema.inputs + schema.outputs}
     for names in (everything, [name for name in everything if name in needed]):

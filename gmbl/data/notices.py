@@ -5,11 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gmbl.arrays import Floats
 from gmbl.data.coding import Coded
 from gmbl.data.column import Column
 from gmbl.data.roles import Roles
 from gmbl.data.table import Table
 from gmbl.data.text import count, listed, quoted
+
+_WILD_GAP = 5  # times the span of the values on its near side
 
 
 def reading_notices(table: Table, roles: Roles, coded: Coded) -> list[str]:
@@ -25,7 +28,26 @@ def reading_notices(table: Table, roles: Roles, coded: Coded) -> list[str]:
     notices += dropped_units([column for column in used if column.name not in labelled])
     for name, levels in labelled.items():
         notices += near_twins(name, levels)
+    for output, columns in zip(coded.schema.outputs, coded.schema.output_slices(), strict=True):
+        if table.origin.is_file and not output.classes:
+            notices += _wild_values(output.name, coded.y[:, columns.start], coded)
     return notices
+
+
+def _wild_values(name: str, values: Floats, coded: Coded) -> list[str]:
+    """A few values beyond a wide gap, such as 9999 for "unknown". One can spoil every fit."""
+    ordered, tail = np.sort(values), len(values) // 10
+    for sign in (1, -1) if tail else ():
+        halves = ordered[::sign][-tail - 1 :] * (sign / 2)  # so that differences cannot overflow
+        spans = halves[:-1] - ordered[::sign][tail] * (sign / 2)
+        if len(gaps := np.flatnonzero((spans > 0) & (np.diff(halves) / _WILD_GAP > spans))):
+            rows = np.flatnonzero(values * (sign / 2) > halves[gaps[0]])
+            return [
+                f"{name} is far from all its other values in {count(len(rows), 'row')}, such as "
+                f"{values[rows[0]]:g} on line {coded.lines[rows[0]]}. That sways predictions. If "
+                "such a value is an error, correct or empty its cell."
+            ]
+    return []
 
 
 def dropped_units(columns: Sequence[Column]) -> list[str]:

@@ -43,6 +43,11 @@ class Reader:
         self._lines = lines
         self._keeps_empty_rows = expected is not None
         head = _head(lines)
+        if any('"format": "gmbl model"' in line for line in head[:2]):
+            raise GmblError(
+                f"{lines.name} is a model file, which holds no rows. Name the datafile here, and "
+                "the model after --model."
+            )
         self._layout = find_layout(lines.name, head, expected)
         self._notation = self._layout.notation
         self._width = len(self._layout.names)

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import json
 import math
+import os
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -77,6 +79,18 @@ class ModelFile:
         text = json.dumps(document, indent=1, allow_nan=False)
         with replace_atomically(path) as file:
             file.write(text + "\n")
+
+
+def refuse_foreign(path: FilePath) -> None:
+    """A model replaces only a model or a .json file: anything else is likely a slip of the hand."""
+    if not os.path.isfile(path) or os.fspath(path).lower().endswith(".json"):
+        return
+    with suppress(OSError), open(path, "rb") as file:  # writing will report what is wrong
+        if (head := file.read(4096)).strip() and FORMAT.encode() not in head:
+            raise GmblError(
+                f"{path} exists and is not a model file, so it is not replaced. Choose another "
+                "name, such as model.json."
+            )
 
 
 def _document(path: FilePath) -> dict[str, Any]:

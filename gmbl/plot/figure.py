@@ -186,6 +186,7 @@ def _draw_field(axes: Axes, panel: Panel, field: Field) -> None:
 
 
 def _set_axis(axes: Axes, name: str, axis: Axis) -> None:
+    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
     from matplotlib.ticker import LogFormatter, MaxNLocator
 
     ruler = getattr(axes, f"{name}axis")
@@ -195,6 +196,9 @@ def _set_axis(axes: Axes, name: str, axis: Axis) -> None:
         ruler.set_minor_formatter(LogFormatter(minor_thresholds=(1, 0.4)))
     elif axis.scale == "count":
         ruler.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    elif axis.scale == "date":
+        locator = AutoDateLocator(minticks=2, maxticks=6)  # the default's labels collide
+        ruler.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
     elif axis.levels:
         crowded = max(map(len, axis.levels)) * len(axis.levels) > 34
         slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}

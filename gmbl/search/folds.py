@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gmbl.arrays import Ints
-from gmbl.data.copies import copy_groups
+from gmbl.data.copies import copy_groups, joined_groups
 from gmbl.data.dataset import Dataset
+from gmbl.errors import GmblError
 
 PARTS = 5
 _FEWEST_DIFFERENT = 10
@@ -33,6 +34,8 @@ class Fold(NamedTuple):
 
 
 def validation_for(dataset: Dataset, ordered: bool, notices: list[str]) -> Validation:
+    if ordered:
+        _refuse_newest_first(dataset)
     groups, copies = dataset.groups, dataset.copies()
     if copies.max() + 1 == len(dataset):
         return Validation(groups, groups, groups, ordered)
@@ -43,13 +46,27 @@ def validation_for(dataset: Dataset, ordered: bool, notices: list[str]) -> Valid
         )
         return Validation(groups, groups, groups, ordered)
     if groups is not None:
-        joined = _joined(groups, copies)
+        joined = joined_groups(groups, copies)
         return Validation(
             groups, joined if joined.max() > joined.min() else groups, groups, ordered
         )
     # A query may be new, or another copy. Tuning meets both: every other set of copies is split.
     split = np.where(copies % 2, len(copies) + np.arange(len(copies)), copies)
     return Validation(None, copies, split, ordered)
+
+
+def _refuse_newest_first(dataset: Dataset) -> None:
+    steps = {
+        part.name: np.diff(values)
+        for part, values in zip(dataset.schema.inputs, dataset.x.T, strict=True)
+        if part.kind == "date" and values.min() < values.max()
+    }
+    falling = [name for name, step in steps.items() if (step <= 0).all()]
+    if falling and not any((step >= 0).all() for step in steps.values()):
+        raise GmblError(
+            f"time order means oldest first, but {falling[0]} falls from row to row; "
+            "reverse the rows"
+        )
 
 
 def _copies_are_chance(dataset: Dataset, copies: Ints) -> bool:
@@ -62,17 +79,6 @@ def _copies_are_chance(dataset: Dataset, copies: Ints) -> bool:
     outcomes = np.bincount(cells[np.unique(copies, return_index=True)[1]])
     repeated = np.bincount(copies)[copies] > 1
     return bool((outcomes[cells[repeated]] > 1).mean() > 0.25)
-
-
-def _joined(groups: Ints, copies: Ints) -> Ints:
-    """Groups that share a copy of a row become one."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    first = np.unique(copies, return_index=True)[1][copies]
-    count = int(groups.max()) + 1
-    links = coo_array((np.ones(len(groups)), (groups, groups[first])), (count, count))
-    return np.asarray(connected_components(links, directed=False)[1][groups], dtype=np.int64)
 
 
 def parts_of(size: int, together: Ints | None, random: np.random.Generator) -> Ints:

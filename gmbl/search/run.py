@@ -54,6 +54,15 @@ def search(
         return _Search(dataset, spec, metric, most, Clock(seconds), time, seed, start).run()
 
 
+def _class_hints(dataset: Dataset) -> list[str]:
+    outputs = zip(dataset.schema.outputs, dataset.schema.output_slices(), strict=True)
+    return [
+        f"{output.name} is only 0 or 1, and is fitted as a number; --classify gives probabilities"
+        for output, columns in outputs
+        if not output.classes and set(dataset.y[:10_000, columns.start].tolist()) == {0, 1}
+    ]
+
+
 class _Search:
     def __init__(
         self,
@@ -69,7 +78,7 @@ class _Search:
         self.dataset, self.spec, self.metric, self.max_inputs = dataset, spec, metric, max_inputs
         self.clock, self.seed, self.start = clock, seed, start
         self.memory = Memory(dataset.x, dataset.y, dataset.schema.inputs, busy=True)
-        self.notices: list[str] = []
+        self.notices = _class_hints(dataset)
         self.validation = validation_for(dataset, ordered, self.notices)
         self.random = np.random.default_rng(seed)
         self.board = Leaderboard()

@@ -1,11 +1,13 @@
 """A wheel, built from the source archive, does the main job away from the checkout."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
 import tarfile
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -49,4 +51,7 @@ def test_the_wheel_predicts_and_shows_its_manual(site, tmp_path):
     shutil.copy(ROOT / "datafiles" / "garden.mbl", tmp_path)
     predict = ["predict", "garden.mbl", "--gmstring", "A01:999", "--query", "13.5 28 4.5", "--bare"]
     assert python("-m", "gmbl", *predict) == "94.1,3.74\n"
-    assert python("-m", "gmbl", "help", "tutorial").startswith("# Tutorial")
+    tutorial = python("-m", "gmbl", "help", "tutorial")
+    assert tutorial.startswith("# Tutorial")
+    assert Path(re.search("`cp -r (.*) .`", tutorial)[1], "penguins.csv").is_relative_to(site)
+    assert (site / "gmbl" / "datafiles" / "penguins.csv").exists()

@@ -45,6 +45,8 @@ class Command(click.Command):
             args = words.for_click()
         ctx.allow_extra_args = True  # so that the message can be ours
         if (extra := super().parse_args(ctx, args)) and not ctx.resilient_parsing:
+            if extra[0].endswith(".json") and any(p.name == "model" for p in self.params):
+                ctx.fail(f"Unexpected {extra[0]!r}. A model file goes after --model.")
             ctx.fail(
                 f"Unexpected {' '.join(extra)!r}. Put a value with spaces in quotes, and repeat "
                 "an option for each of its values."

@@ -1,6 +1,7 @@
 """Finding and showing the pages of `man/`."""
 
 import os
+import re
 
 import click
 
@@ -38,7 +39,13 @@ def find_page(tool: str, topic: str) -> str | None:
 def show_page(path: str, usage: str = "") -> None:
     """Typeset in a pager on a terminal, and the Markdown itself in a pipe."""
     with open(path, encoding="utf-8") as file:
-        text = file.read()
+        text = re.sub(r"<!--.*-->\n", "", file.read())
+    if "datafiles/" in text:
+        from shlex import quote
+
+        samples = quote(os.path.join(os.path.dirname(folder()), "datafiles"))
+        title, _, rest = text.partition("\n")
+        text = f"{title}\n\nTo run the examples, first get their files: `cp -r {samples} .`\n{rest}"
     lead = usage + "\n\n" if usage else ""
     if output.on_terminal():
         click.echo_via_pager(lead + _typeset(text))
