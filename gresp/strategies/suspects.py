@@ -27,7 +27,7 @@ def find_suspects(fitted: Fitted, experiments: Experiments) -> list[Suspect]:
             continue
         checked = fit.kriging.checked_rows
         worst = checked[abs(fit.warp.forward(fit.values[checked]) - fit.kriging.left_out).argmax()]
-        rows = sorted({worst, fit.values.argmin(), fit.values.argmax()})
+        rows = np.unique([worst, fit.values.argmin(), fit.values.argmax()]).tolist()
         deviations, expected, row = max((*_miss(fitted, fit, row), row) for row in rows)
         if deviations > _DEVIATIONS:
             run = np.flatnonzero(experiments.having([name]))[row]

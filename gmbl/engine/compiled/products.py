@@ -59,7 +59,8 @@ def _tile(typing: Any, left: Any, a: Any, right: Any, b: Any, count: Any) -> Any
 
         sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in range(_ROWS * TILE)]
         with cgutils.for_range_slice(builder, whole(0), args[4], whole(_LANES)) as (at, _):
-            ours, theirs = rows(left, *args[:2], at, _ROWS), rows(right, *args[2:4], at, TILE)
+            ours = rows(left, args[0], args[1], at, _ROWS)
+            theirs = rows(right, args[2], args[3], at, TILE)
             for total, pair in zip(sums, product(ours, theirs), strict=True):
                 term = builder.fmul(*pair, flags=("contract",))
                 builder.store(builder.fadd(builder.load(total), term, flags=("contract",)), total)
