@@ -9,6 +9,8 @@ _LEAST_WEIGHT = 0.03
 # Tuned members differ by luck as much as by merit, so their weights are pulled toward each other,
 # as firmly as so many rows would. Members with few settings need less of that.
 _EVENNESS, _EVENNESS_IF_SIMPLE = 200.0, 20.0
+# A member that is clearly worse gains nothing from that: the pull holds it near 0 instead.
+_MERIT, _FAR_BEHIND = 5, 10.0
 
 
 def blend_weights(errors: Floats, simple: Bools, loss: str, most: int) -> Floats:
@@ -20,7 +22,9 @@ def blend_weights(errors: Floats, simple: Bools, loss: str, most: int) -> Floats
     emphasis, pull = np.ones(flat.shape[1]), np.where(simple, _EVENNESS_IF_SIMPLE, _EVENNESS) / rows
     for _ in range(4 if loss == "mae" else 2):
         products = (flat * emphasis) @ flat.T
-        evenness = pull * products.diagonal().min() + 1e-14 * products.diagonal()
+        losses = products.diagonal()
+        behind = np.minimum(losses / max(losses.min(), 1e-100), _FAR_BEHIND)
+        evenness = pull * losses.min() * behind**_MERIT + 1e-14 * losses
         weights = _simplex_minimum(
             products + np.diag(evenness + 1e-60 * products.max() + 1e-200), most
         )

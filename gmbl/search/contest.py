@@ -1,5 +1,6 @@
 """Designs are tuned on each fold and on all rows, and blended by how they do on held rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -22,6 +23,9 @@ from gmbl.search.tuning.inputs import choose_inputs
 from gmbl.search.tuning.member import tune_member
 from gmbl.search.tuning.parameters import rounded
 from gmbl.search.tuning.sample import Sample
+
+_CHECKED_ROWS = 150
+_FAR_SHORT = 1.5  # times the absolute error
 
 
 @dataclass(frozen=True)
@@ -78,8 +82,10 @@ class Contest:
         self.problem, self._random = problem, random
         size, validation = len(problem.memory), problem.validation
         folds = make_folds(size, validation, problem.budget.held, random)
-        self._folds = [Fold(np.arange(size), np.empty(0, np.int64)), *folds]
-        self._held = np.concatenate([fold.held for fold in self._folds])
+        self._held = np.concatenate([np.empty(0, np.int64), *(fold.held for fold in folds)])
+        # The first is tuned on all rows. Its "held" rows only show whether that went wrong.
+        self._checked = slice(None, None, len(self._held) // _CHECKED_ROWS + 1)
+        self._folds = [Fold(np.arange(size), self._held[self._checked]), *folds]
         self._parts = parts_of(size, validation.kept_together, random)[self._held]
         self._scale = loss_scale(problem.schema, problem.memory.y)
         self._inputs: list[list[int]] = []
@@ -103,8 +109,27 @@ class Contest:
         entrants = []
         for start in range(0, len(results), count):
             members, honest, for_blending = zip(*results[start : start + count], strict=True)
-            entrants.append(Entrant(members[0], np.vstack(honest), np.vstack(for_blending)))
+            member = self._soundest(members, for_blending, tasks[start].focus)
+            held = (np.vstack([parts[0][:0], *parts[1:]]) for parts in (honest, for_blending))
+            entrants.append(Entrant(member, *held))
         self.entrants = self.entrants + entrants
+
+    def _soundest(
+        self, members: Sequence[Member], predictions: Sequence[Floats], focus: int | None
+    ) -> Member:
+        """The member tuned on all rows, unless it fell far short of the folds' members, which earn
+        it its weight. Then it is the best of those that use no other inputs."""
+        columns = slice(None) if focus is None else [focus]
+        own, *losses = (
+            np.nan_to_num(abs(fitted - self.problem.memory.y[fold.held]) / self._scale)[:, columns]
+            for fitted, fold in zip(predictions, self._folds, strict=True)
+        )
+        if not losses or own.mean() <= _FAR_SHORT * np.vstack(losses)[self._checked].mean():
+            return members[0]
+        allowed = [
+            i for i, inputs in enumerate(self._inputs) if set(inputs) <= set(self._inputs[0])
+        ]
+        return members[min(allowed, key=lambda index: (own, *losses)[index].mean())]
 
     def committee(self) -> Committee:
         weights = self._weights(np.ones(len(self._held), dtype=bool))[:, 0]

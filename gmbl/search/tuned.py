@@ -17,7 +17,7 @@ from gmbl.search.calibration import calibrated
 from gmbl.search.clock import Clock
 from gmbl.search.contest import Contest, HeldOut, Problem
 from gmbl.search.folds import Validation, make_folds
-from gmbl.search.tuning.design import GLOBAL, LOCAL, MEAN, variations
+from gmbl.search.tuning.design import GLOBAL, MEAN, variations
 
 _RESERVED = 2_000  # rows for the holdout, when only a sample is searched
 _TUNING_SHARE = 0.85  # of a time limit
@@ -46,7 +46,7 @@ class TunedSearch:
         inputs = len(schema.inputs)
         self.rows, self._reserved = self._split(rows_to_search(inputs, clock.seconds))
         sample = memory if len(self.rows) == len(memory) else memory.take(self.rows)
-        budget = budget_for(len(sample), inputs, len(schema.outputs), clock.seconds)
+        budget = budget_for(len(sample), schema, clock.seconds)
         rule = validation.take(self.rows)
         self.problem = Problem(sample, schema, rule, metric, max_inputs, budget, len(memory))
         self._contest = Contest(self.problem, random)
@@ -69,8 +69,9 @@ class TunedSearch:
     def run(self, going_on: bool) -> None:
         """A search that is `going_on` from an earlier one tries other designs than that did."""
         clock, contest = self._clock, self._contest
-        count = _MOST_DESIGNS if clock.seconds else self.problem.budget.designs
-        designs = islice(chain(() if going_on else LOCAL, variations(self._random)), count)
+        usual = self.problem.budget.designs
+        count = _MOST_DESIGNS if clock.seconds else len(usual)
+        designs = islice(chain(() if going_on else usual, variations(self._random)), count)
         # The size of a wave changes no result: it only keeps many threads busy.
         size = 1 if clock.seconds else max(2, thread_count() // 2)
         with reporter().task("Tuning", 1.0) as advance:

@@ -6,6 +6,7 @@ import pytest
 import gmbl
 from gmbl import Dataset, Model
 from gmbl.errors import GmblError
+from gmbl.search import contest
 from gmbl.search.contest import Contest
 
 
@@ -267,3 +268,14 @@ def test_a_time_limit_decides_how_many_designs_are_tried(monkeypatch):
 def test_bad_options(options):
     with pytest.raises(GmblError):
         Model.search(Dataset(*draw(10, 0)), **options)
+
+
+def test_a_final_tuning_that_goes_astray_gives_way_to_a_folds(monkeypatch):
+    x = np.random.default_rng(0).random((60, 1))
+    tune = contest.tune_member
+
+    def astray_on_all_rows(sample, inputs, *arguments, **options):
+        return tune(sample, inputs * (len(sample) < len(x)), *arguments, **options)
+
+    monkeypatch.setattr(contest, "tune_member", astray_on_all_rows)
+    assert Model.search(Dataset(x, np.sin(9 * x[:, 0]))).loocv().scores[0].r2 > 0.99

@@ -8,6 +8,7 @@ from gmbl.arrays import Floats, Ints
 from gmbl.engine.tuned import compiled
 from gmbl.engine.tuned.queries import Queries
 from gmbl.engine.workers import checkpoint
+from gmbl.search.tuning.adam import Adam
 from gmbl.search.tuning.parameters import Parameters
 from gmbl.search.tuning.sample import Sample
 
@@ -17,8 +18,6 @@ from gmbl.search.tuning.sample import Sample
 BENDS = {"rmse": 1.0, "mae": 0.2, "brier": 100.0}
 # A row's class says less than a number would, so the prior counts for more.
 _FIRMER_FOR_CLASSES = 10.0
-_TRAVEL = 9.0  # the sum of the full-size steps, if there are few
-_MOMENTUM, _MEMORY = 0.8, 0.95
 
 
 class Pace(NamedTuple):
@@ -67,11 +66,10 @@ def descend(
     steering = np.arange(len(objective.sample)) if steering is None else steering
     size = len(steering)
     batch = min(pace.batch, size)
-    rate = parameters.steps * np.clip(_TRAVEL / pace.steps, 0.1, 0.25)
+    adam = Adam(parameters.steps, pace.steps)
     firmness = parameters.firmness * (
         _FIRMER_FOR_CLASSES if objective.sample.loss == "brier" else 1
     )
-    first, second = np.zeros((2, len(parameters.vector)))
     sensitivity = np.zeros(len(parameters.axes))
     waiting = np.empty(0, np.int64)
     square = float(np.mean((objective.targets * objective.importances) ** 2)) / 4 + 1e-30
@@ -92,8 +90,5 @@ def descend(
         gradient = parameters.gradient(slopes.by_points, slopes.by_settings)
         gradient /= batch * objective.targets.shape[1] * square * min(1.0, bend / square**0.5)
         gradient += firmness * parameters.vector / size
-        first += (1 - _MOMENTUM) * (gradient - first)
-        second += (1 - _MEMORY) * (gradient**2 - second)
-        direction = first / (1 - _MOMENTUM**step) / (np.sqrt(second / (1 - _MEMORY**step)) + 1e-4)
-        parameters.vector -= rate * min(1.0, 2 - 2 * step / (pace.steps + 1)) * direction
+        parameters.vector += adam.step(gradient)
     return sensitivity * parameters.points()[:-1].std(axis=1)

@@ -18,6 +18,7 @@ class Design:
     straight: bool = False  # the trend has lines but no splines
     logarithm: bool = False
     turned: bool = False  # the axes may mix the inputs
+    likelihood: bool = False  # tunes smooth kriging, in place of the leave-one-out error
     share: float = 1.0  # of the inputs, drawn at random
     jitter: float = 0.0  # of the first scales
 
@@ -42,6 +43,12 @@ LOCAL = (
     Design("rough", 32, trend=True, products=True, logarithm=True, share=0.8),
     Design("quadratic", 96, logarithm=True),
     Design("average", 64, trend=True, products=True, share=0.7),
+)
+# On few rows these often beat all of the above. On many they add nothing.
+FOR_FEW_ROWS = (
+    Design("smooth", 128, turned=True, likelihood=True),
+    Design("smooth", 128, logarithm=True, likelihood=True),
+    Design("smooth", 128, likelihood=True),
 )
 
 

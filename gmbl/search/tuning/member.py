@@ -15,6 +15,7 @@ from gmbl.search.scores import loss_scale
 from gmbl.search.tuning.descent import Objective, Pace, descend
 from gmbl.search.tuning.design import Design
 from gmbl.search.tuning.evidence import tune_trend
+from gmbl.search.tuning.likelihood import maximize_likelihood
 from gmbl.search.tuning.parameters import Parameters
 from gmbl.search.tuning.sample import Sample
 
@@ -66,7 +67,10 @@ def tune_member(
     axes = sample.axes([index for index in inputs if index in drawn])[:_MOST_AXES]
     parameters = Parameters(design, axes, sample.x)
     parameters.block["scales"] += design.jitter * jitters[[axis.input for axis in axes]]
-    descend(Objective(sample, targets, importances * emphasis), parameters, pace, random)
+    if design.likelihood:
+        maximize_likelihood(parameters, sample.x, targets[:, emphasis == 1], pace.steps, random)
+    else:
+        descend(Objective(sample, targets, importances * emphasis), parameters, pace, random)
     return Member((1.0,), trend, parameters.local(), logarithms)
 
 
