@@ -1,6 +1,7 @@
 """Runs a benchmark by name: python -m tests.benchmarks NAME [ARGUMENTS]."""
 
 import ast
+import compileall
 import importlib
 import sys
 from pathlib import Path
@@ -22,4 +23,6 @@ if __name__ == "__main__":
         listing = "\n".join(f"  {name:<12} {summary}" for name, summary in known.items())
         sys.exit(f"Usage: python -m tests.benchmarks NAME\n\n{listing}")
     del sys.argv[0]
+    for package in ("gmbl", "gresp"):  # as an install does, and as the peers have it
+        compileall.compile_dir(Path(__file__).parents[2] / package, quiet=1)
     importlib.import_module(f"tests.benchmarks.{sys.argv[0]}").main()

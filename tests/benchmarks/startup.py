@@ -1,9 +1,8 @@
 """Start-up: whole processes, against Python importing the one library that each needs."""
 
-import compileall
 import sys
 
-from tests.benchmarks.common import ROOT, Comparison, print_comparisons, run_process, script
+from tests.benchmarks.common import Comparison, print_comparisons, run_process, script
 
 ROUNDS = 15
 PREDICT = ["predict", "datafiles/arm.mbl", "--gmstring", "L70:{9}", "--query", "0 0 0 0 0 0"]
@@ -25,7 +24,6 @@ def compare(work, words, module):
 
 
 def comparisons():
-    compileall.compile_dir(ROOT / "gmbl", quiet=1)  # as an install does
     return [
         compare("`gmbl help`", ["help"], "click"),
         compare("`predict`, one query, 500 rows", PREDICT, "numpy"),

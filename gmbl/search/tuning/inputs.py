@@ -14,6 +14,7 @@ from gmbl.search.tuning.sample import Sample
 
 _MOST_SCREENED = 128  # of more inputs, those that tell most by themselves are screened
 _FEW = 24  # up to so many inputs, each is tried without
+_HANDFUL = 3  # so few inputs need no screen if each is clearly related to the output
 _ROUNDS = 4
 _BINS = 8
 _ROWS_AN_INPUT = 30
@@ -25,6 +26,10 @@ def choose_inputs(sample: Sample, most: int, pace: Pace, seed: int) -> list[int]
     random = np.random.default_rng(seed)
     targets, importances = standardised(sample, Member(()))
     kept = sample.varying if most and targets.any() else []
+    if len(kept) <= min(most, _HANDFUL):
+        strength = {index: _association(sample, index, targets) for index in kept}
+        if all(value > _CLEAR_ASSOCIATION for value in strength.values()):
+            return sorted(kept, key=lambda index: -strength[index])
     if len(kept) > _MOST_SCREENED:
         kept = sorted(kept, key=lambda index: -_association(sample, index, targets))
         kept = kept[:_MOST_SCREENED]
