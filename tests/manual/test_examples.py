@@ -3,7 +3,8 @@
 In a `console` block each `$ command` must exit with 0, or as its `# exits N` says. The lines
 shown under it must be among its output on a terminal, in order. White space is free, and `...`
 matches anything. The `python` blocks of a page share one namespace. Other blocks are not run,
-nor is one below `<!-- needs: MODULE -->` if that module is absent.
+nor is one below `<!-- needs: MODULE -->` if that module is absent. A search's figures differ
+a little between processors, so below `<!-- roughly -->` numbers need only agree within 3%.
 """
 
 import os
@@ -24,6 +25,7 @@ from gmbl.cli.shell import output
 from tests.manual.pages import PAGES, ROOT, page_id, tokens
 
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*(?:.*<<-? *['\"]?(\w+)['\"]?(?s:.*?)\n\2$|.*))\n", re.M)
+NUMBER = r"\d+(?:\.\d+)?"
 QUOTED = re.compile(r"""'[^']*'|"[^"$`]*\"""")
 
 
@@ -33,7 +35,7 @@ def blocks(page):
         needed = before.type == "html_block" and re.search(r"needs: (\w+)", before.content)
         runnable = token.type == "fence" and token.info in ("console", "python")
         if runnable and (not needed or find_spec(needed[1])):
-            yield token
+            yield token, 0.03 if "<!-- roughly -->" in before.content else 0
 
 
 def run(command):
@@ -63,26 +65,32 @@ def run(command):
     return result.exit_code, result.stderr if target else result.output
 
 
-def first_absent(shown, printed):
+def first_absent(shown, printed, tolerance):
     """The first shown line that does not follow the earlier ones in what was printed."""
     rest = " ".join(printed.split())
     for line in shown.splitlines():
         pattern = ".*?".join(map(re.escape, " ".join(line.split()).split("...")))
+        numbers = [float(each) for each in re.findall(NUMBER, line)] if tolerance else []
+        if tolerance:
+            pattern = re.sub(r"\d+(\\\.\d+)?", lambda _: f"({NUMBER})", pattern)
         if line.strip():
-            if not (match := re.search(rf"(?<!\S){pattern}(?!\S)", rest)):
+            for match in re.finditer(rf"(?<!\S){pattern}(?!\S)", rest):
+                if [*map(float, match.groups())] == pytest.approx(numbers, rel=tolerance):
+                    break
+            else:
                 return line
             rest = rest[match.end() :]
     return None
 
 
-def check_console(text):
+def check_console(text, tolerance=0):
     preamble, *parts = COMMAND.split(text)
     assert not preamble.strip(), "a console block starts with `$ `"
     for command, shown in zip(parts[::3], parts[2::3], strict=True):
         wanted = re.search(r"# exits (\d+)", command)
         code, printed = run(command)
         assert code == (int(wanted[1]) if wanted else 0), f"$ {command}\n{printed}"
-        absent = first_absent(shown, printed)
+        absent = first_absent(shown, printed, tolerance)
         assert absent is None, f"$ {command}\n{printed}"
 
 
@@ -91,9 +99,9 @@ def test_examples_run_and_print_what_they_show(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "datafiles", tmp_path / "datafiles")
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
-    for block in blocks(page):
+    for block, tolerance in blocks(page):
         if block.info == "console":
-            check_console(block.content)
+            check_console(block.content, tolerance)
         else:
             at_its_line = "\n" * (block.map[0] + 1) + block.content
             exec(compile(at_its_line, str(page), "exec"), namespace)
@@ -106,3 +114,9 @@ def test_examples_run_and_print_what_they_show(page, tmp_path, monkeypatch):
 def test_a_wrong_example_is_caught(block):
     with pytest.raises(AssertionError):
         check_console(block)
+
+
+def test_rough_figures_are_compared_too():
+    check_console("$ echo rmse 101.5\nrmse 100\n", 0.03)
+    with pytest.raises(AssertionError):
+        check_console("$ echo rmse 105\nrmse 100\n", 0.03)
