@@ -279,3 +279,9 @@ def test_a_final_tuning_that_goes_astray_gives_way_to_a_folds(monkeypatch):
 
     monkeypatch.setattr(contest, "tune_member", astray_on_all_rows)
     assert Model.search(Dataset(x, np.sin(9 * x[:, 0]))).loocv().scores[0].r2 > 0.99
+
+
+@pytest.mark.parametrize("y", [[0.0, 1], [0.0, 1, 4, 9], [1.0] * 24 + [2]])
+def test_rows_with_no_error_to_learn_from(y):
+    x = np.random.default_rng(0).random((len(y), 2))
+    assert np.isfinite(Model.search(Dataset(x, y), time=True).predict(x).values).all()

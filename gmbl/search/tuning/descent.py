@@ -81,7 +81,8 @@ def descend(
         points = parameters.points()
         bend = BENDS[objective.sample.loss] * square**0.5
         slopes = slopes_at(objective, parameters, points, rows, bend)
-        square += max(1 / step, 0.2) * (float(np.mean(slopes.errors**2)) + 1e-30 - square)
+        square += max(1 / step, 0.2) * (float(np.mean(slopes.errors**2)) - square)
+        square = max(square, 1e-30)  # a batch may have no error at all
         if 3 * step > 2 * pace.steps:
             sensitivity += np.abs(slopes.by_queries).sum(axis=0)
         slopes.by_points[:, rows] += slopes.by_queries.T
