@@ -1,5 +1,6 @@
 """A file of many blocks reads as it would in one."""
 
+import gc
 import tracemalloc
 
 import numpy as np
@@ -63,8 +64,10 @@ def test_a_numeric_file_is_held_once(save, monkeypatch):
     monkeypatch.setattr(reader, "_BLOCK_BYTES", 20_000)
     rows = 90_000
     path = save("a,b,y\n" + "\n".join(lines() * (rows // len(VALUES))))
+    Dataset.load(path)  # first uses fill caches, and garbage waits: neither is the data set's
     tracemalloc.start()
     data = Dataset.load(path)
+    gc.collect()
     held, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     size = data.x.nbytes + data.y.nbytes
