@@ -98,3 +98,9 @@ def test_a_region_holds_most_of_its_cluster_in_many_columns(gresp):
     )
     (region,) = gresp.json("regions d.csv --count 1")["regions"]
     assert 700 < region["rows"] < 900
+
+
+def test_a_stray_word_gets_no_advice_about_options_that_regions_lacks(gresp):
+    write("d.csv", a=range(20), b=[*range(19), "x"])
+    error = gresp.error("regions d.csv")
+    assert "line 21" in error and "--categorical" not in error
