@@ -53,8 +53,6 @@ def read_points(table: Table, target: str | None, ignore: Sequence[str]) -> Poin
         name, level = target.split("=", 1)
     roles = _roles(table, [] if name is None else [table.index(name)], ignore, level is not None)
     coding = roles._replace(outputs=roles.outputs or roles.inputs[:1])  # it must have an output
-    for position in roles.inputs:  # the coder's own advice on a stray word is for gmbl's options
-        table.columns[position].numbers()
     coded = code_table(table, coding, blank_schema(table, coding), widen=True)
     if len(coded.x) < FEWEST_ROWS:
         raise GmblError(

@@ -46,10 +46,12 @@ def code_table(
     classify: bool = False,
     widen: bool = False,
     new_levels: bool = True,
+    advise: bool = False,
 ) -> Coded:
     """The rows that miss nothing. New classes join the schema, which may have no outputs yet.
 
     With `widen` the ranges grow to hold the rows. Without `new_levels` an unseen level is -1.
+    With `advise`, the error for a stray word names gmbl's options that give a column another role.
     """
     rows = _complete_rows(table, roles, schema)
     inputs, x = [], []
@@ -59,11 +61,11 @@ def code_table(
             values, levels = level_indices(column, rows, part.levels, new_levels)
             part = replace(part, levels=levels, low=0.0, high=max(len(levels) - 1.0, 0.0))
         else:
-            values = _numbers(column, part.kind == "date", advise=not schema.outputs)[rows]
+            values = _numbers(column, part.kind == "date", advise)[rows]
             part = _widened(part, values, column) if widen else part
         inputs.append(part)
         x.append(values)
-    outputs, y = _code_outputs(table, roles, schema.outputs, rows, classify)
+    outputs, y = _code_outputs(table, roles, schema.outputs, rows, classify, advise)
 
     groups = None
     if roles.group is not None:
@@ -105,7 +107,7 @@ def _complete_rows(table: Table, roles: Roles, schema: Schema) -> Rows:
 
 
 def _code_outputs(
-    table: Table, roles: Roles, known: tuple[Output, ...], rows: Rows, classify: bool
+    table: Table, roles: Roles, known: tuple[Output, ...], rows: Rows, classify: bool, advise: bool
 ) -> tuple[tuple[Output, ...], list[Floats]]:
     columns = [table.columns[position] for position in roles.outputs]
     if known and len(columns) != len(known):
@@ -121,7 +123,7 @@ def _code_outputs(
             output = replace(output, classes=classes)
             y += [indices == number for number in range(output.width)]
         else:
-            y.append(_numbers(column, None, advise=not known)[rows])
+            y.append(_numbers(column, None, advise)[rows])
         outputs.append(output)
     return tuple(outputs), y
 

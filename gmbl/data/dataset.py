@@ -205,7 +205,8 @@ class Dataset:
 
     def _learn(self, table: Table, roles: Roles, classify: bool) -> None:
         schema = blank_schema(table, roles)
-        self._adopt(table, roles, code_table(table, roles, schema, classify=classify, widen=True))
+        coded = code_table(table, roles, schema, classify=classify, widen=True, advise=True)
+        self._adopt(table, roles, coded)
         self._classify, self._is_open = classify, len(self) == 0
 
     def _follow(

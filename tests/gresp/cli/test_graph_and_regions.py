@@ -100,7 +100,8 @@ def test_a_region_holds_most_of_its_cluster_in_many_columns(gresp):
     assert 700 < region["rows"] < 900
 
 
-def test_a_stray_word_gets_no_advice_about_options_that_regions_lacks(gresp):
+@pytest.mark.parametrize("options", ["", "--target b"])
+def test_a_stray_word_gets_no_advice_about_options_that_regions_lacks(gresp, options):
     write("d.csv", a=range(20), b=[*range(19), "x"])
-    error = gresp.error("regions d.csv")
+    error = gresp.error(f"regions d.csv {options}")
     assert "line 21" in error and "--categorical" not in error
