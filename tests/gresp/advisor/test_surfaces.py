@@ -117,3 +117,15 @@ def test_only_rounding_is_moved_onto_an_equality():
     space = Space([Factor(name, 0, 1) for name in "abc"], [rule])
     points = Frame(space, np.array([[0.33, 0.33, 0.33], [0.5, 0.5, 0.5]])).runs
     assert points == pytest.approx(np.array([[1 / 3] * 3, [0.5] * 3]))
+
+
+def test_exact_repeats_do_not_decide_the_scale(runs):
+    """A simulator gives the same result for the same settings, which is no further evidence."""
+    x = np.array([(a, b) for a in (0, 0.5, 1) for b in (0, 0.5, 1)])
+    y = -20 * (x[:, 0] - 0.8) ** 2 - 5 * (x[:, 1] - 0.4) ** 2 + 0.1 * np.sin(np.arange(9))
+    repeated = np.append(np.arange(9), np.tile([4, 7], 8))
+    once, again = (
+        Fitted(SQUARE, runs(x[rows], y=y[rows]), ["y"]).responses["y"]
+        for rows in (np.arange(9), repeated)
+    )
+    assert once.warp.side == again.warp.side == 0
