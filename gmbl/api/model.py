@@ -221,16 +221,7 @@ class Model:
         wanted, outputs = level if interval else None, schema.output_slices()
         fits = engine.predict(memory, self.recipe, queries, wanted, gradient, outputs)
         if interval:
-            categories = np.array([part.kind == "category" for part in schema.inputs], bool)
-            categories &= np.array(used_inputs(self.recipe), bool)
-            fits = widened(
-                fits,
-                queries,
-                categories,
-                memory.x,
-                level,
-                lambda points: engine.predict(memory, self.recipe, points).mean,
-            )
+            fits = widened(fits, memory, self.recipe, queries, level)
         winners = choose_classes(memory, schema, self.recipe, queries, fits.mean)
         return Prediction(schema, fits, winners, *self._check(queries, fits.mean))
 

@@ -54,7 +54,7 @@ if TYPE_CHECKING:
 @threads_option
 @data_options
 @scheduler_option
-def search(save: str | None, as_json: bool, **options: Any) -> None:
+def search(as_json: bool, **options: Any) -> None:
     """Choose a model for a datafile, and measure its error.
 
     Reports the best gmstrings, the chosen model, which inputs matter, and the error on rows that
@@ -66,7 +66,7 @@ def search(save: str | None, as_json: bool, **options: Any) -> None:
     """
     from gmbl.model.file import refuse_foreign
 
-    if save:
+    if save := options["save"]:
         refuse_foreign(save)
     start = load_saved(options) if options["model"] is not None else None
     dataset = start.dataset if start else load_dataset(options)
@@ -81,7 +81,7 @@ def search(save: str | None, as_json: bool, **options: Any) -> None:
         if as_json:
             print_json(findings_json(model, model.report) | {"saved": saved})
         else:
-            show_findings(model, model.report, options | {"save": save}, saved)
+            show_findings(model, model.report, options, saved)
     if model.report.interrupted:
         raise KeyboardInterrupt
 

@@ -55,7 +55,6 @@ STYLE: Any = {
     "axes.formatter.use_mathtext": False,
     "svg.fonttype": "none",
     "svg.hashsalt": "gmbl",
-    "date.converter": "concise",
     "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,

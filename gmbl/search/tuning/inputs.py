@@ -27,12 +27,11 @@ def choose_inputs(sample: Sample, most: int, pace: Pace, seed: int) -> list[int]
     targets, importances = standardised(sample, Member(()))
     kept = sample.varying if most and targets.any() else []
     if len(kept) <= min(most, _HANDFUL):
-        strength = {index: _association(sample, index, targets) for index in kept}
-        if all(value > _CLEAR_ASSOCIATION for value in strength.values()):
-            return sorted(kept, key=lambda index: -strength[index])
+        _, related = _by_association(sample, kept, targets)
+        if len(related) == len(kept):
+            return related
     if len(kept) > _MOST_SCREENED:
-        kept = sorted(kept, key=lambda index: -_association(sample, index, targets))
-        kept = kept[:_MOST_SCREENED]
+        kept = _by_association(sample, kept, targets)[0][:_MOST_SCREENED]
     price = math.log(max(len(kept), 1))  # of an input, in log likelihood times 2
     for left in reversed(range(_ROUNDS)):
         if len(kept) <= 1:
@@ -53,11 +52,18 @@ def _with_doubtful(sample: Sample, kept: list[int], targets: Floats) -> list[int
     count, few_rows = len(sample.varying), len(sample) < _ROWS_AN_INPUT * len(sample.varying)
     if 2 * len(kept) <= count and not few_rows:
         return kept
-    strength = {i: _association(sample, i, targets) for i in sample.varying if i not in kept}
-    spare = sorted(strength, key=lambda index: -strength[index])
-    related = [index for index in spare if strength[index] > _CLEAR_ASSOCIATION]
+    spare, related = _by_association(sample, [i for i in sample.varying if i not in kept], targets)
     nearly_all = few_rows and len(kept) + len(related) > 0.75 * count
     return (kept + (spare if nearly_all else related))[:_MOST_SCREENED]
+
+
+def _by_association(
+    sample: Sample, inputs: list[int], targets: Floats
+) -> tuple[list[int], list[int]]:
+    """The inputs, the strongest first, and those of them that are clearly related to the output."""
+    strength = {index: _association(sample, index, targets) for index in inputs}
+    ranked = sorted(inputs, key=lambda index: -strength[index])
+    return ranked, [index for index in ranked if strength[index] > _CLEAR_ASSOCIATION]
 
 
 def _association(sample: Sample, index: int, targets: Floats) -> float:
