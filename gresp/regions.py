@@ -7,12 +7,11 @@ from statistics import NormalDist
 
 from gmbl.arrays import Bools, Floats
 from gmbl.data.coding import blank_schema, code_table
-from gmbl.data.notices import reading_notices
-from gmbl.data.roles import Roles, reason_to_ignore
+from gmbl.data.roles import Roles, reason_to_ignore, refuse_totals
 from gmbl.data.schema import Input, Output
+from gmbl.data.summary import reading_notices
 from gmbl.data.table import Table
 from gmbl.data.text import count, find_name, listed, quoted
-from gmbl.data.totals import refuse_totals
 from gmbl.errors import GmblError
 from gresp.kernelml.region_estimator import DensityFactorization
 

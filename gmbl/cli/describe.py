@@ -6,12 +6,11 @@ from gmbl.cli.loading import load_dataset
 from gmbl.cli.options import data_options, group_option
 from gmbl.cli.shell import output
 from gmbl.cli.shell.command import command
-from gmbl.cli.shell.options import json_option
-from gmbl.cli.shell.table import Cell
-from gmbl.data.text import listed
+from gmbl.cli.shell.parameters import json_option
+from gmbl.data.text import Cell, listed
 
 if TYPE_CHECKING:
-    from gmbl.data.describe import ColumnSummary
+    from gmbl.data.summary import ColumnSummary
 
 
 @command
@@ -37,7 +36,7 @@ def describe(as_json: bool, **options: Any) -> None:
 
 
 def _row(column: ColumnSummary) -> list[Cell]:
-    from gmbl.data.dates import format_date
+    from gmbl.data.cells import format_date
 
     figures: list[Cell] = [column.low, column.high, column.mean, column.spread]
     # In CSV a column holds one kind of value, so there dates stay seconds.

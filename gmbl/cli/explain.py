@@ -7,9 +7,8 @@ import gmbl
 from gmbl.cli.loading import Options, load_dataset, load_saved, overrides
 from gmbl.cli.options import override_options, reading_options
 from gmbl.cli.shell.command import command
-from gmbl.cli.shell.options import json_option
 from gmbl.cli.shell.output import print_json, say
-from gmbl.cli.shell.paths import InputFile
+from gmbl.cli.shell.parameters import InputFile, json_option
 
 
 @command

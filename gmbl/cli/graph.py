@@ -3,7 +3,8 @@ from typing import Any
 from gmbl.cli.loading import load_model
 from gmbl.cli.options import data_options, group_option, model_options
 from gmbl.cli.shell.command import command
-from gmbl.cli.shell.drawing import out_option, show_chart
+from gmbl.cli.shell.output import show_chart
+from gmbl.cli.shell.parameters import out_option
 
 
 @command

@@ -6,8 +6,8 @@ from gmbl.cli.loading import load_model
 from gmbl.cli.options import data_options, group_option, model_options, residuals_option
 from gmbl.cli.scoring import report_evaluation, show_evaluation
 from gmbl.cli.shell.command import command
-from gmbl.cli.shell.options import Count, json_option, scheduler_option
 from gmbl.cli.shell.output import say
+from gmbl.cli.shell.parameters import Count, json_option, scheduler_option
 
 
 @command

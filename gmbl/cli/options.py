@@ -2,8 +2,15 @@
 
 import click
 
-from gmbl.cli.shell.options import Count, encoding_option, seed_option, threads_option, together
-from gmbl.cli.shell.paths import InputFile, OutputFile
+from gmbl.cli.shell.parameters import (
+    Count,
+    InputFile,
+    OutputFile,
+    encoding_option,
+    seed_option,
+    threads_option,
+    together,
+)
 
 
 def _scales(

@@ -6,8 +6,8 @@ import click
 from gmbl.cli.asking import free_name, load_with_queries
 from gmbl.cli.options import data_options, model_options, query_options
 from gmbl.cli.shell.command import command
-from gmbl.cli.shell.options import Number, scheduler_option
 from gmbl.cli.shell.output import RowPrinter, notices
+from gmbl.cli.shell.parameters import Number, scheduler_option
 
 NOT_ALL_OK = 3
 

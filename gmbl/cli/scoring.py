@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from gmbl.cli.shell.output import RowPrinter, heading, notices, print_json, say, show_table
-from gmbl.cli.shell.table import Cell
-from gmbl.data.text import count
+from gmbl.data.text import Cell, count
 
 if TYPE_CHECKING:
     from gmbl import Dataset
@@ -66,7 +65,7 @@ def show_evaluation(title: str, evaluation: Evaluation) -> None:
 
 
 def _write_residuals(path: str, dataset: Dataset, evaluation: Evaluation) -> None:
-    from gmbl.data.writer import format_columns, format_header
+    from gmbl.data.write import format_columns, format_header
     from gmbl.files import replace_atomically
 
     parts = _residual_parts(dataset, evaluation)

@@ -10,16 +10,17 @@ from gmbl.cli.findings import findings_json, show_findings
 from gmbl.cli.loading import load_dataset, load_saved
 from gmbl.cli.options import data_options, group_option
 from gmbl.cli.shell.command import command
-from gmbl.cli.shell.options import (
+from gmbl.cli.shell.output import notices, print_json
+from gmbl.cli.shell.parameters import (
     Count,
+    InputFile,
     Number,
+    OutputFile,
     json_option,
     scheduler_option,
     seed_option,
     threads_option,
 )
-from gmbl.cli.shell.output import notices, print_json
-from gmbl.cli.shell.paths import InputFile, OutputFile
 
 if TYPE_CHECKING:
     from gmbl import Model

@@ -8,9 +8,8 @@ from gmbl.cli.loading import load_model
 from gmbl.cli.options import data_options, model_options, residuals_option
 from gmbl.cli.scoring import report_evaluation, show_evaluation
 from gmbl.cli.shell.command import command
-from gmbl.cli.shell.options import json_option, scheduler_option
 from gmbl.cli.shell.output import heading, info, notices, show_table
-from gmbl.cli.shell.paths import InputFile
+from gmbl.cli.shell.parameters import InputFile, json_option, scheduler_option
 
 if TYPE_CHECKING:
     from gmbl import Dataset

@@ -7,23 +7,31 @@ from typing import Any
 
 import numpy as np
 
-from gmbl.arrays import Floats, Ints
+from gmbl.arrays import Floats, Growing, Ints
 from gmbl.data.coding import Coded, blank_schema, code_queries, code_table
 from gmbl.data.copies import copy_groups
-from gmbl.data.describe import ColumnSummary, describe, summary_line
-from gmbl.data.examples import decode, examples_for, new_examples
-from gmbl.data.frames import make_table, split_columns
-from gmbl.data.growth import Growing
-from gmbl.data.matching import match_inputs, match_roles, with_names
-from gmbl.data.notices import missing_columns, reading_notices
-from gmbl.data.ours import own_columns
-from gmbl.data.reader import read_table
-from gmbl.data.roles import Key, Roles, choose_roles
+from gmbl.data.frames import decode, examples_for, make_table, new_examples, split_columns
+from gmbl.data.read import read_table
+from gmbl.data.roles import (
+    Key,
+    Roles,
+    choose_roles,
+    match_inputs,
+    match_roles,
+    own_columns,
+    refuse_totals,
+    with_names,
+)
 from gmbl.data.schema import Schema
-from gmbl.data.storage import Codes
-from gmbl.data.table import Table
+from gmbl.data.summary import (
+    ColumnSummary,
+    describe,
+    missing_columns,
+    reading_notices,
+    summary_line,
+)
+from gmbl.data.table import Codes, Table
 from gmbl.data.text import Cell
-from gmbl.data.totals import refuse_totals
 from gmbl.errors import GmblError
 from gmbl.files import FilePath
 

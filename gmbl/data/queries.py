@@ -7,20 +7,15 @@ from itertools import chain
 import numpy as np
 
 from gmbl.arrays import Floats
-from gmbl.data.coding import code_queries
-from gmbl.data.column import Origin
-from gmbl.data.dialect import WHITE_SPACE, Notation
-from gmbl.data.levels import are_words
-from gmbl.data.lines import open_lines
-from gmbl.data.matching import all_names, match_inputs
-from gmbl.data.notices import dropped_units, near_twins
-from gmbl.data.ours import own_columns
-from gmbl.data.reader import Reader
-from gmbl.data.records import split_records
+from gmbl.data.cells import Notation
+from gmbl.data.coding import are_words, code_queries
+from gmbl.data.formats.delimited import Reader
+from gmbl.data.formats.records import open_lines, split_records
+from gmbl.data.roles import all_names, match_inputs, own_columns
 from gmbl.data.schema import Schema
-from gmbl.data.storage import Collector
-from gmbl.data.table import Table
-from gmbl.data.text import Cell, find_name, quoted, tidy
+from gmbl.data.summary import dropped_units, near_twins
+from gmbl.data.table import Collector, Origin, Table
+from gmbl.data.text import WHITE_SPACE, Cell, find_name, quoted, tidy
 from gmbl.errors import GmblError
 from gmbl.files import FilePath
 

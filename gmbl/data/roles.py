@@ -1,14 +1,17 @@
-"""Which columns of a table are inputs, which are outputs, and why the rest are neither."""
+"""Which columns of a table are inputs, which are outputs, and why the rest are neither.
+
+A new table gets its roles from the options, its format comment and our own choices, in that order.
+Under a schema the roles are given, and its columns are found by name, or else by position.
+"""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from gmbl.data.column import Column
-from gmbl.data.ours import own_columns
-from gmbl.data.table import Table
+from gmbl.data.schema import Schema
+from gmbl.data.table import Column, Table
 from gmbl.data.text import count, listed, name_key, quoted
 from gmbl.errors import GmblError
 
@@ -17,6 +20,9 @@ Key = str | int
 WRITTEN_BY_US = "from an earlier prediction"
 _MOST_MISSING = 0.3
 _INDEX_NAMES = {"", "#", "rownames", "row.names", "unnamed: 0"}
+_BESIDE_PREDICTION = ("_low", "_high", "_mean_low", "_mean_high", "_noise")
+_SUMS = {"total", "totals", "grand total", "sum", "summe", "gesamt"}
+_MEANS = {"mean", "average", "mittelwert"}
 
 
 class Roles(NamedTuple):
@@ -139,3 +145,145 @@ def _labels_rows(column: Column) -> bool:
         return False
     codes, levels = column.labels()
     return len(levels) > max(20, np.count_nonzero(codes >= 0) / 2)
+
+
+def own_columns(table: Table, outputs: Collection[str] = ()) -> set[int]:
+    """The columns that a prediction of ours added.
+
+    Y_pred is one only if Y is in the table or among `outputs`; the others follow a Y_pred.
+    """
+    keys = [name.casefold() for name in table.names]
+    predicted = {*keys, *(name.casefold() for name in outputs)}
+    found = set()
+    for prediction, key in enumerate(keys):
+        if not key.endswith("_pred"):
+            continue
+        output = key.removesuffix("_pred")
+        if output in predicted:
+            found.add(prediction)
+        names = {output + suffix for suffix in _BESIDE_PREDICTION} | {"status"}
+        later = range(prediction + 1, len(keys))
+        found |= {p for p in later if keys[p] in names or keys[p].startswith(f"d{output}/d")}
+        shares = {p for p in later if keys[p].startswith("p_")}
+        classes = table.columns[prediction].labels()[1] if shares else []
+        # A pressure p_in is no probability, unless something was predicted to be "in".
+        if any(keys[p].endswith(f"_{name.casefold()}") for p in shares for name in classes[:1]):
+            found |= shares
+    return found
+
+
+def all_names(schema: Schema) -> list[str]:
+    """The columns of the data, in their order there."""
+    return list(schema.columns) or [part.name for part in schema.inputs + schema.outputs]
+
+
+def match_inputs(
+    table: Table, schema: Schema, used: Sequence[bool] | None, whole_rows: bool = False
+) -> list[int | None]:
+    """Each input's position among the queries' columns. One that is not `used` may be absent.
+
+    With `whole_rows`, unnamed columns may also be all those of the data.
+    """
+    inputs, everything = [part.name for part in schema.inputs], all_names(schema)
+    positions = _by_name(table, inputs)
+    is_unnamed = everything == [f"x{number}" for number in range(1, len(everything) + 1)]
+    if table.has_header and not (is_unnamed and all(p is None for p in positions)):
+        for index, position in enumerate(positions):
+            if position is None and (used is None or used[index]):
+                raise _absent(table, inputs[index])
+        return positions
+    width = len(table.columns)
+    forms = [inputs]
+    if whole_rows:
+        outputs = {output.name for output in schema.outputs}
+        forms += [everything, [name for name in everything if name not in outputs]]
+        if width == len(everything) + 1 and table.columns[-1].kind == "empty":
+            width -= 1
+    for names in forms:
+        if len(names) == width:
+            return [names.index(name) for name in inputs]
+    where = table.origin.where(0) if len(table) and table.origin.is_file else table.source
+    raise GmblError(
+        f"{where}: expected {count(len(inputs), 'value')} in a row ({listed(inputs)})"
+        + f", or all {len(everything)} columns of the data" * whole_rows
+        + f", but found {width}."
+    )
+
+
+def match_roles(table: Table, schema: Schema, group: Key | None) -> tuple[Table, Roles]:
+    """The roles that the schema gives the table, whose columns take its names if they have none."""
+    table = with_names(table, schema)
+    names = [part.name for part in schema.inputs]
+    for output in schema.outputs:
+        is_spread = output.classes and table.find(output.name) is None
+        is_spread = is_spread and None not in _by_name(table, output.classes)
+        names += output.classes if is_spread else [output.name]
+    positions = []
+    for name, position in zip(names, _by_name(table, names), strict=True):
+        if position is None:
+            raise _absent(table, name)
+        positions.append(position)
+    grouping = None if group is None else table.index(group)
+    rest = sorted(set(range(len(table.columns))) - {*positions, grouping})
+    inputs, outputs = positions[: len(schema.inputs)], positions[len(schema.inputs) :]
+    return table, Roles(inputs, outputs, dict.fromkeys(rest, ""), set(), grouping)
+
+
+def with_names(table: Table, schema: Schema) -> Table:
+    if table.has_header:
+        return table
+    everything = all_names(schema)
+    needed = {part.name for part in schema.inputs + schema.outputs}
+    for names in (everything, [name for name in everything if name in needed]):
+        if len(names) == len(table.columns):
+            stored = [column.stored for column in table.columns]
+            return Table(names, stored, table.origin, table.dialect, notices=table.notices)
+    raise GmblError(
+        f"{table.source} has {count(len(table.columns), 'column')} and no header, but the model "
+        f"is for {len(everything)}: {listed(everything)}. Give a file with those columns."
+    )
+
+
+def _by_name(table: Table, names: Sequence[str]) -> list[int | None]:
+    """Where T and t are both wanted, neither stands in for the other."""
+    exact = {name: position for position, name in enumerate(table.names)}
+    taken = {exact[name] for name in names if name in exact}
+    loose = {name: table.find(name) for name in names if name not in exact}
+    return [
+        exact.get(name, None if loose.get(name) in taken else loose.get(name)) for name in names
+    ]
+
+
+def _absent(table: Table, name: str) -> GmblError:
+    return GmblError(
+        f"{table.source} has no column {name}, which the model needs. Its columns are "
+        f"{listed(table.names)}. Add or rename the column."
+    )
+
+
+def refuse_totals(table: Table) -> None:
+    """Raise if the last row is labelled as a sum or a mean of the others, and is one."""
+    last = len(table) - 1
+    for column in table.columns[:3] if last >= 2 else []:
+        label, words = column.stored.text(last), column.stored.words
+        key = label.lower().rstrip(":")
+        is_label = key in _SUMS | _MEANS and column.stored.word_counts()[words.index(label)] == 1
+        if is_label and _sums_up(table, key in _MEANS):
+            raise GmblError(
+                f"{table.origin.where(last)}: the row {quoted(label)} sums up the rows above it, "
+                "and is no measurement. Delete it."
+            )
+
+
+def _sums_up(table: Table, is_mean: bool) -> bool:
+    agrees = []
+    for column in table.columns:
+        values = column.stored.fill(column.spelling.numbers.values(table.dialect.decimal == "."))
+        above = values[:-1][np.isfinite(values[:-1])]
+        if len(above) and np.isfinite(values[-1]):
+            with np.errstate(all="ignore"):
+                agrees.append(
+                    np.isclose(values[-1], above.mean() if is_mean else above.sum(), 1e-3, 0)
+                )
+    # A level called "average" may well be near the mean in one column.
+    return len(agrees) > 1 and all(agrees) if is_mean else any(agrees)

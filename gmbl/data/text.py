@@ -1,8 +1,12 @@
-"""Users' text: names and labels, and how they stay harmless wherever they are shown or written."""
+"""Users' text: names and labels, and how they stay harmless wherever they are shown or written.
+
+Help needs this module, so it must not import numpy.
+"""
 
 import re
 import unicodedata
 from collections.abc import Sequence
+from typing import NamedTuple
 
 Cell = float | str | None
 
@@ -17,6 +21,22 @@ _MISSING_AMONG_NUMBERS = frozenset({"fail", "na", "n/a", "n.a.", "nan", "-nan", 
 _CONTROL = r"[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 _NUMERIC = re.compile(r"[+-]?\.?\d[\d.,:/eET +-]*")
 _NUMBER = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?")
+
+
+WHITE_SPACE = " "
+
+
+class Dialect(NamedTuple):
+    """How a text file spells its rows."""
+
+    separator: str = ","
+    decimal: str = "."
+    line_end: str = "\n"
+    encoding: str = "utf-8"
+    padding: int = 0  # Empty cells that end every row.
+
+
+CSV = Dialect()
 
 
 def plain(text: str) -> str:
@@ -49,6 +69,11 @@ def count(number: int, noun: str) -> str:
 def format_number(value: float) -> str:
     """The shortest text that reads back to the same value."""
     return repr(float(value)).removesuffix(".0")
+
+
+def is_identifier(word: str) -> bool:
+    """Whether these are digits that a float would not give back, such as 007."""
+    return word.isdecimal() and repr(float(word)) != word + ".0"
 
 
 def is_missing_number(text: str) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gmbl.cli.shell import output
-from gmbl.cli.shell.table import format_number
+from gmbl.cli.shell.output import format_number
 from gresp import advisor
 from gresp.goals import Goal
 from gresp.runs.problem import Problem

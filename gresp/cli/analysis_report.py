@@ -2,8 +2,7 @@
 
 import math
 
-from gmbl.cli.shell.output import heading, say, show_table
-from gmbl.cli.shell.table import format_number
+from gmbl.cli.shell.output import format_number, heading, say, show_table
 from gresp.analysis.regression import SIGNIFICANCE
 from gresp.analysis.summary import Summary
 from gresp.cli.wording import rounded, settings_text, span_text

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from gmbl.cli.shell import output
 from gmbl.cli.shell.command import command
-from gmbl.cli.shell.options import json_option
+from gmbl.cli.shell.parameters import json_option
 from gresp.cli.options import runs_argument, study_options
 
 if TYPE_CHECKING:

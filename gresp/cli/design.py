@@ -9,7 +9,7 @@ import click
 
 from gmbl.cli.shell import output
 from gmbl.cli.shell.command import command
-from gmbl.cli.shell.options import Count, seed_option
+from gmbl.cli.shell.parameters import Count, seed_option
 from gmbl.errors import GmblError
 from gresp.cli.options import runs_argument, study_options
 
@@ -49,8 +49,7 @@ def design(
     """
     import numpy as np
 
-    from gmbl.data.dialect import CSV, Dialect
-    from gmbl.data.text import count
+    from gmbl.data.text import CSV, Dialect, count
     from gresp import designs
     from gresp.cli.loading import create_runs, draft_problem
     from gresp.cli.rows import print_runs

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from gmbl.cli.shell.command import command
-from gmbl.cli.shell.drawing import out_option, show_chart
+from gmbl.cli.shell.output import show_chart
+from gmbl.cli.shell.parameters import out_option
 from gresp.cli.options import advisor_options, runs_argument, study_options
 
 if TYPE_CHECKING:

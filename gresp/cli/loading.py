@@ -4,10 +4,9 @@ import os
 from collections.abc import Sequence
 
 from gmbl.cli.shell import output
-from gmbl.data.dialect import Dialect
-from gmbl.data.reader import read_table
+from gmbl.data.read import read_table
 from gmbl.data.table import Table
-from gmbl.data.text import count
+from gmbl.data.text import Dialect, count
 from gmbl.errors import GmblError
 from gresp.runs.claims import under_way
 from gresp.runs.notebook import Notebook

@@ -3,7 +3,7 @@
 import click
 
 from gmbl.cli.shell import output
-from gmbl.data.reader import read_table
+from gmbl.data.read import read_table
 from gmbl.data.text import count
 from gresp.advisor import Options
 from gresp.cli.advice import inferred_limits

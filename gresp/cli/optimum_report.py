@@ -4,8 +4,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from gmbl.cli.shell import output
-from gmbl.cli.shell.output import heading, say, show_table
-from gmbl.cli.shell.table import format_number
+from gmbl.cli.shell.output import format_number, heading, say, show_table
 from gresp import advisor
 from gresp.cli.advice import goal_json, inferred_limits
 from gresp.cli.wording import rounded, settings_text, span_text

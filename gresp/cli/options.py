@@ -6,8 +6,15 @@ from typing import Any
 
 import click
 
-from gmbl.cli.shell.options import Count, Decorator, Number, seed_option, threads_option, together
-from gmbl.cli.shell.paths import InputFile
+from gmbl.cli.shell.parameters import (
+    Count,
+    Decorator,
+    InputFile,
+    Number,
+    seed_option,
+    threads_option,
+    together,
+)
 
 # Named here as well as where they are defined, so that help needs no numpy. A test compares them.
 STRATEGIES = ("auto", "autorsm", "pmax", "iemax", "comax")

@@ -8,12 +8,18 @@ import click
 
 from gmbl.cli.shell import output
 from gmbl.cli.shell.command import command
-from gmbl.cli.shell.options import Count, Number, encoding_option, json_option, seed_option
-from gmbl.cli.shell.paths import InputFile
+from gmbl.cli.shell.parameters import (
+    Count,
+    InputFile,
+    Number,
+    encoding_option,
+    json_option,
+    seed_option,
+)
 
 if TYPE_CHECKING:
-    from gmbl.cli.shell.table import Cell
     from gmbl.data.schema import Input
+    from gmbl.data.text import Cell
     from gresp.regions import Points, Region
 
 
@@ -63,7 +69,7 @@ def regions(
     """
     if low and target is None:
         raise click.UsageError("--low needs a --target.")
-    from gmbl.data.reader import read_table
+    from gmbl.data.read import read_table
     from gresp.regions import doubts, find_regions, read_points
 
     points = read_points(read_table(data, encoding), target, ignore)
@@ -105,6 +111,6 @@ def _print_regions(points: Points, found: list[Region]) -> None:
 
 
 def _cell(column: Input, value: float) -> Cell:
-    from gmbl.data.dates import format_date
+    from gmbl.data.cells import format_date
 
     return format_date(value) if column.kind == "date" else float(value)

@@ -8,7 +8,7 @@ import click
 
 from gmbl.cli.shell import output
 from gmbl.cli.shell.command import Command
-from gmbl.cli.shell.options import Count, Number, json_option
+from gmbl.cli.shell.parameters import Count, Number, json_option
 from gresp.cli.options import advisor_options, runs_argument, strategy_options, study_options
 
 if TYPE_CHECKING:
@@ -110,7 +110,7 @@ def _start(runs: str, study: Study, words: tuple[str, ...]) -> Problem:
     """Read RUNS or create it, once the study and the command have proved sound."""
     import os
 
-    from gmbl.data.dialect import CSV
+    from gmbl.data.text import CSV
     from gresp.cli.loading import create_runs, draft_problem, keep_study, load_problem
     from gresp.loop.program import check_command
     from gresp.runs.locks import writing

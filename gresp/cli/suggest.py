@@ -9,7 +9,7 @@ import click
 
 from gmbl.cli.shell import output
 from gmbl.cli.shell.command import command
-from gmbl.cli.shell.options import Count, json_option
+from gmbl.cli.shell.parameters import Count, json_option
 from gresp.cli.options import advisor_options, runs_argument, strategy_options, study_options
 
 if TYPE_CHECKING:

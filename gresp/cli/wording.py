@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 
-from gmbl.cli.shell.table import format_number
+from gmbl.cli.shell.output import format_number
 
 
 def rounded(value: float, uncertainty: float) -> str:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gmbl.arrays import Bools, Floats
-from gmbl.data.column import Column, StrayWordError
+from gmbl.data.table import Column, StrayWordError
 from gmbl.data.text import find_name
 from gmbl.errors import GmblError
 from gresp.space import Factor

@@ -7,11 +7,11 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from gmbl.data.dialect import WHITE_SPACE, Dialect
-from gmbl.data.lines import Lines
-from gmbl.data.reader import Reader
+from gmbl.data.formats.delimited import Reader
+from gmbl.data.formats.records import Lines
 from gmbl.data.table import Table
-from gmbl.data.writer import format_cell, format_header
+from gmbl.data.text import WHITE_SPACE, Dialect
+from gmbl.data.write import format_cell, format_header
 from gmbl.errors import GmblError
 from gmbl.files import replace_atomically
 from gresp.runs.problem import Cells

@@ -6,9 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from gmbl.data.column import Column
 from gmbl.data.roles import choose_roles
-from gmbl.data.table import Table
+from gmbl.data.table import Column, Table
 from gmbl.data.text import format_number, listed
 from gmbl.errors import GmblError
 from gresp.study.constraints import parse_constraint

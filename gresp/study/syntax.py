@@ -5,8 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
-from gmbl.data.numerals import is_identifier
-from gmbl.data.text import format_number, tidy
+from gmbl.data.text import format_number, is_identifier, tidy
 from gmbl.errors import GmblError
 
 UNSIGNED_NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"

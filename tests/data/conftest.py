@@ -1,8 +1,8 @@
 import pytest
 
-from gmbl.data import reader
 from gmbl.data.dataset import Dataset
-from gmbl.data.lines import Lines
+from gmbl.data.formats.records import Lines
+from gmbl.data.read import read_table
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def load(save):
 
 @pytest.fixture
 def read(save):
-    return lambda content, **options: reader.read_table(save(content), **options)
+    return lambda content, **options: read_table(save(content), **options)
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from gmbl.data import reader
 from gmbl.data.dataset import Dataset
+from gmbl.data.formats import delimited
 from gmbl.errors import GmblError
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -61,7 +61,7 @@ class TestSmallBlocks:
 
 
 def test_a_numeric_file_is_held_once(save, monkeypatch):
-    monkeypatch.setattr(reader, "_BLOCK_BYTES", 20_000)
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 20_000)
     rows = 90_000
     path = save("a,b,y\n" + "\n".join(lines() * (rows // len(VALUES))))
     Dataset.load(path)  # first uses fill caches, and garbage waits: neither is the data set's

@@ -5,7 +5,7 @@ import calendar
 import numpy as np
 import pytest
 
-from gmbl.data.dates import format_date
+from gmbl.data.cells import format_date
 from gmbl.errors import GmblError
 
 

@@ -5,7 +5,7 @@ import gzip
 import pytest
 
 from gmbl.data.dataset import Dataset
-from gmbl.data.dialect import Dialect
+from gmbl.data.text import Dialect
 from gmbl.errors import GmblError
 
 ROWS = "1.5,-20,3\n2.25,1500,4.5\n3,7,6\n"

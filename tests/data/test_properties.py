@@ -13,9 +13,8 @@ from hypothesis import strategies as st
 
 from gmbl.data import queries
 from gmbl.data.dataset import Dataset
-from gmbl.data.dialect import Dialect
-from gmbl.data.text import plain, tidy
-from gmbl.data.writer import format_columns, format_header, format_row
+from gmbl.data.text import Dialect, plain, tidy
+from gmbl.data.write import format_columns, format_header, format_row
 from gmbl.errors import GmblError
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -14,8 +14,7 @@ from typing import Any, NoReturn
 import click
 
 import gmbl
-from gmbl.cli.shell import manual
-from gmbl.cli.shell.helping import HELPERS, unknown
+from gmbl.cli.shell.manual import HELPERS, topics, unknown
 from gmbl.data.text import plain
 from gmbl.errors import GmblError
 
@@ -58,7 +57,7 @@ class Tool(click.Group):
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section(f"Topics ({self.name} help TOPIC)"):
-            formatter.write_text(", ".join(manual.topics(str(self.name))))
+            formatter.write_text(", ".join(topics(str(self.name))))
 
     def invoke(self, ctx: click.Context) -> None:
         with self._ending_quietly(ctx):

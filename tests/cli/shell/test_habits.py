@@ -10,8 +10,7 @@ from click.testing import CliRunner
 
 from gmbl.cli.shell import output
 from gmbl.cli.shell.command import command
-from gmbl.cli.shell.options import Number, seed_option
-from gmbl.cli.shell.paths import InputFile, OutputFile
+from gmbl.cli.shell.parameters import InputFile, Number, OutputFile, seed_option
 from gmbl.cli.shell.tool import Tool
 from gmbl.errors import GmblError
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gmbl.cli.shell.table import format_number, table_lines
+from gmbl.cli.shell.output import format_number, table_lines
 
 
 def lines(*args):

@@ -1,40 +1,25 @@
-"""Reading a file into a table, in one pass and block by block.
+"""Text with a row a line, read in one pass and block by block.
 
 The first block is kept as typed, and shows which columns hold plain numbers. From then on only
 the values of those are kept, and a block that has nothing else goes straight to `numpy.loadtxt`.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from gmbl.data.column import Origin
-from gmbl.data.dialect import Dialect
-from gmbl.data.growth import Growing
-from gmbl.data.layout import find_layout, is_content
-from gmbl.data.lines import Lines, open_lines
-from gmbl.data.quick import block_of_cells, block_of_numbers, is_plain, plain_numbers
-from gmbl.data.records import split_records
-from gmbl.data.rows import row_cells
-from gmbl.data.storage import Collector
-from gmbl.data.table import Table
+from gmbl.arrays import Floats, Growing
+from gmbl.data.formats.records import Lines, split_records
+from gmbl.data.formats.sniff import find_layout, is_content, row_cells
+from gmbl.data.table import Collector, Column, Origin, Table
+from gmbl.data.text import WHITE_SPACE, Dialect, is_identifier
 from gmbl.errors import GmblError
-from gmbl.files import FilePath
 
 _HEAD_LINES = 8
 _HEAD_BYTES = 1 << 14
 _BLOCK_BYTES = 1 << 18
-
-
-def read_table(source: FilePath, encoding: str = "utf-8") -> Table:
-    """Read a datafile, or standard input for `-`. A header alone is a table of no rows."""
-    with open_lines(source, encoding) as lines:
-        table = Reader(lines).whole()
-    if not table.columns:
-        raise GmblError(f"{table.source} is empty. A datafile has one row of values a line.")
-    return table
 
 
 class Reader:
@@ -102,7 +87,7 @@ class Reader:
     def _find_plain_columns(self) -> None:
         table = self._table()
         self._decimal = table.dialect.decimal
-        self._plain = [is_plain(column, self._decimal) for column in table.columns]
+        self._plain = [_is_plain(column, self._decimal) for column in table.columns]
 
     def _add(self, block: list[str]) -> None:
         first = self._lines.count - len(block) + 1
@@ -110,8 +95,8 @@ class Reader:
         columns: list[Any] | None = None
         if self._plain and not self._empty_lines:
             if all(self._plain):
-                columns = block_of_numbers(block, self._width, separator, self._decimal)
-            columns = columns or block_of_cells(block, self._width, separator)
+                columns = _block_of_numbers(block, self._width, separator, self._decimal)
+            columns = columns or _block_of_cells(block, self._width, separator)
         if columns:
             self._numbers.append(np.arange(first, first + len(block)))
         for position, cells in enumerate(columns or zip(*self._rows(block, first), strict=True)):
@@ -119,7 +104,7 @@ class Reader:
             if isinstance(cells, np.ndarray):
                 collector.values.append(cells)
             elif self._plain and self._plain[position]:
-                collector.add_mixed(plain_numbers(cells, self._decimal), cells)
+                collector.add_mixed(_plain_numbers(cells, self._decimal), cells)
             else:
                 collector.add_words(cells)
 
@@ -154,3 +139,60 @@ def _head(lines: Lines) -> list[str]:
             "UTF-8, or name its encoding, as in --encoding utf-16-le."
         )
     return head
+
+
+def _block_of_numbers(
+    block: list[str], width: int, separator: str, decimal: str
+) -> list[Floats] | None:
+    """The lines as columns, if each one is a row of plain numbers."""
+    if decimal == ",":
+        text = "\n".join(block)
+        if "." in text or separator == ",":
+            return None
+        block = text.replace(",", ".").split("\n")
+    if not block[0].strip():
+        return None  # loadtxt warns of a block with no rows.
+    try:
+        delimiter = None if separator == WHITE_SPACE else separator
+        matrix = np.loadtxt(block, delimiter=delimiter, comments=None, ndmin=2)
+    except ValueError:
+        return None
+    return list(matrix.T) if matrix.shape == (len(block), width) else None
+
+
+def _block_of_cells(block: list[str], width: int, separator: str) -> list[list[str]] | None:
+    """The lines as columns of cells, if each one is a row and nothing is quoted."""
+    text = separator.join(block)
+    if separator == WHITE_SPACE or any(mark in text for mark in '"#%`'):
+        return None
+    blank = separator + " \t"
+    if not all(line.count(separator) == width - 1 and line.strip(blank) for line in block):
+        return None
+    cells = text.split(separator)
+    return [cells[column::width] for column in range(width)]
+
+
+def _is_plain(column: Column, decimal: str) -> bool:
+    """Whether the values alone say all that the cells do."""
+    words = column.stored.words
+    unread = np.isnan(_plain_numbers(words, decimal)) & ~column.spelling.missing
+    return not unread.any() and not any(map(is_identifier, words))
+
+
+def _plain_numbers(cells: Sequence[str], decimal: str) -> Floats:
+    """The cells that are plain numbers, and NaN for the others."""
+    if decimal == ",":
+        cells = ["" if "." in cell else cell.replace(",", ".") for cell in cells]
+    try:
+        if "_" not in "".join(cells):  # Python reads 1_0 as 10.
+            return np.fromiter(map(float, cells), np.float64, len(cells))
+    except ValueError:
+        pass
+    return np.fromiter(map(_float_or_nan, cells), np.float64, len(cells))
+
+
+def _float_or_nan(cell: str) -> float:
+    try:
+        return np.nan if "_" in cell else float(cell)
+    except ValueError:
+        return np.nan

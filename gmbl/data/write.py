@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from gmbl.data.dialect import CSV, WHITE_SPACE, Dialect
-from gmbl.data.numerals import reads_two_ways
-from gmbl.data.text import Cell, format_number, guard, tidy
+from gmbl.data.cells import reads_two_ways
+from gmbl.data.text import CSV, WHITE_SPACE, Cell, Dialect, format_number, guard, tidy
 
 
 def format_header(names: Iterable[str], dialect: Dialect = CSV) -> str:

@@ -1,0 +1,174 @@
+"""Parameter types and options that mean the same in both tools, and the checks on their files."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import click
+
+from gmbl.errors import GmblError
+
+Decorator = Callable[[Any], Any]
+
+
+class _File(click.Path):
+    def __init__(self, allow_dash: bool) -> None:
+        super().__init__(readable=False, allow_dash=allow_dash)
+        self.name = "file"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        # An empty name is most often a shell variable that was never set.
+        if value == "" or (value == "-" and not self.allow_dash):
+            self.fail(f"give the name of a file, not {value!r}.", param, ctx)
+        return super().convert(value, param, ctx)
+
+
+class InputFile(_File):
+    """A file to read. Its reader reports a missing file, so that this exits with 1."""
+
+    def __init__(self, allow_dash: bool = True) -> None:
+        super().__init__(allow_dash)
+
+
+class OutputFile(_File):
+    """A file to replace. `updates` names the one input parameter that may be the same file."""
+
+    def __init__(self, updates: str | None = None, allow_dash: bool = False) -> None:
+        super().__init__(allow_dash)
+        self.updates = updates
+
+
+def check_files(ctx: click.Context, argfiles: Iterable[str]) -> None:
+    """Refuse two readers of standard input, and outputs that are inputs or cannot be written."""
+    given = [(p, ctx.params[p.name]) for p in ctx.command.params if ctx.params.get(p.name or "")]
+    inputs = {param.name: path for param, path in given if isinstance(param.type, InputFile)}
+    if list(inputs.values()).count("-") > 1:
+        raise click.UsageError("Only one file can come from standard input (-).", ctx)
+    for param, path in given:
+        if isinstance(param.type, OutputFile) and path != "-":
+            others = [other for name, other in inputs.items() if name != param.type.updates]
+            _check_output(path, [*others, *argfiles])
+
+
+def _check_output(path: str, inputs: list[str]) -> None:
+    from gmbl.files import refuse_overwrite
+
+    refuse_overwrite(path, inputs)
+    folder = os.path.dirname(path) or "."
+    if os.path.isdir(path):
+        raise GmblError(f"{path} is a folder. Give the name of a file.")
+    if os.path.isfile(path) and any(os.path.samestat(os.stat(path), os.stat(fd)) for fd in (1, 2)):
+        raise GmblError(f"{path} is where this command's own output goes. Choose another file.")
+    if not os.path.isdir(folder):
+        raise GmblError(f"Cannot write {path}: there is no folder {folder}. Create it first.")
+    if not os.access(path if os.path.exists(path) else folder, os.W_OK):
+        raise GmblError(f"Cannot write {path}: permission denied. Choose another place.")
+
+
+class Number(click.ParamType):
+    """A finite number within limits. click's own ranges let `nan` through."""
+
+    name = "number"
+    parse: Callable[[str], float] = float
+
+    def __init__(
+        self,
+        min: float = -math.inf,
+        max: float = math.inf,
+        min_open: bool = False,
+        max_open: bool = False,
+    ) -> None:
+        self.min, self.max, self.min_open, self.max_open = min, max, min_open, max_open
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            number = self.parse(value)
+        except ValueError:
+            number = math.nan
+        if not abs(number) < math.inf:
+            hint = " Use a decimal point." if "," in str(value) and self.parse is float else ""
+            self.fail(f"{value!r} is not a {self.name}.{hint}", param, ctx)
+        if number < self.min or (self.min_open and number == self.min):
+            self.fail(
+                f"it must be {'above' if self.min_open else 'at least'} {self.min}.", param, ctx
+            )
+        if number > self.max or (self.max_open and number == self.max):
+            self.fail(
+                f"it must be {'below' if self.max_open else 'at most'} {self.max}.", param, ctx
+            )
+        return number
+
+
+class Count(Number):
+    name = "whole number"
+    parse = int
+
+
+def remember(ctx: click.Context, param: click.Parameter, value: object) -> None:
+    """The callback of options that act around a command and are not passed to it."""
+    ctx.meta[str(param.name)] = value
+
+
+def together(*decorators: Decorator) -> Decorator:
+    """Several options as one decorator, in the order in which help lists them."""
+
+    def apply(body: Any) -> Any:
+        for decorator in reversed(decorators):
+            body = decorator(body)
+        return body
+
+    return apply
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+
+seed_option = click.option(
+    "--seed",
+    type=Count(0, 2**32 - 1),
+    default=0,
+    metavar="N",
+    help="Seed of all random choices (default 0). The same seed gives the same result.",
+)
+
+encoding_option = click.option(
+    "--encoding",
+    default="utf-8",
+    metavar="NAME",
+    help="Encoding of the datafiles, such as cp1252 or utf-16 (default utf-8).",
+)
+
+threads_option = click.option(
+    "--threads",
+    type=Count(1, 1024),
+    metavar="N",
+    expose_value=False,
+    callback=remember,
+    help="Threads to use (default: one a core). Results do not depend on it.",
+)
+
+scheduler_option = click.option(
+    "--scheduler",
+    metavar="ADDRESS",
+    expose_value=False,
+    callback=remember,
+    help="Do the work on the Dask cluster at this address, such as tcp://127.0.0.1:8786.",
+)
+
+
+def _drawable(ctx: click.Context, param: click.Parameter, path: str | None) -> str | None:
+    if path is not None and not ctx.resilient_parsing:
+        from gmbl.plot.figure import check_drawable
+
+        check_drawable(path)
+    return path
+
+
+out_option = click.option(
+    "--out",
+    type=OutputFile(),
+    callback=_drawable,
+    help="Draw in this .png, .svg or .pdf file, not in the terminal. Needs matplotlib.",
+)

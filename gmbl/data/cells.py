@@ -1,0 +1,248 @@
+"""What the text of a cell stands for: a number, a date, or only itself.
+
+Some text can be read in two ways: 1,234 by its decimal mark, and 01/02/2026 by the order of day and
+month. So each word gets both readings, and the column's other words, then the file's, choose.
+
+Dates are seconds since 1970, and times of day seconds since midnight. A time with no zone counts as
+UTC, so that results do not depend on where they are computed.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from math import isnan, nan
+
+import numpy as np
+
+from gmbl.arrays import Bools, Floats
+from gmbl.data.text import is_missing_number
+
+_PLAIN = r"(?i)[+-]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?|(?a:inf|infinity))"
+_GROUPED = r"[+-]?[1-9]\d{0,2}(?:(?:,\d\d)*,\d{3}|([, '])\d{3}(?:\1\d{3})+|[ ']\d{3})(?:\.\d+)?"
+_FORTRAN = r"[+-]?\d*\.\d+[dD][+-]\d+"
+_TWO_WAYS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_SIGNS = "-+.,\u2212\u2013\uff0d\uff0b"
+
+_LOOKALIKES = str.maketrans(
+    "\u2212\u2013\uff0d\uff0b\uff0e\uff0c\xa0\u202f\u2009\u2019", "---+.,   '"
+)
+_SWAP_MARKS = str.maketrans(".,", ",.")
+
+UNIT_WORD = (
+    r"[kmcnuµMG]?(?:m|g|s|l|L|Pa|N|V|A|W|Wh|J|Hz|mol|bar)[23²³]?"
+    r"|K|C|F|h|d|t|min|sec|deg|degC|rad|rpm|ppm|ppb|psi|dB|in|ft|lb|pcs|EUR|USD|percent"
+    r"|(?i:unit|second|minute|hour|day|year|meter|metre|gram|liter|litre|volt|amp|degree)s?"
+)
+_CURRENCY = "[$€£¥₹]"
+_WITH_UNIT = (
+    rf"(?P<sign>[-+]?)(?P<before>{_CURRENCY}) ?(?P<amount>.+)"
+    rf"|(?P<number>.*\d)(?P<after>\s?(?:[%‰]|°[CF]?|{_CURRENCY})|\s(?:{UNIT_WORD})(?:/\w+)?)"
+)
+
+
+def number_readings(word: str) -> tuple[float, float]:
+    """The word's value if the decimal mark is a point, and if it is a comma. NaN for none."""
+    if not word.strip("0123456789.eE+-"):  # Nearly every cell, so no pattern is tried.
+        try:
+            value = float(word)
+        except ValueError:
+            pass
+        else:
+            if "." not in word:
+                return value, value
+            return value, float(word.replace(".", "")) if reads_two_ways(word) else nan
+    could_be = word[:1].isdigit() or word[:1] in _SIGNS or word[:3].lower() == "inf"
+    if not could_be or word[-1:] in "," or ":" in word:
+        return nan, nan
+    word = word.translate(_LOOKALIKES)
+    return _with_point(word), _with_point(word.translate(_SWAP_MARKS))
+
+
+def _with_point(word: str) -> float:
+    if re.fullmatch(_PLAIN, word):
+        return float(word)
+    if re.fullmatch(_GROUPED, word):
+        return float(re.sub("[, ']", "", word))
+    if re.fullmatch(_FORTRAN, word):
+        return float(word.lower().replace("d", "e"))
+    return nan
+
+
+def is_number(word: str) -> bool:
+    point, comma = number_readings(word)
+    return not (isnan(point) and isnan(comma))
+
+
+def reads_two_ways(word: str) -> bool:
+    return word[-4:-3] in ".," and _TWO_WAYS.fullmatch(word) is not None
+
+
+def split_unit(word: str) -> tuple[str, str]:
+    """The number and the unit of "$5", "5%" or "5 kg"; any other word, and no unit."""
+    could_be = len(word) < 50 and any(map(str.isdigit, word))
+    match = re.fullmatch(_WITH_UNIT, word) if could_be else None
+    if not match:
+        return word, ""
+    number = match["number"] or match["sign"] + match["amount"]
+    return (
+        (number, (match["before"] or match["after"]).strip()) if is_number(number) else (word, "")
+    )
+
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_PLAIN_EPOCH = datetime(1970, 1, 1)
+_MONTHS = "january february march april may june july august september october november december"
+
+# Compiled on first use, by `re`: most files have no dates.
+_CLOCK = (
+    r"(\d{1,2}):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))? ?([ap]m)? ?(?:z|utc|([+-])(\d\d):?(\d\d)?)?"
+)
+_TIME = r"(?:(?:t|,? +)(?P<time>\d.*))?"
+_DAYS = (
+    r"(?P<y>\d{4})(?P<s>[-/.])(?P<m>\d\d?)(?P=s)(?P<d>\d\d?)",
+    r"(?P<d>\d\d?)\. ?(?P<m>\d\d?)\. ?(?P<y>\d{4})",
+    r"(?P<d>\d\d)\.(?P<m>\d\d)\.(?P<y>\d\d)",
+    r"(?P<d>\d\d?)(?P<either>[-/])(?P<m>\d\d?)(?P=either)(?P<y>\d{4}|(?<=/)\d\d)",
+    r"(?P<d>\d\d?)\.?[- ](?P<m>[a-z]{3,9})\.?[- ](?P<y>\d{4}|\d\d)",
+    r"(?P<m>[a-z]{3,9})\.? (?P<d>\d\d?),? (?P<y>\d{4})",
+    r"(?P<y>(?:19|20)\d\d)-(?P<m>\d\d)(?P<d>)",
+)
+
+
+def date_readings(word: str) -> tuple[float, float]:
+    """The word's value if the day comes before the month, and if after. NaN for none."""
+    if not 4 <= len(word) <= 40 or not (
+        word[0].isdigit() or (" " in word and any(map(str.isdigit, word)))
+    ):
+        return nan, nan
+    if word[4:5] == "-" == word[7:8] and word[10:11] in "T " and word[13:14] in ":":
+        with suppress(ValueError):  # The usual case, at a tenth of the cost.
+            moment = datetime.fromisoformat(word)
+            return ((moment - (_EPOCH if moment.tzinfo else _PLAIN_EPOCH)).total_seconds(),) * 2
+    word = word.lower()
+    if ":" in word[:3]:
+        return (_clock(word),) * 2
+    for pattern in _DAYS:
+        if match := re.fullmatch(pattern + _TIME, word):
+            year, month, day = match.group("y", "m", "d")
+            time = _clock(match["time"]) if match["time"] else 0.0
+            value = _midnight(year, month, day or "1") + time
+            either_way = "either" in match.re.groupindex
+            return value, _midnight(year, day, month) + time if either_way else value
+    return nan, nan
+
+
+def _midnight(year: str, month: str, day: str) -> float:
+    if month.isalpha():
+        named = [i for i, name in enumerate(_MONTHS.split(), 1) if name.startswith(month)]
+        month = str(named[0] if named else 0)
+    century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900
+    try:
+        return datetime(century + int(year), int(month), int(day), tzinfo=UTC).timestamp()
+    except ValueError:
+        return nan
+
+
+def _clock(word: str) -> float:
+    match = re.fullmatch(_CLOCK, word)
+    if not match:
+        return nan
+    hours, minutes, seconds, half, sign, zone_hours, zone_minutes = match.groups("0")
+    hour = int(hours) if half == "0" else int(hours) % 12 + 12 * (half == "pm")
+    zone = (int(zone_hours) * 60 + int(zone_minutes)) * (-1 if sign == "-" else 1)
+    return (hour * 60 + int(minutes) - zone) * 60 + float(seconds.replace(",", "."))
+
+
+def is_date(word: str) -> bool:
+    day_first, month_first = date_readings(word)
+    return not (isnan(day_first) and isnan(month_first))
+
+
+def format_date(seconds: float) -> str:
+    """ISO text that reads back to the same value, to the microsecond."""
+    text = (_PLAIN_EPOCH + timedelta(seconds=seconds)).isoformat()
+    if 0 <= seconds < 86_400:
+        return text.removeprefix("1970-01-01T")
+    return text.removesuffix("T00:00:00")
+
+
+@dataclass
+class Notation:
+    """What a file has shown so far about how to read 1,234 and 01/02/2026. None is undecided."""
+
+    separator: str = ","
+    decimal: str | None = None
+    day_first: bool | None = None
+
+    @property
+    def likely_decimal(self) -> str:
+        # Spreadsheets separate by semicolons where the comma is taken.
+        return self.decimal or ("," if self.separator == ";" else ".")
+
+
+class TwoReadings:
+    """Each word's value under two conventions, such as a decimal point and a decimal comma.
+
+    True stands for the first convention, and False for the second.
+    """
+
+    def __init__(self, words: Sequence[str], read: Callable[[str], tuple[float, float]]) -> None:
+        pairs: Floats = np.fromiter(map(read, words), np.dtype((float, 2)), len(words))
+        self._first, self._second = pairs[:, 0], pairs[:, 1]
+        has_first, has_second = ~np.isnan(self._first), ~np.isnan(self._second)
+        self.valid: Bools = has_first | has_second
+        self.ambiguous: Bools = has_first & has_second & (self._first != self._second)
+        # The conventions that some word cannot be read without.
+        self.needs: set[bool] = set(has_first[has_first != has_second].tolist())
+
+    def convention(self, of_file: bool | None) -> bool | None:
+        """A column's own cells decide, if they agree, and then the rest of the file."""
+        if not self.needs:
+            return of_file
+        return next(iter(self.needs)) if len(self.needs) == 1 else None
+
+    def values(self, prefer_first: bool) -> Floats:
+        liked, other = (self._first, self._second) if prefer_first else (self._second, self._first)
+        return np.where(np.isnan(liked), other, liked)
+
+
+class Spelling:
+    """What the distinct words of one column stand for."""
+
+    def __init__(self, words: Sequence[str]) -> None:
+        self._words = words
+        self.missing: Bools = np.array(list(map(is_missing_number, words)), dtype=bool)
+        self.numbers = TwoReadings(words, number_readings)
+        self.unit = ""
+        if words and not self.numbers.valid.any():
+            self._strip_unit()
+
+    @cached_property
+    def dates(self) -> TwoReadings:
+        return TwoReadings(self._words, date_readings)
+
+    def has_decimal_point(self, notation: Notation) -> bool | None:
+        """How to read a word like 1.234, or None if nothing settles that."""
+        if not self.numbers.ambiguous.any():
+            return True
+        words = [self._words[index] for index in np.flatnonzero(self.numbers.ambiguous).tolist()]
+        likely = notation.likely_decimal
+        is_usual = all(likely in word for word in words)
+        # Among commas as separators, one quoted "1,2" elsewhere cannot make 1.234 a thousand.
+        is_shown = notation.decimal is not None and notation.separator != likely
+        return self.numbers.convention(likely == "." if is_usual or is_shown else None)
+
+    def _strip_unit(self) -> None:
+        """If every word is a number with one and the same unit, read the numbers."""
+        bare, unit = [], ""
+        for word, missing in zip(self._words, self.missing, strict=True):
+            if not missing:
+                word, found = split_unit(word)
+                if not found or (unit and found != unit):
+                    return
+                unit = found
+            bare.append(word)
+        self.numbers, self.unit = TwoReadings(bare, number_readings), unit
