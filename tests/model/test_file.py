@@ -32,6 +32,22 @@ def test_version_1_files_open_whole_and_reproduce_their_scores(path, tmp_path):
     assert ModelFile.read(tmp_path / "again.json") == ModelFile.read(path)
 
 
+@pytest.mark.parametrize("path", SAVED, ids=lambda path: path.stem)
+def test_version_1_files_predict_as_their_release_did(path):
+    recorded = json.loads((VERSION1 / "recorded" / "predictions.json").read_text())[path.stem]
+    model, queries = Model.load(path, data_of(path)), np.array(recorded["queries"])
+    found = model.predict_encoded(queries, True, 0.9, True).columns()
+    assert list(found) == list(recorded["columns"])
+    for name, column in recorded["columns"].items():
+        if found[name].dtype == object:
+            assert found[name].tolist() == column
+        else:
+            np.testing.assert_allclose(found[name], np.array(column, float), 1e-5, 1e-9, True, name)
+    near = model.neighbors_encoded(queries, 3)
+    assert near.rows.tolist() == recorded["neighbors"]
+    np.testing.assert_allclose(near.masses, recorded["masses"], rtol=1e-6)
+
+
 @pytest.mark.parametrize(
     "overrides", [{}, {"width": np.inf}, {"neighbors": 12, "width": 0.3, "scales": [2.5, None]}]
 )
