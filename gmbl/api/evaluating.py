@@ -14,7 +14,7 @@ from gmbl.api.status import neighbor_notices
 from gmbl.arrays import Floats, Ints
 from gmbl.data.copies import joined_groups
 from gmbl.data.dataset import Dataset
-from gmbl.engine.fits import Fits
+from gmbl.engine.predictor import Fits
 from gmbl.errors import GmblError
 from gmbl.search.crossval import cross_validate, mean_left_out
 from gmbl.search.scores import score

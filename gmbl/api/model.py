@@ -15,7 +15,7 @@ from gmbl.api.unseen import widened
 from gmbl.arrays import Floats
 from gmbl.data.dataset import Dataset
 from gmbl.engine import api as engine
-from gmbl.engine.memory import Memory
+from gmbl.engine.rows import Rows
 from gmbl.errors import GmblError
 from gmbl.model.gmstring import Gmstring
 from gmbl.model.recipe import as_recipe, used_inputs
@@ -52,7 +52,7 @@ class Model:
         self.metric = "rmse"  # by which models are compared
         self.report: SearchReport | None = None  # of the search that has just found this model
         self.record: SearchRecord | None = None  # the part of a report that is saved
-        self._memory: Memory | None = None
+        self._memory: Rows | None = None
         self._extent = np.outer([np.inf, -np.inf], np.ones(len(dataset.schema.inputs)))
         self.override(neighbors, width, scales)
 
@@ -188,14 +188,14 @@ class Model:
         return neighbor_notices(self.recipe, len(self.dataset)) + newly_varying(self.dataset)
 
     @property
-    def memory(self) -> Memory:
+    def memory(self) -> Rows:
         """The engine's view of the data set, with the rows that were added since the last call."""
         data = self.dataset
         if not len(data):
             raise GmblError("there are no rows to predict from; add some first")
         known = len(self._memory) if self._memory else 0
         if self._memory is None or self._memory.y.shape[1] != data.y.shape[1]:
-            self._memory = Memory(data.x, data.y, data.schema.inputs)
+            self._memory = Rows(data.x, data.y, data.schema.inputs)
         elif known < len(data):
             self._memory.add(data.x[known:], data.y[known:], data.schema.inputs)
         if known < len(data):

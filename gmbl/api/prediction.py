@@ -9,7 +9,7 @@ import numpy as np
 from gmbl.api.status import query_notices
 from gmbl.arrays import Floats, Ints
 from gmbl.data.schema import Output, Schema
-from gmbl.engine.fits import Fits
+from gmbl.engine.predictor import Fits
 from gmbl.errors import GmblError
 from gmbl.search.scores import probabilities
 

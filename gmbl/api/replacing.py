@@ -9,7 +9,7 @@ import numpy as np
 from gmbl.arrays import Floats
 from gmbl.data.dataset import Dataset
 from gmbl.engine import api as engine
-from gmbl.engine.memory import Memory
+from gmbl.engine.rows import Rows
 from gmbl.errors import GmblError
 from gmbl.files import FilePath
 from gmbl.model.file import ModelFile
@@ -46,12 +46,12 @@ def at_least_as_good(model: Model, path: FilePath, hurried: bool) -> bool:
     count = max(_FEWEST_ROWS, (_HURRIED_PAIRS if hurried else _PAIRS) // len(data))
     rows = np.sort(np.random.default_rng(0).permutation(len(data))[:count])
 
-    def losses(dataset: Dataset, memory: Memory, recipe: Recipe) -> Floats:
+    def losses(dataset: Dataset, memory: Rows, recipe: Recipe) -> Floats:
         fitted = engine.leave_out(memory, recipe, rows, data.groups, model.ordered)
         scale = loss_scale(dataset.schema, dataset.y)
         return row_losses(dataset.schema, dataset.y[rows], fitted, model.metric, scale)
 
-    old = losses(theirs, Memory(theirs.x, theirs.y, theirs.schema.inputs), saved.recipe)
+    old = losses(theirs, Rows(theirs.x, theirs.y, theirs.schema.inputs), saved.recipe)
     gains = old - losses(data, model.memory, model.recipe)
     gains = gains[~np.isnan(gains)]
     if not len(gains):

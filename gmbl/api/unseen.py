@@ -8,8 +8,8 @@ import numpy as np
 
 from gmbl.arrays import Floats
 from gmbl.engine import api as engine
-from gmbl.engine.fits import Fits
-from gmbl.engine.memory import Memory
+from gmbl.engine.predictor import Fits
+from gmbl.engine.rows import Rows
 from gmbl.model.recipe import used_inputs
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _LEVELS_TRIED = 32
 
 
-def widened(fits: Fits, memory: Memory, recipe: Recipe, queries: Floats, level: float) -> Fits:
+def widened(fits: Fits, memory: Rows, recipe: Recipe, queries: Floats, level: float) -> Fits:
     """A new level may lie as far from the prediction as the known ones do, so add their scatter."""
     unseen = (queries < 0) & memory.categorical & np.array(used_inputs(recipe), bool)
     if fits.margin is None or fits.mean_margin is None or not unseen.any():

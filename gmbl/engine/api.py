@@ -9,8 +9,8 @@ import numpy as np
 
 from gmbl.arrays import Floats, Ints
 from gmbl.engine import plain
-from gmbl.engine.fits import Fits
-from gmbl.engine.memory import Memory
+from gmbl.engine.predictor import Fits
+from gmbl.engine.rows import Rows
 from gmbl.errors import GmblError
 from gmbl.model.gmstring import Gmstring
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def predict(
-    memory: Memory,
+    memory: Rows,
     recipe: Recipe,
     queries: Floats,
     level: float | None = None,
@@ -41,7 +41,7 @@ def predict(
 
 
 def leave_out(
-    memory: Memory,
+    memory: Rows,
     recipe: Recipe,
     rows: Ints | None = None,
     groups: Ints | None = None,
@@ -62,7 +62,7 @@ def leave_out(
 
 
 def neighbors(
-    memory: Memory, recipe: Recipe, queries: Floats, count: int
+    memory: Rows, recipe: Recipe, queries: Floats, count: int
 ) -> tuple[Ints, Floats, Floats]:
     """The nearest rows of each query, their distances and their masses: (queries, count) each.
 

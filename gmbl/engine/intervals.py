@@ -5,10 +5,10 @@ import numpy as np
 from gmbl.arrays import Floats, Ints
 from gmbl.engine import local
 from gmbl.engine.long_calls import with_rows
-from gmbl.engine.memory import Memory
 from gmbl.engine.moments import Estimates
 from gmbl.engine.plan import Plan
 from gmbl.engine.pool import Pool
+from gmbl.engine.rows import Rows
 from gmbl.model.gmstring import Gmstring
 
 # A local fit may have too few rows to tell its own noise, so the noise of the whole data set
@@ -18,7 +18,7 @@ _SAMPLE = 300
 
 
 def noise_and_quantile(
-    memory: Memory, gmstring: Gmstring, plan: Plan, fit: Estimates, level: float
+    memory: Rows, gmstring: Gmstring, plan: Plan, fit: Estimates, level: float
 ) -> tuple[Floats, Floats]:
     """The noise's deviation (queries, outputs) and Student's quantile (queries, 1), or NaN."""
     from scipy.special import stdtrit
@@ -36,7 +36,7 @@ def noise_and_quantile(
     return np.sqrt(squares / weight), stdtrit(freedom, (1 + level) / 2)
 
 
-def _calibrate(memory: Memory, plan: Plan) -> tuple[Floats, Floats]:
+def _calibrate(memory: Rows, plan: Plan) -> tuple[Floats, Floats]:
     """For each output, the noise variance that leave-one-out errors imply, and a share.
 
     Residuals also hold the slope or bend that the model lacks, which mostly cancels at the query.
@@ -60,7 +60,7 @@ def _sample_size(plan: Plan) -> int:
     return max(10, min(_SAMPLE, 2 * 10**9 // plan.basis.size**3))
 
 
-def _sample_by_value(memory: Memory, plan: Plan) -> Ints:
+def _sample_by_value(memory: Rows, plan: Plan) -> Ints:
     """Evenly spread rows, the same ones whatever their order, their units and the levels' order."""
     count = _sample_size(plan)
     if len(memory) <= count:

@@ -12,9 +12,9 @@ import numpy as np
 from gmbl.arrays import Floats, Ints
 from gmbl.engine.basis import Basis, all_terms, derivatives, linear_terms, recentred, term_factors
 from gmbl.engine.long_calls import with_terms
-from gmbl.engine.memory import Memory
 from gmbl.engine.moments import UNDETERMINED, Estimates
 from gmbl.engine.plan import FLAT, FLAT_GLOBAL, Plan
+from gmbl.engine.rows import Rows
 
 _NUMBERS_A_BLOCK = 30_000
 
@@ -97,7 +97,7 @@ class OverallFits:
         return direction @ self.effects, np.where(known, (direction**2).sum(2), np.nan)
 
 
-def fit_all(memory: Memory, plan: Plan) -> tuple[Design, OverallFits]:
+def fit_all(memory: Rows, plan: Plan) -> tuple[Design, OverallFits]:
     key = ("overall", plan.columns.tobytes(), _signature(plan.basis), plan.width == math.inf)
 
     def fit() -> tuple[Design, OverallFits]:
@@ -107,13 +107,13 @@ def fit_all(memory: Memory, plan: Plan) -> tuple[Design, OverallFits]:
     return memory.cached(key, fit)
 
 
-def means(memory: Memory, plan: Plan, points: Floats) -> Floats:
+def means(memory: Rows, plan: Plan, points: Floats) -> Floats:
     design, fit = fit_all(memory, plan)
     parts = [fit.predict(design.terms(points[b])[None])[0][0] for b in design.blocks(len(points))]
     return design.origin_y + np.concatenate(parts)
 
 
-def estimates(memory: Memory, plan: Plan, points: Floats) -> Estimates:
+def estimates(memory: Rows, plan: Plan, points: Floats) -> Estimates:
     design, fit = fit_all(memory, plan)
     parts = []
     for block in design.blocks(len(points)):
@@ -131,7 +131,7 @@ def _signature(basis: Basis) -> tuple[bytes, ...]:
 
 
 def _factor_so_far(
-    memory: Memory, plan: Plan, last: list[tuple[Design, Floats, int, int]]
+    memory: Rows, plan: Plan, last: list[tuple[Design, Floats, int, int]]
 ) -> tuple[Design, Floats]:
     """The factor of all rows. After an `add` it goes on from the `last` one, and replaces that."""
     basis = plan.basis

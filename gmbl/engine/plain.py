@@ -4,18 +4,18 @@ import numpy as np
 
 from gmbl.arrays import Bools, Floats, Ints
 from gmbl.engine import local, overall, overall_left_out
-from gmbl.engine.fits import Fits
 from gmbl.engine.intervals import noise_and_quantile
-from gmbl.engine.memory import Memory
 from gmbl.engine.moments import Estimates
 from gmbl.engine.nearest import nearest_with_masses
 from gmbl.engine.plan import Plan, answerable, make_plan
 from gmbl.engine.pool import Pool
+from gmbl.engine.predictor import Fits
+from gmbl.engine.rows import Rows
 from gmbl.model.gmstring import Gmstring
 
 
 def predict(
-    memory: Memory, gmstring: Gmstring, points: Floats, level: float | None, gradient: bool
+    memory: Rows, gmstring: Gmstring, points: Floats, level: float | None, gradient: bool
 ) -> Fits:
     if tamed := _with_ordinary_outputs(memory):
         fits = predict(tamed[0], gmstring, points, level, gradient)
@@ -56,7 +56,7 @@ def predict(
 
 
 def leave_out(
-    memory: Memory, gmstring: Gmstring, rows: Ints, groups: Ints | None, ordered: bool
+    memory: Rows, gmstring: Gmstring, rows: Ints, groups: Ints | None, ordered: bool
 ) -> Floats:
     if tamed := _with_ordinary_outputs(memory):
         return leave_out(tamed[0], gmstring, rows, groups, ordered) * tamed[1]
@@ -68,7 +68,7 @@ def leave_out(
 
 
 def neighbors(
-    memory: Memory, gmstring: Gmstring, points: Floats, count: int
+    memory: Rows, gmstring: Gmstring, points: Floats, count: int
 ) -> tuple[Ints, Floats, Floats]:
     plan = make_plan(memory, gmstring)
     known, points = _known_points(memory, plan, points)
@@ -80,36 +80,36 @@ def neighbors(
     return rows, distances, masses
 
 
-def _with_ordinary_outputs(memory: Memory) -> tuple[Memory, Floats] | None:
+def _with_ordinary_outputs(memory: Rows) -> tuple[Rows, Floats] | None:
     """If the squares of outputs would overflow or vanish: the memory in other units, and those."""
     if all(size == 0 or 1e-100 < size < 1e100 for size in memory.y_size.tolist()):
         return None
     units = np.ldexp(0.5, np.frexp(memory.y_size)[1])
-    rescaled = memory.cached("ordinary", lambda: Memory(memory.x, memory.y / units, memory.inputs))
+    rescaled = memory.cached("ordinary", lambda: Rows(memory.x, memory.y / units, memory.inputs))
     rescaled.busy = memory.busy
     return rescaled, units
 
 
-def _known_points(memory: Memory, plan: Plan, points: Floats) -> tuple[Bools, Floats]:
+def _known_points(memory: Rows, plan: Plan, points: Floats) -> tuple[Bools, Floats]:
     """Which points can be answered, and the used inputs of those."""
     points = np.asarray(points, dtype=np.float64)[:, plan.columns]
     known = answerable(memory, plan, points) & (len(memory) > 0)
     return known, points[known]
 
 
-def _means(memory: Memory, plan: Plan, points: Floats) -> Floats:
+def _means(memory: Rows, plan: Plan, points: Floats) -> Floats:
     if plan.is_global:
         return overall.means(memory, plan, points)
     return local.means(Pool(memory), plan, points)
 
 
-def _estimates(memory: Memory, plan: Plan, points: Floats) -> Estimates:
+def _estimates(memory: Rows, plan: Plan, points: Floats) -> Estimates:
     if plan.is_global:
         return overall.estimates(memory, plan, points)
     return local.estimates(Pool(memory), plan, points)
 
 
-def _by_input(memory: Memory, plan: Plan, slopes: Floats) -> Floats:
+def _by_input(memory: Rows, plan: Plan, slopes: Floats) -> Floats:
     """Slopes on the unit cube by the used numeric inputs, as slopes by all, in their units."""
     numeric = ~plan.categorical
     result = np.zeros((len(slopes), len(memory.inputs), slopes.shape[2]))

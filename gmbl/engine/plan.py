@@ -7,7 +7,7 @@ import numpy as np
 
 from gmbl.arrays import Bools, Floats, Ints
 from gmbl.engine.basis import Basis, make_basis
-from gmbl.engine.memory import Memory
+from gmbl.engine.rows import Rows
 from gmbl.errors import GmblError
 from gmbl.model.gmstring import MAX_TERMS, Gmstring, count_terms
 
@@ -40,7 +40,7 @@ class Plan(NamedTuple):
         return self.width == math.inf or not self.scales.any()
 
 
-def make_plan(memory: Memory, gmstring: Gmstring, model: str | None = None) -> Plan:
+def make_plan(memory: Rows, gmstring: Gmstring, model: str | None = None) -> Plan:
     """`model` asks for other terms with the gmstring's masses."""
     model = model or gmstring.model
     columns = gmstring.used_columns(memory.inputs)
@@ -69,7 +69,7 @@ def make_plan(memory: Memory, gmstring: Gmstring, model: str | None = None) -> P
     )
 
 
-def answerable(memory: Memory, plan: Plan, points: Floats) -> Bools:
+def answerable(memory: Rows, plan: Plan, points: Floats) -> Bools:
     """Which points have every used input, and lie near enough to the data."""
     with np.errstate(over="ignore"):
         unit = (points - memory.low[plan.columns]) * plan.per_unit

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gmbl.arrays import Bools, Floats, Ints
-from gmbl.engine.memory import Memory
 from gmbl.engine.plan import Plan
+from gmbl.engine.rows import Rows
 
 # Either points (queries, used inputs), which may use every row, or the numbers of rows (queries,),
 # each of which is predicted under the pool's rule.
@@ -19,7 +19,7 @@ class Pool(NamedTuple):
     Like the memory's rows, `groups` must not be changed afterwards.
     """
 
-    memory: Memory
+    memory: Rows
     groups: Ints | None = None
     ordered: bool = False
 

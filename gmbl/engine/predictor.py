@@ -1,8 +1,12 @@
-"""What the engine returns for a batch of queries."""
+"""What every kind of model can do with the rows, and what it returns."""
 
-from typing import NamedTuple
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
 
-from gmbl.arrays import Floats
+from gmbl.arrays import Floats, Ints
+from gmbl.data.schema import Schema
+from gmbl.engine.exclusion import Exclusion
+from gmbl.engine.rows import Rows
 
 
 class Fits(NamedTuple):
@@ -18,3 +22,54 @@ class Fits(NamedTuple):
     noise: Floats | None = None  # the local deviation of an observation
     slope: Floats | None = None  # (queries, inputs, outputs); 0 if unused or categorical
     slope_margin: Floats | None = None
+
+
+class Nearby(NamedTuple):
+    """(queries, count) each, nearest first. A query without an answer has -1 and NaN."""
+
+    rows: Ints
+    distances: Floats
+    masses: Floats
+
+
+class Predictor(ABC):
+    """A way to predict from rows: a gmstring or a committee. It holds settings, and never changes.
+
+    Queries are like `Rows.x`. One that cannot be answered gets NaN.
+    """
+
+    @property
+    @abstractmethod
+    def used(self) -> tuple[bool, ...]:
+        """For each input, whether it counts."""
+
+    @property
+    def ordered(self) -> bool:
+        """Whether it always leaves out later rows."""
+        return False
+
+    @abstractmethod
+    def predict(
+        self, memory: Rows, queries: Floats, level: float | None = None, gradient: bool = False
+    ) -> Fits:
+        """With intervals if a `level` such as 0.95 is given."""
+
+    @abstractmethod
+    def leave_out(self, memory: Rows, rows: Ints, exclusion: Exclusion) -> Floats:
+        """Each of `rows`, as a refit without its excluded rows predicts it; NaN if none is left."""
+
+    @abstractmethod
+    def neighbors(self, memory: Rows, queries: Floats, count: int) -> Nearby:
+        """`count` is at most the number of rows."""
+
+    @abstractmethod
+    def seconds_per_query(self, memory: Rows) -> float:
+        """A rough cost on one core. Work is planned by it, so that no plan depends on a clock."""
+
+    @abstractmethod
+    def explain(self, schema: Schema) -> list[str]:
+        """In plain words, a line at a time."""
+
+    @abstractmethod
+    def to_json(self) -> dict[str, Any]:
+        """The `model` entry of a model file."""

@@ -14,11 +14,12 @@ _CACHED = 8
 _LARGE = 5_000_000  # cells, from which on fewer trees are kept
 
 
-class Memory:
+class Rows:
     """Rows in the user's units, their ranges, and what has been derived from them.
 
     Ranges are applied when a query is answered, so they can grow without touching a row.
-    `x` and `y` are not copied, and must not be changed afterwards.
+    `x` and `y` are not copied, and must not be changed afterwards. A row's `weight` is its
+    precision, in any unit; without weights all rows count alike.
 
     Set `busy` before making many small calls, as a search does. They then take the compiled
     path, which would not repay its loading for any one of them.
@@ -26,7 +27,15 @@ class Memory:
 
     stays_on_workers = True
 
-    def __init__(self, x: Floats, y: Floats, inputs: Sequence[Input], busy: bool = False) -> None:
+    def __init__(
+        self,
+        x: Floats,
+        y: Floats,
+        inputs: Sequence[Input],
+        busy: bool = False,
+        weight: Floats | None = None,
+    ) -> None:
+        self.weight = weight
         self.x = self._x_room = np.asarray(x, dtype=np.float64)
         self.y = self._y_room = np.asarray(y, dtype=np.float64)
         self.busy = busy
@@ -41,7 +50,7 @@ class Memory:
         return len(self.x)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Memory, (self.x, self.y, self.inputs, self.busy)
+        return Rows, (self.x, self.y, self.inputs, self.busy, self.weight)
 
     def _set_inputs(self, inputs: Sequence[Input]) -> None:
         self.inputs = tuple(inputs)
@@ -62,9 +71,10 @@ class Memory:
     def unit(self) -> Floats:
         return self.cached("unit", lambda: self.to_unit(self.x))
 
-    def take(self, rows: Ints) -> "Memory":
+    def take(self, rows: Ints) -> "Rows":
         """Some of the rows, with the same ranges."""
-        return Memory(self.x[rows], self.y[rows], self.inputs, self.busy)
+        weight = None if self.weight is None else self.weight[rows]
+        return Rows(self.x[rows], self.y[rows], self.inputs, self.busy, weight)
 
     def add(self, x: Floats, y: Floats, inputs: Sequence[Input]) -> None:
         """Append rows. `inputs` has the new ranges; further columns of `y` are new classes."""

@@ -13,7 +13,7 @@ from gmbl.engine import api as engine
 from gmbl.search.scores import TIE, first_by_name, probabilities
 
 if TYPE_CHECKING:
-    from gmbl.engine.memory import Memory
+    from gmbl.engine.rows import Rows
     from gmbl.model.recipe import Recipe
 
 # Given query numbers (q, 1) and rows (q, k): which of the rows each query may learn from.
@@ -23,7 +23,7 @@ _NEIGHBORS_AT_ONCE = 1_000_000
 
 
 def choose_classes(
-    memory: Memory,
+    memory: Rows,
     schema: Schema,
     recipe: Recipe,
     queries: Floats,
@@ -56,7 +56,7 @@ def choose_classes(
 
 
 def _nearest(
-    memory: Memory,
+    memory: Rows,
     recipe: Recipe,
     members: Ints,
     queries: Floats,

@@ -8,7 +8,7 @@ import numpy as np
 
 from gmbl.arrays import Bools, Floats, Ints
 from gmbl.data.schema import Schema
-from gmbl.engine.memory import Memory
+from gmbl.engine.rows import Rows
 from gmbl.engine.tuned.member import MemberFit
 from gmbl.engine.tuned.panel import blend, discord
 from gmbl.engine.tuned.queries import Queries
@@ -30,7 +30,7 @@ _FAR_SHORT = 1.5  # times the absolute error
 
 @dataclass(frozen=True)
 class Problem:
-    memory: Memory
+    memory: Rows
     schema: Schema
     validation: Validation
     metric: str

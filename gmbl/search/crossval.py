@@ -13,13 +13,13 @@ from gmbl.search.classes import choose_classes
 
 if TYPE_CHECKING:
     from gmbl.data.dataset import Dataset
-    from gmbl.engine.memory import Memory
+    from gmbl.engine.rows import Rows
     from gmbl.model.recipe import Recipe
 
 
 def cross_validate(
     dataset: Dataset,
-    memory: Memory,
+    memory: Rows,
     recipe: Recipe,
     rows: Ints,
     groups: Ints | None = None,

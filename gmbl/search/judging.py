@@ -9,7 +9,7 @@ import numpy as np
 from gmbl.arrays import Floats, Ints
 from gmbl.data.dataset import Dataset
 from gmbl.engine import api as engine
-from gmbl.engine.memory import Memory
+from gmbl.engine.rows import Rows
 from gmbl.engine.tuned.panel import seconds_per_query
 from gmbl.model.gmstring import Gmstring
 from gmbl.search.crossval import cross_validate, mean_left_out
@@ -31,7 +31,7 @@ class Judge:
     def __init__(
         self,
         dataset: Dataset,
-        memory: Memory,
+        memory: Rows,
         validation: Validation,
         metric: str,
         seconds: float | None,
@@ -44,7 +44,7 @@ class Judge:
         if interrupted:
             rows = np.sort(self._some(len(dataset), _HURRIED_MEMORY))
             dataset, validation = dataset.take(rows), validation.take(rows)
-            memory = Memory(dataset.x, dataset.y, memory.inputs)  # not busy: numba may not be ready
+            memory = Rows(dataset.x, dataset.y, memory.inputs)  # not busy: numba may not be ready
         self._dataset, self._memory, self._rule = dataset, memory, validation
         self._scale = loss_scale(dataset.schema, dataset.y)
 

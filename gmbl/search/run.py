@@ -13,7 +13,7 @@ from gmbl.arrays import Floats, Ints
 from gmbl.data.dataset import Dataset
 from gmbl.engine import api as engine
 from gmbl.engine.blas import one_blas_thread
-from gmbl.engine.memory import Memory
+from gmbl.engine.rows import Rows
 from gmbl.errors import GmblError
 from gmbl.model.gmstring import Gmstring
 from gmbl.search.clock import Clock
@@ -77,7 +77,7 @@ class _Search:
     ) -> None:
         self.dataset, self.spec, self.metric, self.max_inputs = dataset, spec, metric, max_inputs
         self.clock, self.seed, self.start = clock, seed, start
-        self.memory = Memory(dataset.x, dataset.y, dataset.schema.inputs, busy=True)
+        self.memory = Rows(dataset.x, dataset.y, dataset.schema.inputs, busy=True)
         self.notices = _class_hints(dataset)
         self.validation = validation_for(dataset, ordered, self.notices)
         self.random = np.random.default_rng(seed)

@@ -8,7 +8,7 @@ import numpy as np
 from gmbl.arrays import Floats, Ints
 from gmbl.data.schema import Schema
 from gmbl.engine import api as engine
-from gmbl.engine.memory import Memory
+from gmbl.engine.rows import Rows
 from gmbl.engine.workers import thread_count
 from gmbl.model.committee import Committee
 from gmbl.report import reporter
@@ -29,7 +29,7 @@ class TunedSearch:
 
     def __init__(
         self,
-        memory: Memory,
+        memory: Rows,
         schema: Schema,
         validation: Validation,
         metric: str,

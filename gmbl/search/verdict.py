@@ -9,7 +9,7 @@ import numpy as np
 from gmbl.arrays import Floats, Ints
 from gmbl.data.schema import Schema
 from gmbl.engine import api as engine
-from gmbl.engine.memory import Memory
+from gmbl.engine.rows import Rows
 from gmbl.model.recipe import used_inputs
 from gmbl.search.result import InputUse
 from gmbl.search.scores import loss_scale
@@ -38,7 +38,7 @@ def clearly_lower(losses: Floats, rivals: Floats, groups: Ints | None) -> bool:
 
 
 def input_uses(
-    memory: Memory, schema: Schema, recipe: Recipe, count: int, random: np.random.Generator
+    memory: Rows, schema: Schema, recipe: Recipe, count: int, random: np.random.Generator
 ) -> list[InputUse]:
     """Importance is how far `count` rows' predictions move when they swap an input's values."""
     used = np.array(used_inputs(recipe), dtype=bool)

@@ -7,7 +7,7 @@ import numpy as np
 
 from gmbl.arrays import Floats
 from gmbl.data.schema import Input
-from gmbl.engine.memory import Memory
+from gmbl.engine.rows import Rows
 from gmbl.model.gmstring import SCALES, WIDTHS, Gmstring, count_terms
 from gresp.space import Factor
 from gresp.surfaces.base import Surface
@@ -32,7 +32,7 @@ def choose_surface(
     if kind == "kriging":
         return kriging
     inputs = [_input(factor, column) for factor, column in zip(factors, points.T, strict=True)]
-    memory = Memory(points, values[:, None], inputs)
+    memory = Rows(points, values[:, None], inputs)
     if gmstring:
         return Local(memory, Gmstring.parse(gmstring, len(factors)), kriging)
     checked = values[kriging.checked_rows]
@@ -49,7 +49,7 @@ def _input(factor: Factor, column: Floats) -> Input:
     return Input(factor.name, "number", float(column.min()), float(column.max()))
 
 
-def _tuned(memory: Memory, kriging: Kriging, checked: Floats) -> Local:
+def _tuned(memory: Rows, kriging: Kriging, checked: Floats) -> Local:
     """Kriging has found how much each factor matters, which leaves the model and its width."""
     relevance = kriging.relevance * [spec.high - spec.low or 1 for spec in memory.inputs]
     top = relevance.max() or 1.0

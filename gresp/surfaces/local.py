@@ -6,7 +6,7 @@ import numpy as np
 
 from gmbl.arrays import Floats
 from gmbl.engine.api import leave_out, predict
-from gmbl.engine.memory import Memory
+from gmbl.engine.rows import Rows
 from gmbl.model.gmstring import Gmstring
 from gresp.surfaces.base import Surface
 from gresp.surfaces.kriging import Kriging
@@ -19,7 +19,7 @@ class Local(Surface):
     errors at two points go together, so that is borrowed from kriging of the same runs.
     """
 
-    def __init__(self, memory: Memory, gmstring: Gmstring, kriging: Kriging) -> None:
+    def __init__(self, memory: Rows, gmstring: Gmstring, kriging: Kriging) -> None:
         self.name = f"local {gmstring}"
         self.noise, self.checked_rows = kriging.noise, kriging.checked_rows
         self.left_out = leave_out(memory, gmstring, self.checked_rows)[:, 0]

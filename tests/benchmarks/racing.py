@@ -6,7 +6,7 @@ import numpy as np
 
 from gmbl import Dataset
 from gmbl.engine import api as engine
-from gmbl.engine.memory import Memory
+from gmbl.engine.rows import Rows
 from gmbl.model.pattern import Pattern, gmstring_at
 from gmbl.search.gmstrings import search_gmstrings
 from tests.benchmarks.common import data_folder, print_table
@@ -24,7 +24,7 @@ def synthetic(rows, inputs):
 
 
 def memory_of(data):
-    return Memory(data.x, data.y, data.schema.inputs, busy=True)
+    return Rows(data.x, data.y, data.schema.inputs, busy=True)
 
 
 def cpu_seconds(function, *arguments, **options):

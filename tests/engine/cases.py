@@ -4,7 +4,7 @@ import numpy as np
 
 from gmbl.data.schema import Input
 from gmbl.engine import api
-from gmbl.engine.memory import Memory
+from gmbl.engine.rows import Rows
 from gmbl.model.gmstring import Gmstring
 
 
@@ -19,7 +19,7 @@ def inputs_of(x, levels=None):
 
 def memory_of(x, y, levels=None, compiled=False):
     x, y = (np.array(values, float).reshape(len(y), -1) for values in (x, y))
-    return Memory(x, y, inputs_of(x, levels), busy=compiled)
+    return Rows(x, y, inputs_of(x, levels), busy=compiled)
 
 
 def predict(memory, text, queries, **options):

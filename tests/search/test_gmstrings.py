@@ -3,7 +3,7 @@ import pytest
 
 import gmbl
 from gmbl import Dataset, GmblError, Model
-from gmbl.engine.memory import Memory
+from gmbl.engine.rows import Rows
 from gmbl.model.pattern import Pattern, gmstring_at
 from gmbl.report import Reporter, reporting_to
 from gmbl.search.gmstrings import Leaderboard, run, search_gmstrings
@@ -19,7 +19,7 @@ def wave(rows, inputs, seed=0, **options):
 
 
 def search(data, pattern, **options):
-    memory = Memory(data.x, data.y, data.schema.inputs)
+    memory = Rows(data.x, data.y, data.schema.inputs)
     return search_gmstrings(memory, data.schema, pattern, groups=data.groups, **options)
 
 

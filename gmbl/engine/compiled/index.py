@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from gmbl.arrays import Floats, Ints
-from gmbl.engine.compiled.sums import Rows
-from gmbl.engine.memory import Memory
+from gmbl.engine.compiled.sums import TreeRows
 from gmbl.engine.plan import Plan
 from gmbl.engine.pool import Pool
+from gmbl.engine.rows import Rows
 from gmbl.engine.tree import (
     LEAF,
     LEAF_SIZE,
@@ -33,7 +33,7 @@ _BUILD_COST = 300  # of a row, in units of scanning it once
 class Index:
     """Added rows wait in one leaf beside the old tree, until a new tree is cheaper."""
 
-    def __init__(self, memory: Memory, plan: Plan) -> None:
+    def __init__(self, memory: Rows, plan: Plan) -> None:
         self._columns = columns = plan.columns
         self._lock = threading.Lock()
         splits = _split_scales(memory, plan)
@@ -52,7 +52,7 @@ class Index:
         self.has_stacks = bool((is_point & (tree.left != LEAF)).any())
         self._derived: dict[Hashable, tuple[Hashable, Any]] = {}
 
-    def caught_up(self, memory: Memory, plan: Plan, queries: int) -> "Index":
+    def caught_up(self, memory: Rows, plan: Plan, queries: int) -> "Index":
         """This index with the rows added since, or a new one if that serves the queries better."""
         added = len(memory) - self.built
         if added * max(added, queries) > _BUILD_COST * self.built:
@@ -64,8 +64,8 @@ class Index:
                 self._append(memory)
         return self
 
-    def rows(self, plan: Plan) -> Rows:
-        return Rows(self.tree.points, self.outputs, plan.basis, plan.per_unit)
+    def rows(self, plan: Plan) -> TreeRows:
+        return TreeRows(self.tree.points, self.outputs, plan.basis, plan.per_unit)
 
     def rule(self, pool: Pool) -> LeaveOut:
         groups, ordered = pool.groups, pool.ordered
@@ -107,7 +107,7 @@ class Index:
         )
         self._derived.clear()
 
-    def _append(self, memory: Memory) -> None:
+    def _append(self, memory: Rows) -> None:
         tree, new = self.tree, slice(len(self.tree.order), len(memory))
         points = memory.x[new, self._columns]
         tree.points[:, new], self.outputs[:, new] = points.T, memory.y[new].T
@@ -122,14 +122,14 @@ def metric_of(plan: Plan) -> Metric:
     return make_metric(plan.scales * plan.per_unit, plan.categorical)
 
 
-def index_for(memory: Memory, plan: Plan, queries: int = 0) -> Index:
+def index_for(memory: Rows, plan: Plan, queries: int = 0) -> Index:
     key = ("index", plan.columns.tobytes(), _split_scales(memory, plan).tobytes())
     slot = memory.cached(key, lambda: [Index(memory, plan)], lasting=True)
     slot[0] = index = slot[0].caught_up(memory, plan, queries)
     return index
 
 
-def _split_scales(memory: Memory, plan: Plan) -> Floats:
+def _split_scales(memory: Rows, plan: Plan) -> Floats:
     """Rough scales to shape the tree by, so that a search's similar models share one."""
     counts = plan.scales > 0
     if len(memory) <= 2000:

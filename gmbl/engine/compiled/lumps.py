@@ -8,7 +8,7 @@ from gmbl.arrays import Floats, Ints
 from gmbl.engine.compiled.batch import Batch
 from gmbl.engine.compiled.buffers import BLOCK
 from gmbl.engine.compiled.index import TAIL, Index
-from gmbl.engine.compiled.sums import Blocks, Rows, add_rows, move, room_for_blocks
+from gmbl.engine.compiled.sums import Blocks, TreeRows, add_rows, move, room_for_blocks
 from gmbl.engine.jit import kernel
 from gmbl.engine.long_calls import with_rows
 from gmbl.engine.plan import Plan
@@ -72,7 +72,7 @@ def is_accurate(lumps: Lumps, mass: float, strain: float) -> bool:
 def take_out_group(
     tree: Tree,
     metric: Metric,
-    rows: Rows,
+    rows: TreeRows,
     decay: float,
     lumps: Lumps,
     nodes: Ints,
@@ -151,7 +151,7 @@ def _node_sums(plan: Plan, index: Index, values: int) -> tuple[Floats, Floats]:
 @kernel(allocates=False)
 def _sum_nodes(
     tree: Tree,
-    rows: Rows,
+    rows: TreeRows,
     nodes: Ints,
     numeric: Ints,
     origin_y: Floats,

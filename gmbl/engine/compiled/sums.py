@@ -12,7 +12,7 @@ from gmbl.engine.jit import kernel
 from gmbl.engine.lanes import WIDTH
 
 
-class Rows(NamedTuple):
+class TreeRows(NamedTuple):
     """The stored rows by column, in tree order, and how to make values of them."""
 
     points: Floats
@@ -34,7 +34,7 @@ def room_for_blocks(terms: int, values: int) -> Blocks:
 
 @kernel(allocates=False)
 def add_rows(
-    rows: Rows,
+    rows: TreeRows,
     positions: Ints,
     masses: Floats,
     origin: Floats,
@@ -57,7 +57,7 @@ def add_rows(
 
 @kernel(allocates=False)
 def fill_values(
-    rows: Rows, positions: Ints, origin: Floats, origin_y: Floats, values: Floats
+    rows: TreeRows, positions: Ints, origin: Floats, origin_y: Floats, values: Floats
 ) -> None:
     """A column of `values` for each position: its terms, outputs and, given room, their squares."""
     basis, count, outputs = rows.basis, len(positions), len(origin_y)
@@ -118,7 +118,7 @@ def recentre(basis: Basis, centre: Floats, sums: Floats) -> None:
 
 
 @kernel(inline=True, allocates=False)
-def move(rows: Rows, old: Floats, new: Floats, centre: Floats, sums: Floats) -> None:
+def move(rows: TreeRows, old: Floats, new: Floats, centre: Floats, sums: Floats) -> None:
     """Move sums from one origin to another. `centre` is room for the terms."""
     basis = rows.basis
     for term in range(len(basis.column)):

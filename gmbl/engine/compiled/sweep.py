@@ -22,7 +22,7 @@ from gmbl.engine.compiled.cells import (
 from gmbl.engine.compiled.features import Features
 from gmbl.engine.compiled.lumps import Lumps, is_accurate, take_out_group
 from gmbl.engine.compiled.sources import Sources, add_sources, room_for_sources, start_cell, unpack
-from gmbl.engine.compiled.sums import Blocks, Rows, fill_values, move, room_for_blocks
+from gmbl.engine.compiled.sums import Blocks, TreeRows, fill_values, move, room_for_blocks
 from gmbl.engine.jit import kernel
 from gmbl.engine.lanes import WIDTH, load, store
 from gmbl.engine.tree import LeaveOut, Metric, Tree
@@ -42,7 +42,7 @@ def sweep(
     tree: Tree,
     metric: Metric,
     rule: LeaveOut,
-    rows: Rows,
+    rows: TreeRows,
     weighing: Weighing,
     table: Features,
     lumps: Lumps,
@@ -82,7 +82,7 @@ def _sweep(
     tree: Tree,
     metric: Metric,
     rule: LeaveOut,
-    rows: Rows,
+    rows: TreeRows,
     weighing: Weighing,
     table: Features,
     lumps: Lumps,
@@ -170,7 +170,7 @@ def _rows_as_sources(
 
 @kernel(allocates=False)
 def _lumps_as_sources(
-    rows: Rows,
+    rows: TreeRows,
     lumps: Lumps,
     nodes: Ints,
     origin: Floats,

@@ -8,7 +8,7 @@ import numpy as np
 from gmbl.arrays import Floats, Ints
 from gmbl.engine.compiled.batch import LAST_EXPONENT, WORK_A_CALL, Batch, Weighing
 from gmbl.engine.compiled.exp import fill_decayed
-from gmbl.engine.compiled.sums import Blocks, Rows, add_rows, room_for_blocks
+from gmbl.engine.compiled.sums import Blocks, TreeRows, add_rows, room_for_blocks
 from gmbl.engine.jit import kernel
 from gmbl.engine.lanes import WIDTH
 from gmbl.engine.plan import TIE
@@ -34,7 +34,7 @@ class _Listed(NamedTuple):
 
 
 def walk(
-    tree: Tree, metric: Metric, rule: LeaveOut, rows: Rows, weighing: Weighing, batch: Batch
+    tree: Tree, metric: Metric, rule: LeaveOut, rows: TreeRows, weighing: Weighing, batch: Batch
 ) -> None:
     """Complete the batch. A swept query only has its neighbors raised to their full mass."""
     if weighing.neighbors == 0 and batch.swept.all():
@@ -55,7 +55,7 @@ def _walk(
     tree: Tree,
     metric: Metric,
     rule: LeaveOut,
-    rows: Rows,
+    rows: TreeRows,
     weighing: Weighing,
     batch: Batch,
     first: int,
@@ -106,7 +106,9 @@ def _walk(
 
 
 @kernel(inline=True, allocates=False)
-def _start_at(rows: Rows, position: int, origin: Floats, origin_y: Floats, sums: Floats) -> None:
+def _start_at(
+    rows: TreeRows, position: int, origin: Floats, origin_y: Floats, sums: Floats
+) -> None:
     for axis in range(len(origin)):
         origin[axis] = rows.points[axis, position]
     for output in range(len(origin_y)):

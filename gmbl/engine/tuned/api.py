@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gmbl.arrays import Bools, Floats, Ints
-from gmbl.engine.fits import Fits
-from gmbl.engine.memory import Memory
 from gmbl.engine.plan import FARTHEST
+from gmbl.engine.predictor import Fits
+from gmbl.engine.rows import Rows
 from gmbl.engine.tuned import direct
 from gmbl.engine.tuned.gradient import slopes
 from gmbl.engine.tuned.panel import Panel, discord, is_compiled
@@ -21,7 +21,7 @@ _PART = 128  # queries
 
 
 class _Job(NamedTuple):
-    memory: Memory
+    memory: Rows
     committee: Committee
     compiled: bool
     groups: Ints | None
@@ -33,7 +33,7 @@ class _Job(NamedTuple):
 
 
 def predict(
-    memory: Memory,
+    memory: Rows,
     committee: Committee,
     points: Floats,
     level: float | None,
@@ -71,7 +71,7 @@ def predict(
 
 
 def leave_out(
-    memory: Memory, committee: Committee, rows: Ints, groups: Ints | None, ordered: bool
+    memory: Rows, committee: Committee, rows: Ints, groups: Ints | None, ordered: bool
 ) -> Floats:
     if not len(rows):
         return np.empty((0, memory.y.shape[1]))
@@ -80,7 +80,7 @@ def leave_out(
 
 
 def neighbors(
-    memory: Memory, committee: Committee, points: Floats, count: int
+    memory: Rows, committee: Committee, points: Floats, count: int
 ) -> tuple[Ints, Floats, Floats]:
     """By the distance and masses of the leading member that has a local fit, if there is one."""
     rows = np.full((len(points), count), -1)
@@ -106,7 +106,7 @@ def neighbors(
 
 
 def nearby_errors(
-    memory: Memory, committee: Committee, queries: Queries, average: Local | None
+    memory: Rows, committee: Committee, queries: Queries, average: Local | None
 ) -> Floats:
     """A local average of the sizes of the rows' leave-one-out errors, each found when needed."""
     if average is None:
@@ -125,7 +125,7 @@ def nearby_errors(
     return np.concatenate(means)
 
 
-def _answerable(memory: Memory, committee: Committee, points: Floats) -> Bools:
+def _answerable(memory: Rows, committee: Committee, points: Floats) -> Bools:
     with np.errstate(over="ignore", invalid="ignore"):
         unit = memory.to_unit(points)[:, np.array(committee.used, dtype=bool)]
     return np.asarray((abs(unit - 0.5) <= FARTHEST + 0.5).all(axis=1))
@@ -133,7 +133,7 @@ def _answerable(memory: Memory, committee: Committee, points: Floats) -> Bools:
 
 def _run(
     task: Callable[..., tuple[Any, ...]],
-    memory: Memory,
+    memory: Rows,
     committee: Committee,
     queries: Queries,
     label: str | None,

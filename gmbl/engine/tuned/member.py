@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gmbl.arrays import Floats, Ints
-from gmbl.engine.memory import Memory, append_rows
+from gmbl.engine.rows import Rows, append_rows
 from gmbl.engine.tuned.axes import from_fitted, to_fitted
 from gmbl.engine.tuned.queries import Queries
 from gmbl.engine.tuned.space import Space
@@ -29,7 +29,7 @@ class Smoothing(NamedTuple):
 
 
 class MemberFit:
-    def __init__(self, member: Member, memory: Memory) -> None:
+    def __init__(self, member: Member, memory: Rows) -> None:
         self.member, self._memory = member, memory
         self.space = Space(member.local) if member.local else None
         shape = len(memory.inputs), memory.y.shape[1]

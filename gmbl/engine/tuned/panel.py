@@ -5,7 +5,7 @@ import threading
 import numpy as np
 
 from gmbl.arrays import Floats
-from gmbl.engine.memory import Memory
+from gmbl.engine.rows import Rows
 from gmbl.engine.tuned.member import MemberFit
 from gmbl.engine.tuned.queries import Queries
 from gmbl.engine.tuned.space import Space
@@ -29,13 +29,13 @@ def seconds_per_query(member: Member, rows: int) -> float:
     return nanoseconds * 1e-9
 
 
-def is_compiled(memory: Memory, members: tuple[Member, ...], queries: int) -> bool:
+def is_compiled(memory: Rows, members: tuple[Member, ...], queries: int) -> bool:
     seconds = queries * sum(seconds_per_query(member, len(memory)) for member in members)
     return memory.busy or seconds * _NUMPY_FACTOR > _SMALL_JOB
 
 
 class Panel:
-    def __init__(self, memory: Memory, members: tuple[Member, ...]) -> None:
+    def __init__(self, memory: Rows, members: tuple[Member, ...]) -> None:
         self.memory = memory
         self.fits = [MemberFit(member, memory) for member in members]
         self.weights = np.array([member.weights for member in members])[:, None, :]
@@ -46,7 +46,7 @@ class Panel:
         self._lock = threading.Lock()
 
     @classmethod
-    def of(cls, memory: Memory, committee: Committee) -> "Panel":
+    def of(cls, memory: Rows, committee: Committee) -> "Panel":
         """Kept with the memory, and brought up to date when rows have been added."""
         members = committee.members
         panel = memory.cached(members, lambda: cls(memory, members), lasting=True)

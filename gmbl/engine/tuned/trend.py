@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gmbl.arrays import Floats, Ints
-from gmbl.engine.memory import append_rows
+from gmbl.engine.rows import append_rows
 from gmbl.engine.tuned.axes import ramps
 from gmbl.engine.tuned.queries import Queries
 from gmbl.engine.workers import checkpoint

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gmbl.data.schema import Schema
-from gmbl.engine.memory import Memory
 from gmbl.engine.plan import MANY_ROWS
+from gmbl.engine.rows import Rows
 from gmbl.model.gmstring import Gmstring
 
 _A_CALL, _AN_INPUT = 850_000, 15_000  # in Python, which threads do not speed up
@@ -35,7 +35,7 @@ class CostModel:
     Mode F is chosen where it would halve the cost of `rough_rows` rows; with 0, never.
     """
 
-    def __init__(self, memory: Memory, schema: Schema, refits: bool, rough_rows: int) -> None:
+    def __init__(self, memory: Rows, schema: Schema, refits: bool, rough_rows: int) -> None:
         self._schema, self._rows, self._outputs = schema, len(memory), memory.y.shape[1]
         self._refits = refits
         self._rough_rows = rough_rows if len(memory) >= MANY_ROWS else 0

@@ -8,7 +8,7 @@ import numpy as np
 
 from gmbl.arrays import Ints
 from gmbl.data.schema import Schema
-from gmbl.engine.memory import Memory
+from gmbl.engine.rows import Rows
 from gmbl.errors import GmblError
 from gmbl.model.gmstring import MAX_TERMS, Gmstring
 from gmbl.model.pattern import FIRST_SCALE, TIME, Pattern, Point, gmstring_at, inputs_used
@@ -38,7 +38,7 @@ class _Stopped(Exception):
 
 
 def search_gmstrings(
-    memory: Memory,
+    memory: Rows,
     schema: Schema,
     pattern: str | None,
     *,

@@ -8,7 +8,7 @@ import numpy as np
 from gmbl.arrays import Floats, Ints
 from gmbl.data.schema import Schema
 from gmbl.engine import api as engine
-from gmbl.engine.memory import Memory
+from gmbl.engine.rows import Rows
 from gmbl.model.gmstring import Gmstring
 from gmbl.search.gmstrings.cost import CostModel
 from gmbl.search.scores import row_losses
@@ -20,7 +20,7 @@ _WORST_LOSS = 1e100  # stands for no answer, and can still be squared
 class Track:
     """All that a worker needs to score a gmstring. `rows` are in random order."""
 
-    memory: Memory
+    memory: Rows
     schema: Schema
     groups: Ints | None
     ordered: bool

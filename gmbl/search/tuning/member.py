@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from gmbl.arrays import Floats
-from gmbl.engine.memory import Memory
+from gmbl.engine.rows import Rows
 from gmbl.engine.tuned.axes import from_fitted, to_fitted
 from gmbl.engine.tuned.member import MemberFit
 from gmbl.engine.tuned.queries import Queries
@@ -77,7 +77,7 @@ def tune_member(
 def _sharpened(sample: Sample, member: Member) -> Member:
     """A trend may rank classes well and still lie far from 0 and 1. Local fits need no help."""
     rows = np.arange(len(sample))[-_SHARPENING_ROWS:]
-    fit = MemberFit(member, Memory(sample.x, sample.y, sample.schema.inputs))
+    fit = MemberFit(member, Rows(sample.x, sample.y, sample.schema.inputs))
     queries = Queries(sample.x[rows], rows, sample.groups, sample.ordered)
     fitted = fit.predict(queries, fit.smoothing(queries, False), False)
     return min(

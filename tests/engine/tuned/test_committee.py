@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from gmbl import Dataset
 from gmbl.engine import api as engine
-from gmbl.engine.memory import Memory
+from gmbl.engine.rows import Rows
 from gmbl.engine.tuned import panel, space
 from gmbl.model.committee import Axis, Committee, Curve, Local, Member, Polynomial, Trend
 from gmbl.search.tuning.descent import Objective, slopes_at
@@ -51,7 +51,7 @@ def random_case(seed, rows):
 
 
 def memory_of(data, compiled):
-    return Memory(data.x, data.y, data.schema.inputs, busy=compiled)
+    return Rows(data.x, data.y, data.schema.inputs, busy=compiled)
 
 
 @pytest.mark.parametrize("compiled", [False, True])
@@ -101,7 +101,7 @@ def test_the_tree_finds_what_the_scan_finds(seed, monkeypatch):
 @pytest.mark.parametrize("seed", range(4))
 def test_added_rows_count_as_if_they_had_been_there(seed):
     data, committee, _ = random_case(seed, 40)
-    growing = Memory(data.x[:30], data.y[:30], data.schema.inputs)
+    growing = Rows(data.x[:30], data.y[:30], data.schema.inputs)
     for row in range(30, 40):
         engine.predict(growing, committee, data.x[:1])
         growing.add(data.x[row, None], data.y[row, None], data.schema.inputs)
