@@ -3,37 +3,22 @@
 import math
 from itertools import pairwise
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gmbl.arrays import Floats, Ints
-from gmbl.engine.tree import (
-    LEAF_SIZE,
-    Metric,
-    Tree,
-    build_tree,
-    make_metric,
-    nearest_rows,
-    rows_within,
-)
+from gmbl.engine.kdtree import GrowingTree, Metric, make_metric, nearest_rows, rows_within
 from gmbl.errors import GmblError
 
 _LARGEST = 1e300  # beyond it, a distance could overflow
-_GROWTH = 8  # each tree is this many times the next, so that there are few to search
-
-
-class _Part(NamedTuple):
-    first_row: int
-    tree: Tree
 
 
 class KDTree:
     """An index of points, one a row, which it copies. Rows are numbered from 0 as they are added.
 
-    Added points go into smaller trees beside the first, which merge as they fill up (Bentley and
-    Saxe's logarithmic method), so an addition costs far less than a new tree.
+    Added points wait beside the tree until a new one is cheaper, so an addition costs little.
     """
 
     def __init__(self, points: ArrayLike) -> None:
@@ -44,12 +29,12 @@ class KDTree:
                 "for points on a line, use points.reshape(-1, 1)"
             )
         self.dimensions = table.shape[1]
-        self._parts: list[_Part] = []
+        self._tree = GrowingTree(table[:0])
         self._largest = 0.0
         self.add(table)
 
     def __len__(self) -> int:
-        return sum(len(part.tree.order) for part in self._parts)
+        return len(self._tree)
 
     def __repr__(self) -> str:
         return f"KDTree({len(self)} points, {self.dimensions} dimensions)"
@@ -57,16 +42,8 @@ class KDTree:
     def add(self, points: ArrayLike) -> None:
         """Add one point, or a table of them."""
         table, largest, _ = self._as_table(points, "points")
-        if len(table) == 0:
-            return
-        parts, first_row = list(self._parts), len(self)
-        while parts and len(parts[-1].tree.order) < max(LEAF_SIZE, _GROWTH * len(table)):
-            first_row, tree = parts.pop()
-            earlier = np.empty_like(tree.points.T)
-            earlier[tree.order] = tree.points.T
-            table = np.concatenate([earlier, table])
-        parts.append(_Part(first_row, build_tree(table, self._metric(largest))))
-        self._parts, self._largest = parts, largest
+        self._tree = self._tree.grown(table, metric=self._metric(largest))
+        self._largest = largest
 
     def nearest(self, queries: ArrayLike, k: int = 1) -> tuple[Ints, Floats]:
         """The rows of the k nearest points and their distances, nearest first.
@@ -78,16 +55,7 @@ class KDTree:
             raise GmblError(f"k must be a whole number of 1 or more, not {k!r}")
         table, largest, single = self._as_table(queries, "queries")
         metric = self._metric(largest)
-        rows, distances = np.empty((len(table), 0), np.int64), np.empty((len(table), 0))
-        for first_row, tree in self._parts:
-            found = nearest_rows(tree, table, min(k, len(tree.order)), metric)
-            if first_row == 0:
-                rows, distances = found
-                continue
-            rows = np.hstack([rows, found[0] + first_row])
-            distances = np.hstack([distances, found[1]])
-            best = np.arange(len(table))[:, None], distances.argsort(kind="stable")[:, :k]
-            rows, distances = rows[best], distances[best]
+        rows, distances = nearest_rows(self._tree_for(table), table, min(k, len(self)), metric)
         np.sqrt(distances, out=distances)
         distances /= metric.scales[0]
         return (rows[0], distances[0]) if single else (rows, distances)
@@ -102,12 +70,11 @@ class KDTree:
         table, largest, single = self._as_table(queries, "queries")
         metric = self._metric(largest)
         scale = float(metric.scales[0])
-        reach = float(radius) * scale * (1 + 1e-12)  # the distances as returned decide, below
-        pieces = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))]
-        for first_row, tree in self._parts:
-            for askers, rows, squares in rows_within(tree, table, reach * reach + 1e-300, metric):
-                pieces.append((askers, rows + first_row, np.sqrt(squares) / scale))
-        askers, rows, distances = map(np.concatenate, zip(*pieces, strict=True))
+        limit = float(radius) * scale * (1 + 1e-12)  # the distances as returned decide, below
+        pieces = rows_within(self._tree_for(table), table, limit * limit + 1e-300, metric)
+        nothing = np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0)
+        askers, rows, squares = map(np.concatenate, zip(nothing, *pieces, strict=True))
+        distances = np.sqrt(squares) / scale
         order = np.lexsort((rows, distances, askers))
         order = order[distances[order] <= radius]
         askers, rows, distances = askers[order], rows[order], distances[order]
@@ -115,6 +82,10 @@ class KDTree:
             return rows, distances
         spans = list(pairwise(np.searchsorted(askers, np.arange(len(table) + 1))))
         return [rows[a:b] for a, b in spans], [distances[a:b] for a, b in spans]
+
+    def _tree_for(self, queries: Floats) -> GrowingTree:
+        self._tree = tree = self._tree.grown(queries[:0], len(queries))
+        return tree
 
     def _metric(self, largest: float) -> Metric:
         """Scaled by a power of two, which is exact, so that squares work in any units."""

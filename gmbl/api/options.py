@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from gmbl.engine.workers import working_on
+from gmbl.engine.runtime.workers import working_on
 
 
 @contextmanager

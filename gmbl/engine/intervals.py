@@ -4,11 +4,11 @@ import numpy as np
 
 from gmbl.arrays import Floats, Ints
 from gmbl.engine import local
-from gmbl.engine.long_calls import with_rows
 from gmbl.engine.moments import Estimates
 from gmbl.engine.plan import Plan
 from gmbl.engine.pool import Pool
 from gmbl.engine.rows import Rows
+from gmbl.engine.runtime.workers import with_rows
 from gmbl.model.gmstring import Gmstring
 
 # A local fit may have too few rows to tell its own noise, so the noise of the whole data set

@@ -8,8 +8,7 @@ from gmbl.engine.moments import Estimates, answers
 from gmbl.engine.plan import MANY_ROWS, Plan
 from gmbl.engine.pool import Pool, Queries
 from gmbl.engine.repeats import means_without_repeats
-from gmbl.engine.threads import inside_task
-from gmbl.engine.workers import on_cluster, parallel_map
+from gmbl.engine.runtime.workers import inside_task, on_cluster, parallel_map
 
 # Work is counted in rough nanoseconds of numpy. Loading numba takes several times this much.
 _SMALL_JOB = 1e8

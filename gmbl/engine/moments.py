@@ -6,8 +6,8 @@ import numpy as np
 
 from gmbl.arrays import Floats
 from gmbl.engine.basis import all_terms, derivatives, recentred, term_factors
-from gmbl.engine.long_calls import with_terms
 from gmbl.engine.plan import FLAT, Plan
+from gmbl.engine.runtime.workers import with_terms
 
 # A slope is undetermined if more than this share of it lies in directions without spread.
 UNDETERMINED = 1e-6

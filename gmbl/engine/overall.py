@@ -11,10 +11,10 @@ import numpy as np
 
 from gmbl.arrays import Floats, Ints
 from gmbl.engine.basis import Basis, all_terms, derivatives, linear_terms, recentred, term_factors
-from gmbl.engine.long_calls import with_terms
 from gmbl.engine.moments import UNDETERMINED, Estimates
 from gmbl.engine.plan import FLAT, FLAT_GLOBAL, Plan
 from gmbl.engine.rows import Rows
+from gmbl.engine.runtime.workers import with_terms
 
 _NUMBERS_A_BLOCK = 30_000
 

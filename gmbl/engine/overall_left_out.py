@@ -7,11 +7,10 @@ again; the rows that all of a half may use are folded into its factor once, on t
 import numpy as np
 
 from gmbl.arrays import Bools, Floats, Ints
-from gmbl.engine.long_calls import with_rows
 from gmbl.engine.overall import Design, OverallFits, fit_all, triangular
 from gmbl.engine.plan import Plan
 from gmbl.engine.pool import Pool
-from gmbl.engine.workers import checkpoint
+from gmbl.engine.runtime.workers import checkpoint, with_rows
 
 # The shortcuts lose digits in proportion to these two.
 _MOST_LEVERAGE = 1 - 1e-5

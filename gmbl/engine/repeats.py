@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from gmbl.arrays import Floats, Ints
-from gmbl.engine.long_calls import with_rows
 from gmbl.engine.plan import Plan
 from gmbl.engine.pool import Pool, Queries
+from gmbl.engine.runtime.workers import with_rows
 
 
 def means_without_repeats(

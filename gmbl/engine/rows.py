@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from gmbl.arrays import Floats, Ints
+from gmbl.arrays import Floats, Growing, Ints
 from gmbl.data.schema import Input
 
 T = TypeVar("T")
@@ -35,9 +35,9 @@ class Rows:
         busy: bool = False,
         weight: Floats | None = None,
     ) -> None:
-        self.weight = weight
-        self.x = self._x_room = np.asarray(x, dtype=np.float64)
-        self.y = self._y_room = np.asarray(y, dtype=np.float64)
+        self.x, self.y = np.asarray(x, dtype=np.float64), np.asarray(y, dtype=np.float64)
+        self.weight = None if weight is None else np.asarray(weight, dtype=np.float64)
+        self._x, self._y, self._weight = Growing(self.x), Growing(self.y), Growing(self.weight)
         self.busy = busy
         self.numpy_work = 0.0  # spent on small jobs so far
         self.y_size = _sizes(self.y)
@@ -76,16 +76,22 @@ class Rows:
         weight = None if self.weight is None else self.weight[rows]
         return Rows(self.x[rows], self.y[rows], self.inputs, self.busy, weight)
 
-    def add(self, x: Floats, y: Floats, inputs: Sequence[Input]) -> None:
-        """Append rows. `inputs` has the new ranges; further columns of `y` are new classes."""
+    def add(
+        self, x: Floats, y: Floats, inputs: Sequence[Input], weight: Floats | None = None
+    ) -> None:
+        """Append rows. `inputs` has the new ranges; further columns of `y` are new classes.
+
+        They have a `weight` if and only if the earlier rows have one.
+        """
+        if (weight is None) != (self.weight is None):
+            raise ValueError("either all rows have a weight, or none")
         if y.shape[1] > self.y.shape[1]:
-            self.y = self._y_room = np.pad(self.y, ((0, 0), (0, y.shape[1] - self.y.shape[1])))
-            self.y_size = _sizes(self.y)
+            self._y = Growing(np.pad(self.y, ((0, 0), (0, y.shape[1] - self.y.shape[1]))))
+            self.y_size = _sizes(self._y.array)
             self._lasting.clear()
-        old, new = len(self), len(self) + len(x)
-        self._x_room = append_rows(self._x_room, old, x)
-        self._y_room = append_rows(self._y_room, old, y)
-        self.x, self.y = self._x_room[:new], self._y_room[:new]
+        self.x, self.y = self._x.append(x), self._y.append(y)
+        if weight is not None:
+            self.weight = self._weight.append(weight)
         self.y_size = np.maximum(self.y_size, _sizes(y))
         self._set_inputs(inputs)
         self._cache.clear()
@@ -106,14 +112,3 @@ class Rows:
 def _sizes(y: Floats) -> Floats:
     """The largest magnitude in each column."""
     return np.maximum(y.max(axis=0, initial=0), -y.min(axis=0, initial=0))
-
-
-def append_rows(room: Floats, used: int, rows: Floats) -> Floats:
-    """Write `rows` after the first `used`, in a larger array if need be, and return that."""
-    needed = used + len(rows)
-    if needed > len(room):
-        grown = np.empty((needed + needed // 2, room.shape[1]))
-        grown[:used] = room[:used]
-        room = grown
-    room[used:needed] = rows
-    return room

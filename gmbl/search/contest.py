@@ -9,10 +9,10 @@ import numpy as np
 from gmbl.arrays import Bools, Floats, Ints
 from gmbl.data.schema import Schema
 from gmbl.engine.rows import Rows
+from gmbl.engine.runtime.workers import checkpoint, parallel_map
 from gmbl.engine.tuned.member import MemberFit
 from gmbl.engine.tuned.panel import blend, discord
 from gmbl.engine.tuned.queries import Queries
-from gmbl.engine.workers import checkpoint, parallel_map
 from gmbl.model.committee import Committee, Member
 from gmbl.search.blending import blend_weights
 from gmbl.search.budget import MOST_SEPARATE_OUTPUTS, Budget, most_members

@@ -12,8 +12,8 @@ import numpy as np
 from gmbl.arrays import Floats, Ints
 from gmbl.data.dataset import Dataset
 from gmbl.engine import api as engine
-from gmbl.engine.blas import one_blas_thread
 from gmbl.engine.rows import Rows
+from gmbl.engine.runtime.workers import one_blas_thread
 from gmbl.errors import GmblError
 from gmbl.model.gmstring import Gmstring
 from gmbl.search.clock import Clock

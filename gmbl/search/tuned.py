@@ -9,7 +9,7 @@ from gmbl.arrays import Floats, Ints
 from gmbl.data.schema import Schema
 from gmbl.engine import api as engine
 from gmbl.engine.rows import Rows
-from gmbl.engine.workers import thread_count
+from gmbl.engine.runtime.workers import thread_count
 from gmbl.model.committee import Committee
 from gmbl.report import reporter
 from gmbl.search.budget import budget_for, rows_to_search

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 from threadpoolctl import threadpool_limits
 
-from gmbl.engine.workers import thread_count
+from gmbl.engine.runtime.workers import thread_count
 from gmbl.kdtree import KDTree
 from tests.benchmarks.common import Comparison, print_comparisons, timed
 

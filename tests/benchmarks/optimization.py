@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gmbl.engine.blas import one_blas_thread
+from gmbl.engine.runtime.workers import one_blas_thread
 from tests.benchmarks import optimizers
 from tests.benchmarks.common import print_table, run_process, script
 from tests.benchmarks.objectives import FAILING, OTHERS, STANDARD, hartmann6

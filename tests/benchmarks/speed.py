@@ -4,7 +4,7 @@ import platform
 import sys
 from importlib.metadata import version
 
-from gmbl.engine.workers import thread_count
+from gmbl.engine.runtime.workers import thread_count
 from tests.benchmarks import kdtree, loocv, reading, startup
 from tests.benchmarks.common import print_comparisons, timed
 

@@ -4,11 +4,16 @@ import numpy as np
 import pytest
 
 from gmbl.engine.compiled import sweep, walk
-from gmbl.engine.compiled.buffers import block_room
-from gmbl.engine.compiled.exp import fill_decayed
-from gmbl.engine.compiled.products import add_products
-from gmbl.engine.compiled.whiten import room_for_whitening, whiten
-from gmbl.engine.workers import working_on
+from gmbl.engine.linalg import (
+    add_products,
+    cholesky,
+    cholesky_solve,
+    tiled_zeros,
+    whiten,
+    whitening_workspace,
+)
+from gmbl.engine.runtime.simd import fill_decayed
+from gmbl.engine.runtime.workers import working_on
 from tests.engine.cases import leave_out, memory_of, wavy
 
 
@@ -24,12 +29,26 @@ def test_exp():
 @pytest.mark.parametrize(("rows", "columns", "count"), [(1, 1, 1), (5, 7, 13), (16, 20, 224)])
 def test_products_equal_the_matrix_product(rows, columns, count, upper):
     random = np.random.default_rng(0)
-    left, right = block_room(rows), block_room(columns)
+    left, right = tiled_zeros(rows, 224), tiled_zeros(columns, 224)
     left[:, :count], right[:] = random.normal(size=(len(left), count)), random.random(right.shape)
     found = np.ones((rows, columns))
     add_products(left, right, count, found, upper)
     kept = np.triu if upper else np.asarray
     np.testing.assert_allclose(kept(found), kept(1 + left[:rows] @ right[:columns].T))
+
+
+@pytest.mark.parametrize("size", [1, 2, 7, 8, 9, 45])
+def test_cholesky_solves_a_system_and_tells_an_indefinite_one(size):
+    random = np.random.default_rng(size)
+    tall, side = random.normal(size=(size + 3, size)), random.normal(size=size)
+    matrix, system, vector = tall.T @ tall, np.zeros((size, 48)), np.zeros(48)
+    system[:, :size], system[:, size], vector[:size] = matrix, side, side
+    assert cholesky(system, size, size + 1)
+    np.testing.assert_allclose(system[:, size], np.linalg.solve(np.linalg.cholesky(matrix), side))
+    cholesky_solve(system, size, vector)
+    np.testing.assert_allclose(vector[:size], np.linalg.solve(matrix, side))
+    system[:, :size] = matrix - 1.01 * np.linalg.eigvalsh(matrix)[0] * np.eye(size)
+    assert not cholesky(system, size, size)
 
 
 @pytest.mark.parametrize("size", [1, 2, 3, 8, 9, 45])
@@ -39,7 +58,7 @@ def test_whiten_equals_the_truncated_inverse(size):
         values = random.choice([0, 1e-13, 1e-6, 1, 1, 3], size) if random.random() < 0.7 else 1
         values = values * np.ones(size)
         turn = np.linalg.qr(random.normal(size=(size, size)))[0]
-        vectors, room = random.normal(size=(3, size)), room_for_whitening(size, 3)
+        vectors, room = random.normal(size=(3, size)), whitening_workspace(size, 3)
         room[0, :size, :size] = turn * values @ turn.T
         expected = (vectors @ turn)[:, values > 1e-9] / np.sqrt(values[values > 1e-9])
         whiten(room, size, vectors, 1e-9)

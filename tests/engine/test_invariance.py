@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from gmbl.engine.compiled import index
-from gmbl.engine.workers import working_on
+from gmbl.engine.kdtree import build as kdtree
+from gmbl.engine.runtime.workers import working_on
 from tests.engine.cases import inputs_of, leave_out, memory_of, predict, wavy
 
 GMSTRINGS = ["A03:999", "L40:989", "C62:907", "E07:999", "Q70:999", "Q90:999"]
@@ -63,8 +63,8 @@ def test_added_rows_count_as_if_they_had_always_been_there(text, compiled):
 
 
 def test_adding_rows_seldom_builds_a_tree(monkeypatch):
-    builds, build = [], index.build_tree
-    monkeypatch.setattr(index, "build_tree", lambda *given: builds.append(1) or build(*given))
+    builds, build = [], kdtree.build_tree
+    monkeypatch.setattr(kdtree, "build_tree", lambda *given: builds.append(1) or build(*given))
     x, y = wavy(4000, 2)
     x[:, 0] = np.arange(4000)
     memory = memory_of(x[:2500], y[:2500], compiled=True)
@@ -75,8 +75,8 @@ def test_adding_rows_seldom_builds_a_tree(monkeypatch):
 
 
 def test_a_stream_of_small_jobs_on_many_rows_moves_on_to_the_tree(monkeypatch):
-    builds, build = [], index.build_tree
-    monkeypatch.setattr(index, "build_tree", lambda *given: builds.append(1) or build(*given))
+    builds, build = [], kdtree.build_tree
+    monkeypatch.setattr(kdtree, "build_tree", lambda *given: builds.append(1) or build(*given))
     memory, seen = memory_of(*wavy(200_000, 2)), []
     for row in range(100):
         assert predict(memory, "A01:99", memory.x[row]).mean == memory.y[row]

@@ -12,14 +12,14 @@ from queue import SimpleQueue
 import numba
 import pytest
 
-from gmbl.engine import jit_cache
+from gmbl.engine.runtime import jit
 from gmbl.report import Reporter, reporting_to
 
 SOURCES = {
     "tiny_limits.py": "OFFSET = 1",
     "tiny_callee.py": """
 from collections import namedtuple
-from gmbl.engine.jit import kernel
+from gmbl.engine.runtime.jit import kernel
 import tiny_limits
 
 Pair = namedtuple("Pair", "a b")
@@ -29,7 +29,7 @@ def twice(x):
     return 2 * x + tiny_limits.OFFSET
 """,
     "tiny_caller.py": """
-from gmbl.engine.jit import kernel
+from gmbl.engine.runtime.jit import kernel
 from tiny_callee import Pair, twice
 
 a = []  # only shares its name with a field
@@ -62,7 +62,7 @@ class Install:
     def run(self):
         """As a new process would: the answer, and whether it was compiled."""
         self.notices = []
-        jit_cache._say_once.cache_clear()
+        jit._say_once.cache_clear()
         importlib.invalidate_caches()
         listener = Reporter()
         listener.notice = self.notices.append
@@ -170,7 +170,7 @@ def test_ctrl_c_does_not_wait_for_the_compiler(install, monkeypatch):
         waited.put(returned.wait(30))
         raise RuntimeError("nobody is listening")
 
-    monkeypatch.setattr(jit_cache.KernelCache, "load_overload", slow_compiler)
+    monkeypatch.setattr(jit.KernelCache, "load_overload", slow_compiler)
     with pytest.raises(KeyboardInterrupt):
         install.run()
     returned.set()
@@ -196,7 +196,7 @@ def test_several_first_runs_at_once_and_then_a_run_without_the_compiler(install)
 def test_the_keys_of_our_own_kernels_are_the_same_in_every_process():
     program = """
 import importlib, pathlib, gmbl, numba.extending
-from gmbl.engine.jit_key import source_key
+from gmbl.engine.runtime.jit import source_key
 root = pathlib.Path(gmbl.__file__).parents[1]
 for path in sorted([*root.glob("gmbl/**/*.py"), *root.glob("gresp/**/*.py")]):
     if "@kernel" in path.read_text(encoding="utf-8"):

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from gmbl.engine.tree import build_tree
-from gmbl.engine.workers import checkpoint, parallel_map, thread_count, working_on
+from gmbl.engine.kdtree.build import build_tree
+from gmbl.engine.runtime.workers import checkpoint, parallel_map, thread_count, working_on
 from gmbl.errors import GmblError
 from gmbl.report import Reporter, reporting_to
 

@@ -59,7 +59,7 @@ class Command(click.Command):
                 stack.enter_context(reporting_to(ShellReporter()))
             threads, scheduler = ctx.meta.get("threads"), ctx.meta.get("scheduler")
             if threads or scheduler is not None:
-                from gmbl.engine.workers import working_on
+                from gmbl.engine.runtime.workers import working_on
 
                 stack.enter_context(working_on(threads=threads, scheduler=scheduler))
             return super().invoke(ctx)

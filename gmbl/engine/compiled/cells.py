@@ -7,9 +7,9 @@ import numpy as np
 from gmbl.arrays import Floats, Ints
 from gmbl.engine.compiled.batch import LAST_EXPONENT, SWEEP_SLACK
 from gmbl.engine.compiled.lumps import Lumps
-from gmbl.engine.jit import kernel
+from gmbl.engine.kdtree.build import LEAF, Metric, Tree
 from gmbl.engine.plan import Plan
-from gmbl.engine.tree import LEAF, Metric, Tree
+from gmbl.engine.runtime.jit import kernel
 
 CELL_QUERIES = 256
 # A cell's sums share one origin. They stay accurate while its sides are within 8 kernel widths.

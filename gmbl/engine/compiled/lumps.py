@@ -7,14 +7,14 @@ import numpy as np
 from gmbl.arrays import Floats, Ints
 from gmbl.engine.compiled.batch import Batch
 from gmbl.engine.compiled.buffers import BLOCK
-from gmbl.engine.compiled.index import TAIL, Index
+from gmbl.engine.compiled.index import Index
 from gmbl.engine.compiled.sums import Blocks, TreeRows, add_rows, move, room_for_blocks
-from gmbl.engine.jit import kernel
-from gmbl.engine.long_calls import with_rows
+from gmbl.engine.kdtree.build import LEAF, TAIL, Metric, Tree
+from gmbl.engine.kdtree.query import NOBODY
 from gmbl.engine.plan import Plan
 from gmbl.engine.pool import Pool
-from gmbl.engine.tree import LEAF, NOBODY, Metric, Tree
-from gmbl.engine.workers import checkpoint
+from gmbl.engine.runtime.jit import kernel
+from gmbl.engine.runtime.workers import checkpoint, with_rows
 
 _LEAST_MASS = 4.0
 _MOST_STRAIN = 5.0  # in grains; it is about 2 among evenly spread rows

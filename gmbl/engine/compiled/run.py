@@ -9,11 +9,11 @@ from gmbl.engine.compiled.batch import LAST_EXPONENT
 from gmbl.engine.compiled.cells import CELL_QUERIES
 from gmbl.engine.compiled.index import Index, index_for, metric_of
 from gmbl.engine.compiled.task import Task, do_task
-from gmbl.engine.long_calls import with_rows
+from gmbl.engine.kdtree.build import build_tree
+from gmbl.engine.kdtree.query import nearest_rows
 from gmbl.engine.plan import Plan
 from gmbl.engine.pool import Pool, Queries
-from gmbl.engine.tree import build_tree, nearest_rows
-from gmbl.engine.workers import parallel_map
+from gmbl.engine.runtime.workers import parallel_map, with_rows
 
 # In rough nanoseconds.
 _A_TASK = 5e6
@@ -42,7 +42,7 @@ def fit(pool: Pool, plan: Plan, queries: Queries, layers: int = 1) -> list[Float
 
 def nearest(pool: Pool, plan: Plan, points: Floats, count: int) -> tuple[Ints, Floats]:
     """Rows and distances, nearest first."""
-    tree = index_for(pool.memory, plan, len(points)).tree
+    tree = index_for(pool.memory, plan, len(points)).growing
     rows, squared = nearest_rows(tree, points, count, metric_of(plan))
     return rows, np.sqrt(squared)
 
@@ -59,7 +59,7 @@ def _near_ones_together(index: Index, plan: Plan, queries: Queries) -> Ints:
     rows = index.tree.order
     if len(queries) == len(rows) and (np.diff(queries) == 1).all():
         return rows
-    return with_rows(len(queries), index.positions[queries].argsort, -1, "stable")
+    return with_rows(len(queries), index.growing.positions(queries).argsort, -1, "stable")
 
 
 def _cost_of_a_query(rows: int, plan: Plan, values: int) -> float:

@@ -8,10 +8,10 @@ from gmbl.arrays import Bools, Floats, Ints
 from gmbl.engine.basis import Basis
 from gmbl.engine.compiled.batch import Batch
 from gmbl.engine.compiled.sums import linear_term, recentre, summand
-from gmbl.engine.compiled.whiten import room_for_whitening, whiten
-from gmbl.engine.jit import kernel
-from gmbl.engine.long_calls import with_terms
+from gmbl.engine.linalg import whiten, whitening_workspace
 from gmbl.engine.plan import FLAT, Plan
+from gmbl.engine.runtime.jit import kernel
+from gmbl.engine.runtime.workers import with_terms
 
 # A term with less variance is dropped at once. So absent levels cost nothing in the solve.
 _CONSTANT = 1e-30
@@ -26,7 +26,7 @@ def solve(plan: Plan, batch: Batch) -> tuple[Floats, Bools]:
         total, weighted = batch.sums[:, 0, 0, :1], batch.sums[:, 0, 0, 1 : 1 + outputs]
         return batch.origin_y + weighted / np.where(total > 0, total, np.nan), shaky
     means = np.empty_like(batch.origin_y)
-    matrices, vectors = room_for_whitening(size, outputs + 1), np.empty((outputs + 1, size))
+    matrices, vectors = whitening_workspace(size, outputs + 1), np.empty((outputs + 1, size))
     terms, kept = np.empty((3, size)), np.empty(size, np.int64)
     room = matrices, vectors, terms, kept
     with_terms(size, _solve, plan.basis, plan.per_unit, plan.scales, batch, *room, means, shaky)

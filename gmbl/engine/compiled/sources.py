@@ -7,12 +7,12 @@ import numpy as np
 
 from gmbl.arrays import Floats, Ints
 from gmbl.engine.compiled.batch import LAST_EXPONENT, SWEEP_SLACK
-from gmbl.engine.compiled.buffers import BLOCK, TILE, block_room
-from gmbl.engine.compiled.exp import decayed
-from gmbl.engine.compiled.products import add_products
-from gmbl.engine.jit import kernel
-from gmbl.engine.lanes import WIDTH, lesser, load, repeat, store, total
-from gmbl.engine.tree import NOBODY, LeaveOut, Metric
+from gmbl.engine.compiled.buffers import BLOCK, block_room
+from gmbl.engine.kdtree.build import Metric
+from gmbl.engine.kdtree.query import NOBODY, TreeExclusion, excludes
+from gmbl.engine.linalg import TILE, add_products
+from gmbl.engine.runtime.jit import kernel
+from gmbl.engine.runtime.simd import WIDTH, decayed, lesser, load, repeat, store, total
 
 _QUERIES = 4 * TILE  # at a time; their masses stay in the fastest cache while features pass by
 _CUTOFF = LAST_EXPONENT + SWEEP_SLACK
@@ -67,7 +67,7 @@ def start_cell(points: Floats, origin: Floats, block: Sources) -> None:
 
 @kernel(allocates=False)
 def add_sources(
-    block: Sources, count: int, own: Ints, positions: Ints, order: Ints, rule: LeaveOut
+    block: Sources, count: int, own: Ints, positions: Ints, order: Ints, rule: TreeExclusion
 ) -> None:
     """Add the block to each query's sums. `positions` are ascending, or empty for lumps."""
     for first in range(0, len(own), _QUERIES):
@@ -134,15 +134,17 @@ def _fill_exponents(block: Sources, first: int, queries: int, count: int) -> Non
 
 
 @kernel(inline=True, allocates=False)
-def _leave_out(rule: LeaveOut, order: Ints, own: int, positions: Ints, exponents: Floats) -> None:
+def _leave_out(
+    rule: TreeExclusion, order: Ints, own: int, positions: Ints, exponents: Floats
+) -> None:
     # Without groups the rule's labels are the tree's own order, and only one row goes.
-    only_itself = not rule.ordered and rule.groups.ctypes.data == order.ctypes.data
+    only_itself = not rule.ordered and rule.labels.ctypes.data == order.ctypes.data
     if only_itself and not positions[0] <= own <= positions[-1]:
         return
-    group, limit = rule.groups[own], order[own] if rule.ordered else len(order)
+    label, row = rule.labels[own], order[own]
     for source in range(len(positions)):
         position = np.uint64(positions[source])
-        if (rule.groups[position] == group) | (order[position] > limit):
+        if excludes(rule.ordered, label, row, rule.labels[position], order[position]):
             exponents[source] = _CUTOFF
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from gmbl.arrays import Floats, Ints
 from gmbl.engine.basis import Basis
 from gmbl.engine.compiled.buffers import BLOCK, block_room
-from gmbl.engine.compiled.products import add_products
-from gmbl.engine.jit import kernel
-from gmbl.engine.lanes import WIDTH
+from gmbl.engine.linalg import add_products
+from gmbl.engine.runtime.jit import kernel
+from gmbl.engine.runtime.simd import WIDTH
 
 
 class TreeRows(NamedTuple):

@@ -23,10 +23,11 @@ from gmbl.engine.compiled.features import Features
 from gmbl.engine.compiled.lumps import Lumps, is_accurate, take_out_group
 from gmbl.engine.compiled.sources import Sources, add_sources, room_for_sources, start_cell, unpack
 from gmbl.engine.compiled.sums import Blocks, TreeRows, fill_values, move, room_for_blocks
-from gmbl.engine.jit import kernel
-from gmbl.engine.lanes import WIDTH, load, store
-from gmbl.engine.tree import LeaveOut, Metric, Tree
-from gmbl.engine.workers import checkpoint
+from gmbl.engine.kdtree.build import Metric, Tree
+from gmbl.engine.kdtree.query import TreeExclusion
+from gmbl.engine.runtime.jit import kernel
+from gmbl.engine.runtime.simd import WIDTH, load, store
+from gmbl.engine.runtime.workers import checkpoint
 
 
 class _Room(NamedTuple):
@@ -41,7 +42,7 @@ class _Room(NamedTuple):
 def sweep(
     tree: Tree,
     metric: Metric,
-    rule: LeaveOut,
+    rule: TreeExclusion,
     rows: TreeRows,
     weighing: Weighing,
     table: Features,
@@ -81,7 +82,7 @@ def sweep(
 def _sweep(
     tree: Tree,
     metric: Metric,
-    rule: LeaveOut,
+    rule: TreeExclusion,
     rows: TreeRows,
     weighing: Weighing,
     table: Features,

@@ -18,10 +18,10 @@ from gmbl.engine.compiled.lumps import NO_LUMPS, lumps_for
 from gmbl.engine.compiled.solve import solve
 from gmbl.engine.compiled.sweep import sweep
 from gmbl.engine.compiled.walk import walk
+from gmbl.engine.kdtree.query import NO_EXCLUSION, NOBODY
 from gmbl.engine.moments import Moments, answers
 from gmbl.engine.plan import Plan
 from gmbl.engine.pool import Pool, Queries
-from gmbl.engine.tree import KEEP_ALL, NOBODY
 
 
 class Task(NamedTuple):
@@ -34,7 +34,7 @@ def do_task(pool: Pool, task: Task) -> tuple[Floats, ...]:
     plan, queries, layers = task
     index, metric = index_for(pool.memory, plan), metric_of(plan)
     tree, rows = index.tree, index.rows(plan)
-    rule = index.rule(pool) if queries.ndim == 1 else KEEP_ALL
+    rule = index.rule(pool) if queries.ndim == 1 else NO_EXCLUSION
     size = plan.basis.size
     values = size + layers * len(index.outputs)
     batch = _new_batch(index, queries, (layers, size, values))
@@ -69,7 +69,7 @@ def do_task(pool: Pool, task: Task) -> tuple[Floats, ...]:
 
 def _new_batch(index: Index, queries: Queries, sums: tuple[int, int, int]) -> Batch:
     count = len(queries)
-    own = index.positions[queries].astype(np.int64) if queries.ndim == 1 else np.full(count, NOBODY)
+    own = index.growing.positions(queries) if queries.ndim == 1 else np.full(count, NOBODY)
     points = np.array(index.tree.points.T[own] if queries.ndim == 1 else queries, order="C")
     return Batch(
         points=points,

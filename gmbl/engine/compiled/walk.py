@@ -7,21 +7,19 @@ import numpy as np
 
 from gmbl.arrays import Floats, Ints
 from gmbl.engine.compiled.batch import LAST_EXPONENT, WORK_A_CALL, Batch, Weighing
-from gmbl.engine.compiled.exp import fill_decayed
 from gmbl.engine.compiled.sums import Blocks, TreeRows, add_rows, room_for_blocks
-from gmbl.engine.jit import kernel
-from gmbl.engine.lanes import WIDTH
-from gmbl.engine.plan import TIE
-from gmbl.engine.tree import (
-    LeaveOut,
-    Metric,
+from gmbl.engine.kdtree.build import Metric, Tree
+from gmbl.engine.kdtree.query import (
     Nearest,
-    Tree,
+    TreeExclusion,
     find_nearest,
-    room_for_nearest,
+    find_within,
+    nearest_workspace,
 )
-from gmbl.engine.tree.within import find_within
-from gmbl.engine.workers import checkpoint
+from gmbl.engine.plan import TIE
+from gmbl.engine.runtime.jit import kernel
+from gmbl.engine.runtime.simd import WIDTH, fill_decayed
+from gmbl.engine.runtime.workers import checkpoint
 
 
 class _Listed(NamedTuple):
@@ -34,7 +32,12 @@ class _Listed(NamedTuple):
 
 
 def walk(
-    tree: Tree, metric: Metric, rule: LeaveOut, rows: TreeRows, weighing: Weighing, batch: Batch
+    tree: Tree,
+    metric: Metric,
+    rule: TreeExclusion,
+    rows: TreeRows,
+    weighing: Weighing,
+    batch: Batch,
 ) -> None:
     """Complete the batch. A swept query only has its neighbors raised to their full mass."""
     if weighing.neighbors == 0 and batch.swept.all():
@@ -42,7 +45,7 @@ def walk(
     room = len(tree.order) + WIDTH
     listed = _Listed(np.empty(room, np.int64), np.empty(room), np.empty(room), np.empty(room))
     # One more than the neighbors shows whether a tie goes on.
-    found = room_for_nearest(tree, weighing.neighbors + 1)
+    found = nearest_workspace(tree, weighing.neighbors + 1)
     blocks = room_for_blocks(*batch.sums.shape[2:])
     done = 0
     while done < len(batch.own):
@@ -54,7 +57,7 @@ def walk(
 def _walk(
     tree: Tree,
     metric: Metric,
-    rule: LeaveOut,
+    rule: TreeExclusion,
     rows: TreeRows,
     weighing: Weighing,
     batch: Batch,

@@ -9,12 +9,12 @@ from gmbl.arrays import Bools, Floats, Ints
 from gmbl.engine.plan import FARTHEST
 from gmbl.engine.predictor import Fits
 from gmbl.engine.rows import Rows
+from gmbl.engine.runtime.workers import parallel_map
 from gmbl.engine.tuned import direct
 from gmbl.engine.tuned.gradient import slopes
 from gmbl.engine.tuned.panel import Panel, discord, is_compiled
 from gmbl.engine.tuned.queries import Queries
 from gmbl.engine.tuned.spread import multiple, typical_error
-from gmbl.engine.workers import parallel_map
 from gmbl.model.committee import Committee, Local
 
 _PART = 128  # queries

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gmbl.arrays import Floats, Ints
-from gmbl.engine.rows import Rows, append_rows
+from gmbl.arrays import Floats, Growing, Ints
+from gmbl.engine.rows import Rows
 from gmbl.engine.tuned.axes import from_fitted, to_fitted
 from gmbl.engine.tuned.queries import Queries
 from gmbl.engine.tuned.space import Space
@@ -36,7 +36,8 @@ class MemberFit:
         self._trend = TrendFit(member.trend, *shape) if member.trend else None
         # Fitting differences from one row keeps the digits of outputs far from 0.
         self._origin = to_fitted(memory.y[:1], member)
-        self._targets = self._room = np.empty((0, memory.y.shape[1]))
+        self._targets = np.empty((0, memory.y.shape[1]))
+        self._growing = Growing(self._targets)
         self._low = self._high = memory.y[0]
         self.catch_up()
 
@@ -47,8 +48,7 @@ class MemberFit:
             return
         y = self._memory.y[old:]
         self._low, self._high = np.minimum(self._low, y.min(0)), np.maximum(self._high, y.max(0))
-        self._room = append_rows(self._room, old, to_fitted(y, self.member) - self._origin)
-        self._targets = self._room[: len(x)]
+        self._targets = self._growing.append(to_fitted(y, self.member) - self._origin)
         if self.space:
             self.space.extend(x)
         if self._trend:

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from gmbl.arrays import Floats, Ints
+from gmbl.engine.exclusion import Exclusion
+from gmbl.engine.runtime.workers import checkpoint
 from gmbl.engine.tuned import direct
 from gmbl.engine.tuned.axes import place
 from gmbl.engine.tuned.queries import Queries
-from gmbl.engine.workers import checkpoint
 from gmbl.model.committee import Local
 
 _PLACED_AT_ONCE = 20_000
@@ -78,12 +79,12 @@ class Space:
         return nearest(self.points, self.size, located, queries, count)
 
     def _search_tree(self, located: Floats, queries: Queries, count: int) -> Ints:
-        from gmbl.engine import tree
+        from gmbl.engine import kdtree
 
         with self._lock:
             if self._tree is None:
-                self._tree = tree.build_tree(self.points[:, : self.size].T)
+                self._tree = kdtree.GrowingTree(self.points[:, : self.size].T)
         if queries.rows is None:
-            return tree.nearest_rows(self._tree, located, count)[0]
-        _, rows, groups, ordered = queries
-        return tree.nearest_other_rows(self._tree, count, None, rows, groups, ordered)[0]
+            return kdtree.nearest_rows(self._tree, located, count)[0]
+        exclusion = Exclusion(queries.groups, queries.ordered)
+        return kdtree.nearest_other_rows(self._tree, queries.rows, count, exclusion)[0]

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gmbl.arrays import Floats, Ints
-from gmbl.engine.rows import append_rows
+from gmbl.arrays import Floats, Growing, Ints
+from gmbl.engine.runtime.workers import checkpoint
 from gmbl.engine.tuned.axes import ramps
 from gmbl.engine.tuned.queries import Queries
-from gmbl.engine.workers import checkpoint
 from gmbl.model.committee import Trend
 
 _HIGH_LEVERAGE = 0.999  # past this, the leave-one-out shortcut loses too many digits
@@ -52,8 +51,8 @@ class TrendFit:
 
     def __init__(self, trend: Trend, inputs: int, outputs: int) -> None:
         self.trend = trend
-        self._room, which = trend_terms(np.empty((0, inputs)), trend)
-        self.terms = self._room
+        self.terms, which = trend_terms(np.empty((0, inputs)), trend)
+        self._growing = Growing(self.terms)
         self._ridges = np.array(trend.ridges)[which]
         self._moments = np.zeros((len(which) + 1, len(which) + 1))
         self._sides = np.zeros((len(which) + 1, outputs))
@@ -62,8 +61,7 @@ class TrendFit:
         """Catch up with the memory's inputs and with its outputs as they are fitted."""
         old = len(self.terms)
         new = trend_terms(x[old:], self.trend)[0]
-        self._room = append_rows(self._room, old, new)
-        self.terms, self._targets = self._room[: len(x)], targets
+        self.terms, self._targets = self._growing.append(new), targets
         self._moments += new.T @ new
         self._sides += new.T @ targets[old:]
         self.inverse = solve(penalized(self._moments, self._ridges), np.eye(len(self._moments)))

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gmbl.arrays import Ints
-from gmbl.engine.workers import parallel_map
+from gmbl.engine.runtime.workers import parallel_map
 from gmbl.model.gmstring import Gmstring
 from gmbl.search.gmstrings.cost import Cost
 from gmbl.search.gmstrings.runner import NO_LOSS, Runner, behaviour

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gmbl.arrays import Floats, Ints
+from gmbl.engine.runtime.workers import checkpoint
 from gmbl.engine.tuned import compiled
 from gmbl.engine.tuned.queries import Queries
-from gmbl.engine.workers import checkpoint
 from gmbl.search.tuning.adam import Adam
 from gmbl.search.tuning.parameters import Parameters
 from gmbl.search.tuning.sample import Sample

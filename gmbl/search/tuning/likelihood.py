@@ -9,8 +9,8 @@ import numpy as np
 
 from gmbl.arrays import Floats, Ints
 from gmbl.data.copies import copy_groups
+from gmbl.engine.runtime.workers import checkpoint
 from gmbl.engine.tuned.direct import matern_factors
-from gmbl.engine.workers import checkpoint
 from gmbl.model.committee import Kriging
 from gmbl.search.tuning.adam import Adam
 from gmbl.search.tuning.parameters import Parameters

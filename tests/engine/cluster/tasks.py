@@ -4,7 +4,7 @@ import os
 import signal
 import time
 
-from gmbl.engine.workers import checkpoint, parallel_map
+from gmbl.engine.runtime.workers import checkpoint, parallel_map
 from gmbl.errors import GmblError
 
 

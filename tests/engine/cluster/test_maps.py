@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import gmbl
-from gmbl.engine.cluster import client, remote
-from gmbl.engine.workers import parallel_map, working_on
+from gmbl.engine.runtime import cluster as client
+from gmbl.engine.runtime.workers import parallel_map, working_on
 from gmbl.errors import GmblError
 from tests.engine.cluster import tasks
 
@@ -38,7 +38,7 @@ def test_data_go_to_each_worker_once_and_are_dropped_at_the_end(cluster, monkeyp
     sent, on_workers = [], client.Cluster._on_workers
 
     def spy(self, function, *arguments, **options):
-        if function is remote.receive and isinstance(arguments[1], np.ndarray):
+        if function is client.receive and isinstance(arguments[1], np.ndarray):
             sent.extend(options["workers"])
         return on_workers(self, function, *arguments, **options)
 

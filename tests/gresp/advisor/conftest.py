@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gmbl.engine.blas import one_blas_thread
+from gmbl.engine.runtime.workers import one_blas_thread
 from gresp.advisor import Experiments, suggest
 
 

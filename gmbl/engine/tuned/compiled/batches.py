@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gmbl.arrays import Floats, Ints
-from gmbl.engine.jit import kernel
+from gmbl.engine.runtime.jit import kernel
 from gmbl.engine.tuned.compiled.kriging import kriging_slopes, kriging_weights
 from gmbl.engine.tuned.compiled.polynomial import polynomial_slopes, polynomial_weights
 from gmbl.engine.tuned.compiled.room import PULL, WEIGHTS, Room, gather, make_room, scatter

@@ -4,10 +4,9 @@
 """
 
 from gmbl.arrays import Floats
-from gmbl.engine.compiled.exp import decayed
-from gmbl.engine.jit import kernel
-from gmbl.engine.lanes import WIDTH, load, repeat, root, store
-from gmbl.engine.tuned.compiled.cholesky import factor, solve
+from gmbl.engine.linalg import cholesky, cholesky_solve
+from gmbl.engine.runtime.jit import kernel
+from gmbl.engine.runtime.simd import WIDTH, decayed, load, repeat, root, store
 from gmbl.engine.tuned.compiled.room import (
     BY_SQUARES,
     BY_TAPER,
@@ -42,9 +41,9 @@ def kriging_weights(room: Room, count: int, settings: Floats) -> None:
     _correlate(rows[SQUARES], count, settings, rows[_DISTANCE], rows[_DECAY], simple)
     for row in range(count):
         level[row] = 1.0
-    factor(room.system, count)
-    solve(room.system, count, simple)
-    solve(room.system, count, level)
+    cholesky(room.system, count, count)
+    cholesky_solve(room.system, count, simple)
+    cholesky_solve(room.system, count, level)
     lacking, whole = 1.0, 0.0
     for row in range(count):
         lacking -= simple[row]
@@ -65,7 +64,7 @@ def kriging_slopes(room: Room, count: int, settings: Floats, by_settings: Floats
         mean += level[row] * pull[row]
     for row in range(count):
         dual[row] = pull[row] - mean
-    solve(room.system, count, dual)
+    cholesky_solve(room.system, count, dual)
     for row in range(count):
         rows[BY_SQUARES, row] = dual[row] * _slope(rows[_DISTANCE, row], rows[_DECAY, row], a, b)
         by_noise = -weights[row] * dual[row] * settings[NOISE] / rows[TAPER, row]

@@ -8,10 +8,9 @@ the last term, and since offsets are from the query, its coefficient is the pred
 import numpy as np
 
 from gmbl.arrays import Floats, Ints
-from gmbl.engine.compiled.products import add_products
-from gmbl.engine.jit import kernel
-from gmbl.engine.lanes import WIDTH
-from gmbl.engine.tuned.compiled.cholesky import factor, solve
+from gmbl.engine.linalg import add_products, cholesky, cholesky_solve
+from gmbl.engine.runtime.jit import kernel
+from gmbl.engine.runtime.simd import WIDTH
 from gmbl.engine.tuned.compiled.room import (
     BY_SQUARES,
     BY_TAPER,
@@ -54,8 +53,8 @@ def polynomial_weights(room: Room, count: int, terms: Ints, settings: Floats) ->
         room.system[term, term] += settings[RIDGES + term] + LEAST_RIDGE * room.system[term, term]
         constant[term] = 0.0
     constant[size - 1] = 1.0
-    factor(room.system, size)
-    solve(room.system, size, constant)
+    cholesky(room.system, size, size)
+    cholesky_solve(room.system, size, constant)
     weights = room.rows[WEIGHTS]
     _combine(room.table, size, count, constant, weights)
     for row in range(count):
@@ -82,7 +81,7 @@ def polynomial_slopes(
         for row in range(count):
             moment += values[row] * root[row] * pull[row]
         coefficients[term] = moment
-    solve(room.system, size, coefficients)
+    cholesky_solve(room.system, size, coefficients)
     _combine(room.table, size, count, coefficients, residual)
 
     per_width, tail = 1 / (1 + settings[GROWTH] * kth), settings[TAIL]

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gmbl.arrays import Floats, Ints
-from gmbl.engine.compiled.buffers import block_room
-from gmbl.engine.jit import kernel
-from gmbl.engine.lanes import WIDTH
+from gmbl.engine.linalg import tiled_zeros
+from gmbl.engine.runtime.jit import kernel
+from gmbl.engine.runtime.simd import WIDTH
 from gmbl.engine.tuned.direct import EDGE_FLOOR, EDGE_MARGIN
 
 # Rows of `Room.rows`, each with a value for every near row. A fit may use those from SPARE on.
@@ -35,7 +35,7 @@ def make_room(axes: int, reach: int, unknowns: int, kriging: bool) -> Room:
         np.ones((axes + 1, reach)),
         np.zeros((axes + 1, reach)),
         np.zeros((SPARE + 5, reach)),
-        block_room(unknowns, reach),
+        tiled_zeros(unknowns, reach),
         np.zeros((unknowns * kriging, reach)),
         np.zeros((unknowns, unknowns)),
         np.zeros((3, unknowns)),

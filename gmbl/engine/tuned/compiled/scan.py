@@ -3,7 +3,7 @@
 import numpy as np
 
 from gmbl.arrays import Floats, Ints
-from gmbl.engine.jit import kernel
+from gmbl.engine.runtime.jit import kernel
 from gmbl.engine.tuned.queries import Queries
 
 _NONE = np.empty(0, np.int64)

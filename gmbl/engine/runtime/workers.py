@@ -6,23 +6,39 @@ from contextvars import ContextVar
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from gmbl.engine.threads import (
+from gmbl.engine.runtime.threads import (
     Result,
     Shared,
     Task,
     checkpoint,
     collect,
     inside_task,
+    interruptibly,
+    one_blas_thread,
     thread_count,
     thread_map,
     using_threads,
+    with_rows,
+    with_terms,
 )
 from gmbl.errors import GmblError
 
 if TYPE_CHECKING:
-    from gmbl.engine.cluster.client import Cluster
+    from gmbl.engine.runtime.cluster import Cluster
 
-__all__ = ["checkpoint", "on_cluster", "parallel_map", "thread_count", "thread_map", "working_on"]
+__all__ = [
+    "checkpoint",
+    "inside_task",
+    "interruptibly",
+    "on_cluster",
+    "one_blas_thread",
+    "parallel_map",
+    "thread_count",
+    "thread_map",
+    "with_rows",
+    "with_terms",
+    "working_on",
+]
 
 _cluster: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
 
@@ -70,6 +86,6 @@ def parallel_map(
 def _connect(scheduler: str) -> "Cluster":
     if find_spec("distributed") is None:
         raise GmblError("a cluster needs Dask's distributed package: pip install distributed")
-    from gmbl.engine.cluster.client import Cluster
+    from gmbl.engine.runtime.cluster import Cluster
 
     return Cluster(scheduler)

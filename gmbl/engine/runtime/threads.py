@@ -1,25 +1,30 @@
-"""Maps over threads of this process.
+"""Maps over threads of this process, which Ctrl-C can always end.
 
 Each map starts its own threads. That costs a tenth of a millisecond, and leaves no pool to die
-in a fork or to be shared by concurrent callers.
+in a fork or to be shared by concurrent callers. While they run, BLAS is held to one thread: more
+would fight ours, and round differently.
 """
 
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from contextvars import ContextVar, copy_context
+from functools import cache
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple, TypeVar
 
-from gmbl.engine.blas import one_blas_thread
 from gmbl.report import reporter
 
 Shared = TypeVar("Shared")
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 Finished = Generator[tuple[int, Any], None, None]  # (index of a task, result), in any order
+
+_MANY_TERMS = 400
+_MANY_ROWS = 500_000
 
 
 class Abandoned(BaseException):
@@ -99,6 +104,17 @@ def interruptibly(function: Callable[..., Result], *arguments: Any) -> Result:
     return collect(_on_threads(lambda _, task: function(*task), None, [arguments], 1), 1, None)[0]
 
 
+def with_terms(terms: int, function: Callable[..., Result], *arguments: Any) -> Result:
+    """`function(*arguments)`, whose time grows with the cube of `terms`."""
+    checkpoint()
+    return interruptibly(function, *arguments) if terms > _MANY_TERMS else function(*arguments)
+
+
+def with_rows(rows: int, function: Callable[..., Result], *arguments: Any) -> Result:
+    """`function(*arguments)`, which sorts so many rows."""
+    return interruptibly(function, *arguments) if rows > _MANY_ROWS else function(*arguments)
+
+
 def collect(finished: Finished, count: int, label: str | None) -> list[Any]:
     """Put results in task order. If interrupted, closing `finished` abandons what is left."""
     results: list[Any] = [None] * count
@@ -148,3 +164,48 @@ def _wait_for(queue: SimpleQueue[Result]) -> Result:
     while True:
         with suppress(Empty):  # an endless wait can sleep through Ctrl-C
             return queue.get(timeout=0.1)
+
+
+_blas_lock = threading.Lock()
+_blas_users = 0
+_blas_limits = ExitStack()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """The limit is the whole process's, so it lasts until the last concurrent user leaves."""
+    global _blas_users
+    if os.environ.get("OPENBLAS_NUM_THREADS") == os.environ.get("MKL_NUM_THREADS") == "1":
+        yield
+        return
+    with _blas_lock:
+        if _blas_users == 0:
+            _blas_limits.enter_context(
+                _blas_libraries("scipy.linalg" in sys.modules).limit(limits=1)
+            )
+        _blas_users += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_users -= 1
+            if _blas_users == 0:
+                _blas_limits.close()
+
+
+@cache
+def _blas_libraries(scipy_is_loaded: bool) -> Any:
+    """Looking takes milliseconds, so it is repeated only once scipy has brought its own BLAS."""
+    import numpy  # noqa: F401
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _renew_blas_lock() -> None:
+    global _blas_lock
+    _blas_lock = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_blas_lock)

@@ -1,23 +1,41 @@
-"""Sends maps to a Dask cluster in chunks, and turns its failures into clear errors."""
+"""Maps on a Dask cluster, with its failures turned into clear errors.
 
+Tasks go out in chunks. What they share is taken apart, so that its large parts travel to a worker
+only once. Each large array is a *parcel* of its own. So is each object whose class sets
+`stays_on_workers`, which keeps what it has derived (a tree, say) from one map to the next. The
+rest is a pickle that refers to them. Parcels are named after their content, so a changed array is
+never mistaken for the one that was sent before.
+
+Workers keep parcels in this module and not as Dask futures, because Dask thins out the copies of
+a future whenever its workers pause, and loses it with the last worker that holds it.
+"""
+
+import hashlib
+import io
 import logging
 import pickle
+import threading
 import time
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
+from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
 import dask.config
-from distributed import Client, KilledWorker
+import numpy as np
+from distributed import Client, KilledWorker, get_worker
 
-from gmbl.engine.cluster import remote
-from gmbl.engine.cluster.parcels import Parcels, pack
-from gmbl.engine.threads import Finished
+import gmbl
+from gmbl.engine.runtime.threads import Abandoned, Finished, thread_map, using_threads
 from gmbl.errors import GmblError
 
+Parcels = dict[str, np.ndarray | bytes]
+
+_LARGE_BYTES = 1 << 14
 CONNECT_SECONDS = 3
 WORKER_SECONDS = 20  # for a worker to start, or to be restarted
 _CHUNKS_A_THREAD = 16  # enough to even out the load; each costs the scheduler a millisecond
@@ -45,7 +63,7 @@ class Cluster:
     def close(self) -> None:
         if self._sent and self._client.status == "running":
             with suppress(OSError):
-                self._client.run(remote.forget, self._sent, on_error="ignore", callback_timeout=0.5)
+                self._client.run(forget, self._sent, on_error="ignore", callback_timeout=0.5)
         self._to_close.close()
 
     def run(self, function: Any, shared: Any, tasks: list[Any]) -> Finished:
@@ -60,9 +78,9 @@ class Cluster:
             if attempts[start] > _ATTEMPTS:
                 raise GmblError(_WORKERS_DIE)
             chunk = pickle.dumps(tasks[start : start + size], protocol=5)
-            arguments = job, list(parcels), chunk, remote.release()
+            arguments = job, list(parcels), chunk, release()
             with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
-                future = self._client.submit(remote.run_chunk, *arguments, pure=False)
+                future = self._client.submit(run_chunk, *arguments, pure=False)
             running[future] = start
             future.add_done_callback(done.put)
 
@@ -86,20 +104,20 @@ class Cluster:
 
     def _check_scheduler(self) -> None:
         try:
-            _check_release("the scheduler", self._client.run_on_scheduler(remote.release))
+            _check_release("the scheduler", self._client.run_on_scheduler(release))
         except (ImportError, AttributeError) as error:
             raise _not_installed("the scheduler", error) from error
 
     def _deliver(self, parcels: Parcels) -> None:
         """Check each worker, and send it the parcels that it lacks."""
         lacking = {}
-        for worker, answer in self._on_workers(remote.prepare, list(parcels)).items():
+        for worker, answer in self._on_workers(prepare, list(parcels)).items():
             _check_release(f"the worker at {worker}", answer[0])
             lacking[worker] = answer[1]
         self._sent.update(parcels)
         for name, parcel in parcels.items():
             if workers := [worker for worker, names in lacking.items() if name in names]:
-                self._on_workers(remote.receive, name, parcel, workers=workers)
+                self._on_workers(receive, name, parcel, workers=workers)
 
     def _on_workers(self, function: Any, *arguments: Any, **options: Any) -> dict[str, Any]:
         """The answers of the workers that are still alive."""
@@ -107,7 +125,7 @@ class Cluster:
         alive = {at: answer for at, answer in answers.items() if not isinstance(answer, OSError)}
         for worker, answer in alive.items():
             if isinstance(answer, Exception):
-                if function is remote.prepare:
+                if function is prepare:
                     raise _not_installed(f"the worker at {worker}", answer)
                 raise GmblError(f"the worker at {worker} cannot take the data: {answer}")
         return alive
@@ -170,9 +188,105 @@ def _connect(address: str) -> Any:
 
 
 def _check_release(who: str, theirs: str) -> None:
-    if theirs != remote.release():
-        raise GmblError(f"{who} has gmbl {theirs}, but this is {remote.release()}; {_INSTALL}")
+    if theirs != release():
+        raise GmblError(f"{who} has gmbl {theirs}, but this is {release()}; {_INSTALL}")
 
 
 def _not_installed(who: str, error: Exception) -> GmblError:
     return GmblError(f"{who} cannot load gmbl ({error}); {_INSTALL}")
+
+
+def pack(value: Any, parcels: Parcels) -> bytes:
+    """Pickle the value, adding its parts to `parcels`, each after the parts that it refers to."""
+
+    class Packer(pickle.Pickler):
+        def persistent_id(self, part: Any) -> str | None:
+            if part is value:
+                return None
+            if (
+                type(part) is np.ndarray
+                and part.nbytes >= _LARGE_BYTES
+                and part.dtype.kind in "biuf"
+            ):
+                label = f"{part.dtype} {part.shape} {part.strides}".encode()
+                return _add(parcels, part, label, part.ravel(order="K").data)
+            if getattr(type(part), "stays_on_workers", False):
+                content = pack(part, parcels)
+                return _add(parcels, content, b"object", content)
+            return None
+
+    stream = io.BytesIO()
+    Packer(stream, protocol=5).dump(value)
+    return stream.getvalue()
+
+
+def unpack(content: np.ndarray | bytes, part_named: Callable[[str], Any]) -> Any:
+    if isinstance(content, np.ndarray):
+        # Anything else would be another type to numba, and compile again.
+        return np.require(content, requirements=["ALIGNED", "WRITEABLE"])
+
+    class Unpacker(pickle.Unpickler):
+        def persistent_load(self, name: str) -> Any:
+            return part_named(name)
+
+    return Unpacker(io.BytesIO(content)).load()
+
+
+def _add(parcels: Parcels, parcel: np.ndarray | bytes, label: bytes, content: Any) -> str:
+    digest = hashlib.sha256(label)
+    digest.update(content)
+    name = digest.hexdigest()
+    parcels[name] = parcel
+    return name
+
+
+# What follows runs on the workers.
+
+_SPARE_PARTS = 16  # kept for later maps, beside those of the current one
+
+_parts: OrderedDict[str, Any] = OrderedDict()  # least recently used first
+_lock = threading.Lock()
+
+
+@cache
+def release() -> str:
+    """The version, with a digest of the sources, since clones of one version can differ."""
+    digest = hashlib.sha256()
+    for path in sorted(Path(gmbl.__file__).parent.rglob("*.py"), key=Path.as_posix):
+        digest.update(path.read_text(encoding="utf-8").encode())
+    return f"{gmbl.__version__} (sources {digest.hexdigest()[:8]})"
+
+
+def prepare(names: list[str]) -> tuple[str, list[str]]:
+    """Make room for a map's parcels. Returns this worker's release, and the names it lacks."""
+    with _lock:
+        for name in _parts.keys() & names:
+            _parts.move_to_end(name)
+        lacking = [name for name in names if name not in _parts]
+        while len(_parts) + len(lacking) > len(names) + _SPARE_PARTS:
+            _parts.popitem(last=False)
+    return release(), lacking
+
+
+def receive(name: str, parcel: Any) -> None:
+    with _lock, suppress(KeyError):  # another client has just cleared a part; ours will resend
+        _parts[name] = unpack(parcel, _parts.__getitem__)
+
+
+def forget(names: set[str]) -> None:
+    with _lock:
+        for name in names:
+            _parts.pop(name, None)
+
+
+def run_chunk(job: bytes, names: list[str], tasks: bytes, our_release: str) -> list[Any] | None:
+    """The results of the tasks, or None if this worker has not been prepared for them."""
+    with _lock:
+        if release() != our_release or not all(name in _parts for name in names):
+            return None
+        function, shared = unpack(job, _parts.__getitem__)
+    worker = get_worker()
+    state = worker.state.tasks[worker.get_current_task()]
+    with suppress(Abandoned), using_threads(1, abandoned=lambda: state.state == "cancelled"):
+        return thread_map(function, shared, pickle.loads(tasks))
+    return None

@@ -3,8 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gmbl.engine.tree import LEAF, build_tree, make_metric, nearest_other_rows, nearest_rows
-from gmbl.engine.workers import working_on
+from gmbl.engine.exclusion import Exclusion
+from gmbl.engine.kdtree import GrowingTree, make_metric, nearest_other_rows, nearest_rows
+from gmbl.engine.kdtree.build import LEAF, build_tree
+from gmbl.engine.runtime.workers import working_on
 
 SHAPES = {
     "uniform": lambda rng, size: rng.random(size),
@@ -18,13 +20,16 @@ SHAPES = {
 @st.composite
 def problems(draw):
     rng = np.random.default_rng(draw(st.integers(0, 10**6)))
-    rows, inputs = draw(st.integers(0, 200)), draw(st.integers(0, 11))
+    rows, inputs = draw(st.sampled_from([0, 1, 9, 70, 300, 700])), draw(st.integers(0, 11))
     points = SHAPES[draw(st.sampled_from(list(SHAPES)))](rng, (rows + 10, inputs))
     categorical = rng.random(inputs) < 0.2
     points[:, categorical] = rng.integers(-1, 5, (rows + 10, categorical.sum()))
     scales = rng.choice([0, 0.01, 0.3, 1], inputs)
     metric = make_metric(scales, categorical) if draw(st.booleans()) else None
-    tree = build_tree(points[:rows], metric, leaf_size=draw(st.sampled_from([1, 5, 64])))
+    first, *added = np.split(points[:rows], np.sort(rng.integers(0, rows + 1, rng.integers(3))))
+    tree = GrowingTree(first, metric)
+    for more in added:
+        tree = tree.grown(more)
     return rng, tree, points[:rows], points[rows:], scales, categorical
 
 
@@ -44,9 +49,10 @@ def assert_nearest(found, truth, k):
 
 @given(problems())
 def test_layout(problem):
-    _, tree, points, *_ = problem
+    _, growing, points, *_ = problem
+    tree = growing.tree
     assert sorted(tree.order) == list(range(len(points)))
-    assert np.array_equal(tree.points.T, points[tree.order])
+    assert np.array_equal(tree.points.T[: len(points)], points[tree.order])
     levels = np.ones(len(tree.left), int)
     for node, (start, stop, left) in enumerate(zip(tree.start, tree.stop, tree.left, strict=True)):
         if len(points):
@@ -75,9 +81,20 @@ def test_leaving_out_equals_brute_force(problem, k, group_count, ordered):
     truth = all_distances(points, points, scales, categorical)
     codes = everyone if groups is None else groups
     truth[(codes[:, None] == codes) | (ordered & (everyone > everyone[:, None]))] = np.inf
-    metric, some = make_metric(scales, categorical), rng.permutation(everyone)[:7]
-    assert_nearest(nearest_other_rows(tree, k, metric, None, groups, ordered), truth, k)
-    assert_nearest(nearest_other_rows(tree, k, metric, some, groups, ordered), truth[some], k)
+    metric, some = make_metric(scales, categorical), rng.permutation(everyone)[:50]
+    found = nearest_other_rows(tree, some, k, Exclusion(groups, ordered), metric)
+    assert_nearest(found, truth[some], k)
+
+
+def test_added_points_wait_until_a_new_tree_is_cheaper():
+    points = np.random.default_rng(0).random((12_000, 2))
+    trees = [GrowingTree(points[:10_000])]
+    for point in points[10_000:]:
+        trees.append(trees[-1].grown(point[None]))
+    assert len(set(trees)) == 2
+    last = trees[-1]
+    assert last.grown(points[:0], queries=10) is last
+    assert last.grown(points[:0], queries=10**6).built == len(points)
 
 
 def test_a_run_of_identical_points_is_one_node():
@@ -101,8 +118,8 @@ def test_large_trees_do_not_depend_on_the_thread_count():
     results = []
     for threads in (1, 3):
         with working_on(threads=threads):
-            tree = build_tree(points)
-            results.append([*tree, *nearest_rows(tree, queries[:5000], 4)])
+            tree = GrowingTree(points)
+            results.append([*tree.tree, *nearest_rows(tree, queries[:5000], 4)])
     assert all(map(np.array_equal, *results))
     truth = all_distances(queries[:5], points, 1.0, False)
     assert_nearest([part[:5] for part in results[0][-2:]], truth, 4)
