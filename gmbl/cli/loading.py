@@ -22,7 +22,9 @@ _OVERRIDES = ("neighbors", "width", "scales")
 
 def load_dataset(options: Options) -> Dataset:
     reading = {name: options[name] for name in (*_ROLES, "encoding", "group") if name in options}
-    return _announced(gmbl.Dataset.load(options["data"], **reading))
+    dataset = gmbl.Dataset.load(options["data"], **reading)
+    dataset.require_rows()
+    return _announced(dataset)
 
 
 def load_saved(options: Options) -> Model:

@@ -1,8 +1,8 @@
 """From columns of cells to the arrays that the engine sees, and the schema that explains them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,11 +10,9 @@ from gmbl.arrays import Bools, Floats, Ints
 from gmbl.data.cells import number_readings
 from gmbl.data.roles import Roles
 from gmbl.data.schema import Input, Kind, Output, Schema
-from gmbl.data.table import Codes, Column, StrayWordError, Table
+from gmbl.data.table import MAX_LEVELS, Codes, Column, StrayWordError, Table
 from gmbl.data.text import format_number, listed
 from gmbl.errors import GmblError
-
-MAX_LEVELS = 1_000
 
 Rows = Bools | slice
 Levels = tuple[str, ...]
@@ -26,9 +24,15 @@ class Coded(NamedTuple):
     y: Floats
     lines: Codes
     groups: Ints | None
+    weights: Floats | None
+
+    def map(self, change: Callable[[Any], Any]) -> "Coded":
+        """With the same change, such as a choice of rows, made to each array."""
+        arrays: list[Any] = [None if array is None else change(array) for array in self[1:]]
+        return Coded(self.schema, *arrays)
 
 
-def blank_schema(table: Table, roles: Roles) -> Schema:
+def blank_schema(table: Table, roles: Roles, keeps_gaps: bool = False) -> Schema:
     """The inputs' names and kinds, before any ranges or levels are known."""
 
     def kind(position: int) -> Kind:
@@ -37,8 +41,11 @@ def blank_schema(table: Table, roles: Roles) -> Schema:
             return "category"
         return "date" if found == "date" else "number"
 
-    inputs = tuple(Input(table.names[p], kind(p), np.inf, -np.inf) for p in roles.inputs)
-    return Schema(inputs, (), tuple(table.names))
+    inputs = tuple(
+        Input(table.names[p], kind(p), np.inf, -np.inf, sparse=p in roles.sparse)
+        for p in roles.inputs
+    )
+    return Schema(inputs, (), tuple(table.names), keeps_gaps)
 
 
 def code_table(
@@ -51,21 +58,22 @@ def code_table(
     new_levels: bool = True,
     advise: bool = False,
 ) -> Coded:
-    """The rows that miss nothing. New classes join the schema, which may have no outputs yet.
+    """The rows that the schema can use. New classes join the schema, which may have no outputs yet.
 
     With `widen` the ranges grow to hold the rows. Without `new_levels` an unseen level is -1.
     With `advise`, the error for a stray word names gmbl's options that give a column another role.
     """
-    rows = _complete_rows(table, roles, schema)
+    weights = None if roles.weight is None else read_weights(table.columns[roles.weight])
+    rows = _usable_rows(table, roles, schema, weights)
     inputs, x = [], []
     for position, part in zip(roles.inputs, schema.inputs, strict=True):
         column = table.columns[position]
         if part.kind == "category":
             values, levels = level_indices(column, rows, part.levels, new_levels)
-            part = replace(part, levels=levels, low=0.0, high=max(len(levels) - 1.0, 0.0))
+            part = with_levels(part, levels)
         else:
             values = _numbers(column, part.kind == "date", advise)[rows]
-            part = _widened(part, values, column) if widen else part
+            part = widened(part, values, table.source) if widen else part
         inputs.append(part)
         x.append(values)
     outputs, y = _code_outputs(table, roles, schema.outputs, rows, classify, advise)
@@ -73,8 +81,15 @@ def code_table(
     groups = None
     if roles.group is not None:
         groups = np.unique(table.columns[roles.group].labels()[0][rows], return_inverse=True)[1]
-    schema = Schema(tuple(inputs), outputs, schema.columns)
-    coded = Coded(schema, _side_by_side(x), _side_by_side(y), table.lines[rows], groups)
+    lines = table.lines[rows]
+    coded = Coded(
+        replace(schema, inputs=tuple(inputs), outputs=outputs),
+        _side_by_side(x, len(lines)),
+        _side_by_side(y, len(lines)),
+        lines,
+        groups,
+        None if weights is None else weights[rows].copy(),
+    )
     _share_numbers(table, roles.inputs, x, coded.x)
     _share_numbers(table, roles.outputs, y, coded.y)
     return coded
@@ -90,23 +105,32 @@ def code_queries(table: Table, positions: Sequence[int | None], schema: Schema) 
         if part.kind == "category":
             x[:, index] = level_indices(column, slice(None), part.levels, grow=False)[0]
         else:
-            x[:, index] = column.numbers(part.kind == "date")
+            x[:, index] = without_codes(column.numbers(part.kind == "date"), part)
     return x
 
 
-def _complete_rows(table: Table, roles: Roles, schema: Schema) -> Rows:
+def without_codes(values: Floats, part: Input) -> Floats:
+    """With NaN for the input's gap codes; the same array if it has none."""
+    if part.gap_codes and (coded := np.isin(values, part.gap_codes)).any():
+        return np.where(coded, np.nan, values)
+    return values
+
+
+def read_weights(column: Column) -> Floats:
+    weights = column.numbers(as_dates=False)
+    column.refuse(weights < 0, "is a negative weight. Give 1/variance, or 0 to leave the row out.")
+    return weights
+
+
+def _usable_rows(table: Table, roles: Roles, schema: Schema, weights: Floats | None) -> Rows:
     known = {p: part.levels for p, part in zip(roles.inputs, schema.inputs, strict=True)}
     if len(roles.outputs) == len(schema.outputs):
         known |= {p: part.classes for p, part in zip(roles.outputs, schema.outputs, strict=True)}
-    missing = np.zeros(len(table), bool)
-    for position in [
-        *roles.inputs,
-        *roles.outputs,
-        *([] if roles.group is None else [roles.group]),
-    ]:
+    unusable = np.zeros(len(table), bool) if weights is None else ~(weights > 0)
+    for position in roles.needed(schema.keeps_gaps):
         column, levels = table.columns[position], known.get(position)
-        missing |= labels_for(column, levels)[0] < 0 if levels else column.missing()
-    return ~missing if missing.any() else slice(None)
+        unusable |= labels_for(column, levels)[0] < 0 if levels else column.missing()
+    return ~unusable if unusable.any() else slice(None)
 
 
 def _code_outputs(
@@ -156,17 +180,22 @@ def _numbers(column: Column, as_dates: bool | None, advise: bool) -> Floats:
         ) from None
 
 
-def _widened(part: Input, values: Floats, column: Column) -> Input:
-    low = float(values.min(initial=part.low))
-    high = float(values.max(initial=part.high))
+def with_levels(part: Input, levels: Levels) -> Input:
+    return replace(part, levels=levels, low=0.0, high=max(len(levels) - 1.0, 0.0))
+
+
+def widened(part: Input, values: Floats, source: str) -> Input:
+    """With a range that holds these values too."""
+    low = float(np.fmin.reduce(values, initial=part.low))
+    high = float(np.fmax.reduce(values, initial=part.high))
     if low > high:
         return replace(part, low=0.0, high=0.0)
     if high - low == np.inf:
         raise GmblError(
-            f"{column.origin.source}: the range of {column.name}, {low:g} to {high:g}, is too wide "
+            f"{source}: the range of {part.name}, {low:g} to {high:g}, is too wide "
             "to compute with. Use larger units, or empty the cells that stand for unknown values."
         )
-    return replace(part, low=low, high=high)
+    return part if (low, high) == (part.low, part.high) else replace(part, low=low, high=high)
 
 
 def _share_numbers(
@@ -179,10 +208,10 @@ def _share_numbers(
             column.stored = column.stored._replace(values=view)
 
 
-def _side_by_side(columns: list[Floats]) -> Floats:
+def _side_by_side(columns: list[Floats], length: int) -> Floats:
     """As `np.column_stack`, in blocks that stay in the processor's cache."""
-    matrix = np.empty((len(columns[0]), len(columns)))
-    for start in range(0, len(matrix), 4096):
+    matrix = np.empty((length, len(columns)))
+    for start in range(0, length if columns else 0, 4096):
         block = slice(start, start + 4096)
         matrix[block] = np.array([column[block] for column in columns]).T
     return matrix
@@ -202,10 +231,23 @@ def level_indices(column: Column, rows: Rows, known: Levels, grow: bool) -> tupl
     if grow and _is_continuous(column):
         raise _too_many(column)  # A measurement: spare the time to spell out every number.
     codes, labels = labels_for(column, known)
-    codes = codes[rows]
+    codes = codes[rows] if known else np.where(column.missing(), -1, codes)[rows]
+    indices, levels = match_levels(codes, labels, known, grow)
+    if len(levels) > MAX_LEVELS:
+        raise _too_many(column)
+    return indices[codes], levels
+
+
+def match_levels(
+    codes: Codes | Ints, labels: Sequence[str], known: Levels, grow: bool
+) -> tuple[Floats, Levels]:
+    """For each label that `codes` point to, its index among the levels; and the levels.
+
+    One more index follows, which is NaN and serves the code -1.
+    """
     index = {level: number for number, level in enumerate(known)}
     by_value = None
-    indices = np.full(len(labels) + 1, np.nan)  # The last place serves the code -1.
+    indices = np.full(len(labels) + 1, np.nan)
     for code in np.flatnonzero(np.bincount(codes + 1, minlength=1)[1:]).tolist():
         label = labels[code]
         if label not in index and abs(value := number_readings(label)[0]) < 1e15:
@@ -213,9 +255,7 @@ def level_indices(column: Column, rows: Rows, known: Levels, grow: bool) -> tupl
             by_value = by_value or {number_readings(level)[0]: level for level in known}
             label = by_value.get(value, label)
         indices[code] = index.setdefault(label, len(index)) if grow else index.get(label, -1)
-        if len(index) > MAX_LEVELS:
-            raise _too_many(column)
-    return indices[codes], tuple(index)
+    return indices, tuple(index)
 
 
 def _is_continuous(column: Column) -> bool:

@@ -8,10 +8,13 @@ from gmbl.arrays import Floats, Ints
 
 
 def copy_groups(columns: Sequence[Floats]) -> Ints:
-    """Ids from 0, in order of first appearance. Rows that agree in every column share one."""
+    """Ids from 0, in order of first appearance. Rows that agree in every column share one.
+
+    Two gaps agree.
+    """
     hashes = np.zeros(len(columns[0]), np.uint64)
     for column in columns:
-        hashes ^= (column + 0.0).view(np.uint64)  # Adding 0 makes -0 into 0.
+        hashes ^= _bits(column)
         for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
             hashes ^= hashes >> np.uint64(31)
             hashes *= np.uint64(multiplier)
@@ -30,10 +33,17 @@ def copy_groups(columns: Sequence[Floats]) -> Ints:
     starts = np.zeros(len(rows), bool)
     starts[0] = True
     for column in columns:
-        values = column[rows]
+        values = _bits(column[rows])
         starts[1:] |= values[1:] != values[:-1]
     first[rows] = rows[starts][np.cumsum(starts) - 1]
     return (np.cumsum(first == np.arange(len(first))) - 1)[first]
+
+
+def _bits(column: Floats) -> np.ndarray:
+    """One pattern for each value, although 0 has two and NaN has many."""
+    values = column + 0.0
+    values[np.isnan(values)] = np.nan
+    return values.view(np.uint64)
 
 
 def joined_groups(groups: Ints, copies: Ints) -> Ints:

@@ -11,7 +11,7 @@ from gmbl.arrays import Floats
 from gmbl.data.cells import Notation
 from gmbl.data.roles import Key, Roles, match_inputs
 from gmbl.data.schema import Schema
-from gmbl.data.table import MAX_COLUMNS, Collector, Origin, Stored, Table
+from gmbl.data.table import MAX_COLUMNS, Collector, Column, Origin, Stored, Table
 from gmbl.data.text import count, find_name, listed, tidy
 from gmbl.errors import GmblError
 
@@ -118,6 +118,7 @@ def new_examples(
     output_names: Sequence[str] | None,
     categorical: Sequence[Key],
     groups: Any,
+    weights: Any,
 ) -> tuple[Table, Roles]:
     if input_names is None and isinstance(x, list | tuple) and not x:
         raise GmblError("x is empty, so its columns are unknown. Give input_names too.")
@@ -126,30 +127,63 @@ def new_examples(
     if not any(output_names):
         output_names = ["y"] if len(outputs) == 1 else [f"y{j + 1}" for j in range(len(outputs))]
     table, roles = _side_by_side([*input_names, *output_names], inputs, outputs)
-    if groups is not None:
-        names, labels = _named_columns(groups, "groups", ["group"])
-        table = make_table(table.source, table.header + names, inputs + outputs + labels)
-        roles = roles._replace(group=len(inputs) + len(outputs))
+    extras = {
+        name: _one_for_each(cells, name, len(table))
+        for name, cells in (("groups", groups), ("weights", weights))
+        if cells is not None
+    }
+    if extras:
+        places = {name: place for place, name in enumerate(extras, len(table.columns))}
+        table = make_table(
+            table.source, [*table.header, *extras], [*inputs, *outputs, *extras.values()]
+        )
+        roles = roles._replace(group=places.get("groups"), weight=places.get("weights"))
     return table, roles._replace(categorical={table.index(key) for key in categorical})
 
 
-def examples_for(schema: Schema, x: Any, y: Any) -> tuple[Table, Roles]:
-    """More rows for a data set, with the columns in its order."""
-    given = make_table("x", *split_columns(x, "x", len(schema.inputs)))
-    inputs = [given.columns[p].stored for p in match_inputs(given, schema, None) if p is not None]
+def queries_table(schema: Schema, x: Any, what: str) -> Table:
+    """Rows of inputs. A flat list is one row, unless a single input is all that a row needs."""
+    return make_table(what, *split_columns(x, what, len(schema.required_inputs() or schema.inputs)))
+
+
+def weights_column(weights: Any, rows: int) -> Column:
+    """One number stands for every row."""
+    cells = _one_for_each([weights] * rows if np.ndim(weights) == 0 else weights, "weights", rows)
+    return make_table("weights", ["weights"], [cells]).columns[0]
+
+
+def _one_for_each(data: Any, what: str, rows: int) -> Stored:
+    cells = _named_columns(data, what, [what])[1][0]
+    if len(cells.values) != rows:
+        raise GmblError(
+            f"x has {count(rows, 'row')}, but {what} has {len(cells.values):,}. Give one for each."
+        )
+    return cells
+
+
+def examples_for(schema: Schema, x: Any, y: Any, names: Sequence[str]) -> tuple[Table, Roles]:
+    """More rows for a data set, as the inputs with these `names`, which it need not all have."""
+    given = queries_table(schema, x, "x")
+    own = [part.name for part in schema.inputs]
+    places = {name: place for place, name in enumerate(given.header)}
+    found = places | dict(zip(own, match_inputs(given, schema, None), strict=True))
+    inputs = [
+        Stored(np.full(len(given), np.nan)) if place is None else given.columns[place].stored
+        for place in map(found.get, names)
+    ]
     wanted = [output.name for output in schema.outputs]
-    names, outputs = split_columns(y, "y", len(wanted))
+    typed, outputs = split_columns(y, "y", len(wanted))
     if len(outputs) != len(wanted):
         raise GmblError(
             f"y must have {count(len(wanted), 'output')} ({listed(wanted)}), "
             f"but has {len(outputs)}."
         )
-    if any(names) and len(wanted) > 1:
-        order = [find_name(names, name) for name in wanted]
+    if any(typed) and len(wanted) > 1:
+        order = [find_name(typed, name) for name in wanted]
         if None in order:
-            raise GmblError(f"y must have the columns {listed(wanted)}, but has {listed(names)}.")
+            raise GmblError(f"y must have the columns {listed(wanted)}, but has {listed(typed)}.")
         outputs = [outputs[position] for position in order if position is not None]
-    return _side_by_side([part.name for part in schema.inputs] + wanted, inputs, outputs)
+    return _side_by_side([*names, *wanted], inputs, outputs)
 
 
 def decode(schema: Schema, x: Floats, y: Floats, source: str) -> Table:
@@ -169,7 +203,7 @@ def decode(schema: Schema, x: Floats, y: Floats, source: str) -> Table:
 
 
 def _labelled(indices: Any, levels: tuple[str, ...]) -> Stored:
-    codes = np.where(indices < 0, len(levels), indices).astype(np.int32)
+    codes = np.nan_to_num(np.where(indices < 0, len(levels), indices), nan=-1).astype(np.int32)
     return Stored(np.full(len(codes), np.nan), codes, [*levels, "(unseen)"], "text")
 
 

@@ -12,7 +12,7 @@ from gmbl.data.coding import are_words, code_queries
 from gmbl.data.formats.delimited import Reader
 from gmbl.data.formats.records import open_lines, split_records
 from gmbl.data.roles import all_names, match_inputs, own_columns
-from gmbl.data.schema import Schema
+from gmbl.data.schema import Input, Schema
 from gmbl.data.summary import dropped_units, near_twins
 from gmbl.data.table import Collector, Origin, Table
 from gmbl.data.text import WHITE_SPACE, Cell, find_name, quoted, tidy
@@ -50,8 +50,8 @@ def from_file(
         if not first.columns:
             yield from from_texts([], schema)
             return
-        if decimal == "," and len(schema.inputs) == 1:
-            _refuse_split_decimals(first, schema.inputs[0].name)
+        if decimal == "," and (only := _only_input(schema)):
+            _refuse_split_decimals(first, only.name)
         positions = match_inputs(first, schema, used, whole_rows=True)
         names = _names(first, positions, schema)
         stale = own_columns(first, [output.name for output in schema.outputs]) - set(positions)
@@ -82,7 +82,18 @@ def from_texts(texts: Sequence[str], schema: Schema, used: Used = None) -> Itera
                 [None] if p is None else table.columns[p].cells(verbatim=are_words(part.levels))
             )
         notices |= dict.fromkeys(_notices(table, positions, schema))
-    yield Batch([part.name for part in schema.inputs], columns, x, list(notices))
+    shown = {
+        part.name: cells
+        for part, cells in zip(schema.inputs, columns, strict=True)
+        if not part.sparse or any(cell is not None for cell in cells)
+    }
+    yield Batch(list(shown), list(shown.values()), x, list(notices))
+
+
+def _only_input(schema: Schema) -> Input | None:
+    """The input whose value is a whole query, if there is one."""
+    required = [part for part in schema.inputs if not part.sparse]
+    return required[0] if len(required) == 1 else None
 
 
 def _one_query(text: str, schema: Schema) -> Table:
@@ -103,7 +114,8 @@ def _one_query(text: str, schema: Schema) -> Table:
 
 def _split_query(text: str, source: str, schema: Schema) -> list[str]:
     text = text.strip()
-    if len(schema.inputs) == 1 and text in schema.inputs[0].levels:
+    only = _only_input(schema)
+    if only and text in only.levels:
         return [text]
     unquoted = re.sub('"[^"]*"', "", text)
     separator = next((mark for mark in "\t;," if mark in unquoted), WHITE_SPACE)
@@ -111,7 +123,7 @@ def _split_query(text: str, source: str, schema: Schema) -> list[str]:
     cells = next(split_records([f'""{separator}{text}'], 1, separator)).cells[1:]
     has_decimal_comma = (
         any(re.fullmatch(r"[-+.\d]+ +[-+.\d ]+", cell.strip()) for cell in cells)
-        or (len(schema.inputs) == 1 and re.fullmatch(r"[-+]?\d+,\d+", text))
+        or (only and re.fullmatch(r"[-+]?\d+,\d+", text))
         if separator == ","
         else any(re.fullmatch(r"[-+]?\d+,\d+", cell.strip()) for cell in cells)
     )

@@ -6,19 +6,22 @@ Under a schema the roles are given, and its columns are found by name, or else b
 
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from gmbl.data.schema import Schema
-from gmbl.data.table import Column, Table
+from gmbl.data.table import MAX_LEVELS, CellError, Column, Table
 from gmbl.data.text import count, listed, name_key, quoted
 from gmbl.errors import GmblError
 
 Key = str | int
 
 WRITTEN_BY_US = "from an earlier prediction"
+_ROW_LABELS = "only labels the rows"
 _MOST_MISSING = 0.3
+SPARSE = f"missing in over {_MOST_MISSING:.0%} of the rows"
 _INDEX_NAMES = {"", "#", "rownames", "row.names", "unnamed: 0"}
 _BESIDE_PREDICTION = ("_low", "_high", "_mean_low", "_mean_high", "_noise")
 _SUMS = {"total", "totals", "grand total", "sum", "summe", "gesamt"}
@@ -33,6 +36,13 @@ class Roles(NamedTuple):
     ignored: dict[int, str]  # The reason, where it was our choice and not the user's.
     categorical: set[int]
     group: int | None = None
+    weight: int | None = None
+    sparse: frozenset[int] = frozenset()  # Inputs that count only where gaps are kept.
+
+    def needed(self, keeps_gaps: bool) -> list[int]:
+        """The columns in which a row must have a value."""
+        others = [position for position in (self.group, self.weight) if position is not None]
+        return sorted({*(() if keeps_gaps else self.inputs), *self.outputs, *others})
 
 
 def choose_roles(
@@ -42,21 +52,29 @@ def choose_roles(
     ignore: Sequence[Key],
     categorical: Sequence[Key],
     group: Key | None,
+    weight: Key | None = None,
 ) -> Roles:
-    """The options that name a column overrule the format, which overrules our own choices."""
+    """The options that name a column overrule the format, which overrules our own choices.
+
+    There are no inputs only if some columns are sparse.
+    """
     targets, categories = {table.index(k) for k in target}, {table.index(k) for k in categorical}
     ignored = dict.fromkeys(map(table.index, ignore), "")
-    grouping = None if group is None else table.index(group)
-    for position in targets & {*ignored, grouping}:
+    grouping, weighting = _optional(table, group), _optional(table, weight)
+    others = {weighting: "the --weight", grouping: "the --group"} | dict.fromkeys(
+        ignored, "ignored"
+    )
+    for position in targets.intersection(others):
         raise GmblError(
-            f"{table.names[position]} cannot be both a --target and "
-            f"{'ignored' if position in ignored else 'the --group'}. Drop one of the options."
+            f"{table.names[position]} cannot be both a --target and {others[position]}. "
+            "Drop one of the options."
         )
+    aside = (grouping, weighting)
     letters = _letters(table, format)
     for position, letter in enumerate(letters):
         if position not in targets and (letter == "-" or (letter == "o" and targets)):
             ignored[position] = ""
-    free = [p for p in range(len(table.columns)) if p not in ignored and p != grouping]
+    free = [p for p in range(len(table.columns)) if p not in ignored and p not in aside]
     if letters:
         targets = targets or {position for position in free if letters[position] == "o"}
     else:
@@ -71,15 +89,51 @@ def choose_roles(
     inputs = [position for position in free if position not in targets and position not in ignored]
     if not targets:
         raise GmblError(f"{table.source}: no column is left as the output. Name one with --target.")
-    if not inputs:
-        why = "".join(f" Ignored {table.names[p]} ({r})." for p, r in ignored.items() if r)
-        raise GmblError(
-            f"{table.source}: no column is left as an input; it has {listed(table.names)}.{why} "
-            "Separate columns by commas, semicolons, tabs or spaces, and choose the inputs "
-            "with --format."
-        )
-    ignored = {position: ignored[position] for position in sorted(ignored) if position != grouping}
-    return Roles(inputs, sorted(targets), ignored, categories, grouping)
+    ignored = {position: ignored[position] for position in sorted(ignored) if position not in aside}
+    roles = Roles(inputs, sorted(targets), ignored, categories, grouping, weighting)
+    if not inputs and SPARSE not in ignored.values():
+        raise no_inputs(table, roles)
+    return roles
+
+
+def no_inputs(table: Table, roles: Roles) -> GmblError:
+    why = "".join(f" Ignored {table.names[p]} ({r})." for p, r in roles.ignored.items() if r)
+    return GmblError(
+        f"{table.source}: no column is left as an input; it has {listed(table.names)}.{why} "
+        "Separate columns by commas, semicolons, tabs or spaces, and choose the inputs "
+        "with --format."
+    )
+
+
+def with_sparse_inputs(table: Table, roles: Roles) -> Roles:
+    """The roles where gaps are kept: a sparse column is an input, if it can be read as one."""
+    ignored = {
+        position: _reason_against_sparse(table, position, position in roles.categorical)
+        for position, reason in roles.ignored.items()
+        if reason == SPARSE
+    }
+    sparse = frozenset(position for position, reason in ignored.items() if not reason)
+    ignored = {p: reason for p, reason in (roles.ignored | ignored).items() if p not in sparse}
+    return roles._replace(inputs=sorted({*roles.inputs, *sparse}), ignored=ignored, sparse=sparse)
+
+
+def _reason_against_sparse(table: Table, position: int, is_category: bool) -> str:
+    column = table.columns[position]
+    if column.missing().all():
+        return "no values"
+    if not is_category and (_is_index(table, position) or _labels_rows(column)):
+        return _ROW_LABELS
+    if is_category or column.kind == "text":
+        return f"over {MAX_LEVELS:,} levels" if len(column.labels()[1]) > MAX_LEVELS else ""
+    try:
+        column.numbers()
+    except CellError as error:
+        return error.brief
+    return ""
+
+
+def _optional(table: Table, key: Key | None) -> int | None:
+    return None if key is None else table.index(key)
 
 
 def _letters(table: Table, format: str | None) -> str:
@@ -109,7 +163,7 @@ def _default_output(table: Table, position: int, categories: set[int]) -> int:
     column = table.columns[position]
     is_label = _labels_rows(column) or _is_index(table, position)
     if position not in categories and (column.kind == "date" or is_label):
-        fault = "holds dates" if column.kind == "date" else "only labels the rows"
+        fault = "holds dates" if column.kind == "date" else _ROW_LABELS
         raise GmblError(
             f"{table.source}: the last column, {column.name}, {fault}. Name the output with "
             "--target NAME, or by its number from 1."
@@ -122,9 +176,9 @@ def reason_to_ignore(table: Table, position: int, is_category: bool) -> str:
     column = table.columns[position]
     missing = np.count_nonzero(column.missing())
     if missing > _MOST_MISSING * len(column):
-        return f"missing in over {_MOST_MISSING:.0%} of the rows"
+        return SPARSE
     if not is_category and (_is_index(table, position) or _labels_rows(column)):
-        return "only labels the rows"
+        return _ROW_LABELS
     return ""
 
 
@@ -180,7 +234,7 @@ def all_names(schema: Schema) -> list[str]:
 def match_inputs(
     table: Table, schema: Schema, used: Sequence[bool] | None, whole_rows: bool = False
 ) -> list[int | None]:
-    """Each input's position among the queries' columns. One that is not `used` may be absent.
+    """Each input's position among the queries' columns. A sparse or unused one may be absent.
 
     With `whole_rows`, unnamed columns may also be all those of the data.
     """
@@ -189,11 +243,16 @@ def match_inputs(
     is_unnamed = everything == [f"x{number}" for number in range(1, len(everything) + 1)]
     if table.has_header and not (is_unnamed and all(p is None for p in positions)):
         for index, position in enumerate(positions):
-            if position is None and (used is None or used[index]):
+            if (
+                position is None
+                and not schema.inputs[index].sparse
+                and (used is None or used[index])
+            ):
                 raise _absent(table, inputs[index])
         return positions
     width = len(table.columns)
-    forms = [inputs]
+    required = schema.required_inputs() or inputs
+    forms = [required, inputs]
     if whole_rows:
         outputs = {output.name for output in schema.outputs}
         forms += [everything, [name for name in everything if name not in outputs]]
@@ -201,18 +260,27 @@ def match_inputs(
             width -= 1
     for names in forms:
         if len(names) == width:
-            return [names.index(name) for name in inputs]
+            places = {name: position for position, name in enumerate(names)}
+            return [places.get(name) for name in inputs]
     where = table.origin.where(0) if len(table) and table.origin.is_file else table.source
     raise GmblError(
-        f"{where}: expected {count(len(inputs), 'value')} in a row ({listed(inputs)})"
+        f"{where}: expected {count(len(required), 'value')} in a row ({listed(required)})"
+        + f", or {len(inputs)} ({listed(inputs)})" * (required != inputs)
         + f", or all {len(everything)} columns of the data" * whole_rows
         + f", but found {width}."
     )
 
 
-def match_roles(table: Table, schema: Schema, group: Key | None) -> tuple[Table, Roles]:
-    """The roles that the schema gives the table, whose columns take its names if they have none."""
+def match_roles(
+    table: Table, schema: Schema, group: Key | None = None, weight: Key | None = None
+) -> tuple[Table, Roles, Schema]:
+    """The roles that the schema gives the table, whose columns take its names if they have none.
+
+    The schema comes back less any sparse inputs that the table lacks.
+    """
     table = with_names(table, schema)
+    found = zip(schema.inputs, _by_name(table, [part.name for part in schema.inputs]), strict=True)
+    schema = replace(schema, inputs=tuple(i for i, p in found if p is not None or not i.sparse))
     names = [part.name for part in schema.inputs]
     for output in schema.outputs:
         is_spread = output.classes and table.find(output.name) is None
@@ -223,18 +291,19 @@ def match_roles(table: Table, schema: Schema, group: Key | None) -> tuple[Table,
         if position is None:
             raise _absent(table, name)
         positions.append(position)
-    grouping = None if group is None else table.index(group)
-    rest = sorted(set(range(len(table.columns))) - {*positions, grouping})
+    aside = _optional(table, group), _optional(table, weight)
+    rest = sorted(set(range(len(table.columns))) - {*positions, *aside})
     inputs, outputs = positions[: len(schema.inputs)], positions[len(schema.inputs) :]
-    return table, Roles(inputs, outputs, dict.fromkeys(rest, ""), set(), grouping)
+    return table, Roles(inputs, outputs, dict.fromkeys(rest, ""), set(), *aside), schema
 
 
 def with_names(table: Table, schema: Schema) -> Table:
     if table.has_header:
         return table
     everything = all_names(schema)
-    needed = {part.name for part in schema.inputs + schema.outputs}
-    for names in (everything, [name for name in everything if name in needed]):
+    outputs = {output.name for output in schema.outputs}
+    forms = ({*schema.required_inputs(), *outputs}, {p.name for p in schema.inputs} | outputs)
+    for names in (everything, *([name for name in everything if name in form] for form in forms)):
         if len(names) == len(table.columns):
             stored = [column.stored for column in table.columns]
             return Table(names, stored, table.origin, table.dialect, notices=table.notices)

@@ -1,6 +1,6 @@
 """What a data set's columns mean: names, kinds, ranges and levels, but no rows."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 Kind = Literal["number", "date", "category"]
@@ -15,6 +15,8 @@ class Input:
     low: float = 0.0
     high: float = 0.0
     levels: tuple[str, ...] = ()
+    sparse: bool = False  # So often missing that only a schema that keeps gaps has it.
+    gap_codes: tuple[float, ...] = ()  # Values that stand for a gap, such as -9999.
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,16 @@ class Schema:
     outputs: tuple[Output, ...]
     # Every column of the file, ignored ones too: how a file with no header is matched.
     columns: tuple[str, ...] = field(default=(), compare=False)
+    keeps_gaps: bool = False  # A missing input is NaN. Otherwise its row is left out.
+
+    def required_inputs(self) -> list[str]:
+        """The names of the inputs that a query or a file must have columns for."""
+        return [part.name for part in self.inputs if not part.sparse]
+
+    def as_given(self) -> "Schema":
+        """The schema that loses nothing: gaps are kept, and gap codes stay numbers."""
+        inputs = tuple(replace(part, gap_codes=()) for part in self.inputs)
+        return replace(self, inputs=inputs, keeps_gaps=True)
 
     def output_slices(self) -> list[slice]:
         """Each output's columns in `Dataset.y`."""

@@ -8,10 +8,10 @@ import numpy as np
 
 from gmbl.arrays import Floats
 from gmbl.data.coding import Coded
-from gmbl.data.roles import Roles
+from gmbl.data.roles import Roles, match_inputs
 from gmbl.data.schema import Schema
 from gmbl.data.table import Column, Table
-from gmbl.data.text import count, listed, quoted
+from gmbl.data.text import count, format_number, listed, quoted
 
 _WILD_GAP = 5  # times the span of the values on its near side
 
@@ -20,7 +20,7 @@ class ColumnSummary(NamedTuple):
     """Figures are over the usable rows, and in seconds for dates. `missing` is over all rows."""
 
     name: str
-    role: str  # input, output, group or ignored
+    role: str  # input, output, group, weight or ignored
     kind: str  # number, date or category; text or empty for a column with no part in the model
     low: float | None = None
     high: float | None = None
@@ -31,43 +31,50 @@ class ColumnSummary(NamedTuple):
     note: str = ""
 
 
-def describe(
-    schema: Schema, x: Floats, y: Floats, table: Table | None, roles: Roles
-) -> list[ColumnSummary]:
+def describe(coded: Coded, table: Table | None, roles: Roles) -> list[ColumnSummary]:
     """One summary for each column, in the table's order."""
-    used = [
+    schema, y = coded.schema, coded.y
+    inputs = [
         _summarize(part.name, "input", part.kind, part.levels, values)
-        for part, values in zip(schema.inputs, x.T, strict=True)
+        for part, values in zip(schema.inputs, coded.x.T, strict=True)
     ]
+    outputs = []
     for output, columns in zip(schema.outputs, schema.output_slices(), strict=True):
         kind = "category" if output.classes else "number"
-        used.append(_summarize(output.name, "output", kind, output.classes, y[:, columns.start]))
+        outputs.append(_summarize(output.name, "output", kind, output.classes, y[:, columns.start]))
     if table is None:
-        return used
+        return inputs + outputs
     if len(roles.outputs) > len(schema.outputs):  # A 0/1 column for each class.
         names = schema.outputs[0].classes
-        used[-1:] = [
+        outputs = [
             _summarize(n, "output", "number", (), v) for n, v in zip(names, y.T, strict=True)
         ]
-    by_position = dict(zip(roles.inputs + roles.outputs, used, strict=True))
+    if len(roles.inputs) < len(inputs):  # The file lacks a sparse input.
+        found = zip(inputs, match_inputs(table, schema, None), strict=True)
+        inputs = [summary for summary, position in found if position is not None]
+    by_position = dict(zip(roles.inputs + roles.outputs, inputs + outputs, strict=True))
+    if roles.weight is not None and coded.weights is not None:
+        weights = _summarize(table.names[roles.weight], "weight", "number", (), coded.weights)
+        by_position.setdefault(roles.weight, weights)
+    codes = {part.name: part.gap_codes for part in schema.inputs}
     summaries = []
     for position, column in enumerate(table.columns):
-        role, note = (
-            "group" if position == roles.group else "ignored",
-            roles.ignored.get(position, ""),
-        )
-        summary = by_position.get(
-            position, ColumnSummary(column.name, role, column.kind, note=note)
-        )
-        summaries.append(summary._replace(missing=int(np.count_nonzero(column.missing()))))
+        role = "group" if position == roles.group else "ignored"
+        unused = ColumnSummary(column.name, role, column.kind, note=roles.ignored.get(position, ""))
+        summary, missing = by_position.get(position, unused), column.missing()
+        if codes.get(summary.name):
+            missing |= np.isin(column.numbers(), codes[summary.name])
+        summaries.append(summary._replace(missing=int(np.count_nonzero(missing))))
     return summaries
 
 
 def _summarize(
     name: str, role: str, kind: str, levels: tuple[str, ...], values: Floats
 ) -> ColumnSummary:
+    gaps = int(np.count_nonzero(np.isnan(values)))
+    values = values[~np.isnan(values)] if gaps else values
     if kind == "category" or len(values) == 0:
-        return ColumnSummary(name, role, kind, levels=levels)
+        return ColumnSummary(name, role, kind, levels=levels, missing=gaps)
     low, high = float(values.min()), float(values.max())
     # A power of two scales exactly, and keeps the squares of huge or tiny units in range.
     exponent = int(np.frexp(max(-low, high))[1])
@@ -75,12 +82,14 @@ def _summarize(
     mean = float(np.ldexp(scaled.mean(), exponent))
     spread = float(np.ldexp(scaled.std(ddof=1), exponent)) if len(values) > 1 else None
     note = "constant" if low == high else ""
-    return ColumnSummary(name, role, kind, low, high, mean, spread, note=note)
+    return ColumnSummary(name, role, kind, low, high, mean, spread, missing=gaps, note=note)
 
 
 def summary_line(
-    schema: Schema, rows: int, source: str, ignored: list[str], group: str | None
+    coded: Coded, source: str, ignored: list[str], group: str | None, weight: str | None
 ) -> str:
+    schema = coded.schema
+    gaps = np.count_nonzero(np.isnan(coded.x).any(axis=1)) if schema.keeps_gaps else 0
     outputs = [
         f"{output.name} ({len(output.classes)} classes)" if output.classes else output.name
         for output in schema.outputs
@@ -90,10 +99,11 @@ def summary_line(
         for part in schema.inputs
     ]
     parts = [
-        f"{source}: {count(rows, 'row')}",
+        f"{source}: {count(len(coded.x), 'row')}" + (f", {gaps:,} with gaps" if gaps else ""),
         f"output{'s' * (len(outputs) > 1)} {listed(outputs)}",
         f"input{'s' * (len(inputs) > 1)} {listed(inputs, 30)}",
         f"grouped by {group}" if group else "",
+        f"weighted by {weight}" if weight else "",
         f"ignored {listed(ignored)}" if ignored else "",
     ]
     return "; ".join(filter(None, parts))
@@ -101,20 +111,39 @@ def summary_line(
 
 def reading_notices(table: Table, roles: Roles, coded: Coded) -> list[str]:
     notices = list(table.notices)
-    labelled = {part.name: part.levels for part in coded.schema.inputs if part.levels}
-    labelled |= {part.name: part.classes for part in coded.schema.outputs if part.classes}
     for reason in dict.fromkeys(filter(None, roles.ignored.values())):
         names = [table.names[p] for p, other in roles.ignored.items() if other == reason]
         notices.append(f"Ignored {listed(names)} ({reason}).")
     if len(coded.lines) < len(table):
-        notices.append(_left_out(table, roles, coded))
+        notices += _left_out(table, roles, coded)
+    labelled = _levels_by_name(coded.schema)
     used = [table.columns[position] for position in roles.inputs + roles.outputs]
     notices += dropped_units([column for column in used if column.name not in labelled])
-    for name, levels in labelled.items():
-        notices += near_twins(name, levels)
+    notices += level_notices(coded.schema)
     for output, columns in zip(coded.schema.outputs, coded.schema.output_slices(), strict=True):
-        if table.origin.is_file and not output.classes:
+        # The default search, which keeps gaps, finds wild values by itself and is not swayed.
+        if table.origin.is_file and not output.classes and not coded.schema.keeps_gaps:
             notices += _wild_values(output.name, coded.y[:, columns.start], coded)
+    return notices
+
+
+def level_notices(schema: Schema) -> list[str]:
+    return [text for named in _levels_by_name(schema).items() for text in near_twins(*named)]
+
+
+def _levels_by_name(schema: Schema) -> dict[str, tuple[str, ...]]:
+    levels = {part.name: part.levels for part in schema.inputs if part.levels}
+    return levels | {part.name: part.classes for part in schema.outputs if part.classes}
+
+
+def gap_code_notices(given: Coded, schema: Schema) -> list[str]:
+    """`given` has the schema's inputs, with the codes still in them."""
+    notices = []
+    for part, values in zip(schema.inputs, given.x.T, strict=True):
+        for code in part.gap_codes:
+            if rows := int(np.count_nonzero(values == code)):
+                where = f"{part.name} as a gap, in {count(rows, 'row')}"
+                notices.append(f"Read {format_number(code)} in {where}.")
     return notices
 
 
@@ -142,19 +171,23 @@ def dropped_units(columns: Sequence[Column]) -> list[str]:
     ]
 
 
-def missing_columns(table: Table, roles: Roles) -> str:
-    used = [p for p in range(len(table.columns)) if p not in roles.ignored]
-    return listed([table.names[p] for p in used if table.columns[p].missing().any()])
+def missing_columns(table: Table, positions: Sequence[int]) -> str:
+    return listed([table.names[p] for p in positions if table.columns[p].missing().any()])
 
 
-def _left_out(table: Table, roles: Roles, coded: Coded) -> str:
-    lines = np.delete(table.lines, np.searchsorted(table.lines, coded.lines))
-    noun = ("line" if table.origin.is_file else "row") + "s" * (len(lines) > 1)
-    shown = ", ".join(map(str, lines[:5])) + ", ..." * (len(lines) > 5)
-    return (
-        f"Left out {count(len(lines), 'row')} of {table.source} with no value for "
-        f"{missing_columns(table, roles)} ({noun} {shown})."
-    )
+def _left_out(table: Table, roles: Roles, coded: Coded) -> list[str]:
+    rows = np.delete(np.arange(len(table)), np.searchsorted(table.lines, coded.lines))
+    weightless = np.zeros(len(rows), bool)
+    if roles.weight is not None:
+        weightless = table.columns[roles.weight].numbers()[rows] == 0
+    lacking = missing_columns(table, roles.needed(coded.schema.keeps_gaps))
+    causes = {f"no value for {lacking}": rows[~weightless], "a weight of 0": rows[weightless]}
+    return [
+        f"Left out {count(len(found), 'row')} of {table.source} with {cause} "
+        f"({table.origin.places(found)})."
+        for cause, found in causes.items()
+        if len(found)
+    ]
 
 
 def near_twins(name: str, levels: Sequence[str]) -> list[str]:

@@ -30,6 +30,7 @@ from gmbl.data.text import (
 from gmbl.errors import GmblError
 
 MAX_COLUMNS = 10_000
+MAX_LEVELS = 1_000
 
 ColumnKind = Literal["number", "date", "text", "empty"]
 Codes = np.ndarray[tuple[Any, ...], np.dtype[np.int32]]
@@ -126,7 +127,13 @@ class Collector:
         self._codes.append(codes)
 
 
-class StrayWordError(GmblError):
+class CellError(GmblError):
+    """A cell that cannot be read as its column is."""
+
+    brief = ""  # The cell and its fault, for where the column is known and no remedy is wanted.
+
+
+class StrayWordError(CellError):
     """A word among numbers or dates, which would be fine in a column of categories."""
 
 
@@ -138,9 +145,13 @@ class Origin(NamedTuple):
     notation: Notation
     is_file: bool = True  # Or else Python objects, whose text is never a marker or guarded.
 
+    def places(self, rows: Sequence[int] | Ints) -> str:
+        """Such as "line 3" or "rows 1, 2"."""
+        noun = ("line" if self.is_file else "row") + "s" * (len(rows) > 1)
+        return f"{noun} {', '.join(map(str, self.lines[rows[:5]]))}" + ", ..." * (len(rows) > 5)
+
     def where(self, row: int) -> str:
-        noun = "line" if self.is_file else "row"
-        return f"{self.source}, {noun} {self.lines[row]}" if self.lines[row] else self.source
+        return f"{self.source}, {self.places([row])}" if self.lines[row] else self.source
 
 
 class Column:
@@ -195,8 +206,8 @@ class Column:
         if self.stored.words:
             values = self.stored.fill(self._word_dates() if as_dates else self._word_numbers())
         if as_dates and self.origin.is_file:
-            self._refuse(self.stored.number_rows(), "is not a date. Write it like 2026-12-31.")
-        self._refuse(np.isinf(values), "is infinite. Give a finite number, or empty the cell.")
+            self.refuse(self.stored.number_rows(), "is not a date. Write it like 2026-12-31.")
+        self.refuse(np.isinf(values), "is infinite. Give a finite number, or empty the cell.")
         return values
 
     def labels(self, verbatim: bool = False) -> tuple[Codes, list[str]]:
@@ -274,15 +285,19 @@ class Column:
         strays = ~words.valid & ~self.spelling.missing
         if strays.any():
             fault = f"is not {what}. Correct the cell, or empty it if the value is unknown."
-            self._refuse(self.stored.word_rows(strays), fault, StrayWordError)
+            self.refuse(self.stored.word_rows(strays), fault, StrayWordError)
         if convention is None:
-            self._refuse(self.stored.word_rows(words.ambiguous), doubt)
+            self.refuse(self.stored.word_rows(words.ambiguous), doubt)
         return words.values(bool(convention))
 
-    def _refuse(self, rows: Bools, fault: str, error: type[GmblError] = GmblError) -> None:
+    def refuse(self, rows: Bools, fault: str, kind: type[CellError] = CellError) -> None:
+        """Raise for the first of these rows. `fault` has a sentence for it, then the remedy."""
         if rows.any():
             row = int(rows.argmax())
-            raise error(f"{self.where(row)}: {quoted(self.stored.text(row))} {fault}")
+            cell = quoted(self.stored.text(row))
+            error = kind(f"{self.where(row)}: {cell} {fault}")
+            error.brief = f"{self.origin.places([row])}: {cell} {fault.partition('. ')[0]}"
+            raise error
 
 
 class Table:

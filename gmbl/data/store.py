@@ -1,0 +1,269 @@
+"""The same rows under another schema, and the store from which several data sets see them.
+
+A gmstring needs complete rows, while the default search keeps gaps and may read -9999 as one. So
+the rows are stored once, as they were given, and each data set is a view of them under its own
+schema. Columns go by name, and the indices of levels and classes are mapped. Whatever array comes
+out the same is shared, and stays shared as rows are added.
+"""
+
+from copy import copy
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
+from weakref import WeakSet
+
+import numpy as np
+
+from gmbl.arrays import Bools, Floats, Growing, Ints
+from gmbl.data.coding import Coded, match_levels, widened, with_levels, without_codes
+from gmbl.data.schema import Input, Output, Schema
+from gmbl.data.table import Codes
+
+
+def can_recode(given: Schema, schema: Schema) -> bool:
+    """Whether each column of `schema` has the same name, role and kind in `given`."""
+    kinds = {part.name: part.kind for part in given.inputs}
+    classified = {output.name: bool(output.classes) for output in given.outputs}
+    return all(
+        kinds.get(part.name) == part.kind or (part.sparse and part.name not in kinds)
+        for part in schema.inputs
+    ) and all(classified.get(output.name) == bool(output.classes) for output in schema.outputs)
+
+
+def usable_rows(given: Coded, schema: Schema) -> Bools:
+    if schema.keeps_gaps:
+        return np.ones(len(given.x), bool)
+    names = {part.name for part in schema.inputs}
+    gaps = np.isnan(given.x)[:, [part.name in names for part in given.schema.inputs]]
+    return np.logical_not(gaps.any(axis=1))
+
+
+def recode(
+    given: Coded,
+    schema: Schema,
+    rows: Bools | None = None,
+    *,
+    widen: bool = False,
+    new_levels: bool = True,
+) -> Coded:
+    """These `rows`, or all, under the schema. An input that they lack is all gaps.
+
+    New classes join the schema. `widen` and `new_levels` are as for `code_table`.
+    """
+    if rows is not None and not rows.all():
+        given = given.map(lambda array: array[rows])
+    inputs, x = _recode_inputs(given, schema.inputs, widen, new_levels)
+    outputs, y = _recode_outputs(given, schema.outputs)
+    return given._replace(schema=replace(schema, inputs=inputs, outputs=outputs), x=x, y=y)
+
+
+def _recode_inputs(
+    given: Coded, wanted: tuple[Input, ...], widen: bool, new_levels: bool
+) -> tuple[tuple[Input, ...], Floats]:
+    known = {part.name: (part, x) for part, x in zip(given.schema.inputs, given.x.T, strict=True)}
+    is_same = list(known) == [part.name for part in wanted]
+    inputs, columns = [], []
+    for part in wanted:
+        before, old = known.get(part.name) or (part, np.full(len(given.x), np.nan))
+        if part.kind == "category":
+            codes = np.fmax(old, -1).astype(np.int64)  # A gap and an unseen level stay as they are.
+            indices, levels = match_levels(codes, before.levels, part.levels, new_levels)
+            part = with_levels(part, levels)
+            new = np.where(codes < 0, old, indices[codes]) if _moves(indices) else old
+        else:
+            new = without_codes(old, part)
+            part = widened(part, new, "the data") if widen else part
+        is_same = is_same and new is old
+        inputs.append(part)
+        columns.append(new)
+    if is_same:
+        return tuple(inputs), given.x
+    return tuple(inputs), np.column_stack(columns or [given.x[:, :0]])
+
+
+def _recode_outputs(given: Coded, wanted: tuple[Output, ...]) -> tuple[tuple[Output, ...], Floats]:
+    slices = zip(given.schema.outputs, given.schema.output_slices(), strict=True)
+    known = {output.name: (output, given.y[:, columns]) for output, columns in slices}
+    outputs, blocks = [], []
+    for output in wanted:
+        before, block = known[output.name]
+        if before.classes and before != output:
+            codes = block.argmax(axis=1)
+            indices, classes = match_levels(codes, before.classes, output.classes, grow=True)
+            output = replace(output, classes=classes)
+            block = indices[codes, None] == np.arange(output.width)
+        outputs.append(output)
+        blocks.append(block)
+    if tuple(outputs) == given.schema.outputs:
+        return tuple(outputs), given.y
+    return tuple(outputs), np.hstack(blocks, dtype=np.float64)
+
+
+def _moves(indices: Floats) -> bool:
+    return bool((abs(indices - np.arange(len(indices))) > 0).any())
+
+
+class View:
+    """Those of a store's rows that one schema can use, coded by it."""
+
+    schema: Schema
+    x: Floats
+    y: Floats
+    lines: Codes
+    groups: Ints | None  # Rows of one group are left out together.
+    weights: Floats | None  # Each row's precision, 1/variance. All are above 0.
+
+    _store: "Store"
+    _left_out: Growing  # The store's rows that are not among these.
+    _is_open = False  # While there are no rows, kinds and ranges are those of the first to come.
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self._show(self._store, self._coded, self._left_out.array)
+
+    def take(self, rows: Any) -> Self:
+        """Some of the rows, by index, mask or slice, under the same schema. They grow apart."""
+        taken: dict[int, Any] = {}
+
+        def take(array: Any) -> Any:
+            if id(array) not in taken:
+                taken[id(array)] = np.ascontiguousarray(array[rows])
+            return taken[id(array)]
+
+        if len(self._left_out.array):
+            places = np.flatnonzero(self._held())[rows]
+            given = self._store.rows.map(lambda array: array[places])
+        else:
+            given = self._store.rows.map(take)
+        part = copy(self)
+        part._show(Store(given), self._coded.map(take))
+        return part
+
+    @property
+    def _coded(self) -> Coded:
+        return Coded(self.schema, self.x, self.y, self.lines, self.groups, self.weights)
+
+    def _show(self, store: "Store", coded: Coded, left_out: Any = ()) -> None:
+        if hasattr(self, "_store"):
+            self._store.views.discard(self)
+        store.views.add(self)
+        self._store, self._left_out = store, Growing(np.asarray(left_out, np.int64))
+        self.schema, self.x, self.y, self.lines, self.groups, self.weights = coded
+
+    def _grow(self, coded: Coded, left_out: Ints) -> None:
+        self.schema, self.x, self.y, self.lines, self.groups, self.weights = coded
+        self._left_out.append(left_out)
+
+    def _held(self) -> Bools:
+        """Which of the store's rows are among these."""
+        held = np.ones(len(self._store.rows.x), bool)
+        held[self._left_out.array] = False
+        return held
+
+
+class _Tally(NamedTuple):
+    """What an addition must know of the rows so far, so that it need not look at them."""
+
+    line: int  # The largest.
+    group: int  # The largest.
+    weight: float  # The median, of the rows before any were added.
+    valueless: set[str]  # Inputs with nothing but gaps, whose range has yet to begin.
+
+    @classmethod
+    def of(cls, rows: Coded) -> "_Tally":
+        columns = zip(rows.schema.inputs, rows.x.T, strict=True)
+        return cls(
+            int(rows.lines.max(initial=0)),
+            0 if rows.groups is None else int(rows.groups.max(initial=0)),
+            float(np.median(rows.weights)) if rows.weights is not None and len(rows.x) else 1.0,
+            {p.name for p, x in columns if p.low == p.high == 0 and np.isnan(x).all()},
+        )
+
+
+class Store:
+    """Rows as they were given, and the data sets that see them. One that is added reaches all."""
+
+    def __init__(self, rows: Coded) -> None:
+        self.rows = rows
+        self.views: WeakSet[View] = WeakSet()
+        self._growing: dict[int, Growing] = {}  # By the id of their arrays.
+        self._tally: _Tally | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Store, (self.rows,)
+
+    def add(self, new: Coded) -> None:
+        """Each new row gets a line and a group of its own, and by default the median weight.
+
+        `new` is coded by the store's schema, which it may have widened.
+        """
+        old = self.rows
+        line, group, weight, valueless = self._tally or _Tally.of(old)
+        counted = None if new.weights is None else new.weights > 0
+        if valueless or counted is not None:
+            schema = old.schema if len(old.x) else _begun_by(new.schema, old.schema)
+            new = recode(new, _without_ranges(schema, valueless), counted, widen=True)
+        numbers: Any = np.arange(1, len(new.x) + 1)
+        new = new._replace(
+            lines=line + numbers, groups=None if old.groups is None else group + numbers
+        )
+        if new.weights is None and old.weights is not None:
+            new = new._replace(weights=np.full(len(numbers), weight))
+
+        views = list(self.views)
+        usable = [usable_rows(new, view.schema) for view in views]
+        additions = []
+        for view, rows in zip(views, usable, strict=True):
+            is_first = view._is_open and not len(view)
+            schema = _begun_by(new.schema, view.schema) if is_first else view.schema
+            additions.append(recode(new, _without_ranges(schema, valueless), rows, widen=True))
+        self.rows, *grown = self._appended([old, *(v._coded for v in views)], [new, *additions])
+        if len(old.x):
+            valueless = valueless and valueless & _Tally.of(new).valueless
+            self._tally = _Tally(line + len(numbers), group + len(numbers), weight, valueless)
+        for view, coded, rows in zip(views, grown, usable, strict=True):
+            view._grow(coded, len(old.x) + np.flatnonzero(~rows))
+
+    def _appended(self, olds: list[Coded], news: list[Coded]) -> list[Coded]:
+        """An array that several have, and that gains the same rows in each, grows only once."""
+        grown: dict[tuple[int, int], Growing] = {}
+
+        def append(old: Any, new: Any) -> Any:
+            if new is None:
+                return None
+            key = id(old), id(new)
+            if key not in grown:
+                start = new[:0] if old is None or (new.ndim > 1 and not len(old)) else old
+                grown[key] = self._growing.pop(id(start), Growing(start))
+                grown[key].append(new)
+            return grown[key].array
+
+        olds = [_with_classes_of(new.schema, old) for old, new in zip(olds, news, strict=True)]
+        results = [
+            Coded(new.schema, *map(append, old[1:], new[1:]))
+            for old, new in zip(olds, news, strict=True)
+        ]
+        self._growing = {id(growing.array): growing for growing in grown.values()}
+        return results
+
+
+def _begun_by(first: Schema, empty: Schema) -> Schema:
+    """A schema that has seen no rows, with the kinds of the first to come."""
+    kinds = {part.name: part.kind for part in first.inputs}
+    inputs = [replace(p, kind=kinds[p.name], low=np.inf, high=-np.inf) for p in empty.inputs]
+    outputs = [Output(output.name) for output in first.outputs]
+    return replace(empty, inputs=tuple(inputs), outputs=tuple(outputs))
+
+
+def _without_ranges(schema: Schema, names: set[str]) -> Schema:
+    inputs = [replace(p, low=np.inf, high=-np.inf) if p.name in names else p for p in schema.inputs]
+    return replace(schema, inputs=tuple(inputs))
+
+
+def _with_classes_of(schema: Schema, old: Coded) -> Coded:
+    """With a column of zeros for each class that is new."""
+    if not len(old.y) or schema.outputs == old.schema.outputs:
+        return old
+    return old._replace(y=_recode_outputs(old, schema.outputs)[1])
