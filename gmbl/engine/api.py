@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gmbl.arrays import Floats, Ints
-from gmbl.engine import plain
+from gmbl.engine.exclusion import Exclusion
+from gmbl.engine.gmstring import GmstringPredictor
 from gmbl.engine.predictor import Fits
 from gmbl.engine.rows import Rows
 from gmbl.errors import GmblError
@@ -34,7 +35,7 @@ def predict(
     if level is not None and not 0 < level < 1:
         raise GmblError(f"the level of an interval must lie between 0 and 1, as 0.95, not {level}")
     if isinstance(recipe, Gmstring):
-        return plain.predict(memory, recipe, queries, level, gradient)
+        return GmstringPredictor(recipe).predict(memory, queries, level, gradient)
     from gmbl.engine.tuned import api as tuned
 
     return tuned.predict(memory, recipe, queries, level, gradient, outputs)
@@ -55,7 +56,7 @@ def leave_out(
     rows = np.arange(len(memory)) if rows is None else np.asarray(rows, dtype=np.int64)
     groups = None if groups is None else np.ascontiguousarray(groups, dtype=np.int64)
     if isinstance(recipe, Gmstring):
-        return plain.leave_out(memory, recipe, rows, groups, ordered)
+        return GmstringPredictor(recipe).leave_out(memory, rows, Exclusion(groups, ordered))
     from gmbl.engine.tuned import api as tuned
 
     return tuned.leave_out(memory, recipe, rows, groups, ordered)
@@ -69,7 +70,7 @@ def neighbors(
     `count` is capped at the number of rows. A query without an answer gets -1 and NaN.
     """
     if isinstance(recipe, Gmstring):
-        return plain.neighbors(memory, recipe, queries, min(count, len(memory)))
+        return GmstringPredictor(recipe).neighbors(memory, queries, min(count, len(memory)))
     from gmbl.engine.tuned import api as tuned
 
     return tuned.neighbors(memory, recipe, queries, min(count, len(memory)))

@@ -7,7 +7,7 @@ import numpy as np
 
 from gmbl.arrays import Bools, Floats, Ints
 from gmbl.engine.basis import Basis, make_basis
-from gmbl.engine.rows import Rows
+from gmbl.engine.rows import FARTHEST, Rows
 from gmbl.errors import GmblError
 from gmbl.model.gmstring import MAX_TERMS, Gmstring, count_terms
 
@@ -17,7 +17,6 @@ FLAT = 1e-9  # a direction with no more variance than this gets slope 0
 FLAT_GLOBAL = 1e-18
 LEAST_REACH = 1e-9  # the width that stands in for smooth 0
 MANY_ROWS = 30_000  # with fewer, modes M and F are exact, and numpy is quick for any one query
-FARTHEST = 1e6  # ranges outside the data
 
 
 class Plan(NamedTuple):

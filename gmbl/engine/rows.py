@@ -10,6 +10,7 @@ from gmbl.arrays import Floats, Growing, Ints
 from gmbl.data.schema import Input
 
 T = TypeVar("T")
+FARTHEST = 1e6  # ranges outside the data, beyond which a query gets no answer
 _CACHED = 8
 _LARGE = 5_000_000  # cells, from which on fewer trees are kept
 

@@ -12,6 +12,7 @@ import numpy as np
 from gmbl.arrays import Floats, Ints
 from gmbl.data.dataset import Dataset
 from gmbl.engine import api as engine
+from gmbl.engine.exclusion import Exclusion
 from gmbl.engine.rows import Rows
 from gmbl.engine.runtime.workers import one_blas_thread
 from gmbl.errors import GmblError
@@ -128,8 +129,7 @@ class _Search:
             self.memory if rows is None else self.memory.take(rows),
             self.dataset.schema,
             self.spec,
-            groups=rule.groups,
-            ordered=rule.ordered,
+            Exclusion(rule.groups, rule.ordered),
             metric=self.metric,
             max_inputs=self.max_inputs,
             seed=self.seed,

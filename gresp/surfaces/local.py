@@ -5,7 +5,8 @@ from copy import copy
 import numpy as np
 
 from gmbl.arrays import Floats
-from gmbl.engine.api import leave_out, predict
+from gmbl.engine.exclusion import Exclusion
+from gmbl.engine.gmstring import GmstringPredictor
 from gmbl.engine.rows import Rows
 from gmbl.model.gmstring import Gmstring
 from gresp.surfaces.base import Surface
@@ -22,12 +23,12 @@ class Local(Surface):
     def __init__(self, memory: Rows, gmstring: Gmstring, kriging: Kriging) -> None:
         self.name = f"local {gmstring}"
         self.noise, self.checked_rows = kriging.noise, kriging.checked_rows
-        self.left_out = leave_out(memory, gmstring, self.checked_rows)[:, 0]
-        self._memory, self._gmstring = memory, gmstring
+        self._memory, self._predictor = memory, GmstringPredictor(gmstring)
+        self.left_out = self._predictor.leave_out(memory, self.checked_rows, Exclusion())[:, 0]
         self._now = self._later = kriging
 
     def mean(self, points: Floats) -> Floats:
-        return predict(self._memory, self._gmstring, points).mean[:, 0]
+        return self._predictor.predict(self._memory, points).mean[:, 0]
 
     def predict(self, points: Floats) -> tuple[Floats, Floats]:
         mean, ratio = self._mean_and_ratio(points)
@@ -51,7 +52,7 @@ class Local(Surface):
         return mean, np.maximum(deviation / self._now.predict(points)[1], 1e-6)
 
     def _fit(self, points: Floats, level: float) -> tuple[Floats, Floats, Floats]:
-        fits = predict(self._memory, self._gmstring, points, level)
+        fits = self._predictor.predict(self._memory, points, level)
         assert fits.mean_margin is not None and fits.margin is not None
         margins = np.array([fits.mean_margin[:, 0], fits.margin[:, 0]])
         if np.isnan(margins).any():  # The fit has no run to spare for its noise.

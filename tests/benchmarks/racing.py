@@ -5,7 +5,8 @@ import time
 import numpy as np
 
 from gmbl import Dataset
-from gmbl.engine import api as engine
+from gmbl.engine.exclusion import Exclusion
+from gmbl.engine.gmstring import GmstringPredictor
 from gmbl.engine.rows import Rows
 from gmbl.model.pattern import Pattern, gmstring_at
 from gmbl.search.gmstrings import search_gmstrings
@@ -27,6 +28,15 @@ def memory_of(data):
     return Rows(data.x, data.y, data.schema.inputs, busy=True)
 
 
+def search(data, pattern, **options):
+    return search_gmstrings(memory_of(data), data.schema, pattern, Exclusion(), **options)
+
+
+def error(memory, gmstring):
+    fitted = GmstringPredictor(gmstring).leave_out(memory, np.arange(len(memory)), Exclusion())
+    return np.sqrt(np.mean((fitted - memory.y) ** 2))
+
+
 def cpu_seconds(function, *arguments, **options):
     began = time.process_time()
     result = function(*arguments, **options)
@@ -35,19 +45,13 @@ def cpu_seconds(function, *arguments, **options):
 
 def brute_force(data, pattern):
     memory, points = memory_of(data), Pattern.parse(pattern, data.x.shape[1]).points()
-    return {
-        gmstring: np.sqrt(np.mean((engine.leave_out(memory, gmstring) - data.y) ** 2))
-        for gmstring in map(gmstring_at, points)
-    }
+    return {gmstring: error(memory, gmstring) for gmstring in map(gmstring_at, points)}
 
 
 def race_against_brute_force(name, data, pattern):
     """The worst of a few seeds."""
     brute_seconds, errors = cpu_seconds(brute_force, data, pattern)
-    races = [
-        cpu_seconds(search_gmstrings, memory_of(data), data.schema, pattern, seed=seed)
-        for seed in range(SEEDS)
-    ]
+    races = [cpu_seconds(search, data, pattern, seed=seed) for seed in range(SEEDS)]
     excess = max(errors[board.best.gmstring] for _, board in races) / min(errors.values()) - 1
     work = max(board.work for _, board in races) / (len(errors) * len(data))
     share = max(seconds for seconds, _ in races) / brute_seconds
@@ -57,14 +61,14 @@ def race_against_brute_force(name, data, pattern):
 def climb(rows, inputs):
     data = synthetic(rows, inputs)
     began = time.perf_counter()
-    board = search_gmstrings(memory_of(data), data.schema, None)
+    board = search(data, None)
     seconds, best = time.perf_counter() - began, board.best
     return f"{rows:,} x {inputs}", seconds, board.tried, str(best.gmstring), best.error, best.rows
 
 
 def main():
     small = synthetic(2_000, 2)
-    search_gmstrings(memory_of(small), small.schema, "(AL)(059)3:(SF)N:{9}")  # loads the kernels
+    search(small, "(AL)(059)3:(SF)N:{9}")  # loads the kernels
     airfoil, power = (Dataset.load(data_folder() / f"{name}.csv") for name in ("airfoil", "power"))
     cases = [
         ("airfoil", airfoil, "(ALCEQ)?(01359):{9}"),

@@ -3,7 +3,8 @@
 import numpy as np
 
 from gmbl.data.schema import Input
-from gmbl.engine import api
+from gmbl.engine.exclusion import Exclusion
+from gmbl.engine.gmstring import GmstringPredictor
 from gmbl.engine.rows import Rows
 from gmbl.model.gmstring import Gmstring
 
@@ -22,13 +23,18 @@ def memory_of(x, y, levels=None, compiled=False):
     return Rows(x, y, inputs_of(x, levels), busy=compiled)
 
 
+def predictor_of(text, memory):
+    return GmstringPredictor(Gmstring.parse(text, len(memory.inputs)))
+
+
 def predict(memory, text, queries, **options):
     queries = np.array(queries, float).reshape(-1, len(memory.inputs))
-    return api.predict(memory, Gmstring.parse(text, len(memory.inputs)), queries, **options)
+    return predictor_of(text, memory).predict(memory, queries, **options)
 
 
-def leave_out(memory, text, **options):
-    return api.leave_out(memory, Gmstring.parse(text, len(memory.inputs)), **options)
+def leave_out(memory, text, rows=None, **rule):
+    rows = np.arange(len(memory)) if rows is None else np.array(rows, np.int64)
+    return predictor_of(text, memory).leave_out(memory, rows, Exclusion(**rule))
 
 
 def wavy(rows, inputs, seed=0, noise=0.1):

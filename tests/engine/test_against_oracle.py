@@ -5,9 +5,7 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from gmbl.engine import api
-from gmbl.model.gmstring import Gmstring
-from tests.engine.cases import leave_out, memory_of, predict
+from tests.engine.cases import leave_out, memory_of, predict, predictor_of
 from tests.naive import Oracle
 
 COLUMNS = {
@@ -106,8 +104,8 @@ def test_mean_margin_follows_from_the_rows_influence(smooth, compiled, data):
 def test_neighbors(compiled, problem):
     random, x, y, levels, text = problem
     queries, count = queries_for(random, x, levels, 3), random.integers(1, 12)
-    gmstring, oracle = Gmstring.parse(text, len(levels)), Oracle(x, y, text, levels)
-    found = api.neighbors(memory_of(x, y, levels, compiled), gmstring, queries, count)
+    memory, oracle = memory_of(x, y, levels, compiled), Oracle(x, y, text, levels)
+    found = predictor_of(text, memory).neighbors(memory, queries, min(count, len(x)))
     for query, rows, distances, masses in zip(queries, *found, strict=True):
         everywhere = oracle.distances(query, np.arange(len(x)))
         assert len(set(rows)) == min(count, len(x))

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from gmbl.engine import api
 from gmbl.engine.compiled import run
+from gmbl.engine.exclusion import Exclusion
+from gmbl.engine.gmstring import GmstringPredictor
 from gmbl.errors import GmblError
 from gmbl.model.gmstring import Gmstring
 from tests.engine.cases import leave_out, memory_of, predict, wavy
@@ -140,4 +141,5 @@ def test_extreme_widths(width, compiled):
     gmstring = Gmstring.parse("L40:99").override(width=width)
     memory = memory_of(x, y, compiled=compiled)
     limit = leave_out(memory, "A01:99" if width < 1 else "L90:99")
-    np.testing.assert_allclose(api.leave_out(memory, gmstring), limit)
+    answers = GmstringPredictor(gmstring).leave_out(memory, np.arange(40), Exclusion())
+    np.testing.assert_allclose(answers, limit)

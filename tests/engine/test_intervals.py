@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from gmbl.errors import GmblError
+from gmbl import Dataset, GmblError, Model
 from tests.engine.cases import memory_of, predict, wave, wavy
 from tests.naive import Oracle
 
@@ -99,4 +99,4 @@ def test_what_the_rows_do_not_determine_has_no_margin(compiled):
 @pytest.mark.parametrize("level", [0, 1, 95, np.nan])
 def test_a_bad_level(level):
     with pytest.raises(GmblError, match="between 0 and 1"):
-        predict(memory_of([0, 1], [3, 5]), "L90:9", [2], level=level)
+        Model(Dataset([[0], [1]], [3, 5]), "L90:9").predict([2], interval=True, level=level)

@@ -3,6 +3,7 @@ import pytest
 
 import gmbl
 from gmbl import Dataset, GmblError, Model
+from gmbl.engine.exclusion import Exclusion
 from gmbl.engine.rows import Rows
 from gmbl.model.pattern import Pattern, gmstring_at
 from gmbl.report import Reporter, reporting_to
@@ -18,9 +19,11 @@ def wave(rows, inputs, seed=0, **options):
     return Dataset(x, y, **options)
 
 
-def search(data, pattern, **options):
+def search(data, pattern, ordered=False, **options):
     memory = Rows(data.x, data.y, data.schema.inputs)
-    return search_gmstrings(memory, data.schema, pattern, groups=data.groups, **options)
+    return search_gmstrings(
+        memory, data.schema, pattern, Exclusion(data.groups, ordered), **options
+    )
 
 
 def error(data, gmstring, metric="rmse"):

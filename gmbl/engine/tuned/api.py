@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gmbl.arrays import Bools, Floats, Ints
-from gmbl.engine.plan import FARTHEST
 from gmbl.engine.predictor import Fits
-from gmbl.engine.rows import Rows
+from gmbl.engine.rows import FARTHEST, Rows
 from gmbl.engine.runtime.workers import parallel_map
 from gmbl.engine.tuned import direct
 from gmbl.engine.tuned.gradient import slopes

@@ -12,14 +12,16 @@ worse, so it is also tested with its excess capped, which can only flatter it.
 
 import math
 from collections.abc import Callable, Hashable, Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from gmbl.arrays import Ints
+from gmbl.engine.gmstring.cost import Cost
+from gmbl.engine.plan import MANY_ROWS
 from gmbl.engine.runtime.workers import parallel_map
 from gmbl.model.gmstring import Gmstring
-from gmbl.search.gmstrings.cost import Cost
 from gmbl.search.gmstrings.runner import NO_LOSS, Runner, behaviour
 from gmbl.search.gmstrings.track import Track
 
@@ -47,7 +49,7 @@ class Race:
 
     def __init__(self, track: Track, confidence: float, exact: bool = False) -> None:
         self.track = track
-        self.cost = track.costs(may_lump=not exact)
+        self._may_approximate = not exact and len(track.memory) >= MANY_ROWS
         self.confidence = confidence  # in standard errors
         self.before_round: Callable[[float], None] = lambda cost: None
         self.runners: dict[Hashable, Runner] = {}
@@ -60,7 +62,11 @@ class Race:
         if key in self.runners:
             self.runners[key].also_called(gmstring)
         else:
-            self.runners[key] = Runner(gmstring, self.cost(gmstring), self.track.toll)
+            cost = fast = self.track.cost(gmstring)
+            if self._may_approximate and gmstring.tree == "S":
+                fast = self.track.cost(replace(gmstring, tree="F"))
+            rough = 2 * fast.of(len(self.track)) < cost.of(len(self.track))
+            self.runners[key] = Runner(gmstring, fast if rough else cost, rough, self.track.toll)
         return self.runners[key]
 
     def run(
@@ -141,7 +147,9 @@ class Race:
         steps = []
         for runner in runners:
             depth = len(runner.losses)
-            depth += int(max(FIRST_ROWS, depth * (GROWTH - 1), runner.cost.call / runner.cost.row))
+            depth += int(
+                max(FIRST_ROWS, depth * (GROWTH - 1), runner.cost.call / runner.cost.query)
+            )
             depth = len(self.track) if depth > 0.7 * len(self.track) else depth
             extra = [place for place in hard[hard >= depth].tolist() if place not in runner.further]
             steps.append((runner, depth, np.array(extra, dtype=np.int64)))
@@ -182,5 +190,5 @@ def _hard_places(champion: Runner) -> Ints:
 
 def _pieces(places: Ints, cost: Cost) -> list[Ints]:
     """Tasks that keep several workers busy, each long enough to be worth its call."""
-    ratio = len(places) * cost.row / cost.call
+    ratio = len(places) * cost.query / cost.call
     return np.array_split(places, min(len(places), 2 * int(math.sqrt(ratio) / 3)) or 1)

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from gmbl.arrays import Ints
 from gmbl.data.schema import Schema
+from gmbl.engine.exclusion import Exclusion
 from gmbl.engine.rows import Rows
 from gmbl.errors import GmblError
 from gmbl.model.gmstring import MAX_TERMS, Gmstring
@@ -41,9 +41,8 @@ def search_gmstrings(
     memory: Rows,
     schema: Schema,
     pattern: str | None,
+    exclusion: Exclusion,
     *,
-    groups: Ints | None = None,
-    ordered: bool = False,
     metric: str = "rmse",
     max_inputs: int | None = None,
     seed: int = 0,
@@ -60,7 +59,7 @@ def search_gmstrings(
     check_metric(metric)
     inputs = len(schema.inputs)
     space = Pattern.parse("???:{?}" if pattern is None else pattern, inputs)
-    space = _for_data(space, schema, ordered)
+    space = _for_data(space, schema, exclusion.ordered)
     most = _most_inputs(space, max_inputs)
     memory.busy = True
 
@@ -70,7 +69,7 @@ def search_gmstrings(
     random = np.random.default_rng(seed)
     scale = loss_scale(schema, memory.y)
     rows = np.arange(len(memory))
-    whole = Track(memory, schema, groups, ordered, metric, scale, rows, frugal=pattern is None)
+    whole = Track(memory, schema, exclusion, metric, scale, rows, frugal=pattern is None)
     search = _Search(whole, space, most, random, should_stop, board or Leaderboard())
     with suppress(_Stopped):
         if space.size <= WHOLE:
@@ -132,9 +131,8 @@ class _Search:
     def _final(self, race: Race, full: Track, seconds: float) -> None:
         """Score the best few exactly, and on all rows if the work allows."""
         finalists = race.standings(FINALISTS)
-        exact = full.costs(may_lump=False)
-        count = int(seconds / sum(exact(runner.gmstring).row for runner in finalists))
-        rough = any(runner.cost.rough for runner in finalists + race.standings()[:PLACES])
+        count = int(seconds / sum(full.cost(runner.gmstring).query for runner in finalists))
+        rough = any(runner.rough for runner in finalists + race.standings()[:PLACES])
         if rough or len(race.track) < min(count, len(full)):
             race = Race(replace(full, rows=full.rows[: max(count, FEWEST_ROWS)]), 0, exact=True)
             finalists = [race.enter(runner.gmstring) for runner in finalists]
@@ -186,12 +184,11 @@ class _Search:
         data, rows = self.data, len(self.data.memory)
         if size < rows:
             kept = np.sort(self.random.choice(rows, size, replace=False))
-            groups = None if data.groups is None else data.groups[kept]
-            data = replace(data, memory=data.memory.take(kept), groups=groups)
+            data = replace(data, memory=data.memory.take(kept), exclusion=data.exclusion.take(kept))
         order = self.random.permutation(size)
-        ordered = data.ordered or "W" in self.pattern.slots[TIME]
+        groups, ordered = data.exclusion.groups, "W" in self.pattern.slots[TIME]
         if size > 1:
-            means = mean_left_out(data.schema, data.memory.y, order, data.groups, ordered)
+            means = mean_left_out(data.schema, data.memory.y, order, groups, ordered)
             order = order[~np.isnan(means[:, 0])]
         if size < 2 or not len(order):
             raise GmblError("a search needs two rows or more, and two groups if there are groups")
@@ -202,7 +199,7 @@ class _Search:
         inputs = len(track.schema.inputs)
         numeric = np.flatnonzero(~track.memory.categorical)[:6]
         scales = tuple(1.0 if index in numeric else None for index in range(inputs))
-        typical = track.costs(may_lump=False)(Gmstring("L", 0.25, 0, scales=scales)).row
+        typical = track.cost(Gmstring("L", 0.25, 0, scales=scales)).query
         count = max(FEWEST_ROWS, int(seconds / (60 * typical)))
         return replace(track, rows=track.rows[:count])
 

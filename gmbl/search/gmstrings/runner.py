@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from gmbl.arrays import Floats, Ints
+from gmbl.engine.gmstring.cost import Cost
 from gmbl.model.gmstring import MODELS, TREE_MODES, Gmstring
-from gmbl.search.gmstrings.cost import Cost
 
 NO_LOSS = 1e-12  # below this, a loss is rounding
 
@@ -17,10 +17,10 @@ NO_LOSS = 1e-12  # below this, a loss is rounding
 class Runner:
     """Its losses are raised by the share `toll` for each input that it uses."""
 
-    def __init__(self, gmstring: Gmstring, cost: Cost, toll: float) -> None:
+    def __init__(self, gmstring: Gmstring, cost: Cost, rough: bool, toll: float) -> None:
         self.gmstring = gmstring
         self.complexity = _complexity(gmstring)
-        self.cost = cost
+        self.cost, self.rough = cost, rough
         self.handicap = 1 + toll * self.complexity[0]
         self.losses: Floats = np.empty(0)  # on the first rows of the track
         self.further: dict[int, float] = {}  # on single later ones, by place
@@ -32,8 +32,7 @@ class Runner:
             self.gmstring, self.complexity = gmstring, complexity
 
     def as_scored(self) -> Gmstring:
-        rough = self.cost.rough and self.gmstring.tree == "S"
-        return replace(self.gmstring, tree="F") if rough else self.gmstring
+        return replace(self.gmstring, tree="F") if self.rough else self.gmstring
 
     def record(self, losses: Floats, further: Ints) -> None:
         """Add the losses on the next rows of the track, which end with those at `further`."""

@@ -7,10 +7,11 @@ import numpy as np
 
 from gmbl.arrays import Floats, Ints
 from gmbl.data.schema import Schema
-from gmbl.engine import api as engine
+from gmbl.engine.exclusion import Exclusion
+from gmbl.engine.gmstring import GmstringPredictor
+from gmbl.engine.gmstring.cost import Cost, compiled_cost
 from gmbl.engine.rows import Rows
 from gmbl.model.gmstring import Gmstring
-from gmbl.search.gmstrings.cost import CostModel
 from gmbl.search.scores import row_losses
 
 _WORST_LOSS = 1e100  # stands for no answer, and can still be squared
@@ -22,8 +23,7 @@ class Track:
 
     memory: Rows
     schema: Schema
-    groups: Ints | None
-    ordered: bool
+    exclusion: Exclusion
     metric: str
     scale: Floats
     rows: Ints
@@ -36,7 +36,7 @@ class Track:
         """A gmstring's leave-one-out loss at some places of `rows`."""
         gmstring, places = task
         rows = self.rows[places]
-        fitted = engine.leave_out(self.memory, gmstring, rows, self.groups, self.ordered)
+        fitted = GmstringPredictor(gmstring).leave_out(self.memory, rows, self.exclusion)
         losses = row_losses(self.schema, self.memory.y[rows], fitted, self.metric, self.scale)
         return np.fmin(losses, _WORST_LOSS)
 
@@ -45,10 +45,9 @@ class Track:
         """The share of the loss that an input must save: about the best of so many by chance."""
         return 2 * math.log(max(len(self.schema.inputs), 1)) / len(self) if self.frugal else 0.0
 
-    def costs(self, may_lump: bool) -> CostModel:
-        refits = self.ordered or self.groups is not None
-        rough_rows = len(self) if may_lump and not refits else 0
-        return CostModel(self.memory, self.schema, refits, rough_rows)
+    def cost(self, gmstring: Gmstring) -> Cost:
+        refits = self.exclusion.ordered or self.exclusion.groups is not None
+        return compiled_cost(self.memory, gmstring, refits)
 
     @property
     def measure(self) -> str:
