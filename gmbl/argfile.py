@@ -1,4 +1,7 @@
-"""Options kept in a file: words quoted as in a POSIX shell, with `#` comments and no expansion."""
+"""Options kept in a file: words quoted as in a POSIX shell, with `#` comments and no expansion.
+
+A shell would drop the backslashes of a Windows path. Here they stay, on every system.
+"""
 
 import os
 import re
@@ -16,6 +19,7 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
+_PART = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|(?:[^'"\\]|\\.)+""", re.DOTALL)
 
 
 def read_argfile(path: str | os.PathLike[str]) -> list[str]:
@@ -32,7 +36,7 @@ def split_words(text: str, source: str) -> list[str]:
     words = []
     for token in _TOKEN.finditer(text):
         if token["word"]:
-            words += shlex.split(token["word"])
+            words += shlex.split(_with_path_kept(token["word"]))
         elif token["stray"]:
             line = text.count("\n", 0, token.start()) + 1
             raise GmblError(
@@ -40,6 +44,23 @@ def split_words(text: str, source: str) -> list[str]:
                 "Close it, or put the whole word in the other kind of quotes."
             )
     return words
+
+
+def _with_path_kept(word: str) -> str:
+    """Nobody escapes a letter, a digit or a dot, so a backslash before one shows a path.
+
+    Its backslashes are doubled, but for those before a space or a quote.
+    """
+    parts = _PART.findall(word)
+    escaped = [c for part in parts if part[0] != "'" for c in re.findall(r"\\(.)", part)]
+    if not re.search(r"[\w.]", "".join(escaped)):
+        return word
+    return "".join(
+        part
+        if part[0] == "'"
+        else re.sub(r"""\\[^ "']""", lambda pair: pair[0].replace("\\", "\\\\"), part)
+        for part in parts
+    )
 
 
 def format_argfile(lines: Iterable[Sequence[str]]) -> str:

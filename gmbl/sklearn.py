@@ -64,7 +64,7 @@ class _Estimator(BaseEstimator):
     def _learn(self, X: Any, y: Any, given: Any, groups: Any) -> Self:
         """`given` is y as the user passed it, whose names a saved model should have."""
         names = getattr(self, "feature_names_in_", None)
-        categorical = [key if isinstance(key, str) else key + 1 for key in self.categorical]
+        categorical = _column_keys(self.categorical, self.n_features_in_)
         inputs = None if names is None else list(names)
         outputs = list(getattr(given, "columns", [getattr(given, "name", None)]))
         if not inputs or not all(isinstance(name, str) and name not in inputs for name in outputs):
@@ -142,6 +142,22 @@ class GMBLClassifier(ClassifierMixin, _Estimator):
 
     def predict_proba(self, X: Any) -> Floats:
         return self._answer(X).probabilities
+
+
+def _column_keys(chosen: Any, columns: int) -> list[str | int]:
+    """From scikit-learn's names, indices from 0 or mask to gmbl's names or numbers from 1."""
+    keys: Any = [chosen] if isinstance(chosen, str) else [] if chosen is None else list(chosen)
+    if keys and all(isinstance(key, bool | np.bool_) for key in keys):
+        if len(keys) != columns:
+            raise GmblError(f"the mask categorical has {len(keys)} entries for {columns} columns")
+        keys = np.flatnonzero(keys).tolist()
+    for key in keys:
+        is_index = isinstance(key, int | np.integer) and not isinstance(key, bool)
+        if not (isinstance(key, str) or (is_index and -columns <= key < columns)):
+            raise GmblError(
+                f"categorical has {key!r}; give names, indices below {columns} or a mask"
+            )
+    return [key if isinstance(key, str) else int(key) % columns + 1 for key in keys]
 
 
 def _is_mixed(X: Any) -> bool:

@@ -84,3 +84,19 @@ def test_without_scikit_learn_the_error_gives_the_install_command(monkeypatch):
     monkeypatch.delitem(sys.modules, "gmbl.sklearn")
     with pytest.raises(ImportError, match="pip install"):
         importlib.import_module("gmbl.sklearn")
+
+
+@pytest.mark.parametrize("chosen", [[False, False, True], np.arange(3) == 2, [2], [-1]])
+def test_categorical_columns_by_mask_or_index(chosen):
+    fitted = GMBLRegressor("A01:{9}", categorical=chosen).fit(np.eye(3), [1, 2, 3])
+    assert [part.kind for part in fitted.model_.dataset.schema.inputs] == [
+        "number",
+        "number",
+        "category",
+    ]
+
+
+@pytest.mark.parametrize("chosen", [[False, True], [3], [True, 2], [1.5]])
+def test_a_wrong_choice_of_categorical_columns(chosen):
+    with pytest.raises(ValueError, match="categorical has"):
+        GMBLRegressor("A01:{9}", categorical=chosen).fit(np.eye(3), [1, 2, 3])

@@ -65,8 +65,7 @@ def show_evaluation(title: str, evaluation: Evaluation) -> None:
 
 
 def _write_residuals(path: str, dataset: Dataset, evaluation: Evaluation) -> None:
-    from gmbl.data.write import format_columns, format_header
-    from gmbl.files import replace_atomically
+    from gmbl.data.write import write_csv
 
     parts = _residual_parts(dataset, evaluation)
     if path == "-":
@@ -74,9 +73,7 @@ def _write_residuals(path: str, dataset: Dataset, evaluation: Evaluation) -> Non
         for names, columns in parts:
             printer.print_columns(names, columns)
     else:
-        with replace_atomically(path) as file:
-            for index, (names, columns) in enumerate(parts):
-                file.write(("" if index else format_header(names)) + format_columns(columns))
+        write_csv(path, parts)
 
 
 def _residual_parts(

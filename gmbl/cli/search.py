@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import os
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -21,6 +20,7 @@ from gmbl.cli.shell.parameters import (
     seed_option,
     threads_option,
 )
+from gmbl.files import is_same_file
 
 if TYPE_CHECKING:
     from gmbl import Model
@@ -88,7 +88,7 @@ def search(as_json: bool, **options: Any) -> None:
 
 
 def _save(model: Model, path: str, start: str | None) -> bool:
-    is_start = start is not None and os.path.exists(path) and os.path.samefile(path, start)
+    is_start = start is not None and is_same_file(path, start)
     written = model.save(path, keep_better=is_start)
     if not written:
         notices([f"{path} is kept as it was: its model is at least as good as this one"])

@@ -1,10 +1,27 @@
 """Rows as text that our reader, and a spreadsheet, take for the same values."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from typing import Any
 
 from gmbl.data.cells import reads_two_ways
 from gmbl.data.text import CSV, WHITE_SPACE, Cell, Dialect, format_number, guard, tidy
+from gmbl.files import FilePath, is_gzip, replace_atomically
+
+
+def write_csv(path: FilePath, parts: Iterable[tuple[Sequence[str], Iterable[Any]]]) -> None:
+    """Replace a file by a table that comes as names and columns, some rows at a time."""
+    with replace_atomically(path, "wb") as file, ExitStack() as stack:
+        stream: Any = file
+        if is_gzip(path):
+            import gzip
+
+            # With no name and no time in it, the same rows give the same bytes.
+            stream = stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0))
+        for index, (names, columns) in enumerate(parts):
+            stream.write(
+                (("" if index else format_header(names)) + format_columns(columns)).encode()
+            )
 
 
 def format_header(names: Iterable[str], dialect: Dialect = CSV) -> str:

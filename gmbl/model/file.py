@@ -82,15 +82,18 @@ class ModelFile:
 
 
 def refuse_foreign(path: FilePath) -> None:
-    """A model replaces only a model or a .json file: anything else is likely a slip of the hand."""
-    if not os.path.isfile(path) or os.fspath(path).lower().endswith(".json"):
+    """A model replaces only a model or an empty file: anything else is likely a slip."""
+    if not os.path.isfile(path):
         return
-    with suppress(OSError), open(path, "rb") as file:  # writing will report what is wrong
-        if (head := file.read(4096)).strip() and FORMAT.encode() not in head:
-            raise GmblError(
-                f"{path} exists and is not a model file, so it is not replaced. Choose another "
-                "name, such as model.json."
-            )
+    with suppress(OSError, ValueError, RecursionError), open(path, "rb") as file:
+        content = file.read(MAX_BYTES)
+        document = json.loads(content) if content.strip() else {"format": FORMAT}
+        if isinstance(document, dict) and document.get("format") == FORMAT:
+            return
+    raise GmblError(
+        f"{path} exists and is not a model file, so it is not replaced. Choose another name, or "
+        "delete the file first."
+    )
 
 
 def _document(path: FilePath) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from gmbl.cli.shell.output import ShellReporter
+from gmbl.cli.shell.output import ShellReporter, printing
 from gmbl.cli.shell.parameters import InputFile, check_files, remember
 from gmbl.errors import GmblError
 from gmbl.report import reporting_to
@@ -43,7 +43,9 @@ class Command(click.Command):
             ctx.meta.update(argfiles=words.argfiles, options=words.options)
             args = words.for_click()
         ctx.allow_extra_args = True  # so that the message can be ours
-        if (extra := super().parse_args(ctx, args)) and not ctx.resilient_parsing:
+        with printing():  # of --help
+            extra = super().parse_args(ctx, args)
+        if extra and not ctx.resilient_parsing:
             if extra[0].endswith(".json") and any(p.name == "model" for p in self.params):
                 ctx.fail(f"Unexpected {extra[0]!r}. A model file goes after --model.")
             ctx.fail(

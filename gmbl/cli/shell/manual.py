@@ -51,7 +51,7 @@ def show_page(path: str, usage: str = "") -> None:
     if output.on_terminal():
         click.echo_via_pager(lead + _typeset(text))
     else:
-        click.echo(lead + text, nl=False)
+        output.echo(lead + text, nl=False)
 
 
 def _typeset(text: str) -> str:
@@ -103,7 +103,7 @@ def help_command(ctx: click.Context, subject: str | None) -> None:
     """Show a command's options, or a page of the manual."""
     root = ctx.find_root()
     if subject is None:
-        click.echo(root.get_help())
+        output.echo(root.get_help())
         return
     tool, subject = str(root.command.name), subject.lower()
     command, page = _commands(ctx).get(subject), find_page(tool, subject)
@@ -113,7 +113,7 @@ def help_command(ctx: click.Context, subject: str | None) -> None:
     if page:
         show_page(page, usage)
     else:
-        click.echo(usage)
+        output.echo(usage)
 
 
 @click.command("option", context_settings={"ignore_unknown_options": True})
@@ -138,7 +138,7 @@ def option_command(ctx: click.Context, name: str) -> None:
     else:
         remedy = f"'{ctx.find_root().command.name} option list' lists them."
         raise unknown("option", name, list(options), remedy)
-    click.echo(formatter.getvalue(), nl=False)
+    output.echo(formatter.getvalue(), nl=False)
 
 
 def _meanings(ctx: click.Context, uses: dict[str, click.Option]) -> list[tuple[str, str]]:

@@ -6,6 +6,7 @@ terminal only, and only after a moment.
 
 from __future__ import annotations
 
+import errno
 import math
 import re
 import sys
@@ -44,9 +45,21 @@ def _terminal_width() -> int | None:
     return get_terminal_size().columns
 
 
-def echo(text: str, err: bool = False) -> None:
+@contextmanager
+def printing() -> Iterator[None]:
+    """Around a write to a standard stream. Windows reports a closed pipe as an invalid argument."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno == errno.EINVAL and error.filename is None:
+            raise BrokenPipeError from error
+        raise
+
+
+def echo(text: str, err: bool = False, nl: bool = True) -> None:
     # Left to itself click finds the real stream, and would write across a progress bar.
-    click.echo(text, sys.stderr if err else sys.stdout)
+    with printing():
+        click.echo(text, sys.stderr if err else sys.stdout, nl)
 
 
 def info(text: str) -> None:
@@ -133,8 +146,9 @@ class RowPrinter:
 
 
 def _write(text: str) -> None:
-    sys.stdout.write(text)
-    sys.stdout.flush()
+    with printing():
+        sys.stdout.write(text)
+        sys.stdout.flush()
 
 
 def print_json(value: object) -> None:
@@ -160,7 +174,7 @@ def show_chart(chart: Chart, out: str | None) -> None:
 
         from gmbl.plot.terminal import chart_lines
 
-        click.echo("\n".join(chart_lines(chart, get_terminal_size().columns)))
+        echo("\n".join(chart_lines(chart, get_terminal_size().columns)))
     else:
         from gmbl.plot.figure import draw
 

@@ -54,18 +54,12 @@ def check_files(ctx: click.Context, argfiles: Iterable[str]) -> None:
 
 
 def _check_output(path: str, inputs: list[str]) -> None:
-    from gmbl.files import refuse_overwrite
+    from gmbl.files import is_same_file, refuse_overwrite, refuse_unwritable
 
     refuse_overwrite(path, inputs)
-    folder = os.path.dirname(path) or "."
-    if os.path.isdir(path):
-        raise GmblError(f"{path} is a folder. Give the name of a file.")
-    if os.path.isfile(path) and any(os.path.samestat(os.stat(path), os.stat(fd)) for fd in (1, 2)):
+    if os.path.isfile(path) and any(is_same_file(path, descriptor) for descriptor in (1, 2)):
         raise GmblError(f"{path} is where this command's own output goes. Choose another file.")
-    if not os.path.isdir(folder):
-        raise GmblError(f"Cannot write {path}: there is no folder {folder}. Create it first.")
-    if not os.access(path if os.path.exists(path) else folder, os.W_OK):
-        raise GmblError(f"Cannot write {path}: permission denied. Choose another place.")
+    refuse_unwritable(path)
 
 
 class Number(click.ParamType):

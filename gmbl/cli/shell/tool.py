@@ -15,6 +15,7 @@ import click
 
 import gmbl
 from gmbl.cli.shell.manual import HELPERS, topics, unknown
+from gmbl.cli.shell.output import printing
 from gmbl.data.text import plain
 from gmbl.errors import GmblError
 
@@ -52,7 +53,7 @@ class Tool(click.Group):
                 remedy = f"The command comes first, and '{self.name} help' lists them."
                 raise unknown("command", first, self.list_commands(ctx), remedy)
             args = [first, *rest]
-        with self._ending_quietly(ctx):
+        with self._ending_quietly(ctx), printing():
             return super().parse_args(ctx, args)
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -62,7 +63,8 @@ class Tool(click.Group):
     def invoke(self, ctx: click.Context) -> None:
         with self._ending_quietly(ctx):
             super().invoke(ctx)
-            sys.stdout.flush()
+            with printing():
+                sys.stdout.flush()
 
     @contextmanager
     def _ending_quietly(self, ctx: click.Context) -> Iterator[None]:
