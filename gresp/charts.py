@@ -8,8 +8,8 @@ import numpy as np
 
 from gmbl.arrays import Floats
 from gmbl.plot.chart import MOST_LEVELS, Axis, Band, Chart, Field, Panel, Series, strongest
-from gresp.advisor import Experiments, Optimum, progress
-from gresp.goals import ResponseBound
+from gresp.experiments import Experiments
+from gresp.optimum import Optimum
 from gresp.space import Factor, Space
 
 MOST_CURVES = 8
@@ -49,18 +49,14 @@ class _Slicer:
         legal = ~np.isnan(settings[:, 0])
         answers = np.full((2, len(values)), np.nan)
         if legal.any():
-            answers[:, legal] = self.optimum.fitted.predict(response, settings[legal])
+            answers[:, legal] = self.optimum.surfaces.predict(response, settings[legal])
         return answers
 
 
-def study_chart(
-    title: str, space: Space, runs: Experiments, optimum: Optimum, bounds: Sequence[ResponseBound]
-) -> Chart:
-    slicer = _Slicer(space, optimum)
-    names = [goal.response for goal in optimum.goals] + [bound.response for bound in bounds]
-    names = list(dict.fromkeys(names))
+def study_chart(title: str, space: Space, runs: Experiments, optimum: Optimum) -> Chart:
+    slicer, names = _Slicer(space, optimum), optimum.objective.names
     groups = [_panels(slicer, runs, name, len(names) == 1) for name in names[:MOST_RESPONSES]]
-    groups[-1].append(_progress_panel(runs, optimum, bounds))
+    groups[-1].append(_progress_panel(runs, optimum))
 
     notes = (
         ["Factors that a panel does not show are held at the optimum."]
@@ -147,8 +143,8 @@ def _contour_panel(
     return Panel(across, up, series, field=Field(x, y, values, Axis.around(response, values)))
 
 
-def _progress_panel(runs: Experiments, optimum: Optimum, bounds: Sequence[ResponseBound]) -> Panel:
-    scores, best = progress(optimum.goals, runs, bounds)
+def _progress_panel(runs: Experiments, optimum: Optimum) -> Panel:
+    scores, best = optimum.objective.progress()
     numbers = np.arange(1.0, len(runs) + 1)
     up = Axis.around(
         optimum.goals[0].response if len(optimum.goals) == 1 else "desirability", scores

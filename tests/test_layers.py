@@ -6,15 +6,17 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 LAYERS = [
     *(f"gmbl.{name}" for name in ("data", "model", "engine", "search", "plot", "api", "cli")),
-    *(f"gresp.{name}" for name in ("kernelml", "space", "surfaces", "strategies", "study")),
-    *(f"gresp.{name}" for name in ("runs", "analysis", "loop", "cli")),
+    *(f"gresp.{name}" for name in ("kernelml", "space", "experiments", "objectives", "surfaces")),
+    *(f"gresp.{name}" for name in ("candidates", "posterior", "acquisition", "optimum", "spec")),
+    *(f"gresp.{name}" for name in ("runs", "study", "analysis", "designs", "charts", "boxes")),
+    *(f"gresp.{name}" for name in ("loop", "cli")),
 ]
 
 
 def imported_by(layer):
     """The first two parts of each module that the layer imports, also inside functions."""
-    found = set()
-    for path in ROOT.joinpath(*layer.split(".")).rglob("*.py"):
+    found, place = set(), ROOT.joinpath(*layer.split("."))
+    for path in place.rglob("*.py") if place.is_dir() else [place.with_suffix(".py")]:
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ImportFrom):
                 found |= {f"{node.module}.{alias.name}" for alias in node.names}

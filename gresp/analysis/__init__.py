@@ -1,1 +1,3 @@
 """The classical second-order analysis of a response, in coded units."""
+
+SIGNIFICANCE = 0.05

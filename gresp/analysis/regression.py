@@ -1,4 +1,11 @@
-"""Least squares with its textbook statistics. What cannot be estimated is NaN."""
+"""Least squares with its textbook statistics. What cannot be estimated is NaN.
+
+With X = QR, the coefficients are R⁻¹ Q'y, and the square of each entry of Q'y is what its column
+adds to the sum of squares of those before it. With leverages h = diag(QQ') and residuals e, a run
+differs from a fit to the others by e / (1 - h).
+
+Source: Myers, Montgomery and Anderson-Cook, Response Surface Methodology, chapter 2.
+"""
 
 import math
 from collections.abc import Sequence
@@ -8,8 +15,7 @@ import numpy as np
 from scipy.special import fdtrc, stdtr, stdtrit
 
 from gmbl.arrays import Floats, Ints
-
-SIGNIFICANCE = 0.05
+from gresp.analysis import SIGNIFICANCE
 
 
 @dataclass(frozen=True)
@@ -41,7 +47,7 @@ class Regression:
         self.exact = not self.df or self._sse <= 1e-20 * self._total + 1e-28 * float(y @ y)
         self.noise = math.nan if self.exact else math.sqrt(self._sse / self.df)
         leverages = (q**2).sum(axis=1)
-        self._freedom = np.where(leverages < 1 - 1e-9, 1 - leverages, np.nan)
+        self._residual_shares = np.where(leverages < 1 - 1e-9, 1 - leverages, np.nan)
 
     @property
     def r2(self) -> float:
@@ -54,7 +60,7 @@ class Regression:
     @property
     def predicted_r2(self) -> float:
         """R² of predicting each run from the others."""
-        return 1 - float(((self.residuals / self._freedom) ** 2).sum()) / self._total
+        return 1 - float(((self.residuals / self._residual_shares) ** 2).sum()) / self._total
 
     def p_of_last(self, count: int) -> float:
         """The F-test of the last `count` columns together."""
@@ -78,9 +84,9 @@ class Regression:
         """
         if self.exact or self.df < 2:
             return []
-        deleted = self.residuals / self._freedom
+        deleted = self.residuals / self._residual_shares
         others = np.maximum(self._sse - self.residuals * deleted, 1e-16 * self._sse) / (self.df - 1)
-        t = self.residuals / np.sqrt(others * self._freedom)
+        t = self.residuals / np.sqrt(others * self._residual_shares)
         rows = np.flatnonzero(2 * stdtr(self.df - 1, -np.abs(t)) * len(t) < SIGNIFICANCE)
         # Of rows that stand out exactly alike, any one could be to blame: the model is at fault.
         rows = rows[np.isclose(abs(t[rows, None]), abs(t[rows]), rtol=1e-6).sum(axis=1) == 1]

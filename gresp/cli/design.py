@@ -11,10 +11,12 @@ from gmbl.cli.shell import output
 from gmbl.cli.shell.command import command
 from gmbl.cli.shell.parameters import Count, seed_option
 from gmbl.errors import GmblError
+from gresp import designs
+from gresp.cli.common import draft_study, print_runs
 from gresp.cli.options import runs_argument, study_options
 
 if TYPE_CHECKING:
-    from gresp.study.study import Study
+    from gresp.spec.studyfile import StudySpec
 
 
 @command
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
 @study_options
 @click.option(
     "--kind",
-    type=click.Choice(["fill", "factorial", "ccd", "box-behnken"]),
+    type=click.Choice(designs.KINDS),
     default="fill",
     help="fill (the default) spreads runs over all that the constraints allow. The others are "
     "the classical designs; ccd is face-centred.",
@@ -30,7 +32,7 @@ if TYPE_CHECKING:
 @click.option(
     "--runs",
     "size",
-    type=Count(1, 10_000),
+    type=Count(1, designs.MOST_RUNS),
     metavar="N",
     help="How many runs. A classical design makes them up with centre runs; a factorial can also "
     "be repeated, or cut to a fraction.",
@@ -40,7 +42,7 @@ if TYPE_CHECKING:
 )
 @seed_option
 def design(
-    runs: str, study: Study, kind: str, size: int | None, decimal_comma: bool, seed: int
+    runs: str, typed: StudySpec, kind: str, size: int | None, decimal_comma: bool, seed: int
 ) -> None:
     """Start a runs file with a first set of experiments, in random order.
 
@@ -50,28 +52,19 @@ def design(
     import numpy as np
 
     from gmbl.data.text import CSV, Dialect, count
-    from gresp import designs
-    from gresp.cli.loading import create_runs, draft_problem
-    from gresp.cli.rows import print_runs
-    from gresp.runs.locks import writing
-    from gresp.runs.notebook import refuse_unwritable
+    from gresp.runs.runsfile import refuse_unwritable
 
-    _refuse_existing(runs)
-    refuse_unwritable(runs)
-    dialect = Dialect(";", ",") if decimal_comma else CSV
-    problem, notebook = draft_problem(runs, study, dialect, needs_goal=False)
-    settings = designs.design(problem.space, kind, size, np.random.default_rng(seed))
-    rows = [problem.cells(setting) for setting in settings]
-    with writing(runs):
-        _refuse_existing(runs)
-        create_runs(notebook, problem, rows)
-    output.info(f"Wrote {count(len(rows), 'run')} to {runs}. Enter each result there, or 'fail'.")
-    print_runs(problem, rows)
-
-
-def _refuse_existing(runs: str) -> None:
     if os.path.lexists(runs):
         raise GmblError(
             f"{runs} exists, and design never overwrites. Choose another name, or add runs to it "
             "with: gresp suggest --append"
         )
+    refuse_unwritable(runs)
+    dialect = Dialect(";", ",") if decimal_comma else CSV
+    study = draft_study(runs, typed, needs_goal=False, dialect=dialect)
+    problem = study.problem
+    settings = designs.design(problem.space, kind, size, np.random.default_rng(seed))
+    rows = [problem.cells(setting) for setting in settings]
+    study.create(rows)
+    output.info(f"Wrote {count(len(rows), 'run')} to {runs}. Enter each result there, or 'fail'.")
+    print_runs(problem, rows)

@@ -15,10 +15,10 @@ from gmbl.cli.shell.parameters import (
     threads_option,
     together,
 )
+from gresp.acquisition import STRATEGIES
+from gresp.surfaces import SURFACES
 
-# Named here as well as where they are defined, so that help needs no numpy. A test compares them.
-STRATEGIES = ("auto", "autorsm", "pmax", "iemax", "comax")
-SURFACES = ("auto", "kriging", "local")
+# Named here as well as in KernelML, so that help needs no numpy. A test compares them.
 SAMPLERS = ("adaptive", "uniform", "direction")
 
 _STUDY = {
@@ -50,16 +50,16 @@ runs_argument = click.argument("runs", type=InputFile())
 
 
 def study_options(body: Callable[..., None]) -> Callable[..., None]:
-    """The command gets `study`: the part of a study that was typed."""
+    """The command gets `typed`: the part of a study that was typed."""
 
     @functools.wraps(body)
     def with_study(**given: Any) -> None:
-        from gresp.study.study import Study
+        from gresp.spec.studyfile import StudySpec
 
         # Not from click, which forgets their order: a new file has its columns in that order.
         words = (word.partition("=") for word in click.get_current_context().meta["options"])
         typed = [(flag[2:], value) for flag, _, value in words if flag[2:] in _STUDY]
-        body(study=Study.from_options(typed), **given)
+        body(typed=StudySpec.from_options(typed), **given)
 
     options = [
         click.option(f"--{name}", multiple=True, expose_value=False, metavar=metavar, help=text)
@@ -72,7 +72,7 @@ def _search_option(flag: str, text: str, **details: Any) -> Decorator:
     return click.option(flag, help=f"KernelML: {text}", **details)
 
 
-_advisor_options = together(
+_surface_options = together(
     click.option(
         "--surface",
         type=click.Choice(SURFACES),
@@ -93,18 +93,19 @@ _advisor_options = together(
 )
 
 
-def advisor_options(body: Callable[..., None]) -> Callable[..., None]:
-    """The command gets `advice`: the `options` argument of `gresp.advisor`'s functions."""
+def surface_options(body: Callable[..., None]) -> Callable[..., None]:
+    """The command gets `options`: how its study fits and searches the surfaces."""
 
     @functools.wraps(body)
-    def with_advice(seed: int, gmstring: str | None, surface: Any, **given: Any) -> None:
-        from gresp.advisor import Options, SearchSettings
+    def with_options(seed: int, gmstring: str | None, surface: Any, **given: Any) -> None:
+        from gresp.candidates import SearchSettings
+        from gresp.posterior import Options
 
         names = ("realizations", "cycles", "simulations", "update_volume", "volatility", "sampler")
         search = SearchSettings(**{name: given.pop(name) for name in names})
-        body(advice=Options(seed=seed, gmstring=gmstring, surface=surface, search=search), **given)
+        body(options=Options(seed=seed, gmstring=gmstring, surface=surface, search=search), **given)
 
-    return _advisor_options(with_advice)
+    return _surface_options(with_options)
 
 
 strategy_options = together(

@@ -20,7 +20,7 @@ from gmbl.cli.shell.parameters import (
 if TYPE_CHECKING:
     from gmbl.data.schema import Input
     from gmbl.data.text import Cell
-    from gresp.regions import Points, Region
+    from gresp.boxes import Points, Region
 
 
 @command
@@ -70,7 +70,7 @@ def regions(
     if low and target is None:
         raise click.UsageError("--low needs a --target.")
     from gmbl.data.read import read_table
-    from gresp.regions import doubts, find_regions, read_points
+    from gresp.boxes import caveats, find_regions, read_points
 
     points = read_points(read_table(data, encoding), target, ignore)
     output.info(points.summary)
@@ -80,7 +80,7 @@ def regions(
         output.print_json(_summary(points, found))
     else:
         _print_regions(points, found)
-    output.notices(doubts(points, found))
+    output.notices(caveats(points, found))
 
 
 def _summary(points: Points, found: list[Region]) -> dict[str, object]:

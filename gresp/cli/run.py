@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 from typing import TYPE_CHECKING
 
 import click
@@ -9,13 +10,18 @@ import click
 from gmbl.cli.shell import output
 from gmbl.cli.shell.command import Command
 from gmbl.cli.shell.parameters import Count, Number, json_option
-from gresp.cli.options import advisor_options, runs_argument, strategy_options, study_options
+from gmbl.data.text import count
+from gresp.cli.common import draft_study, inferred_limits, open_study, print_runs, settings_text
+from gresp.cli.optimize import find_optimum, optimum_json, print_optimum
+from gresp.cli.options import runs_argument, strategy_options, study_options, surface_options
 
 if TYPE_CHECKING:
     from gmbl.arrays import Floats
-    from gresp.advisor import Options
+    from gresp.loop.runner import Finished
+    from gresp.posterior import Options
     from gresp.runs.problem import Problem
-    from gresp.study.study import Study
+    from gresp.spec.studyfile import StudySpec
+    from gresp.study import Study
 
 
 class _NeedsDashes(Command):
@@ -58,19 +64,19 @@ class _NeedsDashes(Command):
     "they are left to you.",
 )
 @strategy_options
-@advisor_options
+@surface_options
 @json_option
 def run(
     runs: str,
     words: tuple[str, ...],
-    study: Study,
+    typed: StudySpec,
     budget: int,
     jobs: int,
     timeout: float | None,
     pending: bool,
     strategy: str,
     disaster: float | None,
-    advice: Options,
+    options: Options,
     as_json: bool,
 ) -> None:
     """Let a program do the experiments: propose, run, record, repeat.
@@ -80,22 +86,22 @@ def run(
     JSON object. RUNS is created or resumed, and each result is saved at once.
     """
     from gresp.cli import tool
-    from gresp.cli.advice import propose
-    from gresp.cli.loop_report import LoopReport
     from gresp.loop.program import Program
     from gresp.loop.recorder import Recorder
     from gresp.loop.runner import Loop
 
-    def next_settings(problem: Problem, count: int) -> Floats:
-        suggestions = propose(problem, count, strategy, disaster, advice)
+    def next_settings(problem: Problem, wanted: int) -> Floats:
+        suggestions = study.with_runs(problem).ask(wanted, strategy, disaster)
+        output.notices(suggestions.notices)
         report.goals = suggestions.goals
         return suggestions.settings
 
     if (strategy == "comax") != (disaster is not None):
         raise click.UsageError("--strategy comax and --disaster VALUE go together.")
-    problem = _start(runs, study, words)
-    report = LoopReport(problem, budget, pending, as_json)
-    recorder = Recorder(runs, problem.study, report.warn, fills_pending=pending)
+    study = _start(runs, typed, options, words)
+    problem = study.problem
+    report = _Report(problem, budget, pending, as_json)
+    recorder = Recorder(runs, problem.spec, report.warn, fills_pending=pending)
     program = Program(words, problem.responses, timeout, tool.environment)
     _end_on_hangup()
     try:
@@ -103,37 +109,86 @@ def run(
     except KeyboardInterrupt:
         output.info("Stopped. The same command resumes from the finished runs.")
         raise
-    report.conclude(runs, advice)
+    report.conclude(study.with_runs(recorder.parse()))
 
 
-def _start(runs: str, study: Study, words: tuple[str, ...]) -> Problem:
+def _start(runs: str, typed: StudySpec, options: Options, words: tuple[str, ...]) -> Study:
     """Read RUNS or create it, once the study and the command have proved sound."""
-    import os
-
-    from gmbl.data.text import CSV
-    from gresp.cli.loading import create_runs, draft_problem, keep_study, load_problem
     from gresp.loop.program import check_command
-    from gresp.runs.locks import writing
-    from gresp.runs.notebook import refuse_unwritable
+    from gresp.runs.runsfile import refuse_unwritable
+    from gresp.runs.sharing import planning
+    from gresp.study import has_runs_file
 
     refuse_unwritable(runs)
-    with writing(runs):
-        if os.path.exists(runs) and os.path.getsize(runs):
-            problem, draft = load_problem(runs, study, needs_factors=True), None
+    with planning(runs):
+        if exists := has_runs_file(runs):
+            study = open_study(runs, typed, options, needs_factors=True)
         else:
-            problem, draft = draft_problem(runs, study, CSV, needs_goal=True)
-        output.notices(check_command(words, problem.space.factors))
-        if draft:
-            create_runs(draft, problem)
+            study = draft_study(runs, typed, options)
+        output.notices(check_command(words, study.problem.space.factors))
+        if exists:
+            study.keep_spec()
         else:
-            keep_study(runs, problem)
-    return problem
+            study.create()
+    return study
 
 
 def _end_on_hangup() -> None:
     """A closed terminal ends the commands too, as SIGTERM does; under nohup all goes on."""
-    import signal
-
     hangup, terminate = getattr(signal, "SIGHUP", None), signal.getsignal(signal.SIGTERM)
     if hangup and signal.getsignal(hangup) == signal.SIG_DFL and callable(terminate):
         signal.signal(hangup, terminate)
+
+
+class _Report:
+    """Prints each run as it finishes, and the optimum at the end."""
+
+    def __init__(self, problem: Problem, budget: int, does_pending: bool, as_json: bool) -> None:
+        self._problem, self._budget, self._as_json = problem, budget, as_json
+        self.goals = problem.goals  # with the limits that the latest proposal inferred
+        self._number = problem.finished
+        self._printer = output.RowPrinter()
+        self._context = click.get_current_context()
+        if len(problem.responses) > 1:
+            output.info(f"Bare numbers from the command are {', '.join(problem.responses)}.")
+        left = int(problem.experiments.pending.sum()) - len(problem.pending()) * does_pending
+        if left:
+            why = (
+                "the study does not allow their settings"
+                if does_pending
+                else "--pending does them first"
+            )
+            self.warn(f"Leaving {count(left, 'pending run')} to you: {why}.")
+
+    def warn(self, text: str) -> None:
+        """From any thread."""
+        with self._context.scope(cleanup=False):
+            output.notices([text])
+
+    def show(self, finished: Finished) -> None:
+        self._number += 1
+        if output.on_terminal() and not self._as_json:
+            output.say(f"run {self._number} of {self._budget}: {settings_text(finished.cells)}")
+        elif not self._as_json:
+            print_runs(self._problem, [finished.cells], self._printer)
+        if finished.outcome.values is None:
+            last_words = finished.outcome.error_output.strip().splitlines()[-1:]
+            reason = ": ".join([finished.outcome.problem, *(line[:200] for line in last_words)])
+            self.warn(f"Run {self._number} failed, as {reason}")
+
+    def conclude(self, study: Study) -> None:
+        runs, problem = study.path, study.problem
+        failed = int(problem.experiments.failed.sum())
+        tally = f"{runs} holds {count(problem.finished, 'finished run')}, {failed} failed."
+        if not (self._as_json or output.on_terminal()):
+            output.notices(inferred_limits(self.goals))
+            output.info(f"{tally} gresp optimize gives the best settings.")
+            return
+        output.info(tally)
+        optimum = find_optimum(study)
+        if self._as_json:
+            tallies = {"finished": problem.finished, "failed": failed}
+            output.print_json(tallies | optimum_json(problem, optimum))
+        else:
+            output.say()
+            print_optimum(problem, optimum)

@@ -10,11 +10,12 @@ import click
 from gmbl.cli.shell import output
 from gmbl.cli.shell.command import command
 from gmbl.cli.shell.parameters import Count, json_option
-from gresp.cli.options import advisor_options, runs_argument, strategy_options, study_options
+from gresp.cli.common import goal_json, inferred_limits, open_study, print_runs
+from gresp.cli.options import runs_argument, strategy_options, study_options, surface_options
 
 if TYPE_CHECKING:
-    from gresp.advisor import Options
-    from gresp.study.study import Study
+    from gresp.posterior import Options
+    from gresp.spec.studyfile import StudySpec
 
 
 @command
@@ -25,47 +26,40 @@ if TYPE_CHECKING:
 )
 @click.option("--append", is_flag=True, help="Also add them to RUNS, as pending runs.")
 @strategy_options
-@advisor_options
+@surface_options
 @json_option
 def suggest(
     runs: str,
-    study: Study,
+    typed: StudySpec,
     count: int,
     append: bool,
     strategy: str,
     disaster: float | None,
-    advice: Options,
+    options: Options,
     as_json: bool,
 ) -> None:
     """Propose the next runs.
 
     They keep to the bounds, steps and constraints, and away from pending and failed runs.
     """
-    from dataclasses import asdict
-
     from gmbl.data import text
-    from gresp.cli.advice import goal_json, inferred_limits, propose
-    from gresp.cli.loading import keep_study, load_problem
-    from gresp.cli.rows import print_runs
-    from gresp.runs.locks import planning, writing
-    from gresp.runs.notebook import Notebook, refuse_unwritable
+    from gresp.runs.runsfile import refuse_unwritable
+    from gresp.runs.sharing import planning
 
     if append:
         refuse_unwritable(runs)
     with planning(runs) if append else nullcontext():
-        problem = load_problem(runs, study, needs_factors=True)
-        suggestions = propose(problem, count, strategy, disaster, advice)
-        output.notices(inferred_limits(suggestions.goals))
-        if (block := problem.study.block) and not block.level:
+        study = open_study(runs, typed, options, needs_factors=True)
+        problem, suggestions = study.problem, study.ask(count, strategy, disaster)
+        output.notices([*suggestions.notices, *inferred_limits(suggestions.goals)])
+        if (block := problem.spec.block) and not block.level:
             option = f"--block {block.name}=LEVEL"
             output.notices([f"New runs have no {block.name}. Fill it in, or give {option}."])
         rows = [problem.cells(setting) for setting in suggestions.settings]
         surfaces = "".join(f" Surface of {y}: {s}." for y, s in suggestions.surfaces.items())
         output.info(f"Strategy: {suggestions.strategy}.{surfaces}")
         if append:
-            with writing(runs):
-                keep_study(runs, problem)
-                Notebook.read(runs, problem.study.encoding).append(rows)
+            study.append(rows)
             output.info(f"Added {text.count(len(rows), 'pending run')} to {runs}.")
     if as_json:
         output.print_json(
@@ -74,7 +68,7 @@ def suggest(
                 "strategy": suggestions.strategy,
                 "surfaces": suggestions.surfaces,
                 "goals": list(map(goal_json, suggestions.goals)),
-                "search": asdict(suggestions.search),
+                "search": suggestions.search._asdict(),
                 "notices": suggestions.notices,
             }
         )

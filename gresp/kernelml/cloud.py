@@ -2,6 +2,8 @@
 
 A candidate is `centre + axes @ z` with z standard normal. All learning happens in z, where the
 cloud is a unit ball, so the units, origin and rotation of the parameters do not matter.
+
+Source: Hansen (2016), The CMA Evolution Strategy: A Tutorial.
 """
 
 import math

@@ -74,7 +74,7 @@ class Descent:
         # A step that merely finds the best point again bears the regression out just as well.
         tie = 1e-3 * (float(batch.losses[batch.finite().size // 2]) - self.best.loss)
         borne_out = steps.loss <= self.best.loss + tie
-        clear_bowl = fit.curvatures.min() > 3 * fit.doubt
+        clear_bowl = fit.curvatures.min() > 3 * fit.standard_error
         return borne_out and fit.misfit < GOOD_FIT and (clear_bowl or not self.patience)
 
     def _roam(self, batch: Batch) -> None:
@@ -95,9 +95,9 @@ class Descent:
         size = min(max(0.3 * travelled, 1.5 * fit.misfit, 0.03), 10.0)
         factors = size * shape
         if not self.idle_cycles:
-            # On the way down, shrinking along a doubtful curvature strands the cloud on a ridge.
-            doubtful = 1.5 * fit.doubt / np.maximum(fit.curvatures, 1e-100)
-            factors = np.maximum(factors, np.minimum(1.0, doubtful))
+            # On the way down, shrinking along an uncertain curvature strands the cloud on a ridge.
+            uncertain = 1.5 * fit.standard_error / np.maximum(fit.curvatures, 1e-100)
+            factors = np.maximum(factors, np.minimum(1.0, uncertain))
         cloud.stretch(fit.directions, factors)
         cloud.centre = self.best.points[:, 0]
         cloud.path[:] = 0

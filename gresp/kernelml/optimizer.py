@@ -10,11 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gresp.kernelml import samplers
+from gresp.kernelml.arguments import Callback, Loss, Settings, check_count, prior_box, sample
 from gresp.kernelml.batch import Batch, Floats
 from gresp.kernelml.data import KernelMLData
-from gresp.kernelml.objective import Callback, Objective, sample
 from gresp.kernelml.realization import realize
-from gresp.kernelml.settings import Settings, check_count, prior_box
 
 
 class KernelML:
@@ -122,15 +121,15 @@ class KernelML:
         data = self._starting_data(size)
         data.prior_random_samples, data.posterior_random_samples = prior, posterior
         data.prior_uniform_low, data.prior_uniform_high = box
-        loss, transform = self.loss_calculation_fcn, self.parameter_transform_fcn
+        function, transform = self.loss_calculation_fcn, self.parameter_transform_fcn
         last_evaluation = data.number_of_evaluations + budget
-        objective = Objective(loss, transform, (X, y), tuple(args), data, last_evaluation)
+        loss = Loss(function, transform, (X, y), tuple(args), data, last_evaluation)
         if data.number_of_evaluations:
-            self._resume(objective)
+            self._resume(loss)
 
         winners = []
         for _ in range(realizations):
-            winners.append(self._realization(objective, settings))
+            winners.append(self._realization(loss, settings))
             if print_feedback:
                 print(_feedback(data, winners[-1]), flush=True)
             if data.number_of_evaluations >= last_evaluation:
@@ -149,33 +148,33 @@ class KernelML:
         self._loaded = False
         return self.kmldata
 
-    def _resume(self, objective: Objective) -> None:
+    def _resume(self, loss: Loss) -> None:
         """Score the saved best point again, since the data or the loss may have changed."""
         data = self.kmldata
         data.best_weight_vector, data.best_loss, data.champion = self.w, self.loss, None
-        _rescore_best(objective)
+        _rescore_best(loss)
         if self._uses_mini_batches():
             data.champion = Batch(self.w[:, None], np.array([self.loss]))
 
-    def _realization(self, objective: Objective, settings: Settings) -> Batch:
-        data, everything = self.kmldata, objective
+    def _realization(self, loss: Loss, settings: Settings) -> Batch:
+        data, everything = self.kmldata, loss
         if self._uses_mini_batches():
-            objective = replace(everything, rows=self._mini_batch(*everything.rows))
+            loss = replace(everything, rows=self._mini_batch(*everything.rows))
         if data.number_of_evaluations:
             candidates = sample("intermediate_sampler_fcn", self.intermediate_sampler_fcn, data)
-            if objective is not everything:
+            if loss is not everything:
                 data.best_weight_vector = self.w
-                _rescore_best(objective)
+                _rescore_best(loss)
             elif not data.descent.trail:
                 data.forget_history()
         else:
             candidates = sample("prior_sampler_fcn", self.prior_sampler_fcn, data)
             data.start(candidates)
 
-        data.stop_reason = realize(objective, candidates, self.posterior_sampler_fcn, settings)
+        data.stop_reason = realize(loss, candidates, self.posterior_sampler_fcn, settings)
         data.realization_number += 1
         winner = Batch(data.best_weight_vector[:, None], np.array([data.best_loss]))
-        if objective is not everything:
+        if loss is not everything:
             winner = Batch(winner.points, everything.losses(winner.points))
             if data.champion is None or winner.loss < data.champion.loss:
                 data.champion = winner
@@ -198,12 +197,12 @@ def _count_or(name: str, value: int | None, default: int) -> int:
     return default if value is None else check_count(name, value)
 
 
-def _rescore_best(objective: Objective) -> None:
+def _rescore_best(loss: Loss) -> None:
     """Drop the losses on record if the best point no longer scores what it did."""
-    data = objective.data
-    loss = float(objective.losses(data.best_weight_vector[:, None])[0])
-    if not math.isclose(loss, data.best_loss, rel_tol=1e-12):
-        data.best_loss = loss
+    data = loss.data
+    now = float(loss.losses(data.best_weight_vector[:, None])[0])
+    if not math.isclose(now, data.best_loss, rel_tol=1e-12):
+        data.best_loss = now
         data.forget_history()
         data.descent.forget_losses()
 

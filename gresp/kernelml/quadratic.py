@@ -1,4 +1,14 @@
-"""The regression of loss on parameters, and the steps that go downhill on it."""
+"""The regression of loss on parameters, and the steps that go downhill on it.
+
+The fit is by weighted least squares, in the cloud's coordinates z. With its gradient g and Hessian
+H, the lowest point at a given distance is the Levenberg-Marquardt step
+
+    z = -(H + damping I)⁻¹ g
+
+for the damping that gives that distance. Along H's eigenvectors that takes no further solving.
+
+Source: Nocedal and Wright (2006), Numerical Optimization, section 4.3.
+"""
 
 import math
 from functools import cache
@@ -14,32 +24,32 @@ _DAMPINGS = np.logspace(6, -12, 73)
 
 
 class Quadratic(NamedTuple):
-    """`slopes @ t + curvatures @ t**2 / 2` at `z = directions @ t`, in arbitrary loss units."""
+    """`gradient @ t + curvatures @ t**2 / 2` at `z = directions @ t`, in arbitrary loss units."""
 
     directions: Floats
     curvatures: Floats
-    slopes: Floats
+    gradient: Floats
     misfit: float  # the residuals' deviation over that of the losses
-    doubt: float  # roughly the standard error of a curvature
+    standard_error: float  # of a curvature, roughly
 
-    def reach(self) -> float:
-        """The distance to the minimum, or infinity if there is none."""
+    def distance_to_minimum(self) -> float:
+        """Infinity if there is none."""
         if self.curvatures.min() <= 0:
             return math.inf
-        return math.hypot(*(self.slopes / self.curvatures))
+        return math.hypot(*(self.gradient / self.curvatures))
 
     def dampings(self, lengths: Floats) -> Floats:
         """What to add to the curvatures to put the minimum at each of these distances."""
         floor = max(0.0, -self.curvatures.min())
-        trials = _DAMPINGS * math.hypot(*self.slopes)
-        steps = self.slopes[:, None] / ((self.curvatures + floor)[:, None] + trials)
+        trials = _DAMPINGS * math.hypot(*self.gradient)
+        steps = self.gradient[:, None] / ((self.curvatures + floor)[:, None] + trials)
         reached = np.log((steps * steps).sum(axis=0)) / 2
         return floor + np.exp(np.interp(np.log(lengths), reached, np.log(trials)))
 
     def steps(self, lengths: Floats) -> Floats:
         """The lowest point at each distance. Past the minimum, they go straight on."""
         damped = self.curvatures[:, None] + self.dampings(lengths)
-        steps = self.slopes[:, None] / np.maximum(damped, 1e-100)
+        steps = self.gradient[:, None] / np.maximum(damped, 1e-100)
         return self.directions @ (steps * (-lengths / np.sqrt((steps * steps).sum(axis=0))))
 
 
@@ -86,8 +96,8 @@ def fit_quadratic(z: Floats, losses: Floats) -> Quadratic | None:
         curvatures, directions = np.linalg.eigh(half + half.T)
     else:
         curvatures, directions = 2 * half.diagonal(), np.eye(size)
-    doubt = misfit * math.sqrt(total / squared.sum() * size / count)
-    return Quadratic(directions, curvatures, coefficients[:size] @ directions, misfit, doubt)
+    error = misfit * math.sqrt(total / squared.sum() * size / count)
+    return Quadratic(directions, curvatures, coefficients[:size] @ directions, misfit, error)
 
 
 def _full_terms(parameters: int) -> int:

@@ -1,26 +1,33 @@
-"""Running the user's command once, with no shell."""
+"""Running the user's command once, with no shell: starting it, ending it, reading its answer."""
 
+import json
 import math
 import os
 import re
 import shutil
+import signal
 import subprocess
+import sys
 import tempfile
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import IO
 
+import psutil
+
 from gmbl.data.text import find_name, listed
 from gmbl.errors import GmblError
-from gresp.loop.answer import read_answer
-from gresp.loop.ending import GRACE_SECONDS, end_with_children, ending_with_us
 from gresp.space import Factor
+from gresp.spec.syntax import as_number
 
 _PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 _TAIL_BYTES = 1 << 16
 _POLL_SECONDS = 0.05
+_GRACE_SECONDS = 0.3
+_WATCHDOG = 'read _; kill -s TERM -- "-$0" && sleep 1 && kill -s KILL -- "-$0"'
 
 
 @dataclass(frozen=True)
@@ -54,12 +61,12 @@ class Program:
         # Files, not pipes: no output can block the command, and no child of it can block us.
         with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
             process = _start(self.arguments(settings), self.environment, output, errors)
-            with ending_with_us(process):
+            with _ending_with_us(process):
                 code = self._wait(process, stop)
                 if code is None:
-                    end_with_children(process)
+                    _end_with_children(process)
             # A shutdown or a batch system signals the command and us, in either order.
-            if code != 0 and stop.wait(GRACE_SECONDS if _signalled(code) else 0):
+            if code != 0 and stop.wait(_GRACE_SECONDS if _signalled(code) else 0):
                 return None
             lines = [line for line in _tail(output).splitlines() if line.strip()]
             values = read_answer(lines[-1], self.responses) if lines and code == 0 else None
@@ -141,3 +148,81 @@ def _signalled(code: int | None) -> bool:
 def _tail(file: IO[bytes]) -> str:
     file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
     return file.read().decode(errors="replace")
+
+
+def read_answer(line: str, responses: Sequence[str]) -> list[float] | None:
+    """One finite number for each response, or None if the line does not hold exactly that.
+
+    The line is a JSON object, `name=value` pairs, or bare numbers in the order of `responses`.
+    """
+    if line.lstrip().startswith("{"):
+        texts = _from_json(line, responses)
+    elif re.search(r"[=:]", line):
+        texts = [_named(line, name) for name in responses]
+    else:
+        texts = _bare(line.strip())
+    numbers = [number for text in texts if (number := as_number(text)) is not None]
+    return numbers if len(numbers) == len(texts) == len(responses) else None
+
+
+def _from_json(line: str, responses: Sequence[str]) -> list[str]:
+    try:
+        values = json.loads(line)
+    except (ValueError, RecursionError):
+        return []
+    names = list(values)
+    found = (find_name(names, name) for name in responses)
+    return [str(values[names[index]]) for index in found if index is not None]
+
+
+def _named(line: str, name: str) -> str:
+    pair = rf"(?:^|[\s,;]){re.escape(name)}\s*[=:]\s*([^\s;]+)"
+    found = re.findall(pair, line) or re.findall(pair, line, re.IGNORECASE)
+    # A comma ends the value unless a digit follows, so that 1,5 is refused and not read as 1.
+    return re.split(r",(?![0-9])", found[0])[0] if len(found) == 1 else ""
+
+
+def _bare(line: str) -> list[str]:
+    if "." not in line and "[" not in line and re.search(r"\d,\d", line):
+        return []  # 88,67 may be one number or two
+    return re.split(r"\s*[,;]\s*|\s+", line.removeprefix("[").removesuffix("]").strip())
+
+
+def _end_with_children(process: subprocess.Popen[bytes]) -> None:
+    """Ask, wait a moment, then kill. The group has the orphans; the tree, those that left it."""
+    family = []
+    with suppress(psutil.Error):
+        leader = psutil.Process(process.pid)
+        family = [leader, *leader.children(recursive=True)]
+    for member in family:
+        with suppress(psutil.Error):
+            member.terminate()
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(_GRACE_SECONDS)
+    for member in family:
+        with suppress(psutil.Error):
+            member.kill()
+    if sys.platform != "win32":
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+@contextmanager
+def _ending_with_us(process: subprocess.Popen[bytes]) -> Iterator[None]:
+    """Should we be killed in this block, end the command: nobody would record its result, and it
+    would share its instrument with the next loop's. The watchdog sees our end of a pipe close.
+    """
+    if sys.platform == "win32":
+        yield
+        return
+    with subprocess.Popen(
+        ["/bin/sh", "-c", _WATCHDOG, str(process.pid)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    ) as watchdog:
+        try:
+            yield
+        finally:
+            watchdog.kill()

@@ -9,10 +9,10 @@ import numpy as np
 
 from gmbl.data.text import count
 from gmbl.errors import GmblError
-from gresp.runs.locks import writing
-from gresp.runs.notebook import Notebook
 from gresp.runs.problem import Cells, Problem, cell_text
-from gresp.study.study import Study
+from gresp.runs.runsfile import RunsFile
+from gresp.runs.sharing import writing
+from gresp.spec.studyfile import StudySpec
 
 _RETRY_SECONDS = 0.2
 
@@ -23,11 +23,11 @@ class Recorder:
     """With `fills_pending`, a result goes into the pending row that has its settings, if any."""
 
     def __init__(
-        self, path: str, study: Study, warn: Callable[[str], None], fills_pending: bool = False
+        self, path: str, spec: StudySpec, warn: Callable[[str], None], fills_pending: bool = False
     ) -> None:
         self.path, self.fills_pending = path, fills_pending
-        self._study, self._warn = study, warn
-        self._notebook = Notebook.read(path, study.encoding)  # the last that made sense
+        self._spec, self._warn = spec, warn
+        self._file = RunsFile.read(path, spec.encoding)  # the last that made sense
         self._recorded: list[tuple[Cells, Cells]] = []
         self._expected: Counter[_Run] = Counter()
 
@@ -36,11 +36,11 @@ class Recorder:
 
         Call it while `writing`.
         """
-        problem = self._parse()
+        problem = self.parse()
         if lost := self._lost(problem):
             for settings, results in lost:
                 self._write(problem, settings, results)
-                problem = self._parse()
+                problem = self.parse()
             self._warn(
                 f"{self.path} was saved without the latest {count(len(lost), 'run')}, now put "
                 "back. Reload it before you edit it again."
@@ -57,12 +57,12 @@ class Recorder:
             attempts += 1
             if attempts == 5 or stop.is_set():
                 run = _text(settings | results)
-                outlook = (
+                remedy = (
                     "The next gresp run adds it"
                     if stop.is_set()
                     else "Trying on until that is mended"
                 )
-                self._warn(f"Cannot record the run {run}: {str(error).rstrip('.')}. {outlook}.")
+                self._warn(f"Cannot record the run {run}: {str(error).rstrip('.')}. {remedy}.")
             if stop.is_set():
                 return
             stop.wait(_RETRY_SECONDS)
@@ -70,7 +70,7 @@ class Recorder:
     def rescue(self, settings: Cells, results: Cells) -> None:
         """Record a run that an ended loop left, unless it got that far. Call it while `writing`."""
         problem = self.read()
-        same_study = {*self._study.factors, *self._study.responses} <= {*settings, *results}
+        same_study = {*self._spec.factors, *self._spec.responses} <= {*settings, *results}
         if not same_study:
             self._warn(f"An earlier loop of another study left a run: {_text(settings | results)}.")
         elif self._run(settings, results) not in self._expected:
@@ -85,7 +85,7 @@ class Recorder:
                 try:
                     problem = self.read()
                 except GmblError:  # A slip in some other row must not hold up this one.
-                    self._notebook.with_same_columns().append([settings | results])
+                    self._file.with_same_columns().append([settings | results])
                 else:
                     self._write(problem, settings, results)
                 self._recorded.append((settings, results))
@@ -96,18 +96,18 @@ class Recorder:
             return error
         return None
 
-    def _parse(self) -> Problem:
-        notebook = Notebook.read(self.path, self._study.encoding)
-        problem = Problem.of(notebook.table, self._study)
-        self._notebook = notebook
+    def parse(self) -> Problem:
+        file = RunsFile.read(self.path, self._spec.encoding)
+        problem = Problem.of(file.table, self._spec)
+        self._file = file
         return problem
 
     def _write(self, problem: Problem, settings: Cells, results: Cells) -> None:
         pending = problem.pending() if self.fills_pending else {}
         if lines := [line for line, cells in pending.items() if cells == settings]:
-            self._notebook.fill(lines[0], results)
+            self._file.fill(lines[0], results)
         else:
-            self._notebook.append([settings | results])
+            self._file.append([settings | results])
 
     def _lost(self, problem: Problem) -> list[tuple[Cells, Cells]]:
         """Our latest runs, as far back as they are gone. An older one was deleted on purpose, and
@@ -133,8 +133,8 @@ class Recorder:
         )
 
     def _run(self, settings: Cells, results: Cells) -> _Run:
-        study = self._study
-        return tuple(settings[n] for n in study.factors), tuple(map(results.get, study.responses))
+        spec = self._spec
+        return tuple(settings[n] for n in spec.factors), tuple(map(results.get, spec.responses))
 
 
 def _text(cells: Cells) -> str:

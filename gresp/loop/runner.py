@@ -12,10 +12,9 @@ from gmbl.arrays import Floats
 from gmbl.errors import GmblError
 from gresp.loop.program import Outcome, Program
 from gresp.loop.recorder import Recorder
-from gresp.runs.claims import Journal, journal_for, under_way
 from gresp.runs.columns import FAIL
-from gresp.runs.locks import planning, writing
 from gresp.runs.problem import Cells, Problem, cell_text
+from gresp.runs.sharing import Journal, journal_for, planning, under_way, writing
 
 # So many failures in a row end the loop. A region where runs fail must not, hence the leeway.
 FAILURES_AT_FIRST, FAILURES_LATER = 5, 10
@@ -71,12 +70,12 @@ class Loop:
     def _start_jobs(self, journal: Journal, pool: ThreadPoolExecutor) -> bool:
         """Whether there is still something to wait for."""
         with planning(self.recorder.path):
-            problem, claimed = self._look()
+            problem, started = self._look()
             self._has_results = bool(np.isfinite(problem.experiments.responses).any())
             wanted = self.budget - problem.finished
-            count = min(self.jobs - len(self._running), wanted - len(claimed))
-            for settings in self._choose(problem, claimed, count) if count > 0 else []:
-                number = journal.claim(settings)
+            count = min(self.jobs - len(self._running), wanted - len(started))
+            for settings in self._choose(problem, started, count) if count > 0 else []:
+                number = journal.start(settings)
                 self._running.add(pool.submit(self._carry_out, settings, journal, number))
         return wanted > 0 or bool(self._running)
 
@@ -85,21 +84,21 @@ class Loop:
         while True:
             try:
                 with writing(self.recorder.path):
-                    claimed = under_way(self.recorder.path, self.recorder.rescue)
-                    return self.recorder.read(), claimed
+                    started = under_way(self.recorder.path, self.recorder.rescue)
+                    return self.recorder.read(), started
             except (GmblError, OSError):
                 if time.monotonic() > deadline:
                     raise
                 time.sleep(_POLL_SECONDS)
 
-    def _choose(self, problem: Problem, claimed: list[Cells], count: int) -> list[Cells]:
+    def _choose(self, problem: Problem, started: list[Cells], count: int) -> list[Cells]:
         waiting = list(problem.pending().values()) if self.recorder.fills_pending else []
-        for settings in claimed:
+        for settings in started:
             if settings in waiting:
                 waiting.remove(settings)
         chosen = waiting[:count]
         if len(chosen) < count:
-            proposed = self.propose(problem.expecting(claimed), count - len(chosen))
+            proposed = self.propose(problem.expecting(started), count - len(chosen))
             chosen += map(problem.cells, proposed)
         return chosen
 
@@ -111,7 +110,7 @@ class Loop:
         results: Cells = dict.fromkeys(self.program.responses, FAIL)
         results.update(zip(self.program.responses, outcome.values or (), strict=False))
         journal.keep(number, results)
-        self.recorder.record(settings, results, lambda: journal.release(number), self._stop)
+        self.recorder.record(settings, results, lambda: journal.finish(number), self._stop)
         return Finished(settings | results, outcome)
 
     def _collect(self) -> None:

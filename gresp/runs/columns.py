@@ -1,16 +1,121 @@
-"""One column of a runs file as a factor, a block or a response. NaN is an empty cell."""
+"""The columns of a runs file: the role of each, and its cells as a factor, block or response.
+
+NaN is an empty cell.
+"""
+
+import re
+import shlex
+from dataclasses import replace
 
 import numpy as np
 
 from gmbl.arrays import Bools, Floats
-from gmbl.data.table import Column, StrayWordError
-from gmbl.data.text import find_name
+from gmbl.data.roles import choose_roles
+from gmbl.data.table import Column, StrayWordError, Table
+from gmbl.data.text import find_name, format_number, listed
 from gmbl.errors import GmblError
 from gresp.space import Factor
-from gresp.study.syntax import BlockSpec, FactorSpec, level_value
+from gresp.spec.constraints import parse_constraint
+from gresp.spec.studyfile import StudySpec
+from gresp.spec.syntax import BlockSpec, FactorSpec, level_value
 
 FAIL = "fail"
 UNLABELLED = "(none)"
+_COUNTER = re.compile(r"run|order|trial|exp|sample|row|index|#|\b(no|nr|id)\b", re.IGNORECASE)
+
+
+def complete_spec(spec: StudySpec, table: Table, needs_factors: bool) -> StudySpec:
+    """The study with factors and responses in the file's order, and any that it implies added.
+
+    Its names must be spelled as the table's. Columns left without a role are notes.
+    """
+    for name, role in spec.roles().items():
+        if name not in table.names and role != "ignored":
+            raise GmblError(
+                f"{name} is given as {role}, but {table.source} has no such column. It has "
+                f"{listed(table.names)}. Correct the name, or add the column."
+            )
+    if not spec.responses:
+        raise GmblError(
+            "Say which column is the response and what you want of it: --maximize Y, --minimize Y "
+            f"or --match Y=VALUE; or just --response Y. The columns are {listed(table.names)}."
+        )
+    if spec.factors:
+        factors, responses = spec.factors, [*spec.responses, *_only_bounded(spec, table)]
+        _refuse_unexplained(table, {*spec.roles(), *responses})
+    else:
+        factors, responses = _found_factors(spec, table), spec.responses
+        if needs_factors or not factors:
+            raise _ask_for_factors(factors)
+    for name in set(spec.logs) - set(factors):
+        raise GmblError(f"--log {name}: that is no factor. They are {listed(list(factors))}.")
+    for name in set(spec.importances) - set(spec.goals):
+        raise GmblError(f"--importance {name}: that has no goal. Give it one, such as --maximize.")
+    return replace(
+        spec,
+        factors={name: factors[name] for name in table.names if name in factors},
+        responses=[name for name in table.names if name in responses],
+    )
+
+
+def _only_bounded(spec: StudySpec, table: Table) -> list[str]:
+    """Columns whose only mention is a bound such as `cost <= 5` are responses."""
+    rules = [rule for text in spec.constraints for rule in parse_constraint(text, table.names)]
+    bounded = {name for rule in rules if len(rule.coefficients) == 1 for name in rule.coefficients}
+    return list(bounded - set(spec.roles()))
+
+
+def _refuse_unexplained(table: Table, explained: set[str]) -> None:
+    for column in table.columns:
+        if column.name not in explained and column.kind == "number":
+            name = shlex.quote(column.name)
+            raise GmblError(
+                f"{table.source}: column {column.number} ({column.name}) holds numbers, but has no "
+                f"role. Add --factor {name}=LO:HI, --response {name}, --block {name} or "
+                f"--ignore {name}, here or in the study file."
+            )
+
+
+def _found_factors(spec: StudySpec, table: Table) -> dict[str, FactorSpec]:
+    """Each column that gmbl would take as an input, less dates, notes and counters."""
+    ignored = [name for name in spec.ignored if name in table.names]
+    if not len(table) or not set(table.names) - set(spec.roles()):
+        return {}
+    block = spec.block.name if spec.block else None
+    roles = choose_roles(table, None, spec.responses, ignored, (), block)
+    found = (_over_its_range(table.columns[position]) for position in roles.inputs)
+    return {factor.name: factor for factor in found if factor}
+
+
+def _over_its_range(column: Column) -> FactorSpec | None:
+    if _counts_the_runs(column):
+        return None
+    if column.kind == "number":
+        low, high = float(np.nanmin(column.numbers())), float(np.nanmax(column.numbers()))
+        if low == high:
+            return FactorSpec(column.name, levels=(format_number(low),))
+        return FactorSpec(column.name, low, high)
+    if column.kind == "text":
+        codes, levels = column.labels()
+        if len(levels) <= len(column) / 2 and (codes >= 0).all():  # Notes are unique, or have gaps.
+            return FactorSpec(column.name, levels=tuple(levels))
+    return None
+
+
+def _counts_the_runs(column: Column) -> bool:
+    if column.kind != "number" or not _COUNTER.search(column.name):
+        return False
+    return bool(np.array_equal(np.sort(column.numbers()), np.arange(len(column)) + 1))
+
+
+def _ask_for_factors(found: dict[str, FactorSpec]) -> GmblError:
+    if not found:
+        return GmblError("No factor is declared. Say what may vary with --factor NAME=LO:HI.")
+    options = shlex.join(word for factor in found.values() for word in ("--factor", str(factor)))
+    return GmblError(
+        "Before proposing runs, gresp must know what it may vary, and how far. These options "
+        f"span the runs so far; adjust them and add them:\n  {options}"
+    )
 
 
 def read_factor(spec: FactorSpec, column: Column, log: bool) -> tuple[Factor, Floats]:

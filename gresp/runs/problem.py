@@ -1,6 +1,7 @@
-"""A runs file read by a study: the numbers that the advisor and the analysis work on."""
+"""A runs file read by a study: the numbers that the surfaces and the analysis work on."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -8,11 +9,11 @@ from gmbl.arrays import Bools, Floats
 from gmbl.data.table import Table
 from gmbl.data.text import count, format_number, listed
 from gresp.experiments import Experiments
-from gresp.goals import Goal, ResponseBound
+from gresp.objectives import Goal, ResponseBound
 from gresp.runs.columns import FAIL, UNLABELLED, read_block, read_factor, read_response
 from gresp.space import Factor, Space
-from gresp.study.rules import goals_of, rules_of
-from gresp.study.study import Study
+from gresp.spec.constraints import rules_of
+from gresp.spec.studyfile import StudySpec
 
 Cells = dict[str, float | str]  # part of a row, by column name
 
@@ -30,7 +31,7 @@ class Problem:
     """
 
     table: Table
-    study: Study
+    spec: StudySpec
     space: Space
     goals: tuple[Goal, ...]
     bounds: tuple[ResponseBound, ...]
@@ -40,31 +41,29 @@ class Problem:
     notices: list[str]
 
     @classmethod
-    def of(cls, table: Table, study: Study) -> "Problem":
-        """`study` is complete: see `complete_study`."""
+    def of(cls, table: Table, spec: StudySpec) -> "Problem":
+        """`spec` is complete: see `complete_spec`."""
         read = [
-            read_factor(spec, table.column(name), name in study.logs)
-            for name, spec in study.factors.items()
+            read_factor(factor, table.column(name), name in spec.logs)
+            for name, factor in spec.factors.items()
         ]
-        if study.block:
-            read.append(read_block(study.block, table.column(study.block.name)))
+        if spec.block:
+            read.append(read_block(spec.block, table.column(spec.block.name)))
         settings = np.column_stack([values for _, values in read])
-        results = [read_response(table.column(name)) for name in study.responses]
+        results = [read_response(table.column(name)) for name in spec.responses]
         responses = np.column_stack([values for values, _ in results])
         failed = np.any([fails for _, fails in results], axis=0)
         done = failed | ~np.isnan(responses).all(axis=1)
         usable = ~np.isnan(settings).any(axis=1)
-        constraints, bounds = rules_of(study, table.names)
+        constraints, bounds = rules_of(spec, table.names)
         space = Space([factor for factor, _ in read], constraints)
         return cls(
             table,
-            study,
+            spec,
             space,
-            goals_of(study),
+            _goals_of(spec),
             bounds,
-            Experiments(
-                settings[usable], responses[usable], tuple(study.responses), failed[usable]
-            ),
+            Experiments(settings[usable], responses[usable], tuple(spec.responses), failed[usable]),
             table.lines[usable].tolist(),
             int(done.sum()),
             [*table.notices, *_notices(table, space, settings, done)],
@@ -84,7 +83,7 @@ class Problem:
 
     def cells(self, setting: Floats) -> Cells:
         """A new run's cells: its settings, and the block's label if the study gives one."""
-        block = self.study.block
+        block = self.spec.block
         return self.point(setting) | ({block.name: block.level} if block and block.level else {})
 
     def results(self, run: int) -> Cells:
@@ -114,6 +113,17 @@ class Problem:
             np.append(old.failed, np.zeros(len(added), bool)),
         )
         return replace(self, experiments=experiments)
+
+
+def _goals_of(spec: StudySpec) -> tuple[Goal, ...]:
+    goals = []
+    for name, goal in spec.goals.items():
+        fields = ("target", "tolerance") if goal.kind == "match" else ("low", "high")
+        details: dict[str, Any] = dict(zip(fields, goal.numbers, strict=False), kind=goal.kind)
+        if name in spec.importances:
+            details["importance"] = spec.importances[name].weight
+        goals.append(Goal(name, **details))
+    return tuple(goals)
 
 
 def _encoded(factor: Factor, cells: Cells) -> float:

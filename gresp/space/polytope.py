@@ -2,6 +2,10 @@
 
 Each constraint is a row of `matrix @ unit <= limits` (or `=`), where `unit` is linear in the
 settings and spans [0, 1], and each row has length 1, so that one tolerance serves any units.
+
+`repair` projects a setting onto the constraints that it breaks, by an active set, and rounds the
+stepped factors one at a time. `walk` draws evenly from the inside, by hit-and-run (Smith 1984).
+Where repairs find nothing, `solve` decides by integer programming whether there is any setting.
 """
 
 from collections.abc import Sequence
@@ -79,9 +83,9 @@ class Polytope:
         for _ in range(10 * len(basis)):
             heading = rng.standard_normal((len(unit), len(basis))) @ basis
             slack, speed = np.maximum(limits - unit @ walls.T, 0), heading @ walls.T
-            reach = slack / np.maximum(np.abs(speed), TOLERANCE)
-            ahead = np.where(speed > TOLERANCE, reach, np.inf).min(axis=1)
-            behind = np.where(speed < -TOLERANCE, reach, np.inf).min(axis=1)
+            to_wall = slack / np.maximum(np.abs(speed), TOLERANCE)
+            ahead = np.where(speed > TOLERANCE, to_wall, np.inf).min(axis=1)
+            behind = np.where(speed < -TOLERANCE, to_wall, np.inf).min(axis=1)
             unit += rng.uniform(-behind, ahead)[:, None] * heading
         return np.where(self.involved, self.low + unit * self.span, settings)
 

@@ -1,23 +1,24 @@
-"""Kriging: a Gaussian process conditioned on the runs."""
+"""Kriging: the Gaussian process of `prior.py`, conditioned on the runs.
 
+With k the prior covariance of a point with the runs, and K that of the runs with their noise:
+
+    mean = k' K⁻¹ y        variance = k(x, x) - k' K⁻¹ k        left out = y - K⁻¹ y / diag(K⁻¹)
+
+That costs the cube of the runs. So beyond a few hundred it keeps a sample, the latest runs, and
+those where a fit to the sample is highest and lowest.
+
+Source: Rasmussen and Williams (2006), Gaussian Processes for Machine Learning, 2.2 and 5.4.2.
+"""
+
+from collections.abc import Sequence
 from copy import copy
 
 import numpy as np
 
 from gmbl.arrays import Floats
-from gresp.surfaces.base import Surface
-from gresp.surfaces.frame import Frame
-from gresp.surfaces.likelihood import Likelihood, stabilized
-from gresp.surfaces.prior import (
-    OFFSET_VARIANCE,
-    Embedded,
-    Embedding,
-    Parameters,
-    quadratic,
-    rough,
-    smooth,
-    squared_distances,
-)
+from gresp.space import Factor
+from gresp.surfaces.prior import Embedded, Embedding, Kernel, Likelihood, Parameters, whitening
+from gresp.surfaces.surface import Surface
 
 _TUNING_ROWS = 250
 _EXTRA_ROWS = 120
@@ -25,14 +26,15 @@ _MOST_PENDING = 500
 
 
 class Kriging(Surface):
-    """Exact kriging costs the cube of the rows. So beyond a few hundred it keeps a sample, the
-    latest rows, and those where a fit to the sample is highest and lowest.
+    """`scale` is the deviation of the values within their blocks. `evidence` is that of the
+    values in their own units, and `evidence_of_effect` its excess over noise alone. `relevance`
+    is 1 / length for each factor.
     """
 
     name = "kriging"
 
-    def __init__(self, frame: Frame, points: Floats, values: Floats) -> None:
-        self._embed = Embedding(frame.space.factors, points)
+    def __init__(self, factors: Sequence[Factor], points: Floats, values: Floats) -> None:
+        self._embed = Embedding(factors, points)
         offsets = self._embed(points).offsets
         self._levels = np.linalg.lstsq(offsets, values - values.mean())[0]
         self._levels[0] += values.mean()
@@ -44,6 +46,7 @@ class Kriging(Surface):
         likelihood = Likelihood(self._embed(points[rows]), self._embed.owners)
         logs, evidence = likelihood.maximize(standard[rows])
         self.parameters = Parameters.from_logs(logs)
+        self._prior = Kernel(self._embed, self.parameters)
         self.evidence = evidence - len(rows) * np.log(self.scale)
         self.evidence_of_effect = evidence - likelihood.noise_only(standard[rows])
         self.checked_rows = rows
@@ -60,7 +63,7 @@ class Kriging(Surface):
         precisions = (self._whiten**2).sum(axis=0)
         left_out = values[rows] - self.scale * self._alpha / precisions
         self.left_out = left_out[np.isin(rows, self.checked_rows)]
-        self._freedom = self.parameters.noise * float(precisions.sum())
+        self._degrees_of_freedom = self.parameters.noise * float(precisions.sum())
 
     def mean(self, points: Floats) -> Floats:
         embedded = self._embed(points)
@@ -69,10 +72,7 @@ class Kriging(Surface):
     def predict(self, points: Floats) -> tuple[Floats, Floats]:
         embedded = self._embed(points)
         cross = self._prior(embedded, self._runs)
-        weights = self.parameters.weights
-        trend = quadratic((embedded.features**2).sum(axis=1), len(self._embed.used))
-        prior = weights[:2].sum() + weights[2] * trend + OFFSET_VARIANCE * embedded.offsets.sum(1)
-        variance = prior - ((cross @ self._whiten.T) ** 2).sum(axis=1)
+        variance = self._prior.diagonal(embedded) - ((cross @ self._whiten.T) ** 2).sum(axis=1)
         return self._mean(embedded, cross), self.scale * np.sqrt(np.maximum(variance, 1e-14))
 
     def covariance(self, first: Floats, second: Floats) -> Floats:
@@ -92,7 +92,7 @@ class Kriging(Surface):
         from scipy.special import stdtrit
 
         deviation = self.predict(points)[1]
-        multiple = stdtrit(max(self._freedom, 3), (1 + level) / 2)
+        multiple = stdtrit(max(self._degrees_of_freedom, 3), (1 + level) / 2)
         return multiple * deviation, multiple * np.hypot(deviation, self.noise)
 
     def _condition(self, runs: Embedded, standard: Floats) -> None:
@@ -100,19 +100,14 @@ class Kriging(Surface):
         self._alpha = self._whiten.T @ (self._whiten @ standard)
 
     def _whitening(self, runs: Embedded) -> Floats:
-        covariance = self._prior(runs, runs) + self.parameters.noise * np.eye(len(runs.features))
-        return np.linalg.inv(np.linalg.cholesky(stabilized(covariance)))
+        noise = self.parameters.noise * np.eye(len(runs.features))
+        return whitening(self._prior(runs, runs) + noise)
 
     def _mean(self, points: Embedded, cross: Floats) -> Floats:
         return points.offsets @ self._levels + self.scale * (cross @ self._alpha)
 
-    def _prior(self, first: Embedded, second: Embedded) -> Floats:
-        lengths, weights, _ = self.parameters
-        lengths = lengths[self._embed.owners]
-        squares = squared_distances(first.features / lengths, second.features / lengths)
-        return (
-            weights[0] * smooth(squares)
-            + weights[1] * rough(squares)[0]
-            + weights[2] * quadratic(first.features @ second.features.T, len(self._embed.used))
-            + OFFSET_VARIANCE * first.offsets @ second.offsets.T
-        )
+
+def kriging_alone(
+    kriging: Kriging, factors: Sequence[Factor], points: Floats, values: Floats
+) -> Surface:
+    return kriging

@@ -1,18 +1,33 @@
-"""gmbl's local model as a surface, alone or blended with kriging."""
+"""gmbl's local regression as a surface, alone or blended with kriging.
 
+Kriging's lengths give the scales of the factors, and leave-one-out the polynomial and its width.
+The blend is w local + (1 - w) kriging, with the w that has the least leave-one-out error. It is
+used only if it gains clearly over kriging, since w is itself fitted to those errors.
+
+The method of the local model is in man/method.md.
+"""
+
+import math
+from collections.abc import Sequence
 from copy import copy
+from functools import cache
 
 import numpy as np
 
 from gmbl.arrays import Floats
+from gmbl.data.schema import Input
 from gmbl.engine.exclusion import Exclusion
 from gmbl.engine.gmstring import GmstringPredictor
 from gmbl.engine.rows import Rows
-from gmbl.model.gmstring import Gmstring
-from gresp.surfaces.base import Surface
+from gmbl.model.gmstring import SCALES, WIDTHS, Gmstring, count_terms
+from gresp.space import Factor
 from gresp.surfaces.kriging import Kriging
+from gresp.surfaces.surface import Surface
 
 _ONE_DEVIATION = 0.6827
+_MOST_TERMS = 50
+_RUNS_FOR_A_TERM = 1.5
+_CLEAR_T = 2.0
 
 
 class Local(Surface):
@@ -89,3 +104,70 @@ class Blend(Surface):
 
     def _mixed(self, points: Floats, kriged: Floats) -> Floats:
         return self._weight * self._local.mean(points) + (1 - self._weight) * kriged
+
+
+def check_gmstring(gmstring: str, factors: Sequence[Factor]) -> Gmstring:
+    return Gmstring.parse(gmstring, len(factors))
+
+
+def named_local(
+    gmstring: str, kriging: Kriging, factors: Sequence[Factor], points: Floats, values: Floats
+) -> Local:
+    return Local(_rows(factors, points, values), check_gmstring(gmstring, factors), kriging)
+
+
+def blend_if_better(
+    kriging: Kriging, factors: Sequence[Factor], points: Floats, values: Floats
+) -> Surface:
+    local = tuned_local(kriging, factors, points, values)
+    weight = _clear_weight(values[kriging.checked_rows], local.left_out, kriging.left_out)
+    return Blend(local, kriging, weight) if weight else kriging
+
+
+def tuned_local(
+    kriging: Kriging, factors: Sequence[Factor], points: Floats, values: Floats
+) -> Local:
+    memory, checked = _rows(factors, points, values), values[kriging.checked_rows]
+    relevance = kriging.relevance * [spec.high - spec.low or 1 for spec in memory.inputs]
+    top = relevance.max() or 1.0
+    scales = tuple(
+        SCALES[str(max(0, 9 + round(math.log2(value / top))))] if value else 0.0
+        for value in relevance
+    )
+
+    @cache
+    def trial(model: str, code: int) -> tuple[float, int, Local]:
+        local = Local(memory, Gmstring(model, WIDTHS[str(code)], 2, scales=scales), kriging)
+        return float(np.nansum((checked - local.left_out) ** 2)), code, local
+
+    def descend(model: str, code: int) -> tuple[float, int, Local]:
+        nearby = [trial(model, other) for other in (code, code - 1, code + 1) if 1 <= other <= 9]
+        best = min(nearby, key=lambda entry: entry[0])
+        return best if best[1] == code else descend(model, best[1])
+
+    most_terms = min(len(memory) / _RUNS_FOR_A_TERM, _MOST_TERMS)
+    models = [model for model in "QELA" if count_terms(model, memory.inputs) <= most_terms] or ["A"]
+    richest = descend(models[0], 7)
+    if len(models) > 2 and trial("L", max(richest[1] - 1, 1))[0] < richest[0]:
+        return descend("L", max(richest[1] - 1, 1))[2]
+    return richest[2]
+
+
+def _clear_weight(values: Floats, local: Floats, kriged: Floats) -> float:
+    """The local model's least-squares share, or 0 unless the blend is clearly the better."""
+    errors, change = values - kriged, local - kriged
+    if not change @ change > 0:
+        return 0.0
+    weight = round(float(np.clip(errors @ change / (change @ change), 0, 1)), 1)
+    gains = errors**2 - (errors - weight * change) ** 2
+    return weight if gains.sum() > _CLEAR_T * np.sqrt(gains @ gains) else 0.0
+
+
+def _rows(factors: Sequence[Factor], points: Floats, values: Floats) -> Rows:
+    inputs = [
+        Input(factor.name, "category", levels=factor.levels)
+        if factor.categorical
+        else Input(factor.name, "number", float(column.min()), float(column.max()))
+        for factor, column in zip(factors, points.T, strict=True)
+    ]
+    return Rows(points, values[:, None], inputs)

@@ -1,20 +1,48 @@
-"""What kriging believes of a response before it sees the runs.
+"""The prior of kriging, and its most probable parameters given the runs.
 
-The covariance of two points is a weighted sum of a very smooth part (Gaussian), a rougher part
-(Matern 5/2) with the same length for each factor, and a global quadratic. The runs decide the
-weights, so one model ranges from the classical second-order fit to a purely local one. Blocks
-add a constant each.
+With x the features of a point, p the number of factors and r = |(x - x') / lengths|:
+
+    k(x, x') = w1 exp(-r² / 2) + w2 Matern52(r) + w3 t (1 + t) + 4 (1 + [same block])
+    t = 4 x·x' / p
+
+The parts are very smooth, rougher, and a global quadratic. The runs decide their weights, so one
+model ranges from the classical second-order fit to a purely local one. The parameters maximize
+
+    evidence = -(y' K⁻¹ y + log |K|) / 2 + log prior,    K = k(runs, runs) + noise I
+
+with normal priors on their logarithms. Newton steps with the average information matrix for the
+Hessian take about ten factorizations, and need nothing but numpy.
+
+Sources: Rasmussen and Williams (2006), Gaussian Processes for Machine Learning, chapters 4 and 5;
+Gilmour, Thompson and Cullis (1995) for the average information.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from gmbl.arrays import Floats
+from gmbl.arrays import Bools, Floats
+from gmbl.engine.covariance import matern, matern_gradient
 from gresp.space import Factor
 
 OFFSET_VARIANCE = 4.0
+
+# Normal priors on the logarithms, as (centre, deviation): smooth, rough, quadratic, noise.
+_VARIANCES = np.array([(-0.7, 2.5), (-1.5, 2.5), (-2.0, 3.0), (-4.0, 3.0)])
+_ABSENT = -20.0
+_LOWEST = np.array([_ABSENT, _ABSENT, _ABSENT, -17.0])
+_HIGHEST = np.array([8.0, 8.0, 8.0, 3.0])
+_LENGTH = 0.3
+_SHARED_DEVIATION, _OWN_DEVIATION = 0.7, 0.7  # of the log lengths
+
+_STEPS = 25
+_LONGEST_STEP = 1.5
+_SMALL_GAIN = 0.03
+_MUCH_NOISE = -3.0
+_SPARE_RUNS = 3
+_PLAIN_MUST_GAIN = 1.0
 
 
 class Parameters(NamedTuple):
@@ -36,7 +64,7 @@ class Embedded(NamedTuple):
 
 
 class Embedding:
-    """Turns a frame's points into plain Euclidean ones."""
+    """Turns `Coordinates` into plain Euclidean features."""
 
     def __init__(self, factors: Sequence[Factor], runs: Floats) -> None:
         varies = np.ptp(runs, axis=0) > 0
@@ -63,24 +91,149 @@ def _levels(factors: Sequence[Factor], columns: list[int]) -> np.ndarray:
     return np.array(pairs, int).reshape(-1, 2).T
 
 
-def squared_distances(first: Floats, second: Floats) -> Floats:
+@dataclass(frozen=True)
+class Kernel:
+    """k(x, x'), without the noise."""
+
+    embedding: Embedding
+    parameters: Parameters
+
+    def __call__(self, first: Embedded, second: Embedded) -> Floats:
+        lengths, weights, _ = self.parameters
+        lengths = lengths[self.embedding.owners]
+        squares = _squared_distances(first.features / lengths, second.features / lengths)
+        return (
+            weights[0] * _gaussian(squares)
+            + weights[1] * matern(_matern_distances(squares), 2.5)
+            + weights[2] * _quadratic(first.features @ second.features.T, len(self.embedding.used))
+            + OFFSET_VARIANCE * first.offsets @ second.offsets.T
+        )
+
+    def diagonal(self, points: Embedded) -> Floats:
+        weights = self.parameters.weights
+        trend = _quadratic((points.features**2).sum(axis=1), len(self.embedding.used))
+        return weights[:2].sum() + weights[2] * trend + OFFSET_VARIANCE * points.offsets.sum(1)
+
+
+def _squared_distances(first: Floats, second: Floats) -> Floats:
     squares = (first**2).sum(axis=1)[:, None] + (second**2).sum(axis=1) - 2 * first @ second.T
     return np.maximum(squares, 0, out=squares)
 
 
-def smooth(squares: Floats) -> Floats:
+def _gaussian(squares: Floats) -> Floats:
     return np.exp(-0.5 * np.minimum(squares, 200))  # Subnormal numbers are slow.
 
 
-def rough(squares: Floats) -> tuple[Floats, Floats]:
-    """The correlation, and -2 times its derivative by the squared distance."""
-    root = np.sqrt(5 * squares)
-    decay = np.exp(-np.minimum(root, 100))
-    linear = (1 + root) * decay
-    return linear + 5 / 3 * squares * decay, 5 / 3 * linear
+def _matern_distances(squares: Floats) -> Floats:
+    return np.minimum(np.sqrt(5 * squares), 100)
 
 
-def quadratic(products: Floats, factors: int) -> Floats:
-    """From the inner products of features."""
+def _quadratic(products: Floats, factors: int) -> Floats:
     scaled = products * (4 / max(factors, 1))
     return scaled * (1 + scaled)
+
+
+class Estimated(NamedTuple):
+    logs: Floats
+    evidence: float  # The log of likelihood times prior, up to a constant.
+
+
+class Likelihood:
+    """Parameters are searched as logarithms: the lengths, the three weights and the noise."""
+
+    def __init__(self, runs: Embedded, owners: np.ndarray) -> None:
+        self.features, self.owners = runs.features, owners
+        self.factors = factors = len(set(owners.tolist()))
+        self.terms = factors * (factors + 3) // 2 + runs.offsets.shape[1]
+        self.offsets = OFFSET_VARIANCE * runs.offsets @ runs.offsets.T
+        self.trend = _quadratic(self.features @ self.features.T, factors)
+        length = np.log(_LENGTH * max(factors / 2, 1) ** 0.5)
+        self.centre = np.concatenate([np.full(factors, length), _VARIANCES[:, 0]])
+        spread = np.diag(np.concatenate([np.full(factors, _OWN_DEVIATION), _VARIANCES[:, 1]]) ** 2)
+        spread[:factors, :factors] += _SHARED_DEVIATION**2
+        self.precision = np.linalg.inv(spread)
+        self.lowest = np.concatenate([np.full(factors, -4.5), _LOWEST])
+        self.highest = np.concatenate([np.full(factors, 4.0), _HIGHEST])
+
+    def maximize(self, values: Floats) -> Estimated:
+        """`values` have mean 0 and variance 1.
+
+        A plain quadratic is common enough in a small region to be a hypothesis of its own,
+        which the priors on the other two parts would all but rule out.
+        """
+        everything = len(self.centre)
+        starts = [self.centre, self._start(0, -2, -2, -2, -0.5), self._start(0.7, 1, -1, 1, -6)]
+        found = [self._climb(starts, values, everything)]
+        if found[0].logs[-1] > _MUCH_NOISE:  # It may be fine detail instead.
+            found.append(self._climb([self._start(-1.2, 0, -2, -3, -4)], values, everything))
+        if len(values) >= self.terms + _SPARE_RUNS:
+            logs, evidence = self._climb([self._start(0, _ABSENT, _ABSENT, 0, -3)], values, 2)
+            found.append(Estimated(logs, evidence - _PLAIN_MUST_GAIN))
+        return max(found, key=lambda estimated: estimated.evidence)
+
+    def noise_only(self, values: Floats) -> float:
+        """The evidence for the factors having no effect at all."""
+        return self._climb([self._start(0, _ABSENT, _ABSENT, _ABSENT, 0)], values, 1).evidence
+
+    def _start(self, longer: float, *variances: float) -> Floats:
+        return np.concatenate([self.centre[: self.factors] + longer, variances])
+
+    def _climb(self, starts: list[Floats], values: Floats, last: int) -> Estimated:
+        """From the best of the starts, varying the `last` so many parameters."""
+        varied = np.arange(len(self.centre))[::-1] < last
+        tried = [(logs, *self._evaluate(logs, values, varied)) for logs in starts]
+        logs, evidence, newton_step = max(tried, key=lambda entry: entry[1])
+        for _ in range(_STEPS):
+            step, before = newton_step(), evidence
+            step *= min(1, _LONGEST_STEP / (np.abs(step).max() + 1e-300))
+            for share in (1, 0.3, 0.1):
+                trial = np.clip(logs + share * step, self.lowest, self.highest)
+                found, next_step = self._evaluate(trial, values, varied)
+                if found > evidence:
+                    logs, evidence, newton_step = trial, found, next_step
+                    break
+            if evidence - before < _SMALL_GAIN:
+                break
+        return Estimated(logs, evidence)
+
+    def _evaluate(
+        self, logs: Floats, values: Floats, varied: Bools
+    ) -> tuple[float, Callable[[], Floats]]:
+        """The evidence here, and how to work out the next step should this point be kept."""
+        lengths, weights, noise = Parameters.from_logs(logs)
+        scaled = self.features / lengths[self.owners]
+        squares = _squared_distances(scaled, scaled)
+        distances = _matern_distances(squares)
+        parts = [weights[0] * _gaussian(squares), weights[1] * matern(distances, 2.5)]
+        parts += [weights[2] * self.trend, noise * np.eye(len(values))]
+        whiten = whitening(sum(parts, self.offsets))
+        white, pull = whiten @ values, self.precision @ (logs - self.centre) * varied
+        evidence = (
+            np.log(whiten.diagonal()).sum() - (white @ white + (logs - self.centre) @ pull) / 2
+        )
+
+        def newton_step() -> Floats:
+            inverse, alpha = whiten.T @ whiten, whiten.T @ white
+            slope = parts[0] - 10 * weights[1] * matern_gradient(distances, 2.5)
+            # The derivative by a log length is slope * (difference of its features)².
+            ownership = self.owners[:, None] == np.arange(self.factors)
+            weighted = slope * alpha
+            moved = scaled**2 * weighted.sum(axis=1)[:, None]
+            moved += weighted @ scaled**2 - 2 * scaled * (weighted @ scaled)
+            moved = np.column_stack([moved @ ownership, *(part @ alpha for part in parts)])
+            both = slope * inverse
+            own = 2 * (both.sum(axis=1) @ scaled**2 - (scaled * (both @ scaled)).sum(axis=0))
+            traces = np.concatenate([own @ ownership, [np.vdot(inverse, part) for part in parts]])
+            gradient = (alpha @ moved - traces) / 2 - pull
+            information = moved.T @ inverse @ moved / 2 + self.precision
+            free = varied & np.where(gradient > 0, logs < self.highest, logs > self.lowest)
+            step = np.zeros(len(logs))
+            step[free] = np.linalg.solve(information[np.ix_(free, free)], gradient[free])
+            return step
+
+        return float(evidence), newton_step
+
+
+def whitening(covariance: Floats) -> Floats:
+    """W with W' W = K⁻¹. A little on the diagonal keeps rounding from making K indefinite."""
+    return np.linalg.inv(np.linalg.cholesky(covariance + np.diag(1e-11 * covariance.diagonal())))

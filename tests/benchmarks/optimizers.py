@@ -7,8 +7,11 @@ import warnings
 
 import numpy as np
 
-from gresp.advisor import Experiments, Options, optimize, suggest
-from gresp.goals import Goal
+from gresp.acquisition.proposals import suggest
+from gresp.experiments import Experiments
+from gresp.objectives import Goal
+from gresp.optimum import optimize
+from gresp.posterior import Options
 from gresp.space import Factor, Space
 
 

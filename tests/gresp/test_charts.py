@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
-from gresp.advisor import Experiments, optimize
 from gresp.charts import study_chart
-from gresp.goals import Goal
+from gresp.experiments import Experiments
+from gresp.objectives import Goal
+from gresp.optimum import optimize
 from gresp.space import Factor, LinearConstraint, Space
 
 
@@ -13,7 +14,7 @@ def panels(space, function, count=25):
     y[3:5] = np.nan
     runs = Experiments(settings, y[:, None], ("y",), failed)
     optimum = optimize(space, [Goal("y", "maximize")], runs)
-    return study_chart("", space, runs, optimum, ()).groups[0], runs, optimum
+    return study_chart("", space, runs, optimum).groups[0], runs, optimum
 
 
 def test_contours_curves_and_progress_follow_the_function():

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
 
+from gresp.kernelml.box_fitting import Grid
 from gresp.kernelml.region_estimator import DensityFactorization, HierarchicalDensityFactorization
-from gresp.kernelml.region_estimator.histograms import Grid
 from tests.kernelml.problems import three_blobs
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from gresp import advisor, kernelml
+from gresp import kernelml
 from gresp.cli import options
 
 RUNS = "a,b,note,y\n0,5,,1\n1,7,cold,2\n2,6,,fail\n3,9,,\n"
@@ -159,8 +159,6 @@ def test_a_study_that_does_not_fit(gresp, line, problem):
 
 
 def test_the_choices_in_help_are_the_real_ones():
-    assert options.STRATEGIES == advisor.STRATEGIES
-    assert options.SURFACES == advisor.SURFACES
     assert tuple(kernelml.SAMPLERS) == options.SAMPLERS
 
 

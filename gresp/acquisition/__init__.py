@@ -1,0 +1,10 @@
+"""Which runs to do next."""
+
+# Each is a subclass of `Strategy`. They are given by name, so that listing them loads nothing.
+STRATEGIES = {
+    "auto": "gresp.acquisition.knowledge_gradient:KnowledgeGradient",
+    "autorsm": "gresp.acquisition.moore_schneider:AutoRSM",
+    "pmax": "gresp.acquisition.moore_schneider:PMax",
+    "iemax": "gresp.acquisition.moore_schneider:IEMax",
+    "comax": "gresp.acquisition.moore_schneider:CoMax",
+}

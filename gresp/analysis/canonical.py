@@ -1,0 +1,219 @@
+"""Where a fitted polynomial levels off, and the way to better values.
+
+For y = b @ z + z @ B @ z, the stationary point is -B⁻¹ b / 2, and the signs of B's eigenvalues say
+whether it is a maximum, a minimum or a saddle. The ridge path is the best point at each distance
+from the centre: z = (m I - B)⁻¹ b / 2, for an m above the largest eigenvalue.
+
+Sources: Box and Wilson (1951) for the canonical analysis; Hoerl (1959) for the ridge.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gmbl.arrays import Floats
+from gresp.analysis.polynomial import Fit
+from gresp.objectives import Goal
+from gresp.space import Space
+
+_PATH_STEPS = 6
+
+
+@dataclass(frozen=True)
+class Quadratic:
+    gradient: Floats
+    curvature: Floats
+
+    def __neg__(self) -> "Quadratic":
+        return Quadratic(-self.gradient, -self.curvature)
+
+    def principal_axes(self) -> tuple[Floats, Floats]:
+        """Eigenvalues in descending order, 0 where only rounding, and eigenvectors as columns."""
+        values, vectors = np.linalg.eigh(self.curvature)
+        size = max(np.abs(values).max(), np.abs(self.gradient).max())
+        return np.where(np.abs(values) > 1e-9 * size, values, 0.0)[::-1], vectors[:, ::-1]
+
+    def kind(self) -> str:
+        values, _ = self.principal_axes()
+        if values[0] > 0 > values[-1]:
+            return "saddle"
+        if not values.all():
+            return "ridge"
+        return "maximum" if values[0] < 0 else "minimum"
+
+    def stationary_point(self) -> Floats | None:
+        """Where all slopes are 0: the nearest such point of a level ridge, none on a rising one."""
+        values, vectors = self.principal_axes()
+        slopes, flat = self.gradient @ vectors, values == 0
+        if np.any(np.abs(slopes[flat]) > 1e-9 * max(np.abs(slopes).max(), np.abs(values).max())):
+            return None
+        return vectors[:, ~flat] @ (-slopes[~flat] / (2 * values[~flat]))
+
+    def highest_at(self, radius: float) -> Floats:
+        """The highest point at this distance from 0 (Hoerl's ridge analysis).
+
+        It is slopes / (2 (shift + gaps)) along the principal axes, for the one shift >= 0 that
+        gives that distance.
+        """
+        values, vectors = self.principal_axes()
+        slopes, gaps = self.gradient @ vectors, values[0] - values
+        point = np.zeros(len(slopes))
+        if radius and slopes.any():
+            low, high = 0.0, float(np.linalg.norm(slopes)) / (2 * radius)
+            for _ in range(100):
+                shift = (low + high) / 2
+                if np.linalg.norm(slopes / (2 * (shift + gaps))) > radius:
+                    low = shift
+                else:
+                    high = shift
+            point = slopes / (2 * (high + gaps))
+        # With no slope along the first axis no shift reaches that far; that axis takes the rest.
+        rest = max(radius**2 - float(point[1:] @ point[1:]), 0.0)
+        if not np.isclose(point @ point, radius**2):
+            point[0] = np.copysign(np.sqrt(rest), slopes[0])
+        return vectors @ point
+
+
+@dataclass(frozen=True)
+class FittedPoint:
+    """A setting with its fitted mean and that mean's 95% interval.
+
+    `distance` is from the centre in coded units. `beyond` says which limit it passes, if any:
+    "bounds", "constraints", or "runs" when it is further out than every run.
+    """
+
+    setting: Floats
+    distance: float
+    value: float
+    low: float
+    high: float
+    beyond: str | None
+
+
+@dataclass(frozen=True)
+class Canonical:
+    """`eigenvectors` has a row for each eigenvalue and a column for each numeric factor.
+    `margins` are the half-widths of the eigenvalues' approximate 95% intervals.
+    """
+
+    kind: str
+    stationary: FittedPoint | None
+    eigenvalues: Floats
+    margins: Floats
+    eigenvectors: Floats
+
+
+class Shape:
+    """The fit on the plane `origin + basis @ z` that equalities and fixed factors leave.
+
+    `radius` is the distance of the furthest run from that origin.
+    """
+
+    def __init__(self, space: Space, fit: Fit, goal: Goal) -> None:
+        self.space, self.fit, self.goal = space, fit, goal
+        self.others = self._best_setting()
+        fixed = self._fixed_axes()
+        normals = np.vstack([fit.coding.normals, np.eye(len(fit.coding.axes))[fixed]])
+        values = fit.coding.encode(self.others[None])[0, fixed]
+        offsets = np.concatenate([fit.coding.offsets, values])
+        self.origin = np.linalg.pinv(normals) @ offsets
+        sizes, directions = np.linalg.eigh(normals.T @ normals)
+        self.basis = directions[:, sizes < 1e-12]
+        self.basis[fixed] = 0
+        self.radius = float(np.linalg.norm((fit.coded - self.origin) @ self.basis, axis=1).max())
+        self.curved = any(term.group == "squares" for term in fit.terms)
+        whole = Quadratic(*fit.gradient_and_curvature())
+        self.quadratic = Quadratic(
+            (whole.gradient + 2 * whole.curvature @ self.origin) @ self.basis,
+            self.basis.T @ whole.curvature @ self.basis,
+        )
+
+    def canonical(self) -> Canonical | None:
+        if not self.curved or not self.basis.size:
+            return None
+        values, vectors = self.quadratic.principal_axes()
+        directions = (self.basis @ vectors).T
+        largest = np.take_along_axis(directions, np.abs(directions).argmax(axis=1)[:, None], 1)
+        # Given its direction, an eigenvalue is a weighted sum of the second-order coefficients.
+        weights = [
+            [v[list(t.axes)].prod() if len(t.axes) == 2 else 0.0 for t in self.fit.terms]
+            for v in directions
+        ]
+        point = self.quadratic.stationary_point()
+        return Canonical(
+            self.quadratic.kind(),
+            None if point is None else self._point(point),
+            values,
+            self.fit.regression.margins(np.array(weights)),
+            directions * np.sign(largest) + 0.0,
+        )
+
+    @property
+    def rising(self) -> bool:
+        if self.goal.kind == "match":
+            return self._point(np.zeros(self.basis.shape[1])).value < self.goal.target
+        return self.goal.kind == "maximize"
+
+    def path(self) -> list[FittedPoint]:
+        """The best point at each distance: as far as the runs reach if the fit is curved, and
+        else a straight line to twice as far, since its purpose is to leave the region.
+        """
+        slope, curvature = self.quadratic.gradient, self.quadratic.curvature * self.curved
+        size = np.abs(np.concatenate([slope, curvature.ravel()])).max(initial=0)
+        if size <= 1e-12 * np.ptp(self.fit.regression.y):
+            return []
+        surface = Quadratic(slope, curvature) if self.rising else -Quadratic(slope, curvature)
+        length = self.radius * (1 if self.curved else 2)
+        step = next((s for s in (0.1, 0.25, 0.5) if s * _PATH_STEPS >= length), None)
+        step = step or float(np.ceil(length / _PATH_STEPS))
+        points = [self._point(surface.highest_at(r)) for r in np.arange(0, length + step / 2, step)]
+        # One step past the best shows that it is the best.
+        best = self._score(np.array([point.value for point in points])).argmax()
+        return points[: best + 2] if self.curved else points
+
+    def _best_setting(self) -> Floats:
+        """The best run by the fit, moved to what may be chosen today, and in today's block."""
+        fit = self.fit
+        setting = fit.settings[self._score(fit.regression.y - fit.regression.residuals).argmax()]
+        setting = setting.copy()
+        for column, factor in enumerate(self.space.factors):
+            seen = fit.settings[:, column]
+            if not factor.categorical:
+                setting[column] = factor.snap(setting[column])
+                continue
+            levels = [level for level in factor.choices if level in seen] or [seen[-1]]
+            trials = np.tile(setting, (len(levels), 1))
+            trials[:, column] = levels
+            rows = [fit.row(fit.coding.encode(t[None])[0], t) for t in trials]
+            values = np.array(rows) @ fit.regression.coefficients
+            setting[column] = levels[self._score(values).argmax()]
+        return setting
+
+    def _score(self, values: Floats) -> Floats:
+        if self.goal.kind == "match":
+            return -np.abs(values - self.goal.target)
+        return values if self.goal.kind == "maximize" else -values
+
+    def _fixed_axes(self) -> list[int]:
+        """Held factors, and those whose effect the fit knows less well than the others'."""
+        groups = {t.group for t in self.fit.terms}
+        needed = "squares" if "squares" in groups else "linear"
+        known = {t.axes[0] for t in self.fit.terms if t.group == needed} | {*self.fit.eliminated}
+        return [i for i, a in enumerate(self.fit.coding.axes) if not (a.factor.free and i in known)]
+
+    def _point(self, z: Floats) -> FittedPoint:
+        coded = self.origin + self.basis @ z
+        setting = self.fit.coding.decode(coded, self.others)
+        row = self.fit.row(coded, setting)
+        value = float(row @ self.fit.regression.coefficients)
+        margin = float(self.fit.regression.margins(row))
+        distance = float(np.linalg.norm(z))
+        beyond = self._beyond(coded, setting, distance)
+        return FittedPoint(setting, distance, value, value - margin, value + margin, beyond)
+
+    def _beyond(self, coded: Floats, setting: Floats, distance: float) -> str | None:
+        if np.any(np.abs(coded[self.basis.any(axis=1)]) > 1 + 1e-9):
+            return "bounds"
+        if np.any(self.space.polytope.excess(setting[None]) > 1e-9):
+            return "constraints"
+        return "runs" if distance > self.radius * (1 + 1e-9) else None

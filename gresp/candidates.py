@@ -1,0 +1,162 @@
+"""The settings that may be proposed, and the search among them for the one that scores best.
+
+KernelML searches the unit cube of the free factors. Each of its points is moved to the nearest
+feasible setting before it is scored, so no score has to know of steps, levels or constraints.
+The cautious strategies keep to a trust region, which is a small box around a run.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from gmbl.arrays import Floats
+from gmbl.errors import GmblError
+from gresp.kernelml import KernelML
+from gresp.space import Factor, Space
+
+Score = Callable[[Floats], Floats]
+
+_POOL = 300
+_SCATTERED = 200
+_TRUST_RADIUS = 0.15  # of each range
+
+
+@dataclass(frozen=True)
+class SearchSettings:
+    """KernelML's settings. None leaves the choice to gresp."""
+
+    realizations: int | None = None
+    cycles: int | None = None
+    simulations: int | None = None
+    update_volume: int | None = None
+    volatility: float | None = None
+    sampler: str | None = None
+
+
+class Effort(NamedTuple):
+    """KernelML's evaluations over all searches, and why the last search stopped."""
+
+    evaluations: int = 0
+    stopped: str = "not needed"
+
+
+class Candidates:
+    """Any feasible setting. `template` supplies the factors that are not free."""
+
+    def __init__(
+        self, space: Space, template: Floats, settings: SearchSettings, rng: np.random.Generator
+    ) -> None:
+        self.space, self.rng, self.effort = space, rng, Effort()
+        self._template, self._settings = template, settings
+        self.pool = self._complete(space.sample(_POOL, rng))
+
+    def nearest(self, runs: Floats) -> Floats:
+        """The candidates nearest to these runs, or if none is found, some from all over."""
+        settings, found = self.space.repair(runs)
+        return self._complete(settings[found]) if found.any() else self.pool
+
+    def scatter(self, centres: Floats, count: int, widest: float = 0.3) -> Floats:
+        """At most `count` feasible settings around these, at distances of many sizes."""
+        unit = np.resize(self.space.to_unit(centres), (count, len(self._template)))
+        sizes = widest * 10 ** self.rng.uniform(-1.3, 0, (count, 1))
+        unit += sizes * self.rng.standard_normal(unit.shape)
+        settings, found = self._decode(unit[:, self.space.free])
+        return settings[found]
+
+    def maximize(self, score: Score, starts: Floats, thorough: bool = False) -> Floats:
+        """The best setting found, from all over the region and from around feasible `starts`."""
+        space, given = self.space, self._settings
+        if not space.free.any():
+            return self._template
+        first = np.vstack([starts, self.scatter(starts, _SCATTERED), self.pool])
+        best, best_loss = first[0], np.inf
+
+        def loss(_x: None, _y: None, unit: Floats) -> Floats:
+            nonlocal best, best_loss
+            settings, found = self._decode(unit.T)
+            losses = np.where(found, -score(settings), np.inf)
+            if losses.min() < best_loss:
+                best, best_loss = settings[losses.argmin()], losses.min()
+            return losses
+
+        def choose(value: float | None, quick: float, careful: float) -> int:
+            return int((careful if thorough else quick) if value is None else value)
+
+        try:
+            optimizer = KernelML(
+                loss,
+                prior_sampler_fcn=lambda _: space.to_unit(first)[:, space.free].T,
+                parameter_transform_fcn=lambda unit: np.clip(unit, 0, 1),
+                sampler=given.sampler or "adaptive",
+                seed=self.rng,
+            )
+            optimizer.optimize(
+                None,
+                None,
+                int(space.free.sum()),
+                number_of_realizations=choose(given.realizations, 1, 3),
+                number_of_cycles=choose(given.cycles, 4, 25),
+                number_of_random_simulations=choose(given.simulations, 64, 128),
+                update_volume=choose(given.update_volume, 10, 10),
+                update_volatility=1 if given.volatility is None else given.volatility,
+                prior_uniform_low=0,
+                prior_uniform_high=1,
+                min_loss_per_change=1e-9 if thorough else None,
+                print_feedback=False,
+            )
+        except ValueError as error:
+            raise GmblError(f"KernelML cannot search: {error}.") from error
+        self.effort = Effort(self.effort.evaluations + optimizer.evaluations, optimizer.stop_reason)
+        return best
+
+    def _complete(self, settings: Floats) -> Floats:
+        return np.where(self.space.free, settings, self._template)
+
+    def _decode(self, free: Floats) -> tuple[Floats, np.ndarray]:
+        unit = np.zeros((len(free), len(self._template)))
+        unit[:, self.space.free] = np.clip(free, 0, 1)
+        settings, found = self.space.repair(self.space.from_unit(unit))
+        return self._complete(settings), found
+
+
+def fixed_factors(space: Space, runs: Floats, measured_only: bool = False) -> Floats:
+    """A setting with held factors at their values, and each block the chosen or else the latest.
+
+    Nothing is known of a block without runs, so with `measured_only` the latest stands in for it.
+    """
+    template = np.array([factor.low for factor in space.factors], float)
+    for column, factor in enumerate(space.factors):
+        unknown = measured_only and factor.low not in runs[:, column]
+        if factor.block and len(runs) and (unknown or not factor.choices):
+            template[column] = runs[-1, column]
+    return template
+
+
+def trust_distances(space: Space, first: Floats, second: Floats) -> Floats:
+    """(first, second): the largest difference in any free numeric factor, in trust radii."""
+    largest = np.zeros((len(first), len(second)))
+    for column in np.flatnonzero(space.free & ~space.categorical):
+        factor = space.factors[column]
+        gaps = factor.to_unit(first[:, column])[:, None] - factor.to_unit(second[:, column])
+        largest = np.maximum(largest, np.abs(gaps) / _trust_radius(factor))
+    return largest
+
+
+def trust_region(space: Space, base: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """The feasible setting `base`, and up to `count` others within a trust radius of it."""
+    radii = np.array([_trust_radius(factor) for factor in space.factors])
+    unit = space.to_unit(base[None]) + radii * rng.uniform(-1, 1, (count, len(base)))
+    settings, found = space.repair(space.from_unit(np.clip(unit, 0, 1)))
+    settings = np.where(space.free, settings, base)
+    inside = trust_distances(space, settings, base[None])[:, 0] <= 1
+    return np.vstack([base, settings[found & inside]])
+
+
+def _trust_radius(factor: Factor) -> float:
+    """A share of the range that always reaches the next allowed value."""
+    if factor.categorical or not factor.free:
+        return 1.0
+    values = factor.choices or (factor.low, factor.low + (factor.step or 0))
+    return max(_TRUST_RADIUS, 1.001 * np.diff(factor.to_unit(np.array(values))).max())

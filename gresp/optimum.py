@@ -1,0 +1,230 @@
+"""The best settings that the runs support, and what users must know before they act on them.
+
+The optimum has the best predicted score among the settings that are no extrapolation. A setting
+is none if it lies inside the ellipsoid that holds the runs,
+
+    (x - m)' S⁻¹ (x - m) <= that of the outermost run,    m and S the runs' mean and covariance
+
+or if kriging's standard error there is small all the same.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gmbl.arrays import Bools, Floats
+from gresp.candidates import Effort, Score
+from gresp.experiments import Experiments
+from gresp.objectives import Goal, Objective, ResponseBound, objective_for
+from gresp.posterior import FORBIDDEN, Options, Posterior, fit_posterior
+from gresp.space import Space
+from gresp.surfaces.fitted import Estimate, Response, Surfaces
+from gresp.surfaces.outliers import Suspect, find_suspects
+
+# A standard error is small up to the larger of these.
+_TIMES_DEVIATION_AT_RUNS, _SHARE_OF_SPREAD = 1.5, 0.25
+_SLIGHT_EXTRAPOLATION = 0.05
+_NEAR = 1e-3  # to a bound or constraint, in ranges
+_MORE_THAN_ROUNDING = 0.02
+# A log likelihood ratio that pure noise seldom reaches. Each factor is a further way to fit it.
+_CLEAR_EVIDENCE, _AND_PER_FACTOR = 3.0, 0.4
+
+
+@dataclass(frozen=True)
+class Optimum:
+    settings: Floats
+    predicted: dict[str, Estimate]
+    desirability: float | None  # None with one goal.
+    best_run: int | None
+    on_bound: tuple[str, ...]
+    supported: bool
+    suspects: list[Suspect]
+    notices: tuple[str, ...]
+    surfaces: Surfaces
+    objective: Objective
+    search: Effort
+
+    @property
+    def goals(self) -> tuple[Goal, ...]:
+        return self.objective.goals
+
+
+def optimize(
+    space: Space,
+    goals: Sequence[Goal],
+    experiments: Experiments,
+    *,
+    bounds: Sequence[ResponseBound] = (),
+    options: Options = Options(),  # noqa: B008 (frozen)
+) -> Optimum:
+    objective = objective_for(goals, bounds, experiments)
+    posterior, candidates = fit_posterior(space, objective, experiments, experiments.names, options)
+    surfaces, starts = posterior.surfaces, posterior.incumbents
+    extrapolation = _extrapolation(posterior)
+
+    def among_the_runs(settings: Floats) -> Floats:
+        return posterior.safe_score(settings) - FORBIDDEN * extrapolation(settings)
+
+    best = candidates.maximize(posterior.safe_score, starts, thorough=True)[None]
+    held_back = bool(extrapolation(best)[0] > 0)
+    if held_back:
+        best = candidates.maximize(among_the_runs, starts, thorough=True)[None]
+    by_failures = posterior.borders_on_failure(best)
+    best = starts[:1] if by_failures else space.tidy(best)
+
+    remote = bool(extrapolation(best)[0] > _SLIGHT_EXTRAPOLATION)
+    unsupported = _lack_of_support(posterior, best, remote)
+    notices = [
+        *(unsupported or _position_notices(space, best[0], held_back, by_failures)),
+        *_goal_notices(posterior, best),
+        *_block_notices(space, best[0]),
+    ]
+    if (best_run := objective.best_run()) is not None:
+        notices += _best_run_notices(space, experiments.settings[[best_run]])
+    suspects = find_suspects(surfaces, experiments)
+    rests_on_suspect = any(s.run == best_run and s.response in objective.names for s in suspects)
+    point = surfaces.points(best)
+    return Optimum(
+        settings=best[0],
+        predicted={name: fit.estimates(point)[0] for name, fit in surfaces.responses.items()},
+        desirability=float(objective.shown(posterior.means(best))[0]) if len(goals) > 1 else None,
+        best_run=best_run,
+        on_bound=_factors_on_bound(space, best[0]),
+        supported=not unsupported and not rests_on_suspect,
+        suspects=suspects,
+        notices=tuple(notices),
+        surfaces=surfaces,
+        objective=objective,
+        search=candidates.effort,
+    )
+
+
+def _extrapolation(posterior: Posterior) -> Score:
+    """0 for settings that lie among the runs, or where the surfaces are sure all the same."""
+    numbers = posterior.space.free & ~posterior.space.categorical
+    measures = [_remoteness(fit, numbers) for fit in posterior.responses.values()]
+
+    def extrapolation(settings: Floats) -> Floats:
+        points = posterior.surfaces.points(settings)
+        return np.maximum(np.max([measure(points) for measure in measures], axis=0) - 1, 0)
+
+    return extrapolation
+
+
+def _remoteness(fit: Response, numbers: Bools) -> Score:
+    """At most 1 inside the ellipsoid that holds the runs, and where the deviation is small."""
+    centre = fit.points[:, numbers].mean(axis=0)
+    offsets = fit.points[:, numbers] - centre
+    shape = np.linalg.inv(offsets.T @ offsets + 1e-6 * np.eye(len(centre)))
+
+    def radius(points: Floats) -> Floats:
+        offsets = points[:, numbers] - centre
+        return np.sqrt(np.abs((offsets @ shape * offsets).sum(axis=1)))
+
+    outermost = radius(fit.points).max() + 1e-9
+    at_runs = fit.kriging.predict(fit.points[fit.kriging.checked_rows])[1].max()
+    small = max(_TIMES_DEVIATION_AT_RUNS * at_runs, _SHARE_OF_SPREAD * fit.kriging.scale)
+    return lambda points: np.minimum(
+        radius(points) / outermost, fit.kriging.predict(points)[1] / small
+    )
+
+
+def _lack_of_support(posterior: Posterior, best: Floats, remote: bool) -> list[str]:
+    """Why the runs support no optimum; empty if they do. `remote`: the best is extrapolation."""
+    space, notices = posterior.space, []
+    for name in dict.fromkeys(goal.response for goal in posterior.objective.goals):
+        fit = posterior.responses[name]
+        if len(fit.values) < space.dimension + 3:
+            reason = f"{len(fit.values)} of the {space.dimension + 3} runs that a fit needs have it"
+        elif not np.ptp(fit.values):
+            reason = "it is the same in every run"
+        elif untried := _untried(posterior, fit.points, best):
+            reason = f"no run with a result has {untried}"
+        elif remote:
+            reason = "no run lies near the settings that are allowed"
+        elif fit.kriging.evidence_of_effect < _CLEAR_EVIDENCE + _AND_PER_FACTOR * space.dimension:
+            reason = "no effect of the factors on it stands out from the noise"
+        else:
+            continue
+        notices.append(f"The data support no optimum of {name}: {reason}. Add runs with suggest.")
+    return notices
+
+
+def _untried(posterior: Posterior, runs: Floats, best: Floats) -> str:
+    """A level that no run has, or a held value of a factor that all runs have at another."""
+    point = posterior.surfaces.points(best)[0]
+    for column, factor in enumerate(posterior.space.factors):
+        if not factor.block and point[column] not in runs[:, column]:
+            if factor.categorical:
+                return f"{factor.name} = {factor.levels[int(best[0, column])]}"
+            if not factor.free and not np.ptp(runs[:, column]):
+                return f"{factor.name} = {best[0, column]:g}"
+    return ""
+
+
+def _factors_on_bound(space: Space, setting: Floats) -> tuple[str, ...]:
+    return tuple(
+        factor.name
+        for factor, value in zip(space.factors, setting, strict=True)
+        if factor.free and not factor.categorical
+        if np.abs(factor.to_unit(np.array([factor.low, factor.top])) - factor.to_unit(value)).min()
+        < _NEAR
+    )
+
+
+def _position_notices(
+    space: Space, setting: Floats, held_back: bool, by_failures: bool
+) -> list[str]:
+    notices = []
+    if names := _factors_on_bound(space, setting):
+        notices.append(
+            f"The optimum lies on a bound of {', '.join(names)}. Better settings may lie beyond."
+        )
+    slack = -space.polytope.excess(setting[None])[0]
+    for constraint, gap in zip(space.constraints, slack, strict=True):
+        if constraint.relation != "=" and gap < _NEAR:
+            notices.append(f'The optimum lies on the constraint "{constraint}".')
+    if by_failures:
+        notices.append("The surface rises toward failed runs. This is the best that has worked.")
+    elif held_back:
+        notices.append(
+            "The surface promises more further from the runs, but that is extrapolation. "
+            "This is the best setting that the runs vouch for; suggest explores beyond it."
+        )
+    return notices
+
+
+def _goal_notices(posterior: Posterior, best: Floats) -> list[str]:
+    """Which wishes the best setting is not predicted to meet."""
+    means, notices = posterior.means(best), []
+    low, high = posterior.interval(best, 1.0)
+    for bound in posterior.objective.bounds:
+        name = bound.response
+        if low[name][0] > bound.high or high[name][0] < bound.low:
+            notices.append(f"No setting is predicted to meet {bound}. This one comes closest.")
+        elif low[name][0] < bound.low or high[name][0] > bound.high:
+            notices.append(f"{bound} is only just met here, if at all. Confirm it with a run.")
+    alone = len(posterior.objective.goals) == 1
+    for goal in posterior.objective.goals:
+        name = goal.response
+        if not goal.inferred and goal.attainment(means[name])[0] <= 0:
+            notices.append(f"{name} is predicted to miss the limits of its goal even here.")
+        elif goal.kind == "match" and alone and not low[name][0] <= goal.target <= high[name][0]:
+            notices.append(f"{name} is not predicted to reach {goal.target:g} even here.")
+    return notices
+
+
+def _best_run_notices(space: Space, run: Floats) -> list[str]:
+    if space.distances(run, space.repair(run)[0])[0, 0] > _MORE_THAN_ROUNDING:
+        return ["The best run so far has settings that this study does not allow."]
+    return []
+
+
+def _block_notices(space: Space, setting: Floats) -> list[str]:
+    notices = []
+    for factor, index in zip(space.factors, setting, strict=True):
+        if factor.block and index not in factor.choices:
+            why = "the chosen one has no results" if factor.choices else "that of the latest run"
+            notices.append(f"Predictions are for {factor.name} {factor.levels[int(index)]}: {why}.")
+    return notices

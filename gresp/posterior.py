@@ -1,0 +1,134 @@
+"""The objective as the surfaces predict it, from which both proposals and the optimum are found.
+
+Rules on a setting are penalties here, and so large that they outweigh any objective:
+
+    safe score = objective(means) - FORBIDDEN max(log least - log P(works), 0)
+
+So where every setting breaks a rule, the one that breaks it least still wins.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from gmbl.arrays import Floats
+from gmbl.errors import GmblError
+from gresp.candidates import Candidates, SearchSettings, fixed_factors
+from gresp.experiments import Experiments
+from gresp.objectives import Objective, Values
+from gresp.space import Space
+from gresp.surfaces import SURFACES
+from gresp.surfaces.fitted import Response, Surfaces
+
+FORBIDDEN = 1e4
+_INCUMBENTS = 5
+_CHANCE_TO_TRY, _CHANCE_TO_RECOMMEND = 0.75, 0.9
+_CLOSEST = 0.04  # to a pending run, on the unit cube
+
+
+@dataclass(frozen=True)
+class Options:
+    """A `gmstring` has one scale for each factor of the space, and implies the local surface."""
+
+    seed: int = 0
+    gmstring: str | None = None
+    surface: str = "auto"
+    search: SearchSettings = SearchSettings()  # noqa: RUF009 (frozen)
+
+    def __post_init__(self) -> None:
+        if self.surface not in SURFACES:
+            raise GmblError(f"There is no surface {self.surface}. Use {', '.join(SURFACES)}.")
+        if self.gmstring and self.surface == "kriging":
+            raise GmblError("A gmstring describes a local surface. Drop it, or drop kriging.")
+
+    def generator(self, experiments: Experiments) -> np.random.Generator:
+        """Each round of a study gets other random numbers from the same seed."""
+        return np.random.default_rng([self.seed % 2**64, len(experiments)])
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """`finished` are the candidates nearest to the finished runs. `pending` are under way."""
+
+    surfaces: Surfaces
+    objective: Objective
+    finished: Floats
+    pending: Floats
+
+    @property
+    def space(self) -> Space:
+        return self.surfaces.space
+
+    @property
+    def responses(self) -> dict[str, Response]:
+        """Those that the objective depends on."""
+        return {name: self.surfaces.responses[name] for name in self.objective.names}
+
+    @cached_property
+    def incumbents(self) -> Floats:
+        """The few finished runs with the best predicted scores, best first."""
+        return self.finished[np.argsort(-self.score(self.finished), kind="stable")[:_INCUMBENTS]]
+
+    def means(self, settings: Floats) -> Values:
+        points = self.surfaces.points(settings)
+        return {name: fit.mean(points) for name, fit in self.responses.items()}
+
+    def interval(self, settings: Floats, deviations: float) -> tuple[Values, Values]:
+        points, low, high = self.surfaces.points(settings), {}, {}
+        for name, fit in self.responses.items():
+            low[name], high[name] = fit.interval(points, deviations)
+        return low, high
+
+    def score(self, settings: Floats) -> Floats:
+        return self.objective(self.means(settings))
+
+    def safe_score(self, settings: Floats) -> Floats:
+        return self.score(settings) - FORBIDDEN * self.risk(settings)
+
+    def log_success(self, settings: Floats) -> Floats:
+        return self.surfaces.success.log_chance(self.surfaces.points(settings))
+
+    def risk(self, settings: Floats, chance: float = _CHANCE_TO_RECOMMEND) -> Floats:
+        """0 where a run has this chance to work, and rising as the chance falls."""
+        return np.maximum(self._log_least(chance) - self.log_success(settings), 0)
+
+    def borders_on_failure(self, best: Floats) -> bool:
+        """Whether it was the risk that stopped a search of `safe_score` at this one setting.
+
+        Just where failures begin is unknown, so only a run that has worked can then be recommended.
+        """
+        return bool(self.log_success(best)[0] < 0.9 * self._log_least(_CHANCE_TO_RECOMMEND))
+
+    def proposal_penalty(self, settings: Floats) -> Floats:
+        """For a run that may well fail, or that is all but pending already."""
+        penalty = self.risk(settings, _CHANCE_TO_TRY)
+        if len(self.pending):
+            distances = self.space.distances(settings, self.pending)
+            penalty = penalty + np.maximum(1 - distances / _CLOSEST, 0).sum(axis=1)
+        return FORBIDDEN * penalty
+
+    def awaiting(self, tried: Floats, pending: Floats) -> "Posterior":
+        """With nothing more to learn at the settings `tried`, and with these runs pending too."""
+        surfaces = self.surfaces.with_pending(tried)
+        return replace(self, surfaces=surfaces, pending=np.vstack([self.pending, pending]))
+
+    def _log_least(self, chance: float) -> float:
+        """A process that fails at random is unsafe everywhere, so it is allowed twice that risk."""
+        return min(np.log(chance), 2 * self.surfaces.success.log_where_safe)
+
+
+def fit_posterior(
+    space: Space,
+    objective: Objective,
+    experiments: Experiments,
+    responses: Iterable[str],
+    options: Options,
+) -> tuple[Posterior, Candidates]:
+    """Fit these responses, which include the objective's, and say what may be proposed."""
+    surfaces = Surfaces(space, experiments, responses, options.surface, options.gmstring)
+    finished = experiments.settings[experiments.having(objective.names[:1])]
+    template = fixed_factors(space, finished, measured_only=True)
+    candidates = Candidates(space, template, options.search, options.generator(experiments))
+    return Posterior(surfaces, objective, candidates.nearest(finished), finished[:0]), candidates

@@ -1,0 +1,51 @@
+"""Runs that spread over the feasible region, for when there is nothing to fit yet.
+
+From a random pool of feasible settings, each run is the one least crowded by those before it:
+
+    crowding(x) = sum over runs r of prod over factors j of (1 + n_j |x_j - r_j|)⁻²
+
+where n_j is the factor's number of values, up to 10. Being close in any one factor counts, so the
+runs still spread if only some of the factors matter.
+
+Source: after Joseph, Gul and Ba (2015), Maximum projection designs for computer experiments.
+"""
+
+import math
+
+import numpy as np
+
+from gmbl.arrays import Floats
+from gresp.space import Space
+
+_RESOLUTION = 10
+_REPEAT = 1e6
+
+
+def fill(
+    space: Space, count: int | None, rng: np.random.Generator, existing: Floats | None = None
+) -> Floats:
+    """Feasible settings that keep away from each other and from `existing` ones.
+
+    By default they are a few more than a quadratic has terms.
+    """
+    count = count or min(math.comb(space.dimension + 2, 2) + 4, 6 * space.dimension)
+    pool = space.sample(min(60 * count + 200, 2 * count + 3000), rng)
+    return spread(space, pool, count, pool[:0] if existing is None else existing)
+
+
+def spread(space: Space, pool: Floats, count: int, existing: Floats) -> Floats:
+    """The least crowded settings of the pool. They repeat only when it has no others."""
+    pool = pool[np.sort(np.unique(pool, axis=0, return_index=True)[1])]
+    unit = space.to_unit(pool)
+    resolution = np.array([min(len(np.unique(values)), _RESOLUTION) for values in pool.T])
+
+    def crowding_by(run: Floats) -> Floats:
+        gaps = np.where(space.categorical, unit != run, np.abs(unit - run))
+        closeness = np.prod(1 / (1 + gaps * resolution), axis=1)
+        return closeness**2 + _REPEAT * (closeness == 1)
+
+    crowding, chosen = sum(map(crowding_by, space.to_unit(existing)), np.zeros(len(pool))), []
+    for _ in range(count):
+        chosen.append(int(crowding.argmin()))
+        crowding += crowding_by(unit[chosen[-1]])
+    return space.tidy(pool[chosen])

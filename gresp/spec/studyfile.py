@@ -1,0 +1,222 @@
+"""A study as it was declared, how a command's options change it, and RUNS.study, which stores it.
+
+That file holds the same options as a command line, in argfile syntax.
+"""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from gmbl.argfile import format_argfile, read_argfile
+from gmbl.data.text import find_name, tidy
+from gmbl.errors import GmblError
+from gmbl.files import replace_atomically
+from gresp.spec.syntax import UNSIGNED_NUMBER, BlockSpec, FactorSpec, GoalSpec, ImportanceSpec
+
+Option = tuple[str, str]  # its name without the dashes, and its value
+
+_NAME_ONLY = ("log", "response", "ignore")
+_NAME_AND_VALUE = ("factor", "block", "maximize", "minimize", "match", "importance")
+OPTION_NAMES = (*_NAME_AND_VALUE, *_NAME_ONLY, "subject-to", "encoding")
+_PREFACE = """\
+# The study of the runs file beside it. Every gresp command reads it, and you may edit it.
+# Syntax: gresp help study
+"""
+
+
+@dataclass
+class StudySpec:
+    """All in the order of declaration, by name. `responses` includes those that have a goal."""
+
+    factors: dict[str, FactorSpec] = field(default_factory=dict)
+    logs: list[str] = field(default_factory=list)
+    block: BlockSpec | None = None
+    responses: list[str] = field(default_factory=list)
+    ignored: list[str] = field(default_factory=list)
+    goals: dict[str, GoalSpec] = field(default_factory=dict)
+    importances: dict[str, ImportanceSpec] = field(default_factory=dict)
+    constraints: list[str] = field(default_factory=list)
+    encoding: str | None = None
+
+    @classmethod
+    def from_options(cls, options: Iterable[Option]) -> Self:
+        """Raises `GmblError` where the options contradict each other."""
+        spec = cls()
+        for option, text in options:
+            spec._declare(option, text)
+        return spec
+
+    def options(self) -> list[Option]:
+        """The inverse of `from_options`."""
+        return [
+            *(("factor", str(factor)) for factor in self.factors.values()),
+            *(("log", name) for name in self.logs),
+            *([("block", str(self.block))] if self.block else []),
+            *(("response", name) for name in self.responses),
+            *(("ignore", name) for name in self.ignored),
+            *((goal.kind, str(goal)) for goal in self.goals.values()),
+            *(("importance", str(importance)) for importance in self.importances.values()),
+            *(("subject-to", text) for text in self.constraints),
+            *([("encoding", self.encoding)] if self.encoding else []),
+        ]
+
+    def roles(self) -> dict[str, str]:
+        return {
+            **dict.fromkeys(self.factors, "a factor"),
+            **({self.block.name: "the block"} if self.block else {}),
+            **dict.fromkeys(self.responses, "a response"),
+            **dict.fromkeys(self.ignored, "ignored"),
+        }
+
+    def columns(self) -> list[str]:
+        """Those of a new file. `--response Yield --maximize yield` is one, `t` and `T` are two."""
+        plain = [name for name in self.responses if name not in self.goals]
+        respelled = {name for name in self.goals if find_name(plain, name) is not None}
+        return [name for name in self.roles() if name not in respelled]
+
+    def spelled_as(self, columns: Sequence[str]) -> "StudySpec":
+        """This study with each name in the spelling of the column that it matches."""
+
+        def respelled(option: str, text: str) -> Option:
+            name, equals, value = (
+                text.partition("=") if option in _NAME_AND_VALUE else (text, "", "")
+            )
+            index = find_name(columns, name) if option in _NAME_AND_VALUE + _NAME_ONLY else None
+            return option, text if index is None else columns[index] + equals + value
+
+        return StudySpec.from_options(respelled(*option) for option in self.options())
+
+    def changed_by(self, typed: "StudySpec") -> "StudySpec":
+        """This study with what `typed` names replaced, and all else kept."""
+        spec = StudySpec.from_options(self.options())
+        for name, role in typed.roles().items():
+            if spec.roles().get(name, role) != role:
+                spec._forget(name)
+        spec.factors |= typed.factors
+        spec.importances |= typed.importances
+        spec.logs = _union(spec.logs, typed.logs)
+        spec.responses = _union(spec.responses, typed.responses)
+        spec.ignored = _union(spec.ignored, typed.ignored)
+        for name, goal in typed.goals.items():
+            spec.goals[name] = _keeping_limits(goal, spec.goals.get(name))
+        if typed.block and (typed.block.level or typed.block.name not in spec.roles()):
+            spec.block = typed.block
+        changed = {_without_limit(text) for text in typed.constraints}
+        kept = [
+            c
+            for c in spec.constraints
+            if c in typed.constraints or _without_limit(c) not in changed
+        ]
+        spec.constraints = _union(kept, typed.constraints)
+        spec.encoding = typed.encoding or spec.encoding
+        return spec
+
+    def _declare(self, option: str, text: str) -> None:
+        if option == "factor":
+            factor = FactorSpec.parse(text)
+            self.factors[self._give_role(factor.name, "a factor")] = factor
+        elif option == "block":
+            block = BlockSpec.parse(text)
+            self._give_role(block.name, "the block")
+            if self.block and self.block.name != block.name:
+                raise GmblError("A study has one --block. Combine the two columns into one.")
+            self.block = block
+        elif option == "response":
+            name = self._give_role(tidy(text), "a response")
+            self.responses = [other for other in self.responses if other != name] + [name]
+        elif option == "ignore":
+            self.ignored = _union(self.ignored, [self._give_role(tidy(text), "ignored")])
+        elif option == "log":
+            self.logs = _union(self.logs, [tidy(text)])
+        elif option == "importance":
+            importance = ImportanceSpec.parse(text)
+            self.importances[importance.name] = importance
+        elif option == "subject-to":
+            self.constraints = _union(self.constraints, [tidy(text)])
+        elif option == "encoding":
+            self.encoding = text
+        else:
+            self._declare_goal(GoalSpec.parse(option, text))
+
+    def _declare_goal(self, goal: GoalSpec) -> None:
+        self.responses = _union(self.responses, [self._give_role(goal.name, "a response")])
+        if (other := self.goals.get(goal.name, goal).kind) != goal.kind:
+            raise GmblError(f"{goal.name} has two goals, --{other} and --{goal.kind}. Keep one.")
+        self.goals[goal.name] = goal
+
+    def _give_role(self, name: str, role: str) -> str:
+        if not name:
+            raise GmblError(f"An empty name cannot be {role}. Give the name of a column.")
+        if (other := self.roles().get(name, role)) != role:
+            raise GmblError(f"{name} cannot be both {other} and {role}. Give it one role.")
+        return name
+
+    def _forget(self, name: str) -> None:
+        for declared in (self.factors, self.goals, self.importances):
+            declared.pop(name, None)
+        for names in (self.logs, self.responses, self.ignored):
+            names[:] = [other for other in names if other != name]
+        if self.block and self.block.name == name:
+            self.block = None
+
+
+def _union(first: list[str], second: list[str]) -> list[str]:
+    return list(dict.fromkeys(first + second))
+
+
+def _keeping_limits(new: GoalSpec, old: GoalSpec | None) -> GoalSpec:
+    """`--maximize Y` names a direction and `--match Y=5` a target; neither names the limits."""
+    if old is None or (old.kind == "match") != (new.kind == "match"):
+        return new
+    return replace(new, numbers=new.numbers + old.numbers[len(new.numbers) :])
+
+
+def _without_limit(constraint: str) -> str:
+    text = "".join(constraint.split()).replace("==", "=")
+    return re.sub(rf"(?<=[<>=≤≥])[-+]?{UNSIGNED_NUMBER}$", "", text)
+
+
+def study_path(runs: str) -> str:
+    return runs + ".study"
+
+
+def read_spec(runs: str) -> StudySpec | None:
+    """The study stored beside `runs`, if there is one."""
+    path = study_path(runs)
+    if runs == "-" or not os.path.exists(path):
+        return None
+    words = read_argfile(path)
+    try:
+        return StudySpec.from_options(_options(words))
+    except GmblError as error:
+        raise GmblError(f"{path}: {error}") from None
+
+
+def write_spec(runs: str, spec: StudySpec) -> bool:
+    """Store the study unless one is stored already. Says whether it did."""
+    path = study_path(runs)
+    if os.path.exists(path):
+        return False
+    text = _PREFACE + format_argfile([f"--{name}", value] for name, value in spec.options())
+    with replace_atomically(path, "wb") as file:
+        file.write(text.encode())
+    return True
+
+
+def _options(words: list[str]) -> list[Option]:
+    options, rest = [], iter(words)
+    for word in rest:
+        flag, equals, value = word.partition("=")
+        if not flag.startswith("-"):
+            raise GmblError(f"{word!r} belongs to no option. Put a value with spaces in quotes.")
+        if flag.lstrip("-") not in OPTION_NAMES:
+            known = ", ".join(f"--{name}" for name in OPTION_NAMES)
+            raise GmblError(f"{flag} is no part of a study, which holds {known}.")
+        if not equals:
+            value = next(rest, "--")
+        if value.startswith("--"):
+            raise GmblError(f"{flag} needs a value.")
+        options.append((flag.lstrip("-"), value))
+    return options

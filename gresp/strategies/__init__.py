@@ -1,1 +1,0 @@
-"""How to choose the next runs, and the best settings, from fitted surfaces."""
