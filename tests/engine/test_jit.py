@@ -7,12 +7,15 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from queue import SimpleQueue
 
 import numba
+import psutil
 import pytest
 
 from gmbl.engine.runtime import jit
+from gmbl.engine.runtime.workers import working_on
 from gmbl.report import Reporter, reporting_to
 
 SOURCES = {
@@ -37,6 +40,10 @@ a = []  # only shares its name with a field
 @kernel
 def answer(pair):
     return twice(pair.a)
+
+@kernel
+def negated(x):
+    return -x
 """,
 }
 
@@ -69,9 +76,7 @@ class Install:
         try:
             module = importlib.import_module("tiny_caller")
             with reporting_to(listener):
-                return module.answer(module.Pair(a=10, b=20)), bool(
-                    module.answer.stats.cache_misses
-                )
+                return module.answer(module.Pair(a=10, b=20)), bool(self.notices)
         finally:
             for name in SOURCES:
                 del sys.modules[name.removesuffix(".py")]
@@ -193,16 +198,95 @@ def test_several_first_runs_at_once_and_then_a_run_without_the_compiler(install)
     assert start().communicate()[0].split() == ["21", "False"]
 
 
+def test_a_disabled_compiler_is_named(datafiles):
+    command = [sys.executable, "-m", "gmbl", "loocv", datafiles / "arm.mbl", "--gmstring=Q80:{9}"]
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "NUMBA_DISABLE_JIT" in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+@pytest.fixture
+def ahead(install, monkeypatch):
+    """Compiles two kernels ahead, as a new process would, and returns the children it started."""
+    children, start = [], subprocess.Popen
+
+    def record(*given, **options):
+        children.append(start(*given, **options))
+        return children[-1]
+
+    def run(threads=2):
+        children.clear()
+        importlib.invalidate_caches()
+        tiny = importlib.import_module("tiny_caller")
+        try:
+            with working_on(threads=threads):
+                jit.compile_ahead(lambda: tiny.answer(tiny.Pair(1, 2)), lambda: tiny.negated(1))
+            assert (tiny.answer(tiny.Pair(10, 20)), tiny.negated(3)) == (21, -3)
+            return [child.returncode for child in children]
+        finally:
+            for name in SOURCES:
+                del sys.modules[name.removesuffix(".py")]
+
+    monkeypatch.setattr(subprocess, "Popen", record)
+    return run
+
+
+def test_a_child_compiles_beside_us_but_only_what_is_missing_or_damaged(install, ahead):
+    assert ahead() == [0]
+    assert ahead() == []
+    for entry in install.root.rglob("*.nbc"):
+        entry.write_bytes(b"damaged")
+    assert ahead() == [0]
+    assert install.run() == (21, False)
+
+
+def test_no_child_on_one_thread_or_with_nowhere_to_save(install, ahead):
+    install.block("install/__pycache__", "home", f"tmp/gmbl-cache-{os.getuid()}")
+    assert ahead() == []
+    (install.root / "home").unlink()
+    assert ahead(threads=1) == []
+
+
+@pytest.mark.parametrize("python", ["/bin/false", "missing/python", None])
+def test_what_a_child_cannot_do_is_done_here(install, ahead, monkeypatch, python):
+    monkeypatch.setattr(sys, "executable", python)
+    assert 0 not in ahead()
+    assert len(list(install.root.rglob("*.nbc"))) == 2
+
+
+def test_a_script_runs_once_and_an_interrupt_ends_its_children(install):
+    stall = "import sys, time\nif sys.argv[0] == '-c': time.sleep(600)\nOFFSET = 1"
+    (install.folder / "tiny_limits.py").write_text(stall)
+    (install.folder / "script.py").write_text("""
+from gmbl.engine.runtime import jit, workers
+from tiny_caller import *
+print("began")
+with workers.working_on(threads=2):
+    jit.compile_ahead(lambda: answer(Pair(1, 2)), lambda: negated(1))
+""")
+    script = psutil.Popen([sys.executable, install.folder / "script.py"], stdout=subprocess.PIPE)
+    while not (children := script.children()):
+        assert script.poll() is None
+        time.sleep(0.05)
+    time.sleep(0.2)
+    script.send_signal(signal.SIGINT)
+    assert script.communicate(timeout=30)[0] == b"began\n"
+    alive = psutil.wait_procs(children, timeout=1)[1]
+    assert all(child.status() == psutil.STATUS_ZOMBIE for child in alive)
+
+
 def test_the_keys_of_our_own_kernels_are_the_same_in_every_process():
     program = """
-import importlib, pathlib, gmbl, numba.extending
-from gmbl.engine.runtime.jit import source_key
+import importlib, pathlib, gmbl
+from gmbl.engine.runtime.jit import Kernel, source_key
 root = pathlib.Path(gmbl.__file__).parents[1]
 for path in sorted([*root.glob("gmbl/**/*.py"), *root.glob("gresp/**/*.py")]):
     if "@kernel" in path.read_text(encoding="utf-8"):
         module = importlib.import_module(".".join(path.relative_to(root).with_suffix("").parts))
         for name, value in vars(module).items():
-            if numba.extending.is_jitted(value):
+            if isinstance(value, Kernel):
                 print(name, source_key(value))
 """
     first, second = (subprocess.check_output([sys.executable, "-c", program]) for _ in range(2))

@@ -10,12 +10,15 @@ import hashlib
 import inspect
 import os
 import pickle
+import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import cache, partial
+from contextvars import ContextVar
+from functools import cache, cached_property, partial, update_wrapper
 from opcode import EXTENDED_ARG, opmap
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -30,7 +33,8 @@ from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 from numba.misc.appdirs import user_cache_dir
 
-from gmbl.engine.runtime.threads import interruptibly
+from gmbl.engine.runtime.threads import interruptibly, thread_map
+from gmbl.errors import GmblError
 from gmbl.report import reporter
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -40,6 +44,15 @@ _KEEP_SUPERSEDED_SECONDS = 7 * 24 * 3600  # another install may share the folder
 _LIBRARIES = {"numba", "llvmlite", "numpy", *sys.stdlib_module_names}  # known by their versions
 _LOAD_GLOBAL = opmap["LOAD_GLOBAL"]
 _VERSIONS = (sys.version, numba.__version__, llvmlite.__version__, np.__version__)
+# A program of its own, as `multiprocessing` would run the caller's main script once more.
+_CHILD = """
+import pickle, sys
+sys.path[:] = pickle.load(sys.stdin.buffer)
+kernel, types = pickle.load(sys.stdin.buffer)
+kernel.compile(types)
+"""
+
+_looking_ahead = ContextVar("looking ahead", default=False)
 
 
 @overload
@@ -57,33 +70,140 @@ def kernel(function: Any = None, /, *, inline: bool = False, allocates: bool = T
     """
     if function is None:
         return partial(kernel, inline=inline, allocates=allocates)
-    compiled = numba.njit(
-        function,
-        nogil=True,
-        fastmath={"contract", "reassoc"},
-        error_model="numpy",
-        forceinline=inline,
-        no_cfunc_wrapper=True,
-        _nrt=allocates,
-    )
-    compiled._cache = KernelCache(compiled)
-    compiled._compile_for_args = partial(interruptibly, compiled._compile_for_args)
-    return compiled
+    options = {
+        "nogil": True,
+        "fastmath": {"contract", "reassoc"},
+        "error_model": "numpy",
+        "forceinline": inline,
+        "no_cfunc_wrapper": True,
+        "_nrt": allocates,
+    }
+    return Kernel(function, options)
+
+
+class Kernel:
+    """A function that is compiled in two ways: to be called from Python, and from other kernels.
+
+    The second has no code to unpack Python's arguments, which would take a fifth of the time to
+    compile, and needs no file of its own, as each caller holds a copy.
+    """
+
+    def __init__(self, function: Any, options: dict[str, Any]) -> None:
+        update_wrapper(self, function)
+        self.function, self.options = function, options
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._for_python(*arguments)
+
+    def __reduce__(self) -> str:
+        return self.function.__qualname__
+
+    def compile(self, types: tuple[Any, ...]) -> None:
+        """Make it ready for arguments of these numba types, from the disk if it is there."""
+        interruptibly(self._for_python.compile, types)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """numba asks for this when another kernel names this one."""
+        return numba.typeof(self._for_kernels)
+
+    @cached_property
+    def _for_kernels(self) -> Any:
+        return numba.njit(self.function, no_cpython_wrapper=True, **self.options)
+
+    @cached_property
+    def _for_python(self) -> Any:
+        if numba.config.DISABLE_JIT:
+            raise GmblError(
+                "this job needs compiled code, but NUMBA_DISABLE_JIT turns the compiler off; "
+                "unset that environment variable"
+            )
+        dispatcher = numba.njit(self.function, **self.options)
+        dispatcher._cache, compile_for = KernelCache(self), dispatcher._compile_for_args
+
+        def on_new_types(*arguments: Any) -> Any:
+            if _looking_ahead.get():
+                types = tuple(map(dispatcher.typeof_pyval, arguments))
+                codegen = dispatcher.targetctx.codegen()
+                if types not in dispatcher.overloads and not dispatcher._cache.read(types, codegen):
+                    raise _NotCompiled(self, types)
+            return interruptibly(compile_for, *arguments)
+
+        dispatcher._compile_for_args = on_new_types
+        return dispatcher
+
+
+class _NotCompiled(BaseException):
+    """Ends a call of `compile_ahead`. Its arguments are a kernel and its types."""
+
+
+def compile_ahead(*calls: Callable[[], object]) -> None:
+    """Compile all kernels that these calls need, side by side, and show the progress.
+
+    A call is a tiny job on throwaway data of the real job's types. It is cut short at the first
+    kernel that is not on disk, and made again later; so give each large kernel a call of its
+    own, the largest first. numba compiles one function at a time, so the others go to child
+    processes, which leave their code on disk. Whatever a child fails to do is done here.
+    """
+    while missing := list(dict.fromkeys(filter(None, map(_first_not_compiled, calls)))):
+        _compile_side_by_side(missing)
+        for wanted, types in missing:
+            wanted.compile(types)
+
+
+def _first_not_compiled(call: Callable[[], object]) -> tuple[Any, ...] | None:
+    token = _looking_ahead.set(True)
+    try:
+        call()
+    except _NotCompiled as missing:
+        return missing.args
+    finally:
+        _looking_ahead.reset(token)
+    return None
+
+
+def _compile_side_by_side(missing: list[tuple[Any, ...]]) -> None:
+    compiling_here = threading.Lock()
+    children: list[subprocess.Popen[bytes]] = []
+    has_python = bool(sys.executable) and not hasattr(sys, "frozen")
+
+    def compile_one(_: None, job: tuple[Any, ...]) -> None:
+        wanted, types = job
+        if compiling_here.acquire(blocking=not (has_python and KernelCache(wanted).can_save())):
+            try:
+                return wanted.compile(types)
+            finally:
+                compiling_here.release()
+        with suppress(OSError, pickle.PicklingError):
+            request = pickle.dumps(sys.path) + pickle.dumps(job)
+            child = subprocess.Popen(
+                [sys.executable, "-P", "-c", _CHILD],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                env=os.environ | {"NUMBA_CACHE_DIR": numba.config.CACHE_DIR},
+            )
+            children.append(child)
+            child.communicate(request)
+
+    try:
+        thread_map(compile_one, None, missing, "Compiling")
+    finally:
+        for child in children:
+            child.kill()
 
 
 class KernelCache(NullCache):
     """Takes the place of the cache of a numba dispatcher."""
 
-    def __init__(self, kernel: Any) -> None:
+    def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        name = self._file_name(signature, context.codegen())
-        for folder in self._folders():
-            if payload := _read(folder / name):
-                # numba would load its whole compiler here; compiled code needs only the runtime.
-                rtsys.initialize(context)
-                return CompileResult._rebuild(context, *pickle.loads(payload))
+        if payload := self.read(signature, context.codegen()):
+            # numba would load its whole compiler here; compiled code needs only the runtime.
+            rtsys.initialize(context)
+            return CompileResult._rebuild(context, *pickle.loads(payload))
         _say_once("Compiling for this machine. This happens once; later runs start quickly.")
         return None
 
@@ -102,15 +222,27 @@ class KernelCache(NullCache):
             "Set NUMBA_CACHE_DIR to a folder that you can write to."
         )
 
+    def read(self, signature: Any, codegen: Any) -> bytes | None:
+        name = self._file_name(signature, codegen)
+        return next(filter(None, (_read(folder / name) for folder in self._folders())), None)
+
+    def can_save(self) -> bool:
+        for folder in self._folders():
+            with suppress(OSError):
+                folder.mkdir(parents=True, exist_ok=True)
+                if os.access(folder, os.W_OK):
+                    return True
+        return False
+
     def _file_name(self, signature: Any, codegen: Any) -> str:
         variant = _variant_key(signature, codegen)
-        return f"{self._kernel.__name__}-{variant}-{source_key(self._kernel)}.nbc"
+        return f"{self._kernel.function.__name__}-{variant}-{source_key(self._kernel)}.nbc"
 
     def _folders(self) -> Iterator[Path]:
         if numba.config.CACHE_DIR:
             yield Path(numba.config.CACHE_DIR, "gmbl")
         else:
-            yield Path(self._kernel.__code__.co_filename).parent / "__pycache__"
+            yield Path(self._kernel.function.__code__.co_filename).parent / "__pycache__"
         yield Path(user_cache_dir("gmbl", appauthor=False))
         if temporary := _private_temporary_folder():
             yield temporary
@@ -215,8 +347,8 @@ def _describe_function(wrapper: Any, seen: set[object]) -> Iterator[object]:
     if function in seen or _in_library(function.__module__):
         return
     seen.add(function)
-    if isinstance(wrapper, numba.core.dispatcher.Dispatcher):
-        options = sorted(wrapper.targetoptions.items())
+    if isinstance(wrapper, Kernel):
+        options = sorted(wrapper.options.items())
         yield from _describe(options, (), seen)
     else:
         # An intrinsic or overload, which may be implemented elsewhere in its file.
