@@ -42,6 +42,11 @@ def test_the_wheel_has_every_module_and_man_page(site):
     assert len(list(man.glob("man?/*"))) == len(MANUAL) - 1  # all but the index
 
 
+def test_the_wheel_and_the_clone_are_one_release_to_a_cluster(site):
+    command = [sys.executable, "-c", "from gmbl.engine.runtime.cluster import *; print(release())"]
+    assert len({subprocess.check_output(command, cwd=folder) for folder in (site, ROOT)}) == 1
+
+
 def test_the_wheel_predicts_and_shows_its_manual(site, tmp_path):
     def python(*words):
         env = os.environ | {"PYTHONPATH": str(site)}

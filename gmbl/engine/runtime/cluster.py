@@ -28,6 +28,8 @@ from typing import Any
 import dask.config
 import numpy as np
 from distributed import Client, KilledWorker, get_worker
+from distributed import __version__ as dask_version
+from distributed.comm import resolve_address
 
 import gmbl
 from gmbl.engine.runtime.threads import Abandoned, Finished, thread_map, using_threads
@@ -44,6 +46,7 @@ _WORKERS_DIE = (
     "workers died again and again on the same work, most likely for lack of memory; "
     "give them a higher --memory-limit, and see their logs"
 )
+_SAME_DASK = "install the same version of dask and distributed on every machine"
 _INSTALL = "install this same gmbl on the scheduler and on every worker, and restart them"
 
 
@@ -51,11 +54,13 @@ class Cluster:
     def __init__(self, address: str) -> None:
         self._address = address
         self._sent: set[str] = set()
+        self._other_dasks: list[str] = []
         with ExitStack() as stack:
             stack.enter_context(_without_dask_logs())
             self._client = _connect(address)
             stack.callback(self._client.close)
             with self._clear_errors():
+                self._other_dasks = _other_dasks(self._client.get_versions())
                 self._check_scheduler()
                 self._deliver({})
             self._to_close = stack.pop_all()
@@ -76,7 +81,7 @@ class Cluster:
         def submit(start: int) -> None:
             attempts[start] += 1
             if attempts[start] > _ATTEMPTS:
-                raise GmblError(_WORKERS_DIE)
+                raise self._failure(_WORKERS_DIE)
             chunk = pickle.dumps(tasks[start : start + size], protocol=5)
             arguments = job, list(parcels), chunk, release()
             with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
@@ -140,7 +145,7 @@ class Cluster:
         deadline = time.monotonic() + WORKER_SECONDS
         while not (threads := sum(self._client.nthreads().values())):
             if time.monotonic() > deadline:
-                raise GmblError(
+                raise self._failure(
                     f"the cluster at {self._address} has had no workers for {WORKER_SECONDS} "
                     f"seconds; start one with: dask worker {self._address}"
                 )
@@ -152,39 +157,72 @@ class Cluster:
         try:
             yield
         except KilledWorker as error:
-            raise GmblError(_WORKERS_DIE) from error
+            raise self._failure(_WORKERS_DIE) from error
         except Exception as error:
             if self._client.status == "running" and not isinstance(error, CancelledError | OSError):
                 raise
-            raise GmblError(f"the connection to the cluster at {self._address} was lost") from error
+            raise self._failure(
+                f"the connection to the cluster at {self._address} was lost"
+            ) from error
+
+    def _failure(self, text: str) -> GmblError:
+        """Different versions of Dask often work together, so only a failure brings them up."""
+        if self._other_dasks:
+            versions = " and ".join(self._other_dasks)
+            return GmblError(
+                f"the cluster at {self._address} failed, most likely because Dask is version "
+                f"{dask_version} here, but {versions}; {_SAME_DASK}"
+            )
+        return GmblError(text)
+
+
+class _Client(Client):
+    def __del__(self) -> None:
+        """`Cluster` closes it. Dask's own attempt waits for seconds if connecting has failed."""
 
 
 @contextmanager
 def _without_dask_logs() -> Iterator[None]:
     """They are tracebacks of the failures that we report ourselves."""
-    logger, silence = logging.getLogger("distributed.client"), lambda record: False
-    logger.addFilter(silence)
-    try:
+    with ExitStack() as stack:
+        for name in ("distributed.client", "distributed.batched"):
+            logger, silence = logging.getLogger(name), lambda record: False
+            logger.addFilter(silence)
+            stack.callback(logger.removeFilter, silence)
         yield
-    finally:
-        logger.removeFilter(silence)
 
 
 def _connect(address: str) -> Any:
     example = "such as tcp://10.0.0.5:8786"
     if not isinstance(address, str) or not address.strip():
         raise GmblError(f"a scheduler is given by its address, {example}, not {address!r}")
+    is_plain = False  # a well-formed address that needs no set-up, as TLS does
     try:
-        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False, name="gmbl")
+        is_plain = resolve_address(address).startswith("tcp://")
+        return _Client(address, timeout=CONNECT_SECONDS, set_as_default=False, name="gmbl")
     except OSError as error:
         raise GmblError(
             f"no Dask scheduler answers at {address}; check the address, or start one there "
             "(see gmbl help cluster)"
         ) from error
-    except (ValueError, TypeError, RuntimeError) as error:
+    except Exception as error:
+        if is_plain:
+            raise GmblError(
+                f"the scheduler at {address} does not understand this machine's Dask, version "
+                f"{dask_version} ({error}); {_SAME_DASK}"
+            ) from error
         raise GmblError(
             f"cannot use {address} as a scheduler address, {example}: {error}"
         ) from error
+
+
+def _other_dasks(versions: dict[str, Any]) -> list[str]:
+    """Such as "2025.1.0 on a worker", from the answer of `Client.get_versions`."""
+    places = [("the scheduler", versions["scheduler"])]
+    places += [("a worker", each) for each in versions["workers"].values()]
+    found = {(each["packages"].get("distributed"), place) for place, each in places}
+    ours = versions["client"]["packages"]["distributed"]
+    return sorted(f"{version} on {place}" for version, place in found if version != ours)
 
 
 def _check_release(who: str, theirs: str) -> None:
@@ -253,7 +291,8 @@ def release() -> str:
     """The version, with a digest of the sources, since clones of one version can differ."""
     digest = hashlib.sha256()
     for path in sorted(Path(gmbl.__file__).parent.rglob("*.py"), key=Path.as_posix):
-        digest.update(path.read_text(encoding="utf-8").encode())
+        if path.with_name("__init__.py").exists():  # a wheel also holds the examples' scripts
+            digest.update(path.read_text(encoding="utf-8").encode())
     return f"{gmbl.__version__} (sources {digest.hexdigest()[:8]})"
 
 

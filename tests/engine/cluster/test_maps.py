@@ -107,6 +107,22 @@ def test_the_scheduler_goes_away(empty_cluster, monkeypatch):
         parallel_map(tasks.where, None, "a")
 
 
+def test_a_scheduler_of_an_older_dask(empty_cluster, monkeypatch):
+    """As 2025.1 does, it refuses an argument that later clients send."""
+    monkeypatch.setitem(empty_cluster.scheduler.handlers, "identity", lambda: {})
+    with pytest.raises(GmblError, match=r"not understand.*same version of dask"):
+        working_on(scheduler=empty_cluster.address).__enter__()
+
+
+def test_a_failure_is_put_down_to_another_version_of_dask(empty_cluster, monkeypatch):
+    older = {"packages": {"distributed": "2025.1.0"}}
+    monkeypatch.setitem(empty_cluster.scheduler.handlers, "versions", lambda packages: older)
+    monkeypatch.setattr(client, "WORKER_SECONDS", 0.2)
+    named = pytest.raises(GmblError, match=r"Dask is version \S+ here, but 2025.1.0 on the sched")
+    with working_on(scheduler=empty_cluster.address), named:
+        parallel_map(tasks.where, None, "a")
+
+
 def test_no_scheduler(monkeypatch):
     monkeypatch.setattr(client, "CONNECT_SECONDS", 0.3)
     with socket.socket() as listener:
@@ -120,6 +136,12 @@ def test_no_scheduler(monkeypatch):
 def test_not_an_address(address):
     with pytest.raises(GmblError, match="such as tcp://"):
         working_on(scheduler=address).__enter__()
+
+
+@pytest.mark.parametrize("scheme", ["http", "tls"])
+def test_a_wrong_scheme_is_not_blamed_on_versions(cluster, scheme):
+    with pytest.raises(GmblError, match="such as tcp://"):
+        working_on(scheduler=cluster.address.replace("tcp", scheme)).__enter__()
 
 
 def test_without_dask(monkeypatch):
