@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gmbl.arrays import Bools, Floats
+from gmbl.arrays import Bools, Floats, Ints
 from gmbl.errors import GmblError
 
 
@@ -26,6 +26,9 @@ class Experiments:
     @property
     def pending(self) -> Bools:
         return np.isnan(self.responses).all(axis=1) & ~self.failed
+
+    def only(self, rows: Ints) -> "Experiments":
+        return Experiments(self.settings[rows], self.responses[rows], self.names, self.failed[rows])
 
     def having(self, responses: Sequence[str]) -> Bools:
         return np.all([np.isfinite(self.column(name)) for name in responses], axis=0)

@@ -80,8 +80,7 @@ class Study:
                 f"{study_path(path)} exists from before. It applies here too, and later commands "
                 "will use it without these options. Edit it, or delete it and start again."
             )
-        dialect = dialect._replace(encoding=spec.encoding or "utf-8")
-        table = RunsFile.draft(path, spec.columns(), dialect).table
+        table = RunsFile.draft(path, spec, spec.columns(), dialect).table
         problem, summary = _read(path, table, stored, typed, needs_goal, True)
         return cls(path, problem, options, summary, (*notices, *problem.notices))
 
@@ -124,14 +123,15 @@ class Study:
             if has_runs_file(self.path):
                 raise GmblError(f"{self.path} was created meanwhile. Choose another name.")
             # What a loop left for an earlier file of this name is dropped.
-            under_way(self.path, rescue=lambda settings, results: None)
+            under_way(self.path, rescue=lambda run: None)
             self.keep_spec()
-            RunsFile.draft(self.path, table.names, table.dialect).create(rows)
+            RunsFile.draft(self.path, self.problem.spec, table.names, table.dialect).create(rows)
 
     def append(self, rows: Sequence[Cells]) -> None:
         with writing(self.path):
             self.keep_spec()
-            RunsFile.read(self.path, self.problem.spec.encoding).append(rows)
+            file = RunsFile.read(self.path, self.problem.spec)
+            file.change_to(file.with_rows(rows).data)
 
     def keep_spec(self) -> None:
         """Store the study beside its runs, unless one is stored. `create` and `append` do."""

@@ -44,12 +44,11 @@ def _announced(read: Callable[..., Study], *arguments: Any, **needs: Any) -> Stu
 def print_runs(
     problem: Problem, runs: Iterable[Cells], printer: output.RowPrinter | None = None
 ) -> None:
-    from gresp.runs.problem import cell_text
+    from gresp.runs.problem import as_texts
 
-    if output.on_terminal():  # A table would round numbers, and a rounded setting is another one.
-        runs = [{name: cell_text(cell) for name, cell in cells.items()} for cells in runs]
-    names = problem.table.names
-    (printer or output.RowPrinter()).print(names, [list(map(cells.get, names)) for cells in runs])
+    # As text, since a table would round numbers, and a rounded setting is another one.
+    texts, names = [as_texts(problem.spec, cells) for cells in runs], problem.table.names
+    (printer or output.RowPrinter()).print(names, [list(map(cells.get, names)) for cells in texts])
 
 
 def inferred_limits(goals: Sequence[Goal]) -> list[str]:

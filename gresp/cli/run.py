@@ -109,7 +109,7 @@ def run(
     except KeyboardInterrupt:
         output.info("Stopped. The same command resumes from the finished runs.")
         raise
-    report.conclude(study.with_runs(recorder.parse()))
+    report.conclude(study.with_runs(recorder.problem()))
 
 
 def _start(runs: str, typed: StudySpec, options: Options, words: tuple[str, ...]) -> Study:

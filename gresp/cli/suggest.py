@@ -10,11 +10,14 @@ import click
 from gmbl.cli.shell import output
 from gmbl.cli.shell.command import command
 from gmbl.cli.shell.parameters import Count, json_option
+from gmbl.errors import GmblError
 from gresp.cli.common import goal_json, inferred_limits, open_study, print_runs
 from gresp.cli.options import runs_argument, strategy_options, study_options, surface_options
 
 if TYPE_CHECKING:
+    from gresp.acquisition.proposals import Suggestions
     from gresp.posterior import Options
+    from gresp.runs.problem import Cells, Problem
     from gresp.spec.studyfile import StudySpec
 
 
@@ -59,8 +62,18 @@ def suggest(
         surfaces = "".join(f" Surface of {y}: {s}." for y, s in suggestions.surfaces.items())
         output.info(f"Strategy: {suggestions.strategy}.{surfaces}")
         if append:
-            study.append(rows)
+            try:
+                study.append(rows)
+            except GmblError as error:
+                _print(problem, rows, suggestions, as_json)
+                raise GmblError(
+                    f"{error} The runs above were not added: give the same command again."
+                ) from error
             output.info(f"Added {text.count(len(rows), 'pending run')} to {runs}.")
+    _print(problem, rows, suggestions, as_json)
+
+
+def _print(problem: Problem, rows: list[Cells], suggestions: Suggestions, as_json: bool) -> None:
     if as_json:
         output.print_json(
             {

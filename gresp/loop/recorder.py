@@ -1,22 +1,28 @@
-"""Getting each result into the runs file and keeping it there, while its owner edits the file."""
+"""Getting each result into the runs file and keeping it there, while its owner edits the file.
+
+An editor may save an old copy over the file. Such a copy lacks the runs that were finished last,
+so those are put back, as far back as they are all gone. A run is known by its settings, and never
+by its result, which other runs may share. An older run that is gone was deleted on purpose.
+"""
 
 import threading
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from functools import reduce
 
-import numpy as np
-
-from gmbl.data.text import count
+from gmbl.data.text import Cell, count
 from gmbl.errors import GmblError
-from gresp.runs.problem import Cells, Problem, cell_text
-from gresp.runs.runsfile import RunsFile
-from gresp.runs.sharing import writing
+from gresp.runs.problem import Cells, Problem, as_texts
+from gresp.runs.runsfile import Row, RunsFile
+from gresp.runs.sharing import Journal, OpenRun, writing
 from gresp.spec.studyfile import StudySpec
+from gresp.spec.syntax import FAIL
 
 _RETRY_SECONDS = 0.2
+_SILENT_ATTEMPTS = 5
 
-_Run = tuple[tuple[float | str, ...], tuple[float | str | None, ...]]  # its settings and results
+_Settings = tuple[Cell, ...]
 
 
 class Recorder:
@@ -26,116 +32,155 @@ class Recorder:
         self, path: str, spec: StudySpec, warn: Callable[[str], None], fills_pending: bool = False
     ) -> None:
         self.path, self.fills_pending = path, fills_pending
-        self._spec, self._warn = spec, warn
-        self._file = RunsFile.read(path, spec.encoding)  # the last that made sense
-        self._recorded: list[tuple[Cells, Cells]] = []
-        self._expected: Counter[_Run] = Counter()
+        self.spec, self._warn = spec, warn
+        self._file = RunsFile.read(path, spec)  # the last that made sense
+        self._earlier = [row.settings for row in self._file.rows if row.finished]
+        self._recorded: list[_Settings] = []
 
     def read(self) -> Problem:
-        """The file now, with any of our latest runs that a stale copy has overwritten put back.
+        """The file now, with any runs that an old copy overwrote. Call it while `writing`."""
+        self._catch_up()
+        return self.problem()
 
-        Call it while `writing`.
-        """
-        problem = self.parse()
-        if lost := self._lost(problem):
-            for settings, results in lost:
-                self._write(problem, settings, results)
-                problem = self.parse()
-            self._warn(
-                f"{self.path} was saved without the latest {count(len(lost), 'run')}, now put "
-                "back. Reload it before you edit it again."
-            )
-        self._expected = self._finished(problem)
-        return problem
+    def problem(self) -> Problem:
+        """The file as it was last read."""
+        return Problem.of(self._file.table, self.spec)
+
+    def check(self, runs: list[Cells]) -> None:
+        """Raise if the file could not take these runs, before they are paid for."""
+        self._file.with_rows(runs)
 
     def record(
-        self, settings: Cells, results: Cells, then: Callable[[], None], stop: threading.Event
+        self, settings: Cells, results: Cells, journal: Journal, number: int, stop: threading.Event
     ) -> None:
-        """Keep trying, as a spreadsheet may hold the file. `then` is called under the same lock."""
+        """Keep trying, as a spreadsheet may hold the file."""
         attempts = 0
-        while error := self._try_to_record(settings, results, then):
+        while error := self._try_to_record(settings, results, journal, number):
             attempts += 1
-            if attempts == 5 or stop.is_set():
-                run = _text(settings | results)
-                remedy = (
-                    "The next gresp run adds it"
-                    if stop.is_set()
-                    else "Trying on until that is mended"
+            if attempts == _SILENT_ATTEMPTS or stop.is_set():
+                then = "The next gresp run adds it" if stop.is_set() else "It waits until then"
+                reason = str(error).rstrip(".")
+                self._warn(
+                    f"Cannot record the run {self._text(settings | results)}. {reason}. {then}."
                 )
-                self._warn(f"Cannot record the run {run}: {str(error).rstrip('.')}. {remedy}.")
             if stop.is_set():
                 return
             stop.wait(_RETRY_SECONDS)
 
-    def rescue(self, settings: Cells, results: Cells) -> None:
+    def rescue(self, run: OpenRun) -> None:
         """Record a run that an ended loop left, unless it got that far. Call it while `writing`."""
-        problem = self.read()
-        same_study = {*self._spec.factors, *self._spec.responses} <= {*settings, *results}
-        if not same_study:
-            self._warn(f"An earlier loop of another study left a run: {_text(settings | results)}.")
-        elif self._run(settings, results) not in self._expected:
-            self._write(problem, settings, results)
-            self._warn(f"Added a run that an earlier loop finished: {_text(settings | results)}.")
+        self._catch_up()
+        cells = run.settings | run.results
+        row = self._file.row_of(cells)
+        if not {*self.spec.factors, *self.spec.responses} <= cells.keys():
+            self._warn(f"An earlier loop of another study left a run: {self._text(cells)}.")
+        elif run.rows_before is None or self._count_finished(row) <= run.rows_before:
+            self._write(row)
+            self._warn(f"Added a run that an earlier loop finished: {self._text(cells)}.")
+
+    def close(self, journal: Journal) -> None:
+        """Look at the file a last time. If that fails, the next loop checks for our runs."""
+        with suppress(OSError), writing(self.path):
+            if self._try_to_catch_up():
+                return
+            ours, seen = set(self._recorded), Counter[_Settings]()
+            for row in self._file.rows:
+                if row.finished and row.settings in ours:
+                    number = journal.start(self._file.cells_of(row._replace(results=())))
+                    journal.keep(number, self._file.cells_of(Row((), None, row.results)))
+                    journal.about_to_write(number, seen[row.settings])
+                    seen[row.settings] += 1
+
+    def _try_to_catch_up(self) -> bool:
+        with suppress(GmblError, OSError):
+            self._catch_up()
+            return True
+        return False
 
     def _try_to_record(
-        self, settings: Cells, results: Cells, then: Callable[[], None]
+        self, settings: Cells, results: Cells, journal: Journal, number: int
     ) -> Exception | None:
+        run = self._file.row_of(settings | results)
         try:
             with writing(self.path):
-                try:
-                    problem = self.read()
-                except GmblError:  # A slip in some other row must not hold up this one.
-                    self._file.with_same_columns().append([settings | results])
-                else:
-                    self._write(problem, settings, results)
-                self._recorded.append((settings, results))
-                self._expected[self._run(settings, results)] += 1
+                reads = self._try_to_catch_up()
+                journal.about_to_write(number, self._count_finished(run))
+                if reads:
+                    self._write(run)
+                else:  # A slip in some other row must not hold up this one.
+                    self._file.append_unread([settings | results])
+                self._recorded.append(run.settings)
                 with suppress(OSError):  # Trying again would record the run twice.
-                    then()
+                    journal.finish(number)
         except (GmblError, OSError) as error:
             return error
         return None
 
-    def parse(self) -> Problem:
-        file = RunsFile.read(self.path, self._spec.encoding)
-        problem = Problem.of(file.table, self._spec)
-        self._file = file
-        return problem
+    def _write(self, run: Row) -> None:
+        changed = self._with_run(self._file, run)
+        self._file.change_to(changed.data)
+        self._file = changed
 
-    def _write(self, problem: Problem, settings: Cells, results: Cells) -> None:
-        pending = problem.pending() if self.fills_pending else {}
-        if lines := [line for line, cells in pending.items() if cells == settings]:
-            self._file.fill(lines[0], results)
-        else:
-            self._file.append([settings | results])
+    def _with_run(self, file: RunsFile, run: Row) -> RunsFile:
+        for index, row in enumerate(file.rows if self.fills_pending else []):
+            if row.settings == run.settings and not row.finished:
+                return file.with_results(index, run.results)
+        return file.with_rows([file.cells_of(run)])
 
-    def _lost(self, problem: Problem) -> list[tuple[Cells, Cells]]:
-        """Our latest runs, as far back as they are gone. An older one was deleted on purpose, and
-        one whose settings or results turn up in a new row was corrected.
-        """
-        present = self._finished(problem)
-        gone = self._expected - present
-        corrected = {part for run in present - self._expected for part in run}
-        lost: list[tuple[Cells, Cells]] = []
-        for settings, results in reversed(self._recorded):
-            run = self._run(settings, results)
-            if not gone[run] or corrected.intersection(run):
-                break
-            gone[run] -= 1
-            lost.insert(0, (settings, results))
-        return lost
+    def _catch_up(self) -> None:
+        now = RunsFile.read(self.path, self.spec)
+        if now.data == self._file.data:
+            return
+        if lost := _overwritten(self._file.rows, now.rows, self._earlier, self._recorded):
+            restored = reduce(self._with_run, lost, now)
+            now.change_to(restored.data)
+            now = restored
+            self._warn(
+                f"{self.path} was saved without the latest {count(len(lost), 'run')}, now put "
+                "back. Reload it before you edit it again."
+            )
+        self._file = now
 
-    def _finished(self, problem: Problem) -> Counter[_Run]:
-        runs = problem.experiments
-        return Counter(
-            self._run(problem.point(runs.settings[row]), problem.results(int(row)))
-            for row in np.flatnonzero(~runs.pending)
-        )
+    def _count_finished(self, run: Row) -> int:
+        return sum(row.settings == run.settings and row.finished for row in self._file.rows)
 
-    def _run(self, settings: Cells, results: Cells) -> _Run:
-        spec = self._spec
-        return tuple(settings[n] for n in spec.factors), tuple(map(results.get, spec.responses))
+    def _text(self, cells: Cells) -> str:
+        return ", ".join(f"{name}={text}" for name, text in as_texts(self.spec, cells).items())
 
 
-def _text(cells: Cells) -> str:
-    return ", ".join(f"{name}={cell_text(cell)}" for name, cell in cells.items())
+def _overwritten(
+    before: list[Row], now: list[Row], earlier: list[_Settings], ours: list[_Settings]
+) -> list[Row]:
+    """The runs that a save dropped: ours, and if all those are gone, the latest earlier ones."""
+    if not ours:
+        return []
+    done_before, done_now = ([row for row in rows if row.finished] for rows in (before, now))
+    changed = list((Counter(done_before) - Counter(done_now)).elements())
+    fewer = (_tally(before) - _tally(now)) | (_tally(done_before) - _tally(done_now))
+    left, lost = _tally(done_before), list[Row]()
+    for age, settings in enumerate(reversed(earlier + ours)):
+        if not left[settings]:  # It was deleted before this save.
+            continue
+        run = next((row for row in reversed(changed) if row.settings == settings), None)
+        if run is None or not fewer[settings] or (not lost and _is_corrected(run, before, now)):
+            break
+        if age >= len(ours) and (not lost or len(now) + len(lost) >= len(before)):
+            break
+        changed.remove(run)
+        fewer[settings] -= 1
+        left[settings] -= 1
+        lost.append(run)
+    return lost[::-1]
+
+
+def _tally(rows: list[Row]) -> Counter[_Settings]:
+    return Counter(row.settings for row in rows)
+
+
+def _is_corrected(run: Row, before: list[Row], now: list[Row]) -> bool:
+    """Whether a new row stands in its very place, and differs from it in only one setting."""
+    place = before.index(run)
+    if place >= len(now) or now[place].settings in _tally(before) or FAIL in run.results:
+        return False
+    differences = sum(a != b for a, b in zip(run.settings, now[place].settings, strict=True))
+    return differences == 1 and now[place].results == run.results

@@ -10,11 +10,12 @@ import numpy as np
 
 from gmbl.arrays import Floats
 from gmbl.errors import GmblError
+from gresp.loop.answer import as_results
 from gresp.loop.program import Outcome, Program
 from gresp.loop.recorder import Recorder
-from gresp.runs.columns import FAIL
-from gresp.runs.problem import Cells, Problem, cell_text
+from gresp.runs.problem import Cells, Problem, as_texts
 from gresp.runs.sharing import Journal, journal_for, planning, under_way, writing
+from gresp.spec.syntax import FAIL
 
 # So many failures in a row end the loop. A region where runs fail must not, hence the leeway.
 FAILURES_AT_FIRST, FAILURES_LATER = 5, 10
@@ -63,7 +64,9 @@ class Loop:
                     raise
             finally:
                 self._stop.set()
-                for job in wait(self._running).done:
+                ended = wait(self._running).done
+                self.recorder.close(journal)
+                for job in ended:
                     if not job.exception() and (finished := job.result()):
                         self.show(finished)
 
@@ -99,18 +102,19 @@ class Loop:
         chosen = waiting[:count]
         if len(chosen) < count:
             proposed = self.propose(problem.expecting(started), count - len(chosen))
-            chosen += map(problem.cells, proposed)
+            new = list(map(problem.cells, proposed))
+            self.recorder.check(new)
+            chosen += new
         return chosen
 
     def _carry_out(self, settings: Cells, journal: Journal, number: int) -> Finished | None:
-        texts = {name: cell_text(value) for name, value in settings.items()}
-        outcome = self.program.run(texts, self._stop)
+        texts = as_texts(self.recorder.spec, settings)
+        outcome = self.program.run(texts, self._stop, journal.file, number, settings)
         if outcome is None:
             return None
-        results: Cells = dict.fromkeys(self.program.responses, FAIL)
-        results.update(zip(self.program.responses, outcome.values or (), strict=False))
+        results = as_results(outcome.values, self.program.responses)
         journal.keep(number, results)
-        self.recorder.record(settings, results, lambda: journal.finish(number), self._stop)
+        self.recorder.record(settings, results, journal, number, self._stop)
         return Finished(settings | results, outcome)
 
     def _collect(self) -> None:

@@ -14,12 +14,12 @@ from gmbl.data.roles import choose_roles
 from gmbl.data.table import Column, StrayWordError, Table
 from gmbl.data.text import find_name, format_number, listed
 from gmbl.errors import GmblError
+from gresp.experiments import Experiments
 from gresp.space import Factor
 from gresp.spec.constraints import parse_constraint
 from gresp.spec.studyfile import StudySpec
-from gresp.spec.syntax import BlockSpec, FactorSpec, level_value
+from gresp.spec.syntax import FAIL, BlockSpec, FactorSpec, level_value
 
-FAIL = "fail"
 UNLABELLED = "(none)"
 _COUNTER = re.compile(r"run|order|trial|exp|sample|row|index|#|\b(no|nr|id)\b", re.IGNORECASE)
 
@@ -118,7 +118,26 @@ def _ask_for_factors(found: dict[str, FactorSpec]) -> GmblError:
     )
 
 
-def read_factor(spec: FactorSpec, column: Column, log: bool) -> tuple[Factor, Floats]:
+def read_columns(table: Table, spec: StudySpec) -> tuple[list[Factor], Experiments]:
+    """The factors in file order and then the block; and every row, also those that lack a setting.
+
+    `spec` is complete: see `complete_spec`.
+    """
+    read = [
+        _read_factor(factor, table.column(name), name in spec.logs)
+        for name, factor in spec.factors.items()
+    ]
+    if spec.block:
+        read.append(_read_block(spec.block, table.column(spec.block.name)))
+    factors, settings = zip(*read, strict=True)
+    results = [_read_response(table.column(name)) for name in spec.responses]
+    values, failed = zip(*results, strict=True)
+    return list(factors), Experiments(
+        np.column_stack(settings), np.column_stack(values), tuple(spec.responses), np.any(failed, 0)
+    )
+
+
+def _read_factor(spec: FactorSpec, column: Column, log: bool) -> tuple[Factor, Floats]:
     numbers = [value for value in map(level_value, spec.levels) if isinstance(value, float)]
     if spec.levels and (len(numbers) < len(spec.levels) or column.kind == "text"):
         if column.kind == "number" and len(spec.levels) == 1 and not numbers:
@@ -140,7 +159,7 @@ def read_factor(spec: FactorSpec, column: Column, log: bool) -> tuple[Factor, Fl
     return factor, values
 
 
-def read_block(spec: BlockSpec, column: Column) -> tuple[Factor, Floats]:
+def _read_block(spec: BlockSpec, column: Column) -> tuple[Factor, Floats]:
     """Runs without a label are a block of their own, so that none is lost."""
     levels, values = _read_levels(column, (spec.level,) if spec.level else ())
     if np.isnan(values).any() or not levels:
@@ -148,7 +167,7 @@ def read_block(spec: BlockSpec, column: Column) -> tuple[Factor, Floats]:
     return Factor(spec.name, levels=levels, choices=(0,) if spec.level else (), block=True), values
 
 
-def read_response(column: Column) -> tuple[Floats, Bools]:
+def _read_response(column: Column) -> tuple[Floats, Bools]:
     """The values, and which runs failed."""
     failed = np.array([text.lower() == FAIL for text in column.texts()], bool)
     try:
@@ -159,17 +178,27 @@ def read_response(column: Column) -> tuple[Floats, Bools]:
 
 def _read_levels(column: Column, declared: tuple[str, ...]) -> tuple[tuple[str, ...], Floats]:
     """The declared levels, then the file's others as they appear; and each row's index."""
-    codes, labels = column.labels()
-    levels, values = list(declared), [level_value(level) for level in declared]
+    codes, labels = column.labels(verbatim=True)
+    levels = list(declared)
+    by_value = {label_value(level): index for index, level in enumerate(declared)}
     indices = np.full(len(labels) + 1, np.nan)  # the last is for the code of an empty cell, -1
     for code in dict.fromkeys(codes[codes >= 0].tolist()):
-        value = level_value(labels[code])
-        index = values.index(value) if value in values else find_name(declared, labels[code])
+        label = labels[code]
+        index = find_name(declared, label)
         if index is None:
-            index = len(levels)
-            levels.append(labels[code])
+            index = by_value.get(label_value(label), len(levels))
+        if index == len(levels):
+            levels.append(label)
+            if column.kind == "number":
+                by_value[label_value(label)] = index
         indices[code] = index
     return tuple(levels), indices[codes]
+
+
+def label_value(label: str) -> float | str:
+    """`level_value`, with either decimal mark."""
+    value = level_value(label.replace(",", "."))
+    return label if isinstance(value, str) else value
 
 
 def _refuse_word_for_number(spec: FactorSpec, column: Column) -> None:

@@ -10,18 +10,26 @@ from gmbl.data.table import Table
 from gmbl.data.text import count, format_number, listed
 from gresp.experiments import Experiments
 from gresp.objectives import Goal, ResponseBound
-from gresp.runs.columns import FAIL, UNLABELLED, read_block, read_factor, read_response
+from gresp.runs.columns import UNLABELLED, read_columns
 from gresp.space import Factor, Space
 from gresp.spec.constraints import rules_of
 from gresp.spec.studyfile import StudySpec
+from gresp.spec.syntax import FAIL, level_value
 
 Cells = dict[str, float | str]  # part of a row, by column name
 
 _FAR = 2  # times the span of the bounds and the other runs
 
 
-def cell_text(cell: float | str) -> str:
-    return cell if isinstance(cell, str) else format_number(cell)
+def as_texts(spec: StudySpec, cells: Cells) -> dict[str, str]:
+    """With every digit and a decimal point, and each level as the study spells it."""
+    texts = {}
+    for name, cell in cells.items():
+        levels = spec.factors[name].levels if name in spec.factors else ()
+        if not isinstance(cell, str):
+            cell = {level_value(level): level for level in levels}.get(cell) or format_number(cell)
+        texts[name] = cell
+    return texts
 
 
 @dataclass(frozen=True)
@@ -43,30 +51,20 @@ class Problem:
     @classmethod
     def of(cls, table: Table, spec: StudySpec) -> "Problem":
         """`spec` is complete: see `complete_spec`."""
-        read = [
-            read_factor(factor, table.column(name), name in spec.logs)
-            for name, factor in spec.factors.items()
-        ]
-        if spec.block:
-            read.append(read_block(spec.block, table.column(spec.block.name)))
-        settings = np.column_stack([values for _, values in read])
-        results = [read_response(table.column(name)) for name in spec.responses]
-        responses = np.column_stack([values for values, _ in results])
-        failed = np.any([fails for _, fails in results], axis=0)
-        done = failed | ~np.isnan(responses).all(axis=1)
-        usable = ~np.isnan(settings).any(axis=1)
+        factors, rows = read_columns(table, spec)
+        usable = np.flatnonzero(~np.isnan(rows.settings).any(axis=1))
         constraints, bounds = rules_of(spec, table.names)
-        space = Space([factor for factor, _ in read], constraints)
+        space = Space(factors, constraints)
         return cls(
             table,
             spec,
             space,
             _goals_of(spec),
             bounds,
-            Experiments(settings[usable], responses[usable], tuple(spec.responses), failed[usable]),
+            rows.only(usable),
             table.lines[usable].tolist(),
-            int(done.sum()),
-            [*table.notices, *_notices(table, space, settings, done)],
+            int((~rows.pending).sum()),
+            [*table.notices, *_notices(table, space, rows.settings, ~rows.pending)],
         )
 
     @property

@@ -1,28 +1,55 @@
-"""Writing to a runs file. Every byte that is there stays, and new cells look like the old."""
+"""Writing to a runs file. Every byte that is there stays, and new cells look like the old.
+
+How a cell reads depends on the cells around it: 2.625 is 2625 among decimal commas. So no change is
+trusted. It is made in memory and read back, and reaches the disk only if the old runs read as they
+did and the new ones as they were meant.
+"""
 
 import codecs
 import io
 import os
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+from typing import NamedTuple
 
+import numpy as np
+
+from gmbl.data.cells import reads_two_ways
 from gmbl.data.formats.delimited import Reader
 from gmbl.data.formats.records import Lines
-from gmbl.data.table import Table
-from gmbl.data.text import WHITE_SPACE, Dialect
+from gmbl.data.table import Column, Table
+from gmbl.data.text import WHITE_SPACE, Cell, Dialect
 from gmbl.data.write import format_cell, format_header
 from gmbl.errors import GmblError
 from gmbl.files import replace_atomically
-from gresp.runs.problem import Cells
-from gresp.spec.syntax import level_value
+from gresp.runs.columns import UNLABELLED, label_value, read_columns
+from gresp.runs.problem import Cells, as_texts
+from gresp.spec.studyfile import StudySpec
+from gresp.spec.syntax import FAIL
 
 _LINE_END = re.compile(r"\r\n?|\n")
 _QUOTED = r'"(?:[^"]|"")*"'
+_CTRL_Z = "\x1a"  # Some programs still end a file with it, and read nothing after it.
+
+
+class Row(NamedTuple):
+    """A row as its study reads it: a number, a level or `fail` in each cell, or None if empty."""
+
+    settings: tuple[Cell, ...]
+    block: Cell
+    results: tuple[Cell, ...]
+
+    @property
+    def finished(self) -> bool:
+        return any(cell is not None for cell in self.results)
 
 
 def refuse_unwritable(path: str) -> None:
-    """Say so before any work is done."""
+    """Say so before any work is done. A file that another program holds may be free by then."""
     if path == "-" or path.lower().endswith((".gz", ".xlsx", ".xls", ".ods")):
         raise GmblError(f"Cannot add runs to {path}. Give a plain text file, such as runs.csv.")
     folder = os.path.dirname(os.path.realpath(path))
@@ -37,32 +64,99 @@ class RunsFile:
     """A runs file as it was at one moment. Hold `writing` from reading it to changing it."""
 
     path: str
+    spec: StudySpec
     data: bytes
-    table: Table
 
     @classmethod
-    def read(cls, path: str, encoding: str | None) -> "RunsFile":
+    def read(cls, path: str, spec: StudySpec) -> "RunsFile":
         with open(path, "rb") as file:
-            return cls._parse(path, file.read(), encoding or "utf-8")
+            return cls(path, spec, file.read())
 
     @classmethod
-    def draft(cls, path: str, columns: Sequence[str], dialect: Dialect) -> "RunsFile":
+    def draft(
+        cls, path: str, spec: StudySpec, columns: Sequence[str], dialect: Dialect
+    ) -> "RunsFile":
         """A file with only a header, which `create` has yet to write."""
-        header = _encode(format_header(columns, dialect), dialect.encoding, path)
-        return cls._parse(path, header, dialect.encoding)
+        header = format_header(columns, dialect)
+        return cls(path, spec, _encode(header, spec.encoding or "utf-8", path))
 
-    @classmethod
-    def _parse(cls, path: str, data: bytes, encoding: str) -> "RunsFile":
-        return cls(path, data, Reader(Lines(io.BytesIO(data), path, encoding, False)).whole())
+    @cached_property
+    def table(self) -> Table:
+        lines = Lines(io.BytesIO(self.data), self.path, self.spec.encoding or "utf-8", False)
+        return Reader(lines).whole()
 
-    def create(self, rows: Iterable[Cells] = ()) -> None:
-        with replace_atomically(self.path, "wb") as file:
-            file.write(self.data + self._new_lines(rows))
+    @cached_property
+    def rows(self) -> list[Row]:
+        factors, runs = read_columns(self.table, self.spec)
+        settings, results = runs.settings.astype(object), runs.responses.astype(object)
+        for column, factor in enumerate(factors):
+            if factor.categorical:
+                names = [None if level == UNLABELLED else level for level in factor.levels]
+                codes = np.nan_to_num(runs.settings[:, column]).astype(int)
+                settings[:, column] = np.array(names, object)[codes]
+        settings[np.isnan(runs.settings)] = results[np.isnan(runs.responses)] = None
+        results[np.isnan(runs.responses) & runs.failed[:, None]] = FAIL
+        size = len(self.spec.factors)
+        return [
+            Row(tuple(cells[:size]), cells[size] if self.spec.block else None, tuple(values))
+            for cells, values in zip(settings.tolist(), results.tolist(), strict=True)
+        ]
 
-    def append(self, rows: Iterable[Cells]) -> None:
-        """One write, on disk before this returns; if it fails, no half row is left."""
-        added = self._new_lines(rows)
-        with open(self.path, "ab", buffering=0) as file:
+    def row_of(self, cells: Cells) -> Row:
+        spec = self.spec
+        return Row(
+            tuple(map(cells.get, spec.factors)),
+            cells.get(spec.block.name) if spec.block else None,
+            tuple(map(cells.get, spec.responses)),
+        )
+
+    def cells_of(self, row: Row) -> Cells:
+        spec = self.spec
+        pairs = [
+            *zip(spec.factors, row.settings, strict=False),
+            *([(spec.block.name, row.block)] if spec.block else []),
+            *zip(spec.responses, row.results, strict=False),
+        ]
+        return {name: cell for name, cell in pairs if cell is not None}
+
+    def with_rows(self, rows: Sequence[Cells]) -> "RunsFile":
+        """With these rows at its end or, if they would not read there, right below the last."""
+        places = [self._end]
+        if self.rows:
+            line_end = _LINE_END.search(self._text, self._cell_spans(len(self.rows) - 1)[-1][1])
+            places += [line_end.end()] if line_end else []
+        attempts = (
+            self._inserted(at, self._lines(rows, without_marks))
+            for at in dict.fromkeys(places)
+            for without_marks in (False, True)
+        )
+        return self._first_to_read_as([*self.rows, *map(self.row_of, rows)], attempts)
+
+    def with_results(self, row: int, results: tuple[Cell, ...]) -> "RunsFile":
+        """With these results in the empty cells of a pending row."""
+        spans, named = self._cell_spans(row), self.cells_of(Row((), None, results))
+
+        def filled(without_marks: bool) -> bytes:
+            data, cells = self.data, self._spelled(named, without_marks)
+            for position in sorted(cells, reverse=True):
+                start, end = map(self._offset, spans[position])
+                data = data[:start] + self._bytes(cells[position]) + data[end:]
+            return data
+
+        meant = self.rows.copy()
+        meant[row] = meant[row]._replace(results=results)
+        return self._first_to_read_as(meant, map(filled, (False, True)))
+
+    def create(self, rows: Sequence[Cells] = ()) -> None:
+        self._replace(self.with_rows(rows).data if rows else self.data)
+
+    def change_to(self, data: bytes) -> None:
+        """On disk before this returns. If it fails, the file is as it was."""
+        if not data.startswith(self.data):
+            self._replace(data)
+            return
+        added = data[len(self.data) :]
+        with _advising_to_close(self.path), open(self.path, "ab", buffering=0) as file:
             size = file.tell()
             try:
                 if file.write(added) != len(added):
@@ -72,57 +166,132 @@ class RunsFile:
                 file.truncate(size)
                 raise
 
-    def fill(self, line: int, results: Cells) -> None:
-        """Put results into the empty cells of the row that starts on `line`."""
-        text = self._text()
-        spans = _cell_spans(text, _line_start(text, line), self.table.dialect.separator)
-        data = self.data
-        for position, name in sorted(((self.table.index(n), n) for n in results), reverse=True):
-            start, end = (len(self._bytes(text[:at])) for at in spans[position])
-            data = data[:start] + self._bytes(self._spelled(position, results[name])) + data[end:]
-        with replace_atomically(self.path, "wb") as file:
+    def append_unread(self, rows: Sequence[Cells]) -> None:
+        """Add to a file that has since changed and no longer reads, but still has this top."""
+        now = RunsFile.read(self.path, self.spec)
+        top = self.data[: self._offset(self._start_of(0) if self.rows else self._end)]
+        if not top or not now.data.startswith(top):
+            raise GmblError(f"{self.path} no longer has its columns.")
+        usual = self._lines(rows, without_marks=False)
+        usual_reads = self.with_rows(rows).data == self._inserted(self._end, usual)
+        now.change_to(now._inserted(now._end, self._lines(rows, without_marks=not usual_reads)))
+
+    def _first_to_read_as(self, meant: list[Row], attempts: Iterable[bytes]) -> "RunsFile":
+        for data in attempts:
+            changed = RunsFile(self.path, self.spec, data)
+            with suppress(GmblError):
+                same_shape = changed.table.names == self.table.names and len(changed.table) == len(
+                    meant
+                )
+                if same_shape and all(map(_same, changed.rows, meant)):
+                    return changed
+        raise GmblError(
+            f"Cannot add to {self.path}: the new cells would not read back as they are meant, or "
+            "would change how the others read. Save it as plain CSV, with only a header and runs."
+        )
+
+    def _replace(self, data: bytes) -> None:
+        with _advising_to_close(self.path), replace_atomically(self.path, "wb") as file:
             file.write(data)
 
-    def with_same_columns(self) -> "RunsFile":
-        """For a file whose rows no longer read: fit to `append` to, if its top is unchanged."""
-        with open(self.path, "rb") as file:
-            data = file.read()
-        text = self._text()
-        top = text[: _line_start(text, self.table.lines[0])] if len(self.table) else text
-        if not top or not data.startswith(self._bytes(top)):
-            raise GmblError(f"{self.path} no longer has its columns.")
-        return replace(self, data=data)
+    def _inserted(self, at: int, lines: str) -> bytes:
+        line_end = lines[len(lines.rstrip("\r\n")) :]
+        at_line_start = self._text[at - 1 : at] in ("\n", "\r")
+        added = self._bytes(lines if at_line_start else line_end + lines)
+        return self.data[: self._offset(at)] + added + self.data[self._offset(at) :]
 
-    def _new_lines(self, rows: Iterable[Cells]) -> bytes:
-        dialect = self.table.dialect
-        lines = [] if self.data.endswith((self._bytes("\n"), self._bytes("\r"))) else [""]
+    def _lines(self, rows: Sequence[Cells], without_marks: bool) -> str:
+        dialect, lines = self.table.dialect, []
+        empty = format_cell(None, dialect)
         for row in rows:
-            cells = {self.table.index(name): cell for name, cell in row.items()}
-            texts = [self._spelled(i, cells.get(i)) for i in range(len(self.table.names))]
-            lines.append(dialect.separator.join(texts + [""] * dialect.padding))
-        return self._bytes("".join(line + dialect.line_end for line in lines))
+            cells = self._spelled(row, without_marks)
+            texts = [cells.get(position, empty) for position in range(len(self.table.names))]
+            lines.append(dialect.separator.join(texts + [""] * dialect.padding) + dialect.line_end)
+        return "".join(lines)
 
-    def _spelled(self, position: int, cell: float | str | None) -> str:
-        dialect, unit = self.table.dialect, self.table.columns[position].spelling.unit
-        cell = level_value(cell) if isinstance(cell, str) else cell
-        text = format_cell(cell, dialect)
-        if unit and isinstance(cell, float):  # A bare number among 85% and 90% would not read.
-            text = text.strip('"') + ("" if unit == "%" else " ") + unit
-            return f'"{text}"' if dialect.separator in text else text
-        return text
+    def _spelled(self, cells: Cells, without_marks: bool) -> dict[int, str]:
+        """By position in the row."""
+        spelled, dialect = {}, self.table.dialect
+        for name, text in as_texts(self.spec, cells).items():
+            position = self.table.index(name)
+            if isinstance(cells[name], str):
+                # As a name, a level such as 1,5 gets an apostrophe, and so shows no decimal mark.
+                name_like = format_header([text], dialect._replace(padding=0, line_end=""))
+                spelled[position] = name_like if without_marks else format_cell(text, dialect)
+            else:
+                text = _without_mark(text) if without_marks else text
+                spelled[position] = _like_its_column(text, self.table.columns[position], dialect)
+        return spelled
 
+    def _start_of(self, row: int) -> int:
+        return [0, *(end.end() for end in _LINE_END.finditer(self._text))][
+            self.table.lines[row] - 1
+        ]
+
+    def _cell_spans(self, row: int) -> list[tuple[int, int]]:
+        """Where in the text each cell of this row is, less the spaces before it."""
+        separator, start = self.table.dialect.separator, self._start_of(row)
+        if separator == WHITE_SPACE:
+            cell = re.compile(rf"[^\S\r\n]*({_QUOTED}(?!\S)|\S+)([^\S\r\n]+(?=\S))?")
+        else:
+            mark = re.escape(separator)
+            cell = re.compile(rf" *((?:{_QUOTED})?[^{mark}\r\n]*)({mark})?")
+        spans = []
+        while found := cell.match(self._text, start):
+            spans.append(found.span(1))
+            if not found[2]:
+                break
+            start = found.end()
+        return spans
+
+    @cached_property
     def _codec(self) -> str:
         """The encoding without its byte order mark, which belongs only at the start."""
-        name = codecs.lookup(self.table.dialect.encoding).name.removesuffix("-sig")
+        name = codecs.lookup(self.spec.encoding or "utf-8").name.removesuffix("-sig")
         if name in ("utf-16", "utf-32"):
             return name + ("-le" if self.data.startswith(codecs.BOM_LE) else "-be")
         return name
 
+    @cached_property
     def _text(self) -> str:
-        return self.data.decode(self._codec())
+        return self.data.decode(self._codec)
+
+    @property
+    def _end(self) -> int:
+        return len(self._text.rstrip(_CTRL_Z))
+
+    def _offset(self, at: int) -> int:
+        """From a place in the text to one in the bytes."""
+        return len(self._bytes(self._text[:at]))
 
     def _bytes(self, text: str) -> bytes:
-        return _encode(text, self._codec(), self.path)
+        return _encode(text, self._codec, self.path)
+
+
+def _like_its_column(number: str, column: Column, dialect: Dialect) -> str:
+    """With the column's own decimal mark if it shows one, and with its unit."""
+    shown = column.spelling.numbers.needs
+    mark = dialect.decimal if len(shown) != 1 else "." if True in shown else ","
+    if (mark == ",") != (dialect.separator == ";") and reads_two_ways(number):
+        number += "0"  # Three decimals after an unexpected mark could be a thousands group.
+    text = number.replace(".", mark)
+    if unit := column.spelling.unit:  # A bare number among 85% and 90% would not read.
+        text += unit if unit == "%" else f" {unit}"
+    return f'"{text}"' if dialect.separator in text else text
+
+
+def _without_mark(number: str) -> str:
+    """2.625 as 2625e-3, which reads in one way only, and says nothing of the other cells."""
+    negative, digits, exponent = Decimal(number).as_tuple()
+    return f"{'-' * negative}{''.join(map(str, digits))}e{exponent}" if "." in number else number
+
+
+def _same(found: Row, meant: Row) -> bool:
+    def values(row: Row) -> list[Cell]:
+        cells = (*row.settings, row.block, *row.results)
+        return [label_value(cell) if isinstance(cell, str) else cell for cell in cells]
+
+    return found == meant or values(found) == values(meant)
 
 
 def _encode(text: str, encoding: str, path: str) -> bytes:
@@ -132,21 +301,15 @@ def _encode(text: str, encoding: str, path: str) -> bytes:
         raise GmblError(f"Cannot write {path} in {encoding}: {error}. Use UTF-8.") from None
 
 
-def _line_start(text: str, line: int) -> int:
-    return [0, *(end.end() for end in _LINE_END.finditer(text))][line - 1]
-
-
-def _cell_spans(text: str, start: int, separator: str) -> list[tuple[int, int]]:
-    """Where each cell of the row at `start` is, less the spaces before it."""
-    if separator == WHITE_SPACE:
-        cell = re.compile(rf"[^\S\r\n]*({_QUOTED}(?!\S)|\S+)([^\S\r\n]+(?=\S))?")
-    else:
-        mark = re.escape(separator)
-        cell = re.compile(rf" *((?:{_QUOTED})?[^{mark}\r\n]*)({mark})?")
-    spans = []
-    while found := cell.match(text, start):
-        spans.append(found.span(1))
-        if not found[2]:
-            break
-        start = found.end()
-    return spans
+@contextmanager
+def _advising_to_close(path: str) -> Iterator[None]:
+    """Windows denies access to a file that another program has open, as Excel does."""
+    try:
+        yield
+    except (PermissionError, GmblError) as error:
+        if not isinstance(error.__cause__ or error, PermissionError):
+            raise
+        raise GmblError(
+            f"Cannot write {path}: access is denied. If it is open in Excel or another program, "
+            "close it there."
+        ) from error

@@ -5,8 +5,12 @@ process however it ends. They hold no lasting state, and are removed after use.
 
 Each loop also keeps a hidden journal there. It tells other loops what not to propose, and holds a
 result from the moment it is known until it is in the runs file, so that a kill in between loses
-nothing. Its lines are JSON: [number, cells] for a run's settings and again for its results, and
-[number, null] once it is done.
+nothing. Each line is the JSON [number of the run, entry], and a run's entries are in turn:
+
+    {factor: setting}     it has started
+    {response: result}    it has ended. The command's supervisor writes this too, after the settings
+    a whole number        it is about to be written, and so many finished rows have its settings
+    null                  it is in the runs file
 """
 
 import glob
@@ -15,6 +19,7 @@ import json
 import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -54,9 +59,18 @@ def planning(runs: str) -> Iterator[None]:
         yield
 
 
+@dataclass
+class OpenRun:
+    """A run that a journal has not seen into the runs file."""
+
+    settings: Cells
+    results: Cells = field(default_factory=dict)  # empty while the command works
+    rows_before: int | None = None  # None if it was never about to be written
+
+
 class Journal:
     def __init__(self, file: Path) -> None:
-        self._file = file
+        self.file = file
         self._numbers = itertools.count()
 
     def start(self, settings: Cells) -> int:
@@ -68,13 +82,17 @@ class Journal:
         with suppress(OSError):  # The runs file may still take them.
             self._add(number, results)
 
+    def about_to_write(self, number: int, rows_before: int) -> None:
+        with suppress(OSError):
+            self._add(number, rows_before)
+
     def finish(self, number: int) -> None:
         """Call it under the same `writing` as the run is recorded, so that it counts once."""
         self._add(number, None)
 
-    def _add(self, number: int, cells: Cells | None) -> None:
-        with open(self._file, "ab", buffering=0) as file:
-            file.write(json.dumps([number, cells]).encode() + b"\n")
+    def _add(self, number: int, entry: Cells | int | None) -> None:
+        with open(self.file, "ab", buffering=0) as file:
+            file.write(json.dumps([number, entry]).encode() + b"\n")
 
 
 @contextmanager
@@ -85,11 +103,11 @@ def journal_for(runs: str) -> Iterator[Journal]:
             file.touch()
             yield Journal(file)
         finally:
-            if not any(results for _, results in _open_runs(file)):
+            if not any(run.results for run in _open_runs(file)):
                 file.unlink(missing_ok=True)
 
 
-def under_way(runs: str, rescue: Callable[[Cells, Cells], None]) -> list[Cells]:
+def under_way(runs: str, rescue: Callable[[OpenRun], None]) -> list[Cells]:
     """The settings that living loops have under way. Call it while `writing`.
 
     The journals of ended loops are removed, once `rescue` has had each result left in them.
@@ -99,23 +117,24 @@ def under_way(runs: str, rescue: Callable[[Cells, Cells], None]) -> list[Cells]:
     for file in map(Path, sorted(glob.glob(pattern))):
         try:
             with _holding(file.with_suffix(".lock"), timeout=0):
-                for settings, results in _open_runs(file):
-                    if results:
-                        rescue(settings, results)
+                for run in _open_runs(file):
+                    if run.results:
+                        rescue(run)
                 file.unlink(missing_ok=True)
         except Timeout:
-            running += [settings for settings, _ in _open_runs(file)]
+            running += [run.settings for run in _open_runs(file)]
     return running
 
 
-def _open_runs(file: Path) -> list[tuple[Cells, Cells]]:
-    """Settings and results, which are empty while the command works."""
-    runs: dict[int, tuple[Cells, Cells]] = {}
+def _open_runs(file: Path) -> list[OpenRun]:
+    runs: dict[int, OpenRun] = {}
     # A last line may be half written, and the file may go as its loop ends.
     with suppress(FileNotFoundError, json.JSONDecodeError):
-        for number, cells in map(json.loads, file.read_text().splitlines()):
-            if cells is None:
+        for number, entry in map(json.loads, file.read_text().splitlines()):
+            if entry is None:
                 runs.pop(number, None)
-            else:
-                runs[number] = (runs[number][0], cells) if number in runs else (cells, {})
+            elif isinstance(entry, int):
+                runs[number].rows_before = entry
+            elif entry != runs.setdefault(number, OpenRun(entry)).settings:
+                runs[number].results = entry
     return list(runs.values())

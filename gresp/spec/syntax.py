@@ -8,6 +8,7 @@ from typing import Self
 from gmbl.data.text import format_number, is_identifier, tidy
 from gmbl.errors import GmblError
 
+FAIL = "fail"  # in place of the responses of a run that gave none
 UNSIGNED_NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _NUMBER = re.compile(rf"[-+]?{UNSIGNED_NUMBER}")
 

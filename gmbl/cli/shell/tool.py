@@ -81,7 +81,9 @@ class Tool(click.Group):
 
     def _exit_code(self, args: Sequence[str] | None) -> int:
         try:
-            return super().main(args, self.name, standalone_mode=False) or 0
+            # On Windows click would expand wildcards in every word, also in those for a command.
+            code = super().main(args, self.name, standalone_mode=False, windows_expand_args=False)
+            return code or 0
         except click.Abort:
             return self._interrupt_code
         except click.UsageError as error:

@@ -158,6 +158,45 @@ def test_runs_overwritten_by_a_stale_copy_are_put_back(gresp):
     assert results() == list("12345")
 
 
+@pytest.mark.parametrize("result", ["fail", "7"])
+@pytest.mark.parametrize(("row", "edited"), [("0.9,", "s/^0.9,$/0.9,{}/"), ("", "$a 0.9,{}")])
+def test_a_stale_copy_with_an_equal_result_hides_no_loss(gresp, result, row, edited):
+    Path("r.csv").write_text(f"a,y\n0.1,1\n{row}".rstrip() + "\n")
+    save = f"sed '{edited.format(result)}' copy1 >r.csv"
+    cases = f"3) echo {result};; 4) {save}; echo 4;; *) echo $n;;"
+    command = script(f"{COUNT} cp r.csv copy$n; case $n in {cases} esac # {{a}}")
+    assert "latest 3 runs, now put back" in gresp(f"run {ONE} --budget 5 {command}").stderr
+    assert results() == ["1", result, "1", "2", result, "4"]
+
+
+def test_a_copy_from_before_the_loop_loses_no_earlier_run(gresp):
+    gresp(f"run {MANY} --budget 1 -- echo 8")
+    Path("old").write_bytes(Path("r.csv").read_bytes())
+    gresp("run r.csv --budget 2 -- echo 9")
+    edit_during_run(gresp, 2, "cp old r.csv")
+    assert results() == ["8", "9", "1", "2", "3"]
+
+
+def test_a_stale_copy_with_a_slip_loses_no_run_once_it_is_mended(gresp):
+    edit_during_run(gresp, 4, "cp copy2 r.csv; echo slip >>r.csv", exits=1)
+    Path("r.csv").write_text(Path("r.csv").read_text().replace("slip\n", ""))
+    gresp("run r.csv --budget 4 -- false")
+    assert results() == list("1423")
+
+
+def test_a_stale_copy_just_before_an_interrupt_loses_no_run(start):
+    save = "[ $n = 4 ] && { cp copy2 r.csv; touch saved; sleep 60; }"
+    process = start(f"run {MANY} --budget 9 {script(f'{COUNT} cp r.csv copy$n; {save}; echo $n')}")
+    wait_until(Path("saved").exists)
+    process.terminate()
+    assert (process.wait(60), results()) == (143, list("123"))
+
+
+def test_a_corrected_setting_of_the_latest_run_stands(gresp):
+    edit_during_run(gresp, 3, "sed '$s/^[^,]*/0.5/' copy3 >r.csv")
+    assert (results(), lines()[1][:4]) == (list("12345"), "0.5,")
+
+
 def test_corrections_and_deletions_of_older_runs_stand(gresp):
     edit_during_run(gresp, 4, "sed -e '/,1$/d' -e 's/,3$/,30/' copy4 >r.csv")
     assert results() == ["2", "30", "4", "5", "6"]
@@ -236,6 +275,39 @@ def test_a_result_that_a_kill_kept_from_the_file_is_added_on_resuming(gresp, sta
     os.rename("away", "old.csv" if restart else "r.csv")
     gresp("run r.csv --budget 2 -- echo 5")
     assert results() == ["5" if restart else "77", "5"]
+
+
+@pytest.mark.parametrize("earlier", ["", "0.5,77\n"])
+def test_a_command_that_ends_as_gresp_is_killed_is_recorded(gresp, start, earlier):
+    """gresp is frozen first, so that it cannot have seen the result. An equal run is no excuse."""
+    Path("r.csv").write_text(f"a,y\n{earlier}")
+    budget = f"--budget {1 + len(lines())}"
+    command = script("echo $$ >pid; until [ -e go ]; do sleep 0.01; done; echo 77")
+    process = start(f"run r.csv --factor a=0.5 --maximize y {budget} {command}")
+    wait_until(lambda: lines("pid", 0))
+    process.send_signal(signal.SIGSTOP)
+    supervisor = psutil.Process(int(lines("pid", 0)[0])).ppid()
+    Path("go").touch()
+    wait_until(lambda: gone(supervisor))
+    process.kill()
+    process.wait()
+    gresp(f"run r.csv {budget} -- false")
+    assert Path("r.csv").read_text() == f"a,y\n{earlier}0.5,77\n"
+
+
+def test_output_that_no_file_could_hold_still_gives_its_last_line(gresp):
+    """As with a full temporary folder, no file can grow, and the command takes no notice."""
+    progress = "trap '' XFSZ; ulimit -f 1; yes y=1 | head -n 100000; echo y=2; exit 0"
+    gresp(f"run {ONE} --budget 1 {script(progress)}")
+    assert results() == ["2"]
+
+
+def test_a_child_that_the_command_leaves_behind_holds_up_nothing_and_may_print(gresp):
+    child = "(until [ -e go ]; do sleep 0.01; done; echo 9 && touch printed) &"
+    gresp(f"run {ONE} --budget 1 {script(f'{child} echo 3')}")
+    Path("go").touch()
+    wait_until(Path("printed").exists)
+    assert results() == ["3"]
 
 
 def test_suggestions_appended_at_once_are_all_kept_and_all_differ(start):

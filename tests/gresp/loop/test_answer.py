@@ -1,6 +1,6 @@
 import pytest
 
-from gresp.loop.program import read_answer
+from gresp.loop.answer import read_answer
 
 
 @pytest.mark.parametrize(
