@@ -9,13 +9,13 @@ So where every setting breaks a rule, the one that breaks it least still wins.
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from gmbl.arrays import Floats
 from gmbl.errors import GmblError
 from gresp.candidates import Candidates, SearchSettings, fixed_factors
+from gresp.chunks import in_chunks
 from gresp.experiments import Experiments
 from gresp.objectives import Objective, Values
 from gresp.space import Space
@@ -24,6 +24,7 @@ from gresp.surfaces.fitted import Response, Surfaces
 
 FORBIDDEN = 1e4
 _INCUMBENTS = 5
+_SHORTLIST = 2000  # of more runs, only the best measured ones are predicted
 _CHANCE_TO_TRY, _CHANCE_TO_RECOMMEND = 0.75, 0.9
 _CLOSEST = 0.04  # to a pending run, on the unit cube
 
@@ -50,11 +51,14 @@ class Options:
 
 @dataclass(frozen=True)
 class Posterior:
-    """`finished` are the candidates nearest to the finished runs. `pending` are under way."""
+    """`finished` are the candidates nearest to the finished runs, and `incumbents` the few of them
+    with the best predicted scores, best first. `pending` are under way.
+    """
 
     surfaces: Surfaces
     objective: Objective
     finished: Floats
+    incumbents: Floats
     pending: Floats
 
     @property
@@ -65,11 +69,6 @@ class Posterior:
     def responses(self) -> dict[str, Response]:
         """Those that the objective depends on."""
         return {name: self.surfaces.responses[name] for name in self.objective.names}
-
-    @cached_property
-    def incumbents(self) -> Floats:
-        """The few finished runs with the best predicted scores, best first."""
-        return self.finished[np.argsort(-self.score(self.finished), kind="stable")[:_INCUMBENTS]]
 
     def means(self, settings: Floats) -> Values:
         points = self.surfaces.points(settings)
@@ -103,10 +102,14 @@ class Posterior:
 
     def proposal_penalty(self, settings: Floats) -> Floats:
         """For a run that may well fail, or that is all but pending already."""
+
+        def crowding(chunk: Floats) -> Floats:
+            distances = self.space.distances(chunk, self.pending)
+            return np.maximum(1 - distances / _CLOSEST, 0).sum(axis=1)
+
         penalty = self.risk(settings, _CHANCE_TO_TRY)
         if len(self.pending):
-            distances = self.space.distances(settings, self.pending)
-            penalty = penalty + np.maximum(1 - distances / _CLOSEST, 0).sum(axis=1)
+            penalty = penalty + in_chunks(crowding, settings, len(self.pending))
         return FORBIDDEN * penalty
 
     def awaiting(self, tried: Floats, pending: Floats) -> "Posterior":
@@ -128,7 +131,15 @@ def fit_posterior(
 ) -> tuple[Posterior, Candidates]:
     """Fit these responses, which include the objective's, and say what may be proposed."""
     surfaces = Surfaces(space, experiments, responses, options.surface, options.gmstring)
-    finished = experiments.settings[experiments.having(objective.names[:1])]
+    rows = experiments.having(objective.names[:1])
+    finished = experiments.settings[rows]
     template = fixed_factors(space, finished, measured_only=True)
     candidates = Candidates(space, template, options.search, options.generator(experiments))
-    return Posterior(surfaces, objective, candidates.nearest(finished), finished[:0]), candidates
+    nearest = shortlist = candidates.nearest(finished)
+    if len(finished) > _SHORTLIST:
+        shortlist = candidates.nearest(
+            finished[np.argsort(-objective.of_runs()[rows])[:_SHORTLIST]]
+        )
+    posterior = Posterior(surfaces, objective, nearest, incumbents=shortlist, pending=nearest[:0])
+    best_first = np.argsort(-posterior.score(shortlist), kind="stable")
+    return replace(posterior, incumbents=shortlist[best_first[:_INCUMBENTS]]), candidates

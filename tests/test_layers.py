@@ -6,10 +6,10 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 LAYERS = [
     *(f"gmbl.{name}" for name in ("data", "model", "engine", "search", "plot", "api", "cli")),
-    *(f"gresp.{name}" for name in ("kernelml", "space", "experiments", "objectives", "surfaces")),
-    *(f"gresp.{name}" for name in ("candidates", "posterior", "acquisition", "optimum", "spec")),
-    *(f"gresp.{name}" for name in ("runs", "study", "analysis", "designs", "charts", "boxes")),
-    *(f"gresp.{name}" for name in ("loop", "cli")),
+    *(f"gresp.{name}" for name in ("kernelml", "chunks", "space", "experiments", "objectives")),
+    *(f"gresp.{name}" for name in ("surfaces", "candidates", "posterior", "acquisition")),
+    *(f"gresp.{name}" for name in ("optimum", "spec", "runs", "study", "analysis", "designs")),
+    *(f"gresp.{name}" for name in ("charts", "boxes", "loop", "cli")),
 ]
 
 

@@ -21,6 +21,7 @@ import numpy as np
 from gmbl.arrays import Floats
 from gresp.acquisition.strategy import Strategy
 from gresp.candidates import Candidates, Score
+from gresp.chunks import in_chunks
 from gresp.posterior import FORBIDDEN, Posterior
 
 _ALTERNATIVES = 48
@@ -28,7 +29,7 @@ _ALTERNATIVES_RADIUS = 0.1
 _PAIRS_FOR_ONE, _PAIRS_FOR_SEVERAL = 7, 14  # of fantasies, by the number of responses
 _TIE_BREAK = 1e-14  # Where nothing is to be gained, the least known setting wins.
 _NO_NOISE = 0.005
-_CHUNK = 128
+_NUMBERS_PER_POINT = 4000  # about: alternatives x fantasies x responses
 
 
 class KnowledgeGradient(Strategy):
@@ -39,9 +40,8 @@ class KnowledgeGradient(Strategy):
         not_again = set(map(tuple, posterior.finished.tolist())) if exact else set()
 
         def score(settings: Floats) -> Floats:
-            points = posterior.surfaces.points(settings)
-            gains = [log_gain(points[at : at + _CHUNK]) for at in range(0, len(points), _CHUNK)]
-            expected = np.concatenate(gains) + posterior.log_success(settings)
+            gains = in_chunks(log_gain, posterior.surfaces.points(settings), _NUMBERS_PER_POINT)
+            expected = gains + posterior.log_success(settings)
             repeats = np.array([tuple(row) in not_again for row in settings.tolist()])
             return expected - posterior.proposal_penalty(settings) - FORBIDDEN * repeats
 

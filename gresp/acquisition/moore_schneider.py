@@ -17,6 +17,7 @@ import numpy as np
 from gmbl.arrays import Floats
 from gresp.acquisition.strategy import Strategy
 from gresp.candidates import Candidates, Score, trust_distances, trust_region
+from gresp.chunks import in_chunks
 from gresp.posterior import FORBIDDEN, Posterior
 
 _TWO_SIDED, _ONE_SIDED = 1.96, 1.645  # standard errors, at 95%
@@ -46,8 +47,11 @@ class CoMax(Strategy):
     cautious = True
 
     def next_run(self, posterior: Posterior, candidates: Candidates) -> Floats:
+        def to_nearest_run(settings: Floats) -> Floats:
+            return trust_distances(posterior.space, settings, posterior.finished).min(axis=1)
+
         def score(settings: Floats) -> Floats:
-            nearest = trust_distances(posterior.space, settings, posterior.finished).min(axis=1)
+            nearest = in_chunks(to_nearest_run, settings, len(posterior.finished))
             unsafe = self._danger(posterior, settings) + np.maximum(nearest - 1, 0)
             return _optimistic(posterior, settings) - _barrier(unsafe)
 

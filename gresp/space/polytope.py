@@ -13,6 +13,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gmbl.arrays import Bools, Floats
+from gresp.chunks import in_chunks
 from gresp.space.factor import Factor, LinearConstraint
 
 TOLERANCE = 1e-12
@@ -36,6 +37,8 @@ class Polytope:
         rounding = 8 * np.finfo(float).eps * (np.abs(signed) @ np.abs(self.low)) / lengths
         self.tolerance = TOLERANCE + rounding
         self.involved = self.matrix.any(axis=0)
+        # More than the factors can be met at once only if some say the same.
+        self._most_active = min(len(constraints), 2 * len(factors) + int(self.equal.sum()))
 
     def excess(self, settings: Floats) -> Floats:
         """(runs, constraints): by how much each is broken; negative where there is slack."""
@@ -47,6 +50,9 @@ class Polytope:
 
     def repair(self, settings: Floats) -> Floats:
         """Nearby legal settings. A row can stay illegal, so check with `holds`."""
+        return in_chunks(self._repair, settings, len(self.limits) + self._most_active**2)
+
+    def _repair(self, settings: Floats) -> Floats:
         fixed = np.broadcast_to(~self.involved, settings.shape).copy()
         settings = self._project(settings, fixed)
         discrete = [i for i, f in enumerate(self.factors) if f.discrete and self.involved[i]]
@@ -129,7 +135,7 @@ class Polytope:
         settings, movable = settings.copy(), ~fixed
         active = np.tile(self.equal, (len(settings), 1))
         rows = np.arange(len(settings))
-        for _ in range(sum(self.matrix.shape) + 2):
+        for _ in range(self._most_active + len(self.factors) + 2):
             broken = self.excess(settings[rows]) > self.tolerance / 2
             curable = (broken & (movable[rows] @ (self.matrix != 0).T)).any(axis=1)
             rows = rows[curable]
@@ -137,11 +143,18 @@ class Polytope:
                 break
             # Meeting the active constraints may mend others, so those wait their turn.
             broken = broken[curable]
-            active[rows] |= broken & ~(broken & active[rows]).any(axis=1, keepdims=True)
+            new = broken & ~(broken & active[rows]).any(axis=1, keepdims=True)
             unit = self._unit(settings[rows])
-            gaps = (unit @ self.matrix.T - self.limits) * active[rows]
-            normals = self.matrix * active[rows, :, None] * movable[rows, None, :]
-            gram = normals @ normals.transpose(0, 2, 1) + 1e-14 * np.eye(len(self.limits))
+            gaps = unit @ self.matrix.T - self.limits
+            # Too many to meet at once go by turns too, the worst first.
+            crowded = (new | active[rows]).sum(axis=1, keepdims=True) > len(self.factors)
+            worst = np.where(new, gaps, -np.inf).argmax(axis=1)[:, None] == np.arange(new.shape[1])
+            active[rows] |= new & (worst | ~crowded)
+            used = np.sort(np.argsort(~active[rows], kind="stable")[:, : self._most_active])
+            counts = np.take_along_axis(active[rows], used, axis=1)
+            gaps = np.take_along_axis(gaps, used, axis=1) * counts
+            normals = self.matrix[used] * counts[:, :, None] * movable[rows, None, :]
+            gram = normals @ normals.transpose(0, 2, 1) + 1e-14 * np.eye(self._most_active)
             unit -= (np.linalg.solve(gram, gaps[:, :, None]) * normals).sum(axis=1)
             moved = self.low + np.clip(unit, 0, 1) * self.span
             settings[rows] = np.where(movable[rows], moved, settings[rows])

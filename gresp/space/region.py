@@ -11,6 +11,7 @@ from gmbl.errors import GmblError
 from gresp.space.factor import Factor, LinearConstraint
 from gresp.space.polytope import Polytope
 
+MOST_CONSTRAINTS = 1000
 _TIDY_DIGITS = 4
 _SOLVED_SAMPLES = 24
 
@@ -19,6 +20,11 @@ class Space:
     """Factors and constraints. Raises `GmblError` if no setting keeps to them all."""
 
     def __init__(self, factors: Sequence[Factor], constraints: Sequence[LinearConstraint] = ()):
+        if len(constraints) > MOST_CONSTRAINTS:
+            raise GmblError(
+                f"The study has {len(constraints):,} constraints on its factors, and the limit is "
+                f"{MOST_CONSTRAINTS:,}. Leave out those that the others imply."
+            )
         self.factors = tuple(factors)
         self.constraints = tuple(constraints)
         self.names = tuple(factor.name for factor in factors)

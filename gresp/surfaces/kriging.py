@@ -16,6 +16,7 @@ from copy import copy
 import numpy as np
 
 from gmbl.arrays import Floats
+from gresp.chunks import in_chunks
 from gresp.space import Factor
 from gresp.surfaces.prior import Embedded, Embedding, Kernel, Likelihood, Parameters, whitening
 from gresp.surfaces.surface import Surface
@@ -66,14 +67,21 @@ class Kriging(Surface):
         self._degrees_of_freedom = self.parameters.noise * float(precisions.sum())
 
     def mean(self, points: Floats) -> Floats:
-        embedded = self._embed(points)
-        return self._mean(embedded, self._prior(embedded, self._runs))
+        def mean(chunk: Floats) -> Floats:
+            embedded = self._embed(chunk)
+            return self._mean(embedded, self._prior(embedded, self._runs))
+
+        return in_chunks(mean, points, len(self._alpha))
 
     def predict(self, points: Floats) -> tuple[Floats, Floats]:
-        embedded = self._embed(points)
-        cross = self._prior(embedded, self._runs)
-        variance = self._prior.diagonal(embedded) - ((cross @ self._whiten.T) ** 2).sum(axis=1)
-        return self._mean(embedded, cross), self.scale * np.sqrt(np.maximum(variance, 1e-14))
+        def mean_and_variance(chunk: Floats) -> Floats:
+            embedded = self._embed(chunk)
+            cross = self._prior(embedded, self._runs)
+            variance = self._prior.diagonal(embedded) - ((cross @ self._whiten.T) ** 2).sum(axis=1)
+            return np.column_stack([self._mean(embedded, cross), variance])
+
+        mean, variance = in_chunks(mean_and_variance, points, len(self._alpha)).T
+        return mean, self.scale * np.sqrt(np.maximum(variance, 1e-14))
 
     def covariance(self, first: Floats, second: Floats) -> Floats:
         ours, theirs = self._embed(first), self._embed(second)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.optimize import linprog
 
 from gmbl.errors import GmblError
 from gresp.candidates import SearchSettings
@@ -176,3 +177,16 @@ def test_helis_quadratic_is_not_followed_into_the_corner(runs, reference_data):
         # Every run but the centre lies 0.5 from it, and the corner 1.
         assert np.linalg.norm(space.to_unit(best.settings[None]) - 0.5) < 0.65
         assert 385 < best.predicted["y"].value < 410
+
+
+def test_among_hundreds_of_constraints_the_optimum_is_the_linear_programs(runs):
+    rng, names = np.random.default_rng(0), "abcd"
+    normals, slopes, x = rng.normal(size=(300, 4)), rng.normal(size=4), rng.random((40, 4))
+    limits = normals.sum(axis=1) / 2 + 0.3 * np.linalg.norm(normals, axis=1)
+    rules = [
+        LinearConstraint(dict(zip(names, normal, strict=True)), "<=", limit)
+        for normal, limit in zip(normals, limits, strict=True)
+    ]
+    best = optimize(Space([Factor(n, 0, 1) for n in names], rules), HIGH, runs(x, y=x @ slopes))
+    assert (normals @ best.settings <= limits + 1e-9).all()
+    assert best.settings @ slopes == pytest.approx(-linprog(-slopes, normals, limits).fun, abs=1e-3)

@@ -88,3 +88,18 @@ def test_fill_spreads_over_decades_and_levels_and_repeats_only_when_it_must():
     assert np.bincount(gas.astype(int)).min() >= 3
     grid = fill(Space([Factor("a", 0, 2, 1), Factor("b", 0, 1, 1)]), 12, rng)
     assert np.unique(grid, axis=0, return_counts=True)[1].tolist() == [2] * 6
+
+
+def test_a_large_fill_is_even_and_repeats_only_when_it_must():
+    rng = np.random.default_rng(0)
+    x = fill(Space([Factor(name, 0, 1) for name in "ab"]), 2500, rng)
+    cells = np.histogram2d(*x.T, bins=10, range=[(0, 1)] * 2)[0]
+    inner = cells[1:-1, 1:-1]  # The edges are meant to get more.
+    assert inner.std() < 0.7 * inner.mean() ** 0.5  # that of random points
+    grid = fill(Space([Factor(name, 0, 59, 1) for name in "ab"]), 2500, rng)
+    assert len(np.unique(grid, axis=0)) == 2500
+
+
+def test_too_many_constraints_are_refused():
+    with pytest.raises(GmblError, match="limit is 1,000"):
+        Space([Factor("a", 0, 1)], [total("a", "<=", 1)] * 1001)
