@@ -7,7 +7,7 @@ from statistics import NormalDist
 
 from gmbl.arrays import Bools, Floats
 from gmbl.data.coding import blank_schema, code_table
-from gmbl.data.roles import Roles, reason_to_ignore, refuse_totals
+from gmbl.data.roles import Roles, reason_to_ignore
 from gmbl.data.schema import Input, Output
 from gmbl.data.summary import reading_notices
 from gmbl.data.table import Table
@@ -58,7 +58,6 @@ def read_points(table: Table, target: str | None, ignore: Sequence[str]) -> Poin
             f"{table.source} has {count(len(coded.x), 'complete row')}. Regions need at least "
             f"{FEWEST_ROWS}; --ignore leaves out a column with empty cells."
         )
-    refuse_totals(table)
     label, y = _target(coded.schema.outputs[0], coded.y, level) if roles.outputs else (None, None)
     names = listed([column.name for column in coded.schema.inputs], MOST_COLUMNS)
     summary = f"{table.source}: {count(len(coded.x), 'row')}; columns {names}"

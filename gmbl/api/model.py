@@ -113,18 +113,21 @@ class Model:
         data: Dataset | FilePath,
         *,
         encoding: str = "utf-8",
+        sheet: str | int | None = None,
         group: str | None = None,
     ) -> Model:
         """Open a model file, with `data` as its memory. The file's roles, kinds and ranges apply.
 
-        `encoding` and `group` are for a datafile; the group is by default that of the search.
+        `encoding`, `sheet` and `group` are for a datafile; the group is by default the search's.
         """
         from gmbl.model.file import ModelFile
 
         saved = ModelFile.read(path)
         if isinstance(data, str | os.PathLike):
             group = group or saved.group
-            dataset = Dataset.load(data, schema=saved.schema, encoding=encoding, group=group)
+            dataset = Dataset.load(
+                data, schema=saved.schema, encoding=encoding, sheet=sheet, group=group
+            )
         else:
             dataset = _checked(data).conform(saved.schema)
             dataset.group = dataset.group or saved.group
@@ -246,12 +249,12 @@ class Model:
 
         return leave_one_out(self, last, rows)
 
-    def test(self, data: Dataset | FilePath) -> Evaluation:
+    def test(self, data: Dataset | FilePath, sheet: str | int | None = None) -> Evaluation:
         """The error on other rows: a data set or a datafile with the same columns."""
         from gmbl.api.evaluating import try_on
 
         other = data if isinstance(data, str | os.PathLike) else _checked(data)
-        return try_on(self, self.dataset.like(other, used_inputs(self.recipe)))
+        return try_on(self, self.dataset.like(other, used_inputs(self.recipe), sheet))
 
     def explain(self) -> list[str]:
         """The model in plain words, a line at a time."""

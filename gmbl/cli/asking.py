@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from gmbl.cli.loading import Options, load_model
+from gmbl.cli.loading import Options, load_model, sheets
 from gmbl.cli.shell import output
 from gmbl.report import reporter
 
@@ -30,6 +30,12 @@ def load_with_queries(options: Options) -> tuple[Model, Iterator[Batch]]:
     return model, _watched(options, model)
 
 
+def exit_if_lines_were_bad() -> None:
+    """Call it last. Each bad line of a pipe has had its message and its empty answer."""
+    if click.get_current_context().meta.get("has_bad_lines"):
+        raise click.exceptions.Exit(1)
+
+
 def free_name(name: str, taken: Sequence[str]) -> str:
     """A name for a column of ours that none of the user's columns has."""
     while name in (other.casefold() for other in taken):
@@ -47,8 +53,10 @@ def _read(options: Options, dataset: Dataset, used: Sequence[bool]) -> Iterator[
 
     if options["query"]:
         return from_texts(options["query"], dataset.schema, used)
-    decimal = dataset.table.dialect.decimal if dataset.table else "."
-    return from_file(options["queries"], dataset.schema, used, options["encoding"], decimal)
+    table = dataset.table
+    decimal, usual = (".", None) if table is None else (table.dialect.decimal, table.sheet)
+    path, sheet = options["queries"], sheets(options)[1]
+    return from_file(path, dataset.schema, used, options["encoding"], decimal, sheet, usual)
 
 
 def _watched(options: Options, model: Model) -> Iterator[Batch]:
@@ -58,6 +66,9 @@ def _watched(options: Options, model: Model) -> Iterator[Batch]:
     with nullcontext() if unwatched else reporter().task("queries answered", 0) as advance:
         for batch in _read(options, model.dataset, used_inputs(model.recipe)):
             output.notices(batch.notices)
+            if batch.fault:
+                output.error(batch.fault)
+                click.get_current_context().meta["has_bad_lines"] = True
             yield batch
             if advance:
                 advance(len(batch))

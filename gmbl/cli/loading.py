@@ -22,21 +22,23 @@ _OVERRIDES = ("neighbors", "width", "scales")
 
 def load_dataset(options: Options) -> Dataset:
     reading = {name: options[name] for name in (*_ROLES, "encoding", "group") if name in options}
-    dataset = gmbl.Dataset.load(options["data"], **reading)
+    dataset = gmbl.Dataset.load(options["data"], sheet=sheets(options)[0], **reading)
     dataset.require_rows()
-    return _announced(dataset)
+    return announced(dataset)
 
 
 def load_saved(options: Options) -> Model:
     """The model of `--model`. Options that give roles may repeat its own, but not differ."""
     path, group = options["model"], options.get("group")
-    model = gmbl.Model.load(path, options["data"], encoding=options["encoding"], group=group)
+    model = gmbl.Model.load(
+        path, options["data"], encoding=options["encoding"], sheet=sheets(options)[0], group=group
+    )
     if option := next(_contradictions(model.dataset, options), None):
         raise GmblError(
             f"{option} does not agree with {path}, which fixes the role of each column. "
             "Drop the option, or search again without the model file."
         )
-    _announced(model.dataset)
+    announced(model.dataset)
     return model
 
 
@@ -64,11 +66,25 @@ def load_model(options: Options, check: Callable[[Dataset], object] | None = Non
     return model
 
 
+def sheets(options: Options) -> tuple[str | None, str | None]:
+    """The sheet of DATA, and that of the test file or the queries.
+
+    --sheet is DATA's, unless only the other file is a workbook.
+    """
+    from gmbl.data.read import format_of
+
+    other = options.get("testfile") or options.get("queries")
+    named = options.get("test_sheet") or options.get("queries_sheet")
+    if other and named is None and format_of(other) == "workbook" != format_of(options["data"]):
+        return None, options["sheet"]
+    return options["sheet"], named
+
+
 def overrides(options: Options) -> Options:
     return {name: options[name] for name in _OVERRIDES if options[name] is not None}
 
 
-def _announced(dataset: Dataset) -> Dataset:
+def announced(dataset: Dataset) -> Dataset:
     info(dataset.summary())
     notices(dataset.notices)
     return dataset

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from gmbl.cli.asking import free_name, load_with_queries
+from gmbl.cli.asking import exit_if_lines_were_bad, free_name, load_with_queries
 from gmbl.cli.options import data_options, model_options, query_options
 from gmbl.cli.shell.command import command
 from gmbl.cli.shell.output import RowPrinter, notices
@@ -41,9 +41,11 @@ def neighbors(count: int, **options: Any) -> None:
             "distance": near.distances[found],
             "mass": near.masses[found],
         }
-        printer.print_columns(
-            [*(free_name(name, names) for name in ours), *names],
-            [*(column.tolist() for column in ours.values()), *cells],
-        )
-        asked += len(batch)
+        columns = [*(column.tolist() for column in ours.values()), *cells]
+        if batch.blanks:
+            columns = [[None] * batch.blanks for _ in columns]
+            columns[0] = list(range(asked + 1, asked + 1 + batch.blanks))
+        printer.print_columns([*(free_name(name, names) for name in ours), *names], columns)
+        asked += len(batch) + batch.blanks
     notices(query_notices(troubles))
+    exit_if_lines_were_bad()

@@ -8,6 +8,7 @@ from gmbl.cli.shell.parameters import (
     OutputFile,
     encoding_option,
     seed_option,
+    sheet_option,
     threads_option,
     together,
 )
@@ -22,6 +23,17 @@ def _scales(
         return [None if word.strip() == "-" else float(word) for word in text.split(",")]
     except ValueError:
         raise click.BadParameter(f"{text!r} is not a list like 1,0.25,-,0.") from None
+
+
+def _as_csv(ctx: click.Context, param: click.Parameter, path: str | None) -> str | None:
+    if path is not None and not ctx.resilient_parsing:
+        from gmbl.data.read import format_of
+
+        if format_of(path):
+            raise click.BadParameter(
+                "the rows are written as CSV. End the name in .csv or .csv.gz."
+            )
+    return path
 
 
 reading_options = together(
@@ -49,6 +61,7 @@ reading_options = together(
         help="Read one numeric output as labels, or several as a 0/1 column for each class.",
     ),
     encoding_option,
+    sheet_option,
 )
 
 data_options = together(click.argument("data", type=InputFile()), reading_options)
@@ -108,10 +121,16 @@ query_options = together(
         type=InputFile(),
         help="A file of queries. With -, each line of standard input is answered as it arrives.",
     ),
+    click.option(
+        "--queries-sheet",
+        metavar="NAME",
+        help="The sheet of a workbook of queries, where it differs from --sheet.",
+    ),
 )
 
 residuals_option = click.option(
     "--residuals",
     type=OutputFile(allow_dash=True),
+    callback=_as_csv,
     help="Write each scored row, with its prediction, as CSV. With -, print these rows only.",
 )

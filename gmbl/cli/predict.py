@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from gmbl.cli.asking import free_name, load_with_queries
+from gmbl.cli.asking import exit_if_lines_were_bad, free_name, load_with_queries
 from gmbl.cli.options import data_options, model_options, query_options
 from gmbl.cli.shell.command import command
 from gmbl.cli.shell.output import RowPrinter, notices
@@ -56,18 +56,25 @@ def predict(
     interval = interval or level is not None
     if gradient and any(part.kind == "date" for part in model.dataset.schema.inputs):
         notices(["a slope along a date is per second; multiply by 86400 for a day"])
-    printer, troubles = RowPrinter(), Counter[str]()
+    printer, troubles, blanks = RowPrinter(), Counter[str](), 0
     for batch in batches:
         prediction = model.predict_encoded(batch.x, interval, level or 0.95, gradient)
         troubles += prediction.troubles
+        blanks += batch.blanks
         answers = prediction.columns(bare=bare and not (interval or gradient))
         if status:
             answers[free_name("status", batch.names)] = prediction.status
         columns = [column.tolist() for column in answers.values()]
+        echoed = batch.columns
+        if batch.blanks:
+            echoed = [[None] * batch.blanks for _ in echoed]
+            columns = [[None] * batch.blanks for _ in columns]
+            columns[-1] = ["missing" if status else None] * batch.blanks
         if bare:
             printer.print_bare(columns)
         else:
-            printer.print_columns([*batch.names, *answers], [*batch.columns, *columns])
+            printer.print_columns([*batch.names, *answers], [*echoed, *columns])
     notices(query_notices(troubles))
-    if strict and troubles:
+    exit_if_lines_were_bad()
+    if strict and (troubles or blanks):
         raise click.exceptions.Exit(NOT_ALL_OK)

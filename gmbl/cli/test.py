@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gmbl.cli.loading import load_model
+from gmbl.cli.loading import load_model, sheets
 from gmbl.cli.options import data_options, model_options, residuals_option
 from gmbl.cli.scoring import report_evaluation, show_evaluation
 from gmbl.cli.shell.command import command
@@ -16,13 +16,16 @@ if TYPE_CHECKING:
 
 
 @command
+@click.option(
+    "--test-sheet", metavar="NAME", help="The sheet of TESTFILE, where it differs from --sheet."
+)
 @residuals_option
 @json_option
 @model_options
 @data_options
 @click.argument("testfile", type=InputFile())
 @scheduler_option
-def test(testfile: str, residuals: str | None, as_json: bool, **options: Any) -> None:
+def test(residuals: str | None, as_json: bool, **options: Any) -> None:
     """Measure a model's error on the rows of another file.
 
     The rows of TESTFILE are predicted from those of DATA. For classes, a confusion table follows.
@@ -33,9 +36,12 @@ def test(testfile: str, residuals: str | None, as_json: bool, **options: Any) ->
 
     from gmbl.model.recipe import used_inputs
 
+    testfile, sheet = options["testfile"], sheets(options)[1]
     early: list[Dataset] = []  # read before a search, and kept, as a pipe can be read only once
-    model = load_model(options, lambda dataset: early.append(dataset.like(testfile)))
-    rows = early[0] if early else model.dataset.like(testfile, used_inputs(model.recipe))
+    model = load_model(options, lambda dataset: early.append(dataset.like(testfile, sheet=sheet)))
+    rows = (
+        early[0] if early else model.dataset.like(testfile, used_inputs(model.recipe), sheet=sheet)
+    )
     info(rows.summary())
     notices(rows.notices)
     evaluation = model.test(rows)

@@ -8,6 +8,7 @@ UTC, so that results do not depend on where they are computed.
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -38,8 +39,43 @@ UNIT_WORD = (
 )
 _CURRENCY = "[$€£¥₹]"
 _WITH_UNIT = (
-    rf"(?P<sign>[-+]?)(?P<before>{_CURRENCY}) ?(?P<amount>.+)"
-    rf"|(?P<number>.*\d)(?P<after>\s?(?:[%‰]|°[CF]?|{_CURRENCY})|\s(?:{UNIT_WORD})(?:/\w+)?)"
+    rf"(?P<sign>[-+\u2212]?)(?P<before>{_CURRENCY}) *(?P<amount>.+)"
+    rf"|(?P<number>.*[\d)-])(?P<after>\s*(?:[%‰]|°[CF]?|{_CURRENCY})|\s(?:{UNIT_WORD})(?:/\w+)?)"
+)
+# What stands among measurements for one that is no plain number: <0.1, n.d., (4.5), 12*, 3±0.2.
+_QUALIFIED = (
+    r"(?i)[<>≤≥~≈]=? ?(?:[-+.,]?\d.*|[a-z]{2,3})|n\.?d\.?|b?lo[dq]|bdl|trace"
+    r"|\([\d.,]+\)|[-+]?[\d.,]+ ?(?:\*+|(?:±|\+/-).*)"
+)
+
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_PLAIN_EPOCH = datetime(1970, 1, 1)
+_MONTHS = "january february march april may june july august september october november december"
+
+# Compiled on first use, by `re`: most files have no dates.
+_CLOCK = (
+    r"(\d{1,2}):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))? ?([ap]m)?"
+    r" ?(?:z|utc|gmt|([+-])(\d\d):?(\d\d)?)?"
+)
+_WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? "
+_TIME = r"(?:(?:t|_|,? +| at )(?P<time>\d.*))?"
+_DAYS = (
+    r"(?P<y>\d{4})(?P<s>[-/.])(?P<m>\d\d?)(?P=s)(?P<d>\d\d?)",
+    r"(?P<d>\d\d?)\. ?(?P<m>\d\d?)\. ?(?P<y>\d{4})",
+    r"(?P<d>\d\d)\.(?P<m>\d\d)\.(?P<y>\d\d)",
+    r"(?P<d>\d\d?)(?P<either>[-/])(?P<m>\d\d?)(?P=either)(?P<y>\d{4}|(?<=/)\d\d)",
+    r"(?P<d>\d\d?)(?:\.|st|nd|rd|th)?[-/ ]?(?P<m>[a-z]{3,9})[.,]?[-/ ]?(?P<y>\d{4}|(?<=\W)\d\d)",
+    r"(?P<m>[a-z]{3,9})\.? (?P<d>\d\d?)(?:st|nd|rd|th)?,? (?P<y>\d{4})",
+    r"(?P<y>(?:19|20)\d\d)-(?P<m>\d\d)(?P<d>)",
+    r"(?P<m>[a-z]{3,9})\.?[- ](?P<y>(?:19|20)\d\d)(?P<d>)",
+)
+_ISO = r"\d{8}T\d{4}|\d{4}-?W\d\d"  # The compact form, and weeks.
+_MONTH = "|".join(f"{month[:3]}(?:{month[3:]})?" for month in _MONTHS.split())
+_DATELIKE = (
+    rf"(?i)\b(?:{_MONTH})\W{{0,2}}\d|\d\W{{0,2}}(?:{_MONTH})\b|\d:[0-5]\d"
+    r"|^(?:19|20)\d\d(?:\D[01]?\d(?!\d)|\W?[qh][1-4])"
+    r"|^(?:\d\d?\W+\w*|[qh][1-4]|k?w\d\d?)\W*(?:19|20)\d\d\b"
 )
 
 
@@ -81,48 +117,41 @@ def reads_two_ways(word: str) -> bool:
 
 
 def split_unit(word: str) -> tuple[str, str]:
-    """The number and the unit of "$5", "5%" or "5 kg"; any other word, and no unit."""
-    could_be = len(word) < 50 and any(map(str.isdigit, word))
-    match = re.fullmatch(_WITH_UNIT, word) if could_be else None
-    if not match:
+    """The number and the unit of "$5", "5%" or "5 kg"; any other word, and no unit.
+
+    Accountants write ($5) or $(5) for -5, and $- for 0.
+    """
+    if len(word) >= 50 or not ("-" in word or any(map(str.isdigit, word))):
         return word, ""
+    inner = _unbracketed(word)
+    if not (match := re.fullmatch(_WITH_UNIT, inner)):
+        return word, ""
+    unit = (match["before"] or match["after"]).strip()
     number = match["number"] or match["sign"] + match["amount"]
-    return (
-        (number, (match["before"] or match["after"]).strip()) if is_number(number) else (word, "")
-    )
+    if re.fullmatch(f"%|{_CURRENCY}", unit):
+        is_negative = inner != word or _unbracketed(number) != number
+        number = "0" if number == "-" and unit != "%" else "-" * is_negative + _unbracketed(number)
+    elif inner != word:
+        return word, ""
+    return (number, unit) if is_number(number) else (word, "")
 
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_PLAIN_EPOCH = datetime(1970, 1, 1)
-_MONTHS = "january february march april may june july august september october november december"
-
-# Compiled on first use, by `re`: most files have no dates.
-_CLOCK = (
-    r"(\d{1,2}):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))? ?([ap]m)? ?(?:z|utc|([+-])(\d\d):?(\d\d)?)?"
-)
-_TIME = r"(?:(?:t|,? +)(?P<time>\d.*))?"
-_DAYS = (
-    r"(?P<y>\d{4})(?P<s>[-/.])(?P<m>\d\d?)(?P=s)(?P<d>\d\d?)",
-    r"(?P<d>\d\d?)\. ?(?P<m>\d\d?)\. ?(?P<y>\d{4})",
-    r"(?P<d>\d\d)\.(?P<m>\d\d)\.(?P<y>\d\d)",
-    r"(?P<d>\d\d?)(?P<either>[-/])(?P<m>\d\d?)(?P=either)(?P<y>\d{4}|(?<=/)\d\d)",
-    r"(?P<d>\d\d?)\.?[- ](?P<m>[a-z]{3,9})\.?[- ](?P<y>\d{4}|\d\d)",
-    r"(?P<m>[a-z]{3,9})\.? (?P<d>\d\d?),? (?P<y>\d{4})",
-    r"(?P<y>(?:19|20)\d\d)-(?P<m>\d\d)(?P<d>)",
-)
+def _unbracketed(word: str) -> str:
+    return word[1:-1].strip() if word[:1] + word[-1:] == "()" else word
 
 
 def date_readings(word: str) -> tuple[float, float]:
     """The word's value if the day comes before the month, and if after. NaN for none."""
-    if not 4 <= len(word) <= 40 or not (
-        word[0].isdigit() or (" " in word and any(map(str.isdigit, word)))
+    if not 4 <= len(word) <= 50 or not (
+        word[0].isdigit() or (word[:3].isalpha() and any(map(str.isdigit, word)))
     ):
         return nan, nan
-    if word[4:5] == "-" == word[7:8] and word[10:11] in "T " and word[13:14] in ":":
+    is_usual = word[4:5] == "-" == word[7:8] and word[10:11] in "T " and word[13:14] in ":"
+    if is_usual or re.match(_ISO, word):
         with suppress(ValueError):  # The usual case, at a tenth of the cost.
             moment = datetime.fromisoformat(word)
             return ((moment - (_EPOCH if moment.tzinfo else _PLAIN_EPOCH)).total_seconds(),) * 2
-    word = word.lower()
+    word = re.sub(_WEEKDAY, "", " ".join(word.lower().split())).replace(".m.", "m")
     if ":" in word[:3]:
         return (_clock(word),) * 2
     for pattern in _DAYS:
@@ -159,6 +188,11 @@ def _clock(word: str) -> float:
 def is_date(word: str) -> bool:
     day_first, month_first = date_readings(word)
     return not (isnan(day_first) and isnan(month_first))
+
+
+def is_datelike(word: str) -> bool:
+    """Whether a person might take it for a date, such as Jan-26 or 2026-Q1, even if we cannot."""
+    return len(word) <= 50 and re.search(_DATELIKE, word) is not None
 
 
 def format_date(seconds: float) -> str:
@@ -212,13 +246,23 @@ class TwoReadings:
 class Spelling:
     """What the distinct words of one column stand for."""
 
-    def __init__(self, words: Sequence[str]) -> None:
+    def __init__(self, words: Sequence[str], has_bare_numbers: bool) -> None:
+        """`has_bare_numbers` says that the column also holds numbers which were never words."""
         self._words = words
         self.missing: Bools = np.array(list(map(is_missing_number, words)), dtype=bool)
         self.numbers = TwoReadings(words, number_readings)
         self.unit = ""
-        if words and not self.numbers.valid.any():
+        self.maybe_fractions: Bools = np.zeros(len(words), bool)  # Such as 0.57 among 52% and 55%.
+        if not has_bare_numbers:
             self._strip_unit()
+
+    def measurements(self) -> Bools:
+        """The numbers, and the words that stand for one: <0.1, or 300 g among kilograms."""
+        found = self.numbers.valid.copy()
+        for index in np.flatnonzero(~found & ~self.missing).tolist():
+            word = self._words[index]
+            found[index] = bool(re.fullmatch(_QUALIFIED, word) or split_unit(word)[1])
+        return found
 
     @cached_property
     def dates(self) -> TwoReadings:
@@ -236,13 +280,23 @@ class Spelling:
         return self.numbers.convention(likely == "." if is_usual or is_shown else None)
 
     def _strip_unit(self) -> None:
-        """If every word is a number with one and the same unit, read the numbers."""
-        bare, unit = [], ""
-        for word, missing in zip(self._words, self.missing, strict=True):
-            if not missing:
-                word, found = split_unit(word)
-                if not found or (unit and found != unit):
-                    return
-                unit = found
-            bare.append(word)
-        self.numbers, self.unit = TwoReadings(bare, number_readings), unit
+        """If at least half the numbers have one and the same unit, read them without it."""
+        bare = self.numbers.valid
+        others = [self._words[i] for i in np.flatnonzero(~bare & ~self.missing)[:100].tolist()]
+        units = Counter(split_unit(word)[1] for word in others)
+        unit = max(filter(None, units), key=units.__getitem__, default="")
+        if not unit or 2 * units[unit] < len(others):
+            return
+        pairs = list(map(split_unit, self._words))
+        marked = np.array([found == unit for _, found in pairs])
+        if marked.sum() < bare.sum():
+            return
+        words = [
+            n if found == unit else w for w, (n, found) in zip(self._words, pairs, strict=True)
+        ]
+        self.numbers, self.unit = TwoReadings(words, number_readings), unit
+        if unit == "%":
+            values = self.numbers.values(True)
+            with np.errstate(all="ignore"):
+                usual = np.median(values[marked])
+                self.maybe_fractions = bare & (abs(100 * values - usual) < abs(values - usual))

@@ -10,7 +10,7 @@ from gmbl.arrays import Bools, Floats, Ints
 from gmbl.data.cells import number_readings
 from gmbl.data.roles import Roles
 from gmbl.data.schema import Input, Kind, Output, Schema
-from gmbl.data.table import MAX_LEVELS, Codes, Column, StrayWordError, Table
+from gmbl.data.table import MAX_LEVELS, CellError, Codes, Column, StrayWordError, Table
 from gmbl.data.text import format_number, listed
 from gmbl.errors import GmblError
 
@@ -109,6 +109,21 @@ def code_queries(table: Table, positions: Sequence[int | None], schema: Schema) 
     return x
 
 
+def column_faults(table: Table, roles: Roles, classify: bool) -> dict[int, CellError]:
+    """The error of each column that `code_table` could not read, and not just of the first."""
+    measured = {*roles.inputs, *(() if classify else roles.outputs)} - roles.categorical
+    faults = {}
+    for position, column in enumerate(table.columns):
+        try:
+            if position == roles.weight:
+                read_weights(column)
+            elif position in measured and column.kind != "text":
+                _numbers(column, None, advise=True)
+        except CellError as error:
+            faults[position] = error
+    return faults
+
+
 def without_codes(values: Floats, part: Input) -> Floats:
     """With NaN for the input's gap codes; the same array if it has none."""
     if part.gap_codes and (coded := np.isin(values, part.gap_codes)).any():
@@ -172,12 +187,12 @@ def _numbers(column: Column, as_dates: bool | None, advise: bool) -> Floats:
     try:
         return column.numbers(as_dates)
     except StrayWordError as error:
-        if not advise:
-            raise
-        raise GmblError(
-            f"{error} If the column holds no measurements, use --categorical {column.number} "
-            f"or --ignore {column.number}."
-        ) from None
+        if advise:
+            error.args = (
+                f"{error} If the column holds no measurements, use --categorical {column.number} "
+                f"or --ignore {column.number}.",
+            )
+        raise
 
 
 def with_levels(part: Input, levels: Levels) -> Input:

@@ -25,7 +25,7 @@ from gmbl.data.frames import (
     queries_table,
     weights_column,
 )
-from gmbl.data.read import read_table
+from gmbl.data.read import read_table, with_rows
 from gmbl.data.roles import (
     Key,
     Roles,
@@ -34,7 +34,6 @@ from gmbl.data.roles import (
     match_roles,
     no_inputs,
     own_columns,
-    refuse_totals,
     with_names,
     with_sparse_inputs,
 )
@@ -119,24 +118,32 @@ class Dataset(View):
         categorical: Keys = (),
         classify: bool = False,
         encoding: str = "utf-8",
+        sheet: str | int | None = None,
         group: Key | None = None,
         weight: Key | None = None,
         schema: Schema | None = None,
     ) -> "Dataset":
-        """Read a datafile. Columns go by name, or by number from 1.
+        """Read a datafile. Columns and sheets go by name, or by number from 1.
 
         With a `schema`, its roles, kinds and ranges apply, and new levels and classes join it.
         Without one, a file of which only `with_gaps` can use any row loads too: see `require_rows`.
         """
-        table = _read_rows(path, encoding)
-        dataset = cls.__new__(cls)
+        table = with_rows(read_table(path, encoding, sheet))
         if schema is None:
             keys = _keys(target), _keys(ignore), _keys(categorical)
-            roles = choose_roles(table, format, *keys, group, weight)
-            dataset._learn(table, roles, classify, tuple(table.names))
-        else:
-            dataset._follow(table, schema, group, weight)
-        if schema is not None or not dataset._store.rows.x.size:
+            return cls.from_table(
+                table, choose_roles(table, format, *keys, group, weight), classify
+            )
+        dataset = cls.__new__(cls)
+        dataset._follow(table, schema, group, weight)
+        dataset.require_rows()
+        return dataset
+
+    @classmethod
+    def from_table(cls, table: Table, roles: Roles, classify: bool = False) -> "Dataset":
+        dataset = cls.__new__(cls)
+        dataset._learn(table, roles, classify, tuple(table.names))
+        if not dataset._store.rows.x.size:
             dataset.require_rows()
         return dataset
 
@@ -185,10 +192,13 @@ class Dataset(View):
         part = replace(part, low=np.inf, high=-np.inf, gap_codes=codes)
         return widened(part, without_codes(values, part), self.source)
 
-    def like(self, other: "FilePath | Dataset", used: Sequence[bool] = ()) -> "Dataset":
+    def like(
+        self, other: "FilePath | Dataset", used: Sequence[bool] = (), sheet: str | int | None = None
+    ) -> "Dataset":
         """Other rows, coded as these are. An unseen level is -1; new classes follow the known.
 
         If `used` marks some inputs, the others are not read, and stand at their lowest value.
+        Of a workbook, the default `sheet` is the one that these rows are from, if it has that.
         """
         inputs = self.schema.inputs
         read = [index for index in range(len(inputs)) if not any(used) or used[index]]
@@ -196,7 +206,9 @@ class Dataset(View):
         if isinstance(other, Dataset):
             dataset = other._under(part, new_levels=False)
         else:
-            table = _read_rows(other, self.table.dialect.encoding if self.table else "utf-8")
+            own = self.table
+            encoding, usual = ("utf-8", None) if own is None else (own.dialect.encoding, own.sheet)
+            table = with_rows(read_table(other, encoding, sheet, usual))
             dataset = Dataset.__new__(Dataset)
             dataset._follow(with_names(table, self.schema), part, new_levels=False)
             dataset.require_rows()
@@ -374,11 +386,3 @@ def _as_given(coded: Coded) -> Coded:
 
 def _keys(keys: Keys) -> Sequence[Key]:
     return [keys] if isinstance(keys, str | int) else keys
-
-
-def _read_rows(path: FilePath, encoding: str) -> Table:
-    table = read_table(path, encoding)
-    if len(table) == 0:
-        raise GmblError(f"{table.source} has a header but no rows. Add a row of values a line.")
-    refuse_totals(table)
-    return table

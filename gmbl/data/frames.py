@@ -1,7 +1,7 @@
 """Tables from Python objects: arrays, lists of rows, dicts and DataFrames."""
 
 from collections.abc import Mapping, Sequence
-from datetime import date, time
+from datetime import date, time, timedelta
 from numbers import Number
 from typing import Any
 
@@ -18,7 +18,11 @@ from gmbl.errors import GmblError
 
 def split_columns(data: Any, what: str, width: int | None) -> tuple[list[str], list[Stored]]:
     """Names, empty if there are none, and cells. A flat list is one row if `width` is over 1."""
-    if hasattr(data, "columns"):
+    if hasattr(data, "column_names"):  # pyarrow
+        names, columns = list(data.column_names), list(data.columns)
+    elif hasattr(data, "collect"):
+        raise GmblError(f"{what} is a lazy frame. Call its collect() first.")
+    elif hasattr(data, "columns"):
         labels = list(data.columns)
         names = [str(label) for label in labels] if labels != list(range(len(labels))) else []
         by_position = hasattr(data, "iloc")
@@ -27,6 +31,8 @@ def split_columns(data: Any, what: str, width: int | None) -> tuple[list[str], l
         if width is not None and width > 1:
             return split_columns(data.to_frame().T.infer_objects(), what, width)
         names, columns = [data.name] if isinstance(data.name, str) else [], [data]
+    elif _is_category(data):
+        names, columns = [getattr(data, "name", "")], [data]
     elif getattr(getattr(data, "dtype", None), "names", None):
         names, columns = list(data.dtype.names), [data[name] for name in data.dtype.names]
     elif isinstance(data, Mapping):
@@ -38,7 +44,7 @@ def split_columns(data: Any, what: str, width: int | None) -> tuple[list[str], l
         names, columns = [], list(_matrix(data, what, width).T)
     if len(columns) > MAX_COLUMNS:
         raise GmblError(f"{what} has {len(columns):,} columns, and the limit is {MAX_COLUMNS:,}.")
-    return [tidy(name) for name in names] or [""] * len(columns), [_store(c, what) for c in columns]
+    return [tidy(name) for name in names] or [""] * len(columns), [store(c, what) for c in columns]
 
 
 def make_table(what: str, names: Sequence[str], columns: Sequence[Stored]) -> Table:
@@ -49,7 +55,7 @@ def make_table(what: str, names: Sequence[str], columns: Sequence[Stored]) -> Ta
             f"{lengths[-1]:,} rows."
         )
     rows = np.arange(1, sum(lengths) + 1, dtype=np.int32)
-    return Table(names, columns, Origin(what, rows, Notation(), is_file=False))
+    return Table(names, columns, Origin(what, rows, Notation(), is_file=False, noun="row"))
 
 
 def _matrix(data: Any, what: str, width: int | None) -> Any:
@@ -70,8 +76,17 @@ def _array(data: Any) -> Any:
     return np.asarray(data, None if hasattr(data, "__array__") else object)
 
 
-def _store(column: Any, what: str) -> Stored:
-    is_category = str(getattr(column, "dtype", "")) == "category"
+def _is_category(column: Any) -> bool:
+    """By the type's name in pandas, polars or pyarrow, none of which need be installed."""
+    name = str(getattr(column, "dtype", getattr(column, "type", ""))).lower()
+    return name.startswith(("categor", "enum", "dictionary", "interval"))
+
+
+def store(column: Any, what: str) -> Stored:
+    """The cells of an array, a list, or a column of any library's frame."""
+    is_category = _is_category(column)
+    if is_category and hasattr(column, "to_pylist"):
+        column = column.to_pylist()
     cells = np.atleast_1d(_array(column))
     if cells.ndim > 1:
         raise GmblError(f"Each column of {what} must be flat, but one has the shape {cells.shape}.")
@@ -86,24 +101,36 @@ def _store(column: Any, what: str) -> Stored:
     return stored._replace(kind="text") if is_category else stored
 
 
-def _store_objects(cells: list[Any], what: str) -> Stored:
+def split_objects(cells: Sequence[Any], what: str) -> tuple[Floats, list[str]]:
+    """Each cell as a number, or else NaN; and as a word, or else empty. Durations are seconds."""
     values, words = np.full(len(cells), np.nan), [""] * len(cells)
     for row, cell in enumerate(cells):
         if type(cell) is float:
             values[row] = cell
-        elif isinstance(cell, str | bool | np.bool_):
+        elif isinstance(cell, str | bool | np.bool_) or type(cell).__name__ == "Interval":
             words[row] = str(cell)
         elif cell is None or type(cell).__name__ in ("NAType", "NaTType"):
             pass
-        elif isinstance(cell, Number) and not isinstance(cell, complex | np.timedelta64):
+        elif isinstance(cell, timedelta | np.timedelta64):
+            values[row] = np.timedelta64(cell) / np.timedelta64(1, "s")
+        elif isinstance(cell, Number) and not isinstance(cell, complex):
             values[row] = cell
         elif isinstance(cell, date | time | np.datetime64):
             words[row] = str(cell).replace("NaT", "")
+        elif type(cell).__name__ == "Period":
+            words[row] = str(cell.start_time)
         else:
             raise GmblError(
                 f"{what}, row {row + 1}: expected a number, a date or text, but found a "
-                f"{type(cell).__name__}. Give rows of one length, with one value a column."
+                f"{type(cell).__name__}."
+                + " Give rows of one length, with one value a column."
+                * (np.ndim(cell) > 0)
             )
+    return values, words
+
+
+def _store_objects(cells: list[Any], what: str) -> Stored:
+    values, words = split_objects(cells, what)
     if not any(words):
         return Stored(values)
     collector = Collector()

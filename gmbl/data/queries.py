@@ -1,16 +1,26 @@
-"""Queries from the command line, a file or a pipe, in batches of bounded size."""
+"""Queries from the command line, a file or a pipe, in batches of bounded size.
+
+A fault in a file is an error. A pipe may have a controller at its other end, which waits for an
+answer to each line: there a blank or bad line is a batch of its own, and reading goes on.
+"""
 
 import re
-from collections.abc import Iterator, Sequence
-from itertools import chain
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import chain, groupby
 
 import numpy as np
 
 from gmbl.arrays import Floats
 from gmbl.data.cells import Notation
 from gmbl.data.coding import are_words, code_queries
-from gmbl.data.formats.delimited import Reader
-from gmbl.data.formats.records import open_lines, split_records
+from gmbl.data.formats import Request
+from gmbl.data.formats.delimited import Gatherer, Reader, refuse_non_table
+from gmbl.data.formats.records import Lines, open_lines, split_records
+from gmbl.data.formats.sniff import Layout, find_layout, is_content
+from gmbl.data.read import read_other_format
 from gmbl.data.roles import all_names, match_inputs, own_columns
 from gmbl.data.schema import Input, Schema
 from gmbl.data.summary import dropped_units, near_twins
@@ -22,50 +32,208 @@ from gmbl.files import FilePath
 Used = Sequence[bool] | None
 
 
+_ROWS_AT_A_TIME = 20_000
+
+
+@dataclass
 class Batch:
     """Queries: `x` for the model, and `names` and `columns` to print beside its answers."""
 
-    def __init__(
-        self, names: list[str], columns: list[list[Cell]], x: Floats, notices: Sequence[str] = ()
-    ) -> None:
-        self.names = names
-        self.columns = columns
-        self.x = x
-        self.notices = list(notices)
+    names: list[str]
+    columns: list[list[Cell]]
+    x: Floats
+    notices: Sequence[str] = ()
+    blanks: int = 0  # In place of queries: lines of a pipe that are due an empty answer.
+    fault: str = ""  # Why such a line could not be read.
 
     def __len__(self) -> int:
         return len(self.x)
 
 
 def from_file(
-    source: FilePath, schema: Schema, used: Used = None, encoding: str = "utf-8", decimal: str = "."
+    path: FilePath,
+    schema: Schema,
+    used: Used = None,
+    encoding: str = "utf-8",
+    decimal: str = ".",
+    sheet: str | None = None,
+    usual_sheet: str | None = None,
 ) -> Iterator[Batch]:
-    """At least one batch. From a pipe, a batch is all the lines that have arrived.
+    """At least one batch. From a pipe, the lines that have arrived are never held back.
 
-    `decimal` is the datafile's decimal mark.
+    `decimal` is the datafile's decimal mark, and `usual_sheet` its sheet.
     """
-    with open_lines(source, encoding, eager=True) as lines:
-        tables = Reader(lines, all_names(schema)).parts()
-        first = next(tables)
-        if not first.columns:
-            yield from from_texts([], schema)
-            return
+    whole = read_other_format(Request(path, encoding, sheet, usual_sheet, all_names(schema)))
+    if whole is not None:
+        yield from _from_tables(iter([whole]), schema, used, ".")
+        return
+    with open_lines(path, encoding, eager=True) as lines:
+        if lines.live:
+            yield from _Pipe(lines, schema, used, decimal).batches()
+        else:
+            yield from _from_tables(Reader(lines, all_names(schema)).parts(), schema, used, decimal)
+
+
+def _from_tables(
+    tables: Iterator[Table], schema: Schema, used: Used, decimal: str
+) -> Iterator[Batch]:
+    first = next(tables)
+    if not first.columns:
+        yield from from_texts([], schema)
+        return
+    form = _Form(first, schema, used, decimal)
+    for table in chain([first], filter(len, tables)):
+        yield from form.batches(table, with_notices=table is first)
+
+
+class _Form:
+    """Which columns of a table of queries are the inputs, and which are printed."""
+
+    def __init__(self, table: Table, schema: Schema, used: Used, decimal: str) -> None:
         if decimal == "," and (only := _only_input(schema)):
-            _refuse_split_decimals(first, only.name)
-        positions = match_inputs(first, schema, used, whole_rows=True)
-        names = _names(first, positions, schema)
-        stale = own_columns(first, [output.name for output in schema.outputs]) - set(positions)
-        shown = [position for position in range(len(names)) if position not in stale]
-        as_text = {
-            p for p, part in zip(positions, schema.inputs, strict=True) if are_words(part.levels)
-        }
-        for table in chain([first], filter(len, tables)):
+            _refuse_split_decimals(table, only.name)
+        self._schema = schema
+        self._positions = match_inputs(table, schema, used, whole_rows=True)
+        self.names = _names(table, self._positions, schema)
+        stale = own_columns(table, [y.name for y in schema.outputs]) - set(self._positions)
+        self._shown = [position for position in range(len(self.names)) if position not in stale]
+        parts = zip(self._positions, schema.inputs, strict=True)
+        self._as_text = {position for position, part in parts if are_words(part.levels)}
+
+    def batches(self, table: Table, with_notices: bool) -> Iterator[Batch]:
+        x = code_queries(table, self._positions, self._schema)
+        notices = (
+            [*table.notices, *_notices(table, self._positions, self._schema)]
+            if with_notices
+            else []
+        )
+        for start in range(0, max(len(x), 1), _ROWS_AT_A_TIME):
+            rows = np.arange(start, min(start + _ROWS_AT_A_TIME, len(x)))
             yield Batch(
-                [names[position] for position in shown],
-                [table.columns[p].cells(verbatim=p in as_text) for p in shown],
-                code_queries(table, positions, schema),
-                [*table.notices, *_notices(table, positions, schema)] if table is first else (),
+                [self.names[position] for position in self._shown],
+                [table.columns[p].cells(rows, verbatim=p in self._as_text) for p in self._shown],
+                x[rows],
+                notices,
             )
+
+
+class _Pipe:
+    """The header, or else the first line that can be read, gives the form of all later lines."""
+
+    def __init__(self, lines: Lines, schema: Schema, used: Used, decimal: str) -> None:
+        self._lines, self._schema, self._used, self._decimal = lines, schema, used, decimal
+        self._comments: deque[str] = deque(maxlen=100)  # They may be settings, or a header.
+        self._reading: tuple[Gatherer, _Form, Layout] | None = None
+        self._rows = 0
+        self._names: list[str] | None = None  # Those of the first batch, which all must have.
+
+    def batches(self) -> Iterator[Batch]:
+        while block := self._lines.block(1 << 18):
+            first = self._lines.count - len(block) + 1
+            if first == 1:
+                refuse_non_table(self._lines, block)
+            for batch in self._read(block, first) if self._reading else self._begin(block, first):
+                self._rows += len(batch)
+                yield self._aligned(batch)
+        if self._names is None:
+            yield from from_texts([], self._schema)
+
+    def _begin(self, block: list[str], first: int) -> Iterator[Batch]:
+        with suppress(GmblError):  # Titles can be told only from the lines that came with them.
+            layout = self._layout(block)
+            if any(map(is_content, block)) and self._is_header(layout, layout.start < len(block)):
+                return self._after_header(layout, block[layout.start :], first + layout.start)
+        return self._line_by_line(block, first)
+
+    def _line_by_line(self, block: list[str], first: int) -> Iterator[Batch]:
+        for index, line in enumerate(block):
+            if self._reading:
+                yield from self._read(block[index:], first + index)
+                return
+            if line.strip() and not is_content(line):
+                self._comments.append(line)
+            else:
+                yield from (
+                    self._first_query(line, first + index) if line.strip() else [self._blank()]
+                )
+
+    def _first_query(self, line: str, number: int) -> Iterable[Batch]:
+        try:
+            layout = self._layout([line])
+            if self._is_header(layout, has_rows=False):
+                return self._after_header(layout, [line][layout.start :], number + layout.start)
+            layout = layout._replace(names=[""] * len(layout.names), notices=[])
+            rows = Gatherer(self._lines, layout, keeps_empty=True)
+            table = self._table(rows, [line], number)
+            form = _Form(table, self._schema, self._used, self._decimal)
+            batches = list(form.batches(table, with_notices=True))
+        except GmblError as error:
+            return [self._blank(str(error))]
+        self._reading = rows, form, layout
+        return batches
+
+    def _layout(self, block: list[str]) -> Layout:
+        """With `start` counted from the block."""
+        layout = find_layout(self._lines.name, [*self._comments, *block], all_names(self._schema))
+        return layout._replace(start=max(layout.start - len(self._comments), 0))
+
+    def _is_header(self, layout: Layout, has_rows: bool) -> bool:
+        """A line of words that names no column is a bad line, unless the data have no names."""
+        known = all_names(self._schema)
+        is_unnamed = known[:1] == ["x1"] and has_rows and any(layout.names)
+        return is_unnamed or any(find_name(known, name) is not None for name in layout.names)
+
+    def _after_header(self, layout: Layout, block: list[str], first: int) -> Iterator[Batch]:
+        """A header that lacks an input is an error, as no line below it could be read."""
+        rows = Gatherer(self._lines, layout, keeps_empty=True)
+        table = rows.part([], first)
+        form = _Form(table, self._schema, self._used, self._decimal)
+        self._reading = rows, form, layout
+        yield from form.batches(table, with_notices=True)
+        yield from self._read(block, first)
+
+    def _read(self, block: list[str], first: int) -> Iterator[Batch]:
+        assert self._reading
+        tabs = "\t" * (self._reading[2].notation.separator != "\t")
+        for is_blank, run in groupby(block, lambda line: not line.strip(" " + tabs)):
+            lines = list(run)
+            yield from [self._blank(count=len(lines))] if is_blank else self._halves(lines, first)
+            first += len(lines)
+
+    def _halves(self, block: list[str], first: int) -> list[Batch]:
+        """The lines at once, or if that fails each half of them, down to the bad ones."""
+        assert self._reading
+        rows, form, layout = self._reading
+        try:
+            table = self._table(rows, block, first)
+            return list(form.batches(table, with_notices=self._rows < 1)) if len(table) else []
+        except GmblError as error:
+            records = list(split_records(block, first, layout.notation.separator))
+            if len(records) > 1:
+                half = records[len(records) // 2].line - first
+                return self._halves(block[:half], first) + self._halves(block[half:], first + half)
+            cells = [tidy(cell).casefold() for record in records for cell in record.cells]
+            is_header = cells == [name.casefold() for name in form.names]
+            return [] if is_header or not any(map(is_content, block)) else [self._blank(str(error))]
+
+    def _table(self, rows: Gatherer, block: list[str], first: int) -> Table:
+        if re.search("[\udc80-\udcff]", "".join(block)):
+            raise GmblError(
+                f"{self._lines.name}, line {first}: this is not {self._lines.encoding} text. Name "
+                "its encoding, as in --encoding cp1252."
+            )
+        return rows.part(block, first)
+
+    def _blank(self, fault: str = "", count: int = 1) -> Batch:
+        return replace(next(from_texts([], self._schema)), blanks=count, fault=fault)
+
+    def _aligned(self, batch: Batch) -> Batch:
+        self._names = self._names or batch.names
+        if batch.names == self._names:
+            return batch
+        given = dict(zip(map(str.casefold, batch.names), batch.columns, strict=True))
+        columns = [given.get(name.casefold(), [None] * len(batch)) for name in self._names]
+        return replace(batch, names=self._names, columns=columns)
 
 
 def from_texts(texts: Sequence[str], schema: Schema, used: Used = None) -> Iterator[Batch]:

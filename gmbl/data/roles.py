@@ -24,8 +24,6 @@ _MOST_MISSING = 0.3
 SPARSE = f"missing in over {_MOST_MISSING:.0%} of the rows"
 _INDEX_NAMES = {"", "#", "rownames", "row.names", "unnamed: 0"}
 _BESIDE_PREDICTION = ("_low", "_high", "_mean_low", "_mean_high", "_noise")
-_SUMS = {"total", "totals", "grand total", "sum", "summe", "gesamt"}
-_MEANS = {"mean", "average", "mittelwert"}
 
 
 class Roles(NamedTuple):
@@ -81,6 +79,9 @@ def choose_roles(
         ignored |= dict.fromkeys(own_columns(table).intersection(free) - targets, WRITTEN_BY_US)
         free = [position for position in free if position not in ignored]
         targets = targets or _predicted(table, ignored, free)
+        beside = {position for position in free if _is_beside_table(table, position)} - targets
+        ignored |= dict.fromkeys(beside, "no name and few values")
+        free = [position for position in free if position not in beside]
         targets = targets or {_default_output(table, p, categories) for p in free[-1:]}
         for position in set(free) - targets:
             if reason := reason_to_ignore(table, position, position in categories):
@@ -180,6 +181,12 @@ def reason_to_ignore(table: Table, position: int, is_category: bool) -> str:
     if not is_category and (_is_index(table, position) or _labels_rows(column)):
         return _ROW_LABELS
     return ""
+
+
+def _is_beside_table(table: Table, position: int) -> bool:
+    """Whether this is where a spreadsheet has its margins, remarks or side calculations."""
+    is_unnamed = table.has_header and not table.header[position]
+    return is_unnamed and 2 * int(np.count_nonzero(table.columns[position].missing())) > len(table)
 
 
 def _is_index(table: Table, position: int) -> bool:
@@ -306,7 +313,9 @@ def with_names(table: Table, schema: Schema) -> Table:
     for names in (everything, *([name for name in everything if name in form] for form in forms)):
         if len(names) == len(table.columns):
             stored = [column.stored for column in table.columns]
-            return Table(names, stored, table.origin, table.dialect, notices=table.notices)
+            return Table(
+                names, stored, table.origin, table.dialect, notices=table.notices, sheet=table.sheet
+            )
     raise GmblError(
         f"{table.source} has {count(len(table.columns), 'column')} and no header, but the model "
         f"is for {len(everything)}: {listed(everything)}. Give a file with those columns."
@@ -328,31 +337,3 @@ def _absent(table: Table, name: str) -> GmblError:
         f"{table.source} has no column {name}, which the model needs. Its columns are "
         f"{listed(table.names)}. Add or rename the column."
     )
-
-
-def refuse_totals(table: Table) -> None:
-    """Raise if the last row is labelled as a sum or a mean of the others, and is one."""
-    last = len(table) - 1
-    for column in table.columns[:3] if last >= 2 else []:
-        label, words = column.stored.text(last), column.stored.words
-        key = label.lower().rstrip(":")
-        is_label = key in _SUMS | _MEANS and column.stored.word_counts()[words.index(label)] == 1
-        if is_label and _sums_up(table, key in _MEANS):
-            raise GmblError(
-                f"{table.origin.where(last)}: the row {quoted(label)} sums up the rows above it, "
-                "and is no measurement. Delete it."
-            )
-
-
-def _sums_up(table: Table, is_mean: bool) -> bool:
-    agrees = []
-    for column in table.columns:
-        values = column.stored.fill(column.spelling.numbers.values(table.dialect.decimal == "."))
-        above = values[:-1][np.isfinite(values[:-1])]
-        if len(above) and np.isfinite(values[-1]):
-            with np.errstate(all="ignore"):
-                agrees.append(
-                    np.isclose(values[-1], above.mean() if is_mean else above.sum(), 1e-3, 0)
-                )
-    # A level called "average" may well be near the mean in one column.
-    return len(agrees) > 1 and all(agrees) if is_mean else any(agrees)

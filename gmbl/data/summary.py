@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gmbl.arrays import Floats
+from gmbl.data.cells import is_datelike
 from gmbl.data.coding import Coded
 from gmbl.data.roles import Roles, match_inputs
 from gmbl.data.schema import Schema
@@ -120,10 +121,26 @@ def reading_notices(table: Table, roles: Roles, coded: Coded) -> list[str]:
     used = [table.columns[position] for position in roles.inputs + roles.outputs]
     notices += dropped_units([column for column in used if column.name not in labelled])
     notices += level_notices(coded.schema)
+    by_our_choice = [*roles.inputs, *(p for p, reason in roles.ignored.items() if reason)]
+    notices += _unread_dates(
+        [table.columns[p] for p in by_our_choice if p not in roles.categorical]
+    )
     for output, columns in zip(coded.schema.outputs, coded.schema.output_slices(), strict=True):
         # The default search, which keeps gaps, finds wild values by itself and is not swayed.
         if table.origin.is_file and not output.classes and not coded.schema.keeps_gaps:
             notices += _wild_values(output.name, coded.y[:, columns.start], coded)
+    return notices
+
+
+def _unread_dates(columns: Sequence[Column]) -> list[str]:
+    notices = []
+    for column in columns:
+        words = column.stored.words[:50] if column.kind == "text" and not column.stored.kind else []
+        if 2 * len(datelike := list(filter(is_datelike, words))) > len(words):
+            notices.append(
+                f"{column.name} is read as labels, since {quoted(datelike[0])} is no date that "
+                "can be read in one way only. If it holds dates, write them like 2026-12-31."
+            )
     return notices
 
 

@@ -16,12 +16,12 @@ from gmbl.arrays import Bools, Floats, Growing, Ints
 from gmbl.data.cells import Notation, Spelling, TwoReadings, format_date
 from gmbl.data.text import (
     CSV,
-    MISSING,
     Cell,
     Dialect,
     find_name,
     format_number,
     is_identifier,
+    is_missing,
     listed,
     quoted,
     tidy,
@@ -45,6 +45,19 @@ class Stored(NamedTuple):
     codes: Codes = _NO_CODES
     words: Sequence[str] = ()
     kind: Literal["date", "text"] | None = None  # Known from the type of an array.
+    is_ordered: bool = False  # The file has declared the words as levels, in this order.
+
+    def first(self, rows: int) -> "Stored":
+        """So many rows, less the words that only later ones have."""
+        codes = self.codes[:rows]
+        used = np.flatnonzero(self._replace(codes=codes).word_counts())
+        renumbered = np.full(len(self.words) + 1, -1, np.int32)
+        renumbered[used] = np.arange(len(used))
+        words = [self.words[code] for code in used.tolist()]
+        return self._replace(values=self.values[:rows], codes=renumbered[codes], words=words)
+
+    def is_empty(self) -> bool:
+        return not any(self.words) and bool(np.isnan(self.values).all())
 
     def text(self, row: int) -> str:
         code = self.codes[row] if row < len(self.codes) else -1
@@ -97,10 +110,11 @@ class Stored(NamedTuple):
 class Collector:
     """Gathers a column block by block."""
 
-    def __init__(self) -> None:
+    def __init__(self, words: Sequence[str] = ()) -> None:
+        """`words` are known beforehand, and come first."""
         self.values = Growing(np.empty(0))
         self._codes = Growing(_NO_CODES)
-        self._words: dict[str, int] = {}
+        self._words = {word: code for code, word in enumerate(dict.fromkeys(words))}
 
     def add_words(self, cells: Sequence[str]) -> None:
         self._add_codes(self._code(cells))
@@ -144,10 +158,11 @@ class Origin(NamedTuple):
     lines: Codes  # 0 for a query on the command line.
     notation: Notation
     is_file: bool = True  # Or else Python objects, whose text is never a marker or guarded.
+    noun: str = "line"  # What `lines` count.
 
     def places(self, rows: Sequence[int] | Ints) -> str:
         """Such as "line 3" or "rows 1, 2"."""
-        noun = ("line" if self.is_file else "row") + "s" * (len(rows) > 1)
+        noun = self.noun + "s" * (len(rows) > 1)
         return f"{noun} {', '.join(map(str, self.lines[rows[:5]]))}" + ", ..." * (len(rows) > 5)
 
     def where(self, row: int) -> str:
@@ -170,7 +185,7 @@ class Column:
 
     @cached_property
     def spelling(self) -> Spelling:
-        return Spelling(self.stored.words)
+        return Spelling(self.stored.words, bool(self.stored.number_rows().any()))
 
     @cached_property
     def kind(self) -> ColumnKind:
@@ -180,16 +195,24 @@ class Column:
         unspelled = int(np.count_nonzero(self.stored.number_rows()))
         if not self.stored.words or self.spelling.missing.all():
             return "number" if unspelled else "empty"
-        counts, present = self.stored.word_counts(), ~self.spelling.missing
+        spelling = self.spelling
+        counts, present = self.stored.word_counts(), ~spelling.missing
+        total = unspelled + counts[present].sum()
 
-        def prevail(valid: Bools, others: int = 0) -> bool:
-            cells, total = others + counts[valid].sum(), unspelled + counts[present].sum()
-            # Many a "<0.1" is still one word among varied numbers.
-            return bool(2 * cells >= total or valid.sum() > max(3, present.sum() / 2))
+        def vary(valid: Bools) -> bool:
+            """Many a "none" is still one word among varied numbers."""
+            return bool(valid.sum() > max(3, present.sum() / 2))
 
-        if prevail(self.spelling.numbers.valid, unspelled):
+        valid = spelling.numbers.valid
+        # 5 mg, 10 mg and placebo are levels, so numbers with a unit must be nearly all.
+        if vary(valid) or (not spelling.unit and 2 * (unspelled + counts[valid].sum()) >= total):
             return "number"
-        return "date" if prevail(self.spelling.dates.valid) else "text"
+        if unspelled or valid.any():
+            odd = counts[present & ~spelling.measurements()].sum()
+            if odd <= max(1, total / 10) and 2 * odd < total:
+                return "number"
+        valid = spelling.dates.valid
+        return "date" if vary(valid) or 2 * counts[valid].sum() >= total else "text"
 
     def missing(self) -> Bools:
         if self.kind == "text":
@@ -205,7 +228,7 @@ class Column:
         values = self.stored.values
         if self.stored.words:
             values = self.stored.fill(self._word_dates() if as_dates else self._word_numbers())
-        if as_dates and self.origin.is_file:
+        if as_dates and self.origin.is_file and self.stored.kind != "date":
             self.refuse(self.stored.number_rows(), "is not a date. Write it like 2026-12-31.")
         self.refuse(np.isinf(values), "is infinite. Give a finite number, or empty the cell.")
         return values
@@ -222,7 +245,9 @@ class Column:
             cells = cells + [self._number_cell(number + 0.0) for number in numbers.tolist()]
             names = [format_number(c + 0.0) if isinstance(c, float) else c for c in cells]
             order = {n: (isinstance(c, str), c) for n, c in zip(names, cells, strict=True)}
-            levels = sorted(filter(None, order), key=order.__getitem__)
+            levels = list(filter(None, order))
+            if not self.stored.is_ordered:
+                levels.sort(key=order.__getitem__)
             index: dict[str | None, int] = {level: i for i, level in enumerate(levels)}
             indices = np.array([index.get(name, -1) for name in names], np.int32)
             self._labels[verbatim] = indices[codes], levels
@@ -260,10 +285,13 @@ class Column:
     def _word_texts(self) -> list[Cell]:
         words = map(tidy, self.stored.words)
         if self.origin.is_file:
-            return [None if word in MISSING else unguard(word) for word in words]
+            return [None if is_missing(word) else unguard(word) for word in words]
         return [word or None for word in words]
 
     def _word_numbers(self) -> Floats:
+        if self.spelling.maybe_fractions.any():
+            fault = "could be a fraction or a percentage. Write it with %, like the other cells."
+            self.refuse(self.stored.word_rows(self.spelling.maybe_fractions), fault)
         return self._read(
             self.spelling.numbers,
             self.spelling.has_decimal_point(self.origin.notation),
@@ -309,8 +337,17 @@ class Table:
         dialect: Dialect = CSV,
         format: str | None = None,
         notices: Sequence[str] = (),
+        *,
+        sheet: str | None = None,
+        obstacle: str = "",
     ) -> None:
-        """`header` is empty where a column has no name. `format` is from a comment in the file."""
+        """`header` is empty where a column has no name. `format` is from a comment in the file.
+
+        `obstacle` says why a line that is appended to the file would not be its next row, such as
+        "it is a workbook". It is empty if the line would be.
+        """
+        self.sheet = sheet
+        self.obstacle = obstacle
         self.header = list(header)
         self.has_header = any(header)
         self.origin = origin
@@ -328,6 +365,19 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.lines)
+
+    def first(self, rows: int, notice: str) -> "Table":
+        """Without the later rows, which are no data for the reason in `notice`."""
+        return Table(
+            [name if typed else "" for name, typed in zip(self.names, self.header, strict=True)],
+            [column.stored.first(rows) for column in self.columns],
+            self.origin._replace(lines=self.lines[:rows]),
+            self.dialect,
+            self.format,
+            [*self.notices, notice],
+            sheet=self.sheet,
+            obstacle=self.obstacle or f"its rows end at {self.origin.places([rows])}",
+        )
 
     def find(self, name: str) -> int | None:
         return find_name(self.names, name)

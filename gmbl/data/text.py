@@ -10,13 +10,16 @@ from typing import NamedTuple
 
 Cell = float | str | None
 
-MISSING = frozenset(
-    {"", "?", "NA", "N/A", "n/a", "NaN", "nan", "<NA>"}
-    | {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"}
-    | {"#ERROR!", "#NV", "#WERT!", "#BEZUG!", "#ZAHL!", "#VALEUR!", "#NOMBRE!", "#N/D", "#N/B"}
+_MISSING = frozenset({"", "?", "NA", "N/A", "n/a", "NaN", "nan", "<NA>"})
+# In most languages a spreadsheet's error is capitals between # and ! or ?, or else like #N/A.
+_SPREADSHEET_ERROR = re.compile(
+    r"#[¡¿]?[^\W\d_][\w/. ]{0,24}[!?]|#[^\W\d_]/[^\W\d_]|#(?:NV|YOK|BRAK|HIÁNYZIK)|Err:5\d\d"
 )
 # Among words these are levels like any other: pass and fail. Na is always sodium.
-_MISSING_AMONG_NUMBERS = frozenset({"fail", "na", "n/a", "n.a.", "nan", "-nan", "+nan", "null"})
+_MISSING_AMONG_NUMBERS = frozenset(
+    {"fail", "na", "n/a", "n.a.", "nan", "-nan", "+nan", "null"}
+    | {"-nan(ind)", "1.#qnan", "-1.#ind"}
+)
 
 _CONTROL = r"[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 _NUMERIC = re.compile(r"[+-]?\.?\d[\d.,:/eET +-]*")
@@ -76,8 +79,14 @@ def is_identifier(word: str) -> bool:
     return word.isdecimal() and repr(float(word)) != word + ".0"
 
 
+def is_missing(text: str) -> bool:
+    if text[:1] == "#" or text[:4] == "Err:":
+        return text[3:] == text[3:].upper() and _SPREADSHEET_ERROR.fullmatch(text) is not None
+    return text in _MISSING
+
+
 def is_missing_number(text: str) -> bool:
-    return text in MISSING or (text.lower() in _MISSING_AMONG_NUMBERS and text != "Na")
+    return is_missing(text) or (text.lower() in _MISSING_AMONG_NUMBERS and text != "Na")
 
 
 def find_name(names: Sequence[str], name: str) -> int | None:
@@ -106,4 +115,4 @@ def unguard(text: str) -> str:
 def _looks_special(text: str) -> bool:
     text = text.lstrip("'")
     is_formula = len(text) > 1 and text.lower().startswith(("=", "+", "-", "@", "sep="))
-    return is_formula or (text != "" and text in MISSING) or bool(_NUMERIC.fullmatch(text))
+    return is_formula or (text != "" and is_missing(text)) or bool(_NUMERIC.fullmatch(text))

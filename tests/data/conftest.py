@@ -1,6 +1,7 @@
 import pytest
 
 from gmbl.data.dataset import Dataset
+from gmbl.data.formats import records
 from gmbl.data.formats.records import Lines
 from gmbl.data.read import read_table
 
@@ -28,5 +29,6 @@ def read(save):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """A short file then takes the paths of a long one."""
+    monkeypatch.setattr(records, "FOOTER_LINES", 5)
     block = Lines.block
     monkeypatch.setattr(Lines, "block", lambda self, size: block(self, 64))

@@ -32,7 +32,11 @@ def column(read):
         ("1.5|2,5", [1.5, 2.5]),
         ("5%|12.5 %", [5, 12.5]),
         ("$1,200.50|-$3", [1200.5, -3]),
-        ("12 kg|3,5 kg", [12, 3.5]),
+        ("12 kg|3,5 kg|4", [12, 3.5, 4]),
+        ("50%|52%|57|0", [50, 52, 57, 0]),
+        ("($10.00)|$(4.50)|$-|$ -|$1,016.00|7", [-10, -4.5, 0, 0, 1016, 7]),
+        ("(2,5 €)|- €|3 €", [-2.5, 0, 3]),
+        ("(5%)|6%", [-5, 6]),
     ],
 )
 def test_numbers(column, cells, values):
@@ -70,14 +74,27 @@ def test_the_rest_of_the_file_settles_a_mark(column, cells, options, first):
         ("1|2|10²", {}, "is not a number"),
         ("0.1|0.2|5%", {}, "'5%' is not a number"),
         ("<1|<1|<1|<1|<1|2|3|4|5", {}, "'<1' is not a number"),
+        ("<0.1|<0.1|<0.1|<0.1|0.2", {}, "line 2.*'<0.1' is not a number"),
+        ("n.d.|n.d.|n.d.|> 90|0.2", {}, "'n.d.' is not a number"),
+        ("50%|52%|0.57", {}, "line 4.*'0.57' could be a fraction"),
+        ("50%|52%|oops", {}, "line 4.*'oops' is not a number"),
+        ("5 kg|7 kg|300 g", {}, "line 4.*'300 g' is not a number"),
+        ("(1.5)|(2.5)|3.5", {}, "'.1.5.' is not a number"),
         ("2 oops", {}, "'2 oops' is not a number"),
         ("1|-inf", {}, "line 3, column 1 .*'-inf' is infinite"),
         ("1|1e999", {}, "is infinite"),
     ],
 )
 def test_no_guessing(column, cells, options, message):
+    found = column(cells, **options)
+    assert found.kind != "text" or "|" not in cells
     with pytest.raises(GmblError, match=message):
-        column(cells, **options).numbers()
+        found.numbers()
+
+
+@pytest.mark.parametrize("cells", ["5 mg|10 mg|placebo|" * 4, "<18|18-25|26-65|>65|", "S|M|L|42|"])
+def test_levels_that_hold_numbers(column, cells):
+    assert column(cells.rstrip("|")).kind == "text"
 
 
 @pytest.mark.parametrize(
@@ -88,6 +105,14 @@ def test_no_guessing(column, cells, options, message):
         ("2026-12-31 08:30+02:00", (2026, 12, 31, 6, 30, 0)),
         ("31.12.2026 8:30", (2026, 12, 31, 8, 30, 0)),
         ("12/31/2026 12:05 AM", (2026, 12, 31, 0, 5, 0)),
+        ("20261231T083000Z", (2026, 12, 31, 8, 30, 0)),
+        ("2026-W01-1", (2025, 12, 29, 0, 0, 0)),
+        ("Monday, March 16, 2026", (2026, 3, 16, 0, 0, 0)),
+        ("Mon, 16 Mar 2026 08:30:00 GMT", (2026, 3, 16, 8, 30, 0)),
+        ("March 16th, 2026 at 8:30\u202fp.m.", (2026, 3, 16, 20, 30, 0)),
+        ("3/16/2026 8:30\u202fAM", (2026, 3, 16, 8, 30, 0)),
+        ("16Mar2026", (2026, 3, 16, 0, 0, 0)),
+        ("Jan-2026", (2026, 1, 1, 0, 0, 0)),
         ("8:30:15 pm", (1970, 1, 1, 20, 30, 15)),
     ],
 )
@@ -133,3 +158,20 @@ def test_ways_to_write_a_day(column):
     cells = "2026-12-31|31.12.2026|31.12.26|2026/12/31|31/12/2026|12/31/26|31 Dec 2026|31-Dec-26"
     days = column(cells + "|December 31, 2026").numbers()
     assert set(days.tolist()) == {calendar.timegm((2026, 12, 31, 0, 0, 0))}
+
+
+@pytest.mark.parametrize(
+    "cell", ["Jan-26", "26-Jan", "2026-Q1", "03/2026", "16 März 2026", "2026年3月"]
+)
+def test_a_date_that_cannot_be_read_gets_a_notice(load, cell):
+    text = f"when,y\n{cell},1\n{cell},2\n"
+    assert f"since '{cell}' is no date" in load(text).notices[0]
+    assert (
+        load(text, categorical="when").notices == load(text.replace(cell, "Marl 2")).notices == []
+    )
+
+
+def test_a_spreadsheets_error_is_missing_in_any_language(column):
+    cells = "1|#¡DIV/0!|#VALORE!|Err:502|#¿NOMBRE?|#ДЕЛ/0!|#I/T|#DEEL/0!|#NV|#SAKNAS!"
+    assert np.isnan(column(cells).numbers()).tolist() == [False] + [True] * 9
+    assert column("#1|#A1|#wow!|#FF0000").labels()[0].min() == 0

@@ -1,8 +1,11 @@
 import pickle
 import statistics
+from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
 from gmbl.data.dataset import Dataset
@@ -26,6 +29,8 @@ def data(load):
         pd.DataFrame(X),
         pd.DataFrame(X).astype({0: "Float64", 1: "category"}),
         {"a": [1, 3, 2.5], "color": ["red", "blue", "red"]},
+        pa.table({"a": [1, 3, 2.5], "color": ["red", "blue", "red"]}),
+        pl.DataFrame({"a": [1.0, 3.0, 2.5], "color": ["red", "blue", "red"]}),
         [{"a": a, "color": color} for a, color in X],
         np.array([tuple(row) for row in X], dtype=[("a", float), ("color", "U4")]),
     ],
@@ -52,6 +57,30 @@ def test_a_frame_gives_names_kinds_and_missing_values():
     assert data.schema.outputs[0].name == "sales" and "rows 3, 4" in data.notices[0]
     assert np.array_equal(data.encode(frame.iloc[1]), data.x[1:])
     assert data.echo()[1][0] == ["1970-01-02", "1970-01-03"]
+
+
+@pytest.mark.parametrize(
+    ("column", "kind", "values"),
+    [
+        (pl.Series(["10", "9", None], dtype=pl.Categorical), "category", [0, 1]),
+        (pl.Series(["10", "9", None], dtype=pl.Enum(["9", "10"])), "category", [0, 1]),
+        (pa.array([7, 5, None]).dictionary_encode(), "category", [1, 0]),
+        (pd.Series(pd.cut([1, 3, np.nan], [0, 2, 4])), "category", [0, 1]),
+        (pd.Series([pd.Interval(0, 2), pd.Interval(2, 4), None]), "category", [0, 1]),
+        (pd.Series(["1970-01", "1970-02", None], dtype="period[M]"), "date", [0, 31 * 86400]),
+        (pd.Series(pd.to_timedelta(["1min", "2h", None])), "number", [60, 7200]),
+        (pl.Series([timedelta(minutes=1), timedelta(hours=2), None]), "number", [60, 7200]),
+        (pa.array([timedelta(minutes=1), timedelta(hours=2), None]), "number", [60, 7200]),
+        ([timedelta(minutes=1), pd.Timedelta("2h"), None], "number", [60, 7200]),
+        (pa.array([date(1970, 1, 2), date(1970, 1, 3), None]), "date", [86400, 172800]),
+    ],
+)
+def test_typed_columns_are_read_as_what_they_are(column, kind, values):
+    frames = {"polars": pl.DataFrame, "pyarrow": pa.table, "pandas": pd.DataFrame}
+    frame = frames.get(type(column).__module__.partition(".")[0], dict)({"a": column})
+    for x in (frame, column):
+        data = Dataset(x, [1, 2, 3])
+        assert (data.schema.inputs[0].kind, data.x[:, 0].tolist()) == (kind, values)
 
 
 def test_the_callers_arrays_are_neither_shared_nor_changed():

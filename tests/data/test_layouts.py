@@ -185,7 +185,6 @@ def test_gzip_and_other_encodings(save):
         ("c,y\nred,oops\nblue,2\nred,3\n", r"line 2, column 2 \(y\): 'oops'"),
         ("a,y\n1,2\n3,4\na,y\n5,6\n", r"line 4, column 1 \(a\): 'a'"),
         ('c,y\nred,1\n"blue,2\nred,3\n"green,4\n', "line 3: a quote is not closed"),
-        ("id,a,y\nu,1,2\nv,3,5\nTotal,4,7\n", "line 4: the row 'Total' sums up"),
         (b"a,y\n1,2\nGr\xf6\xdfe,3\n", "line 3: this is not utf-8 text.*--encoding"),
         ("a,y\n1,2\n".encode("utf-16"), "--encoding utf-16"),
         ("a,y\n1,2\n".encode("utf-16-le"), "--encoding utf-16"),
@@ -204,7 +203,7 @@ def test_files_that_cannot_be_read(save, tmp_path):
         (tmp_path, "utf-8", "Cannot read"),
         (save(gzip.compress(CSV.encode())[:-9], "cut.gz"), "utf-8", "is whole"),
         (save(CSV, "plain.gz"), "utf-8", "Cannot read"),
-        (save(b"PK", "book.xlsx"), "utf-8", "Save the table as CSV"),
+        (save(b"PK", "book.xlsx"), "utf-8", "as a workbook"),
         (save(CSV), "klingon", "Unknown encoding"),
     ]:
         with pytest.raises(GmblError, match=message):

@@ -50,9 +50,9 @@ def printing() -> Iterator[None]:
     """Around a write to a standard stream. Windows reports a closed pipe as an invalid argument."""
     try:
         yield
-    except OSError as error:
-        if error.errno == errno.EINVAL and error.filename is None:
-            raise BrokenPipeError from error
+    except OSError as failure:
+        if failure.errno == errno.EINVAL and failure.filename is None:
+            raise BrokenPipeError from failure
         raise
 
 
@@ -75,6 +75,12 @@ def notices(texts: Iterable[str]) -> None:
         if text not in said:
             said.add(text)
             echo(f"{click.style('note:', 'yellow')} {plain(text)}", err=True)
+
+
+def error(text: str, tool: str | None = None) -> None:
+    tool = tool or click.get_current_context().find_root().command.name
+    lines = "\n".join(map(plain, text.split("\n")))
+    echo(f"{click.style(f'{tool}: error:', 'red', bold=True)} {lines}", err=True)
 
 
 def say(text: str = "", *, bold: bool = False, wrap: bool = True) -> None:

@@ -134,6 +134,12 @@ encoding_option = click.option(
     help="Encoding of the datafiles, such as cp1252 or utf-16 (default utf-8).",
 )
 
+sheet_option = click.option(
+    "--sheet",
+    metavar="NAME",
+    help="The sheet of a workbook, by name or by number from 1 (default: the first with a table).",
+)
+
 threads_option = click.option(
     "--threads",
     type=Count(1, 1024),

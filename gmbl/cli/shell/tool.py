@@ -14,9 +14,8 @@ from typing import Any, NoReturn
 import click
 
 import gmbl
+from gmbl.cli.shell import output
 from gmbl.cli.shell.manual import HELPERS, topics, unknown
-from gmbl.cli.shell.output import printing
-from gmbl.data.text import plain
 from gmbl.errors import GmblError
 
 # A shell reports a process that a signal ended as 128 plus the signal's number.
@@ -53,7 +52,7 @@ class Tool(click.Group):
                 remedy = f"The command comes first, and '{self.name} help' lists them."
                 raise unknown("command", first, self.list_commands(ctx), remedy)
             args = [first, *rest]
-        with self._ending_quietly(ctx), printing():
+        with self._ending_quietly(ctx), output.printing():
             return super().parse_args(ctx, args)
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -63,7 +62,7 @@ class Tool(click.Group):
     def invoke(self, ctx: click.Context) -> None:
         with self._ending_quietly(ctx):
             super().invoke(ctx)
-            with printing():
+            with output.printing():
                 sys.stdout.flush()
 
     @contextmanager
@@ -99,8 +98,7 @@ class Tool(click.Group):
             return self._fail("Out of memory. Use fewer rows, inputs or threads.")
 
     def _fail(self, message: str, code: int = 1) -> int:
-        lines = "\n".join(map(plain, message.split("\n")))
-        click.echo(f"{click.style(f'{self.name}: error:', 'red', bold=True)} {lines}", err=True)
+        output.error(message, self.name)
         return code
 
     def run(self) -> NoReturn:

@@ -1,21 +1,26 @@
-"""What the top of a file says: its separator, its column names, and where the rows begin.
+"""Where the table is in a file: its separator, its column names, and its first and last row.
 
-Above the rows there may be settings, comments, titles, a header and a line of units. The columns
-that hold numbers further down tell them apart: a header has words in those columns.
+Above the rows there may be settings, comments, prose, a header and lines of units, and below them a
+footer. The columns that hold numbers further down tell these apart: a header has words in them. A
+line that looks like a faulty row counts as a row, so that it is reported and not skipped.
 """
 
 import re
+from collections import deque
 from collections.abc import Collection
-from itertools import pairwise
+from itertools import groupby, pairwise, takewhile
 from typing import NamedTuple
 
-from gmbl.data.cells import UNIT_WORD, Notation, number_readings
+from gmbl.data.cells import UNIT_WORD, Notation, is_number, number_readings
 from gmbl.data.formats.records import (
+    FOOTER_LINES,
     ONE_COLUMN,
     Record,
     choose_separator,
     could_be_row,
     filled_length,
+    is_tagged,
+    is_tagged_row,
     is_value,
     is_word,
     looks_like_comment,
@@ -24,17 +29,18 @@ from gmbl.data.formats.records import (
     words,
 )
 from gmbl.data.table import MAX_COLUMNS
-from gmbl.data.text import MISSING, WHITE_SPACE, count, name_key, quoted, tidy, unguard
+from gmbl.data.text import WHITE_SPACE, count, is_missing, name_key, quoted, tidy, unguard
 from gmbl.errors import GmblError
 
-_SAMPLE_LINES = 200
+_SAMPLE_ROWS = 200
+SAMPLE_LINES = 1_000
 _SETTING = (
     r"[#%]+\s*(?:format\s*:\s*(?P<format>[io-][io -]*(?=[,;]*$)|[io-]{2}[\w-]*).*"
     r"|decimal\s*:\s*(?P<decimal>point|comma)\W*"
     r"|dates\s*:\s*(?P<dates>day|month)[ -]first\W*)"
     r"|\"?sep=(?P<separator>[,;|\t])[\",;]*"  # Excel's own.
 )
-_UNIT = rf"[\[(].*[\])]|.*[%°/²³µ^$€£].*|-+|=+|{UNIT_WORD}"
+_UNIT = rf"[\[(].*[\])]|.*[%°/²³µ^$€£].*|-+|=+|TS|RN|(?i:deg ?[CF])|{UNIT_WORD}"
 
 
 class Layout(NamedTuple):
@@ -44,6 +50,8 @@ class Layout(NamedTuple):
     notation: Notation
     format: str | None
     notices: list[str]
+    numeric: list[int]  # The columns that hold numbers or dates.
+    has_tagged_rows: bool  # Some rows start like a comment: #12,red,0.5.
 
 
 class Settings(NamedTuple):
@@ -59,15 +67,18 @@ class Top(NamedTuple):
     header: Record | None
     skipped: list[Record]  # Comments, titles and units.
     rows: list[Record]
+    numeric: list[int]
 
 
-def find_layout(source: str, head: list[str], expected: Collection[str] | None = None) -> Layout:
+def find_layout(
+    source: str, head: list[str], expected: Collection[str] | None = None, separator: str = ""
+) -> Layout:
     """`head` is the file's first lines. `expected` are names that a header would be known by."""
     lines = _sample(head)
     settings = _read_settings(lines)
     lines = ["" if is_setting(line) or line.startswith("```") else line for line in lines]
     known = None if expected is None else {name_key(name) for name in expected}
-    separator = settings.separator or _separator(lines, known)
+    separator = separator or settings.separator or _separator(lines, known)
     records = list(split_records(lines, 1, separator))
     width = usual_width(records, separator)
     if width > MAX_COLUMNS:
@@ -95,20 +106,45 @@ def find_layout(source: str, head: list[str], expected: Collection[str] | None =
         notation=Notation(separator, settings.decimal, settings.day_first),
         format=settings.format,
         notices=_notices(source, top, lines),
+        numeric=[column for column in top.numeric if column < kept],
+        has_tagged_rows=any(
+            r.is_comment
+            and _fits(r, width, separator)
+            and is_tagged_row(r)
+            and not is_missing(r.cells[0])
+            for r in top.rows
+        ),
     )
 
 
 def is_content(line: str) -> bool:
-    return bool(line.strip()) and not looks_like_comment(line) and not is_setting(line)
+    """Whether the line is no blank, setting or comment. One such as #12,0.5 may be a row."""
+    if looks_like_comment(line):
+        return is_tagged(line) and has_numbers(line) and re.search("[,;|\t]", line) is not None
+    return bool(line.strip()) and not is_setting(line)
+
+
+def has_numbers(line: str) -> bool:
+    """Two or more, as a row has, while a line of prose or metadata seldom has."""
+    return re.search(r"\d[^,;|\s]{0,40}[,;|\s]\D{0,200}\d", line[:1000]) is not None
 
 
 def _sample(head: list[str]) -> list[str]:
-    seen = 0
-    for position, line in enumerate(head):
-        seen += is_content(line)
-        if seen > _SAMPLE_LINES:
-            return head[:position]
-    return head
+    """The lines to judge by. Of a long run of comments, only the end is kept."""
+    lines: list[str] = []
+    rows, seen, comments = 0, 0, deque[int]()
+    for line in head:
+        if is_content(line):
+            comments.clear()
+            seen, rows = seen + 1, rows + has_numbers(line)
+            if rows > _SAMPLE_ROWS or seen > SAMPLE_LINES:
+                break
+        elif line and not is_setting(line):
+            comments.append(len(lines))
+        lines.append(line)
+        if len(comments) > _SAMPLE_ROWS:
+            lines[comments.popleft()] = ""
+    return lines
 
 
 def _separator(lines: list[str], known: set[str] | None) -> str:
@@ -149,7 +185,8 @@ def _names_above(top: Top, lines: list[str], width: int, separator: str) -> list
     if separator not in (WHITE_SPACE, "\t"):
         return None
     text = lines[above.line - 1].strip().lstrip("#% \t")
-    for names in (words(text), re.split(r"\t|\s{2,}", text), re.split("[,;]", text)):
+    labelled = words(text.partition(":")[2])  # As in "Data:  y  x".
+    for names in (words(text), re.split(r"\t|\s{2,}", text), re.split("[,;]", text), labelled):
         if len(names) == width and any(map(is_word, names)):
             return [unguard(tidy(name)) for name in names]
     return None
@@ -175,13 +212,16 @@ def _refuse_misfit_header(source: str, top: Top, width: int, separator: str) -> 
         )
 
 
+def skipped_notice(source: str, lines: list[int], first: str, side: str) -> str:
+    more = f" and {count(len(lines) - 1, 'more line')}" if len(lines) > 1 else ""
+    return f"{source}: skipped line {lines[0]} ({quoted(first)}){more} {side} the rows."
+
+
 def _notices(source: str, top: Top, lines: list[str]) -> list[str]:
     notices = []
     skipped = [r.line for r in top.skipped if not r.is_comment and filled_length(r.cells)]
     if skipped:
-        more = f" and {count(len(skipped) - 1, 'more line')}" if len(skipped) > 1 else ""
-        text = quoted(lines[skipped[0] - 1])
-        notices.append(f"{source}: skipped line {skipped[0]} ({text}){more} above the rows.")
+        notices.append(skipped_notice(source, skipped, lines[skipped[0] - 1], "above"))
     if top.header and any(map(is_value, top.header.cells)):
         notices.append(f"{source}: took the numbers in line {top.header.line} for column names.")
     return notices
@@ -194,7 +234,10 @@ def row_cells(record: Record, layout: Layout, source: str) -> list[str] | None:
         return cells
     filled = filled_length(cells)
     fits = filled <= width <= len(cells) <= width + padding
-    if record.is_comment and not (fits and could_be_row(record, layout.notation.separator)):
+    if record.is_comment and not (
+        (fits and could_be_row(record, layout.notation.separator))
+        or (layout.has_tagged_rows and is_tagged_row(record))
+    ):
         return None
     if filled == 0:
         return []
@@ -244,6 +287,9 @@ def _find_top(records: list[Record], width: int, separator: str, known: set[str]
     """For queries, `known` holds the keys of the names that a header would have."""
     table = [record for record in records if _fits(record, width, separator)]
     numeric = _numeric_columns(table, width)
+    prose = [] if known is not None else _prose(records, width, separator, numeric)
+    records = records[len(prose) :]
+    table = [record for record in table if record.line >= records[0].line]
     clean = next((i for i, r in enumerate(table) if _is_clean_row(r, numeric)), len(table))
     header = _header_with(known, table[: clean + 1]) if known else None
     if header is None and numeric:
@@ -256,13 +302,92 @@ def _find_top(records: list[Record], width: int, separator: str, known: set[str]
         rows = [r for r in records if _starts_rows(r, width, separator, numeric, bool(known))]
     else:
         rows = [record for record in records if record.line > header.line]
-        if rows and rows[0] in table and _tally(rows[0], numeric)[1] and _is_units(rows[0]):
+        while rows and rows[0] in table and _is_subheading(rows[0], numeric):
             rows.pop(0)
     start = rows[0].line if rows else float("inf")
     return Top(
         header,
-        [record for record in records if record.line < start and record is not header],
+        prose + [record for record in records if record.line < start and record is not header],
         [record for record in records if record.line >= start],
+        numeric,
+    )
+
+
+def _prose(records: list[Record], width: int, separator: str, numeric: list[int]) -> list[Record]:
+    """The text above a table, whose stray figures and words could pass for a part of it.
+
+    The table is the first run of rows of some length. It starts at the lines of words just above
+    it, and without such lines there is no telling where.
+    """
+    is_row = [_fits(r, width, separator) and _is_clean_row(r, numeric) for r in records]
+    runs = [(key, len(list(run))) for key, run in groupby(is_row)]
+    enough = min(5, max([length for key, length in runs if key], default=0))
+    first = 0
+    for key, length in runs:
+        if key and length >= enough:
+            break
+        first += length
+    top = first
+    while top and _may_name_columns(records[top - 1], width):
+        top -= 1
+        if top and records[top - 1].line + 1 < records[top].line:
+            break
+    above = records[:top]
+    # If most of what is above are rows too, then the words are a fault among them.
+    is_prose = 2 * sum(len(r.cells) == width and any(map(is_value, r.cells)) for r in above) < top
+    return above if enough > 1 and top < first and is_prose and not records[top].is_comment else []
+
+
+def _may_name_columns(record: Record, width: int) -> bool:
+    return width <= len(record.cells) <= width + 1 and not any(map(is_value, record.cells))
+
+
+def _is_subheading(record: Record, numeric: list[int]) -> bool:
+    """A line below the header with units, or with such words as Avg and Max."""
+    words = _tally(record, numeric)[1]
+    return (words > 0 and _is_units(record)) or (words > 1 and not any(map(is_value, record.cells)))
+
+
+def footer_start(records: list[Record], layout: Layout) -> int | None:
+    """The line at which text begins below the table, if any. These records are the file's last."""
+    start, width = None, len(layout.names)
+    records = [record for record in records if filled_length(record.cells)][-FOOTER_LINES:]
+    for index in range(len(records) - 1, 0, -1) if layout.numeric else ():
+        record = records[index]
+        fits = filled_length(record.cells) <= width <= len(record.cells) <= width + layout.padding
+        if record.is_comment and not fits:
+            continue
+        # Where a column mixes words and numbers, as levels may, one more word is one more row.
+        is_mixed = fits and any(_is_mixed(above, layout) for above in records[:index])
+        if _is_remark(record, layout, fits) and not is_mixed:
+            start = record.line
+        elif fits or not is_word(record.cells[0]):
+            break
+    return start
+
+
+def _is_mixed(record: Record, layout: Layout) -> bool:
+    fits = len(record.cells) >= len(layout.names) and not record.is_comment
+    return fits and _tally(record, layout.numeric)[1] > 0 and not _is_remark(record, layout, fits)
+
+
+def _is_remark(record: Record, layout: Layout, fits: bool) -> bool:
+    """Whether this is more likely text than a row with a fault."""
+    cells, separator = record.cells, layout.notation.separator
+    if not is_word(cells[0]) or record.is_broken or record.is_comment:
+        return False
+    found = [cells[column] for column in layout.numeric if column < len(cells)]
+    words, numbers = sum(map(is_word, found)), sum(is_number(cell.strip()) for cell in found)
+    if not fits:
+        return len(cells) == 1 or words >= max(numbers, 1)
+    if separator == WHITE_SPACE:
+        return words > max(numbers, 1)
+    is_phrase = filled_length(cells) > 1 or re.search("[ :]", cells[0].strip()) is not None
+    return (
+        is_phrase
+        and words > 0
+        and numbers == 0
+        and (layout.numeric[0] == 0 or not cells[-1].strip())
     )
 
 
@@ -333,6 +458,9 @@ def _best_header(above: list[Record], numeric: list[int]) -> Record | None:
     full = [record for record in full if not record.is_comment] or full[-1:]
     if len(numeric) == 1 or len(full) == 1:
         return full[0]  # A later one may be a row with a stray word.
+    full = [record for record in full if not any(map(is_value, record.cells))] or full
+    if len(numeric) > 2:  # Below its line of units, a logger may say how each column was sampled.
+        full[1:] = takewhile(lambda record: not _is_units(record), full[1:])
     return next((record for record in reversed(full) if not _is_units(record)), full[0])
 
 
@@ -343,7 +471,7 @@ def _name_count(record: Record) -> int:
 
 
 def _is_units(record: Record) -> bool:
-    cells = [cell.strip() for cell in record.cells if cell.strip() not in MISSING]
+    cells = [cell.strip() for cell in record.cells if not is_missing(cell.strip())]
     units = sum(len(cell) < 30 and bool(re.fullmatch(_UNIT, cell)) for cell in cells)
     return 2 * units > len(cells) and not any(map(is_value, cells))
 
