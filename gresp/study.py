@@ -48,7 +48,8 @@ class Study:
     ) -> Self:
         """The runs at `path`, read by the study stored beside them, as far as `typed` keeps it."""
         typed, stored = typed or StudySpec(), read_spec(path)
-        table = read_table(path, typed.encoding or (stored and stored.encoding) or "utf-8")
+        encoding = typed.encoding or (stored and stored.encoding) or "utf-8"
+        table = read_table(path, encoding, typed.sheet or (stored and stored.sheet) or None)
         problem, summary = _read(path, table, stored, typed, needs_goal, needs_factors)
         return cls(path, problem, options, summary, tuple(problem.notices))
 
@@ -127,7 +128,14 @@ class Study:
             self.keep_spec()
             RunsFile.draft(self.path, self.problem.spec, table.names, table.dialect).create(rows)
 
+    def require_appendable(self) -> None:
+        if obstacle := self.problem.table.obstacle:
+            raise GmblError(
+                f"Cannot add runs to {self.path}: {obstacle}. Save the header and the runs as CSV."
+            )
+
     def append(self, rows: Sequence[Cells]) -> None:
+        self.require_appendable()
         with writing(self.path):
             self.keep_spec()
             file = RunsFile.read(self.path, self.problem.spec)

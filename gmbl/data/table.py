@@ -343,8 +343,8 @@ class Table:
     ) -> None:
         """`header` is empty where a column has no name. `format` is from a comment in the file.
 
-        `obstacle` says why a line that is appended to the file would not be its next row, such as
-        "it is a workbook". It is empty if the line would be.
+        `obstacle` says why no rows can be added to the file, such as "it is a workbook". It is
+        empty for a text file that can take them.
         """
         self.sheet = sheet
         self.obstacle = obstacle
@@ -366,7 +366,7 @@ class Table:
     def __len__(self) -> int:
         return len(self.lines)
 
-    def first(self, rows: int, notice: str) -> "Table":
+    def first(self, rows: int, notice: str, obstacle: str) -> "Table":
         """Without the later rows, which are no data for the reason in `notice`."""
         return Table(
             [name if typed else "" for name, typed in zip(self.names, self.header, strict=True)],
@@ -376,7 +376,7 @@ class Table:
             self.format,
             [*self.notices, notice],
             sheet=self.sheet,
-            obstacle=self.obstacle or f"its rows end at {self.origin.places([rows])}",
+            obstacle=self.obstacle or obstacle,
         )
 
     def find(self, name: str) -> int | None:

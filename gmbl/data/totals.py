@@ -52,6 +52,7 @@ def without_totals(table: Table) -> Table:
                     end,
                     f"{table.source}: skipped {count(len(below), 'row')} of statistics below the "
                     f"data ({shown} in {table.origin.places(list(below))}).",
+                    f"its statistics in {table.origin.places(list(below))} would no longer hold",
                 )
     return table
 
@@ -62,7 +63,8 @@ def _new_label(table: Table, row: int) -> str | None:
         code = column.stored.codes[row] if row < len(column.stored.codes) else -1
         if code >= 0 and _is_label(column, code) and not (column.stored.codes[:row] == code).any():
             word = column.stored.words[code]
-            forms = {_form(column.stored.text(above)) for above in range(max(row - 50, 0), row)}
+            of_data = range(min(row, max(len(table) - _MOST_ROWS, 2)))[-50:]
+            forms = {_form(column.stored.text(above)) for above in of_data}
             if _form(word) not in forms:
                 return word
     missing = table.columns[0].missing()

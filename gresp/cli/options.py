@@ -44,6 +44,7 @@ _STUDY = {
         'response, such as "cost <= 5".',
     ),
     "encoding": ("NAME", "Encoding of RUNS, such as cp1252 or utf-16 (default utf-8)."),
+    "sheet": ("NAME", "The sheet, if RUNS is a workbook (default: the first with a table)."),
 }
 
 runs_argument = click.argument("runs", type=InputFile())

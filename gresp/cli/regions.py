@@ -15,6 +15,7 @@ from gmbl.cli.shell.parameters import (
     encoding_option,
     json_option,
     seed_option,
+    sheet_option,
 )
 
 if TYPE_CHECKING:
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
     help="Multiply the boxes' widths (default 1).",
 )
 @encoding_option
+@sheet_option
 @seed_option
 @json_option
 def regions(
@@ -56,6 +58,7 @@ def regions(
     count: int | None,
     pad: float,
     encoding: str,
+    sheet: str | None,
     seed: int,
     as_json: bool,
 ) -> None:
@@ -72,7 +75,7 @@ def regions(
     from gmbl.data.read import read_table
     from gresp.boxes import caveats, find_regions, read_points
 
-    points = read_points(read_table(data, encoding), target, ignore)
+    points = read_points(read_table(data, encoding, sheet), target, ignore)
     output.info(points.summary)
     output.notices(points.notices)
     found = find_regions(points, low, count, pad, seed)

@@ -123,6 +123,7 @@ def _start(runs: str, typed: StudySpec, options: Options, words: tuple[str, ...]
     with planning(runs):
         if exists := has_runs_file(runs):
             study = open_study(runs, typed, options, needs_factors=True)
+            study.require_appendable()
         else:
             study = draft_study(runs, typed, options)
         output.notices(check_command(words, study.problem.space.factors))

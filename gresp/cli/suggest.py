@@ -53,6 +53,8 @@ def suggest(
         refuse_unwritable(runs)
     with planning(runs) if append else nullcontext():
         study = open_study(runs, typed, options, needs_factors=True)
+        if append:
+            study.require_appendable()
         problem, suggestions = study.problem, study.ask(count, strategy, disaster)
         output.notices([*suggestions.notices, *inferred_limits(suggestions.goals)])
         if (block := problem.spec.block) and not block.level:

@@ -21,11 +21,12 @@ import numpy as np
 from gmbl.data.cells import reads_two_ways
 from gmbl.data.formats.delimited import Reader
 from gmbl.data.formats.records import Lines
+from gmbl.data.read import format_of
 from gmbl.data.table import Column, Table
 from gmbl.data.text import WHITE_SPACE, Cell, Dialect
 from gmbl.data.write import format_cell, format_header
 from gmbl.errors import GmblError
-from gmbl.files import replace_atomically
+from gmbl.files import is_gzip, replace_atomically
 from gresp.runs.columns import UNLABELLED, label_value, read_columns
 from gresp.runs.problem import Cells, as_texts
 from gresp.spec.studyfile import StudySpec
@@ -50,8 +51,11 @@ class Row(NamedTuple):
 
 def refuse_unwritable(path: str) -> None:
     """Say so before any work is done. A file that another program holds may be free by then."""
-    if path == "-" or path.lower().endswith((".gz", ".xlsx", ".xls", ".ods")):
-        raise GmblError(f"Cannot add runs to {path}. Give a plain text file, such as runs.csv.")
+    if path == "-" or is_gzip(path) or format_of(path):
+        raise GmblError(
+            f"Cannot add runs to {path}: gresp writes only to plain text, such as runs.csv. Save "
+            "it as CSV, or copy in the runs that suggest prints without --append."
+        )
     folder = os.path.dirname(os.path.realpath(path))
     if not os.path.isdir(folder):
         raise GmblError(f"Cannot write {path}: there is no folder {folder}. Create it first.")

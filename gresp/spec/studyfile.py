@@ -19,7 +19,7 @@ Option = tuple[str, str]  # its name without the dashes, and its value
 
 _NAME_ONLY = ("log", "response", "ignore")
 _NAME_AND_VALUE = ("factor", "block", "maximize", "minimize", "match", "importance")
-OPTION_NAMES = (*_NAME_AND_VALUE, *_NAME_ONLY, "subject-to", "encoding")
+OPTION_NAMES = (*_NAME_AND_VALUE, *_NAME_ONLY, "subject-to", "encoding", "sheet")
 _PREFACE = """\
 # The study of the runs file beside it. Every gresp command reads it, and you may edit it.
 # Syntax: gresp help study
@@ -39,6 +39,7 @@ class StudySpec:
     importances: dict[str, ImportanceSpec] = field(default_factory=dict)
     constraints: list[str] = field(default_factory=list)
     encoding: str | None = None
+    sheet: str | None = None
 
     @classmethod
     def from_options(cls, options: Iterable[Option]) -> Self:
@@ -60,6 +61,7 @@ class StudySpec:
             *(("importance", str(importance)) for importance in self.importances.values()),
             *(("subject-to", text) for text in self.constraints),
             *([("encoding", self.encoding)] if self.encoding else []),
+            *([("sheet", self.sheet)] if self.sheet else []),
         ]
 
     def roles(self) -> dict[str, str]:
@@ -111,6 +113,7 @@ class StudySpec:
         ]
         spec.constraints = _union(kept, typed.constraints)
         spec.encoding = typed.encoding or spec.encoding
+        spec.sheet = typed.sheet or spec.sheet
         return spec
 
     def _declare(self, option: str, text: str) -> None:
@@ -137,6 +140,8 @@ class StudySpec:
             self.constraints = _union(self.constraints, [tidy(text)])
         elif option == "encoding":
             self.encoding = text
+        elif option == "sheet":
+            self.sheet = text
         else:
             self._declare_goal(GoalSpec.parse(option, text))
 

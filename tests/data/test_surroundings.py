@@ -5,6 +5,7 @@ import random
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from gmbl.data.dataset import Dataset
@@ -38,6 +39,8 @@ def is_whole(data):
         PROSE + "Data:  a  b  y\n" + ROWS.replace(",", "   "),
         PROSE + "a b y\n" + ROWS.replace(",", " "),
         PROSE + "a,b,y\n" + ROWS,
+        PROSE + "a b y\n------\n" + ROWS.replace(",", " ") + "------\n12 rows selected.\n",
+        "a,b,y\n" + ROWS + "Note: values, if given, are in mm, not inches\nsee p. 3, 4, and 5\n",
         '"TOA5","plot","1001"\n"a","b","y"\n"Deg C","TS","mm"\n"Avg","Smp","Tot"\n' + ROWS,
         "a,b,y\nkg,m,s\nmean,mean,sum\n" + ROWS,
         "[Setup]\nGain,2\n0,100,5\n[Data]\na,b,y\n" + ROWS,
@@ -82,7 +85,7 @@ def test_a_faulty_row_is_no_prose(load, text, message):
 @pytest.mark.parametrize("levels", ["1|2|auto", "1|off|2|3|no limit"])
 def test_a_last_level_with_no_result_yet_is_a_row(read, levels):
     table = read("depth,y\n" + levels.replace("|", ",5\n") + ",\n")
-    assert table.columns[0].texts() == levels.split("|") and not table.obstacle
+    assert table.columns[0].texts() == levels.split("|") and not table.notices
 
 
 def test_rows_that_start_like_comments(load):
@@ -104,6 +107,7 @@ def summary(label, statistic, digits=2):
         summary("Keskiarvo", np.mean, 1),
         ",,,\n" + summary("合計", np.sum),
         summary("", np.sum),
+        pd.DataFrame(VALUES).describe().to_csv(header=False),
         "n,12,12,12\n" + summary("lo", np.min) + summary("hi", np.max) + "skew,0.1,0.2,0.3\n",
         f"Total,,7,{VALUES[:, 2].sum():.2f}\n",
         summary("Moyenne", np.mean) + "End of data\n",
@@ -113,7 +117,7 @@ def summary(label, statistic, digits=2):
 def test_statistics_below_the_rows(load, below, first):
     data = load("id,a,b,y\n" + NAMED.replace("S", first) + below)
     assert is_whole(data) and "of statistics below the data" in " ".join(data.notices)
-    assert len(data.with_gaps()) == 12 and "rows end at line" in data.table.obstacle
+    assert len(data.with_gaps()) == 12 and "no longer hold" in data.table.obstacle
 
 
 @pytest.mark.parametrize(

@@ -87,7 +87,6 @@ class Reader:
         skipped = [r.line for r in records if r.line >= start and filled_length(r.cells)]
         notice = skipped_notice(self._lines.name, skipped, block[start - first], "below")
         self._rows.notices.append(notice)
-        self._rows.obstacle = f"its rows end at line {start}"
         return block[: start - first]
 
 
@@ -96,7 +95,6 @@ class Gatherer:
 
     def __init__(self, lines: Lines, layout: Layout, keeps_empty: bool) -> None:
         self.notices = list(layout.notices)
-        self.obstacle = lines.obstacle
         self._lines = lines
         self._layout = layout
         self._keeps_empty = keeps_empty
@@ -119,7 +117,7 @@ class Gatherer:
             Dialect(notation.separator, ".", lines.line_end, lines.encoding, layout.padding),
             layout.format,
             self.notices,
-            obstacle=self.obstacle,
+            obstacle=lines.obstacle,
         )
 
     def part(self, block: list[str], first: int, more: Callable[[], list[str]] = list) -> Table:
