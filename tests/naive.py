@@ -1,7 +1,7 @@
 """A slow and obvious oracle for gmstrings. It imports nothing from the product.
 
 One query at a time, with the SVD of the weighted rows. Categorical columns hold level numbers,
-and `levels` gives the number of levels of each column, 0 for a number.
+and `levels` gives the number of levels of each column, 0 for a number. `weights` are precisions.
 """
 
 import math
@@ -11,12 +11,13 @@ import numpy as np
 
 
 class Oracle:
-    def __init__(self, x, y, gmstring, levels=None):
+    def __init__(self, x, y, gmstring, levels=None, weights=None):
         head, *_, codes = gmstring.split(":")
         self.x, self.y = np.array(x, float), np.array(y, float).reshape(len(x), -1)
         self.model, self.smooth, self.k = head[0], int(head[1]), int(head[2])
         self.width = {0: 1e-9, 9: math.inf}.get(self.smooth, 2.0 ** (self.smooth - 9))
         self.levels = levels or [0] * len(codes)
+        self.weights = np.ones(len(x)) if weights is None else weights / np.median(weights)
         self.span = np.ptp(self.x, axis=0)
         self.scale = {
             j: 0.0 if code == "0" else 2.0 ** (int(code) - 9)
@@ -75,7 +76,7 @@ class Oracle:
     def influence(self, query, rows):
         """The prediction is these weights times the outputs of the rows."""
         distances = self.distances(query, rows)
-        mass = self.masses(distances)
+        mass = self.masses(distances) * self.weights[rows]
         share = mass / mass.sum()
         if self.model == "A" or not self.scale:
             return share

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -71,6 +72,17 @@ class Rows:
 
     def unit(self) -> Floats:
         return self.cached("unit", lambda: self.to_unit(self.x))
+
+    def median_weight(self) -> float:
+        if self.weight is None or not len(self):
+            return 1.0
+        return self.cached("median weight", partial(np.median, self.weight))
+
+    def relative_weights(self, rows: Ints) -> Floats:
+        """The weights of some rows, where the median is 1."""
+        if self.weight is None:
+            return np.ones(rows.shape)
+        return self.weight[rows] / self.median_weight()
 
     def take(self, rows: Ints) -> "Rows":
         """Some of the rows, with the same ranges."""

@@ -15,9 +15,10 @@ from gmbl.model.gmstring import Gmstring
 from gmbl.search.crossval import cross_validate, mean_left_out
 from gmbl.search.folds import Validation
 from gmbl.search.gmstrings import Leaderboard
+from gmbl.search.paired import clearly_lower
 from gmbl.search.result import SearchReport
 from gmbl.search.scores import Score, loss_scale, row_losses, score
-from gmbl.search.verdict import clearly_lower, input_uses
+from gmbl.search.verdict import input_uses
 
 if TYPE_CHECKING:
     from gmbl.model.recipe import Recipe

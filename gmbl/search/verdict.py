@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gmbl.arrays import Floats, Ints
 from gmbl.data.schema import Schema
 from gmbl.engine import api as engine
 from gmbl.engine.rows import Rows
@@ -16,25 +15,6 @@ from gmbl.search.scores import loss_scale
 
 if TYPE_CHECKING:
     from gmbl.model.recipe import Recipe
-
-_STANDARD_ERRORS = 2.0
-
-
-def clearly_lower(losses: Floats, rivals: Floats, groups: Ints | None) -> bool:
-    """A paired test, in which a group of rows counts once.
-
-    The roots of the losses are compared too, as a few extreme rows can hide a plain difference.
-    """
-    codes = np.arange(len(losses)) if groups is None else np.unique(groups, return_inverse=True)[1]
-    counts = np.bincount(codes)
-    if len(counts) < 2 or losses.sum() >= rivals.sum():
-        return False
-    for gains in (rivals - losses, np.sqrt(rivals) - np.sqrt(losses)):
-        strays = np.bincount(codes, gains) - counts * gains.mean()
-        doubt = np.sqrt((strays**2).sum() * len(counts) / (len(counts) - 1))
-        if gains.sum() > (_STANDARD_ERRORS + 3 / len(counts)) * doubt:
-            return True
-    return False
 
 
 def input_uses(

@@ -18,9 +18,9 @@ def inputs_of(x, levels=None):
     ]
 
 
-def memory_of(x, y, levels=None, compiled=False):
+def memory_of(x, y, levels=None, compiled=False, weights=None):
     x, y = (np.array(values, float).reshape(len(y), -1) for values in (x, y))
-    return Rows(x, y, inputs_of(x, levels), busy=compiled)
+    return Rows(x, y, inputs_of(x, levels), busy=compiled, weight=weights)
 
 
 def predictor_of(text, memory):
@@ -42,6 +42,12 @@ def wavy(rows, inputs, seed=0, noise=0.1):
     random = np.random.default_rng(seed)
     x = random.random((rows, inputs))
     return x, wave(x) + noise * random.standard_normal(rows)
+
+
+def weights_for(rows, seed=0):
+    """Precisions that differ a hundredfold and more, in a unit that is far from 1."""
+    random = np.random.default_rng(seed)
+    return random.lognormal(0, 1.5, rows) * random.choice([1e-200, 1e-6, 1e200])
 
 
 def wave(x):

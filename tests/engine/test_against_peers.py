@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.neighbors import KNeighborsRegressor
 from statsmodels.nonparametric.kernel_regression import KernelReg
-from statsmodels.regression.linear_model import OLS
+from statsmodels.regression.linear_model import WLS
 
 from tests.engine.cases import leave_out, memory_of, predict, wavy
 
@@ -41,19 +41,23 @@ def test_nearest_neighbors(k, compiled):
 
 
 @pytest.mark.parametrize("model", "ALQ")
-def test_least_squares_intervals(model):
+@pytest.mark.parametrize("weights", [None, np.linspace(1, 40, 25) ** 3], ids=["plain", "weighted"])
+def test_least_squares_intervals(model, weights):
     def terms(x):
         a, b = x.T
         return np.array([a**0, a, b, a * a, a * b, b * b][: {"A": 1, "L": 3, "Q": 6}[model]]).T
 
     x, y = wavy(25, 2)
     x, queries = x * [10, 0.1], np.array([[3, 0.02], [14, -0.05]])
-    peer = OLS(y, terms(x)).fit()
-    expected = peer.get_prediction(terms(queries)).summary_frame(alpha=0.1)
-    fits = predict(memory_of(x, y), f"{model}90:99", queries, level=0.9, gradient=True)
+    median = 1 if weights is None else np.median(weights)
+    peer = WLS(y, terms(x), 1 if weights is None else weights).fit()
+    expected = peer.get_prediction(terms(queries), weights=median).summary_frame(alpha=0.1)
+    fits = predict(
+        memory_of(x, y, weights=weights), f"{model}90:99", queries, level=0.9, gradient=True
+    )
     np.testing.assert_allclose((fits.mean + fits.margin)[:, 0], expected["obs_ci_upper"])
     np.testing.assert_allclose((fits.mean - fits.mean_margin)[:, 0], expected["mean_ci_lower"])
-    np.testing.assert_allclose(fits.noise, peer.scale**0.5)
+    np.testing.assert_allclose(fits.noise, (peer.scale / median) ** 0.5)
     for axis, step in enumerate(np.eye(2) if model != "A" else []):
         slope = peer.t_test((terms(queries + step) - terms(queries - step)) / 2)
         np.testing.assert_allclose(fits.slope[:, axis, 0], slope.effect)

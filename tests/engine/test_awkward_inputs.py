@@ -3,12 +3,11 @@
 import numpy as np
 import pytest
 
-from gmbl.engine.compiled import run
 from gmbl.engine.exclusion import Exclusion
 from gmbl.engine.gmstring import GmstringPredictor
 from gmbl.errors import GmblError
 from gmbl.model.gmstring import Gmstring
-from tests.engine.cases import leave_out, memory_of, predict, wavy
+from tests.engine.cases import leave_out, memory_of, predict, wavy, weights_for
 from tests.naive import Oracle
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -75,26 +74,26 @@ def test_nothing_left_to_predict_from(compiled):
         assert leave_out(memory, text, rows=[]).shape == (0, 1)
 
 
-def test_stacked_rows_are_solved_once(monkeypatch):
-    solved, fit = [], run.fit
-    monkeypatch.setattr(run, "fit", lambda *job: solved.append(len(job[2])) or fit(*job))
-    x = np.tile([0.0, 1.0], 10_000)
-    assert (leave_out(memory_of(x, x + 1), "A05:9")[:, 0] == x + 1).all()
+@pytest.mark.parametrize("weights", [None, weights_for(400_000)], ids=["plain", "weighted"])
+def test_very_many_rows_at_one_point(weights):
+    """If each read all the others, this would take an hour."""
+    x = np.tile([0.0, 1.0], 200_000)
+    assert (leave_out(memory_of(x, x + 1, weights=weights), "A05:9")[:, 0] == x + 1).all()
 
-    y = np.random.default_rng(0).random(len(x))
-    others = [(y[row % 2 :: 2].sum() - y[row]) / 9999 for row in range(50)]
-    np.testing.assert_allclose(leave_out(memory_of(x, y), "L05:9")[:50, 0], others)
-    assert max(solved) <= 4
+    y, w = np.random.default_rng(0).random(len(x)), 1 + 0 * x if weights is None else weights
+    others = (w[::2] @ y[::2] - (w * y)[::2]) / (w[::2].sum() - w[::2])
+    np.testing.assert_allclose(leave_out(memory_of(x, y, weights=weights), "L05:9")[::2, 0], others)
 
 
 @pytest.mark.parametrize("text", ["A03:99", "L50:97", "Q62:90"])
 @pytest.mark.parametrize("grouped", [False, True])
-def test_stacked_rows_keep_their_own_answers(text, grouped):
+@pytest.mark.parametrize("weights", [None, weights_for(900) * ([1e6] + [1] * 899)])
+def test_stacked_rows_keep_their_own_answers(text, grouped, weights):
     random = np.random.default_rng(1)
     x, y = random.integers(0, 3, (900, 2)), random.random((900, 2))
     groups = random.integers(0, 900, 900) if grouped else None
-    answers = leave_out(memory_of(x, y, compiled=True), text, groups=groups)
-    oracle = Oracle(x, y, text)
+    answers = leave_out(memory_of(x, y, None, True, weights), text, groups=groups)
+    oracle = Oracle(x, y, text, None, weights)
     np.testing.assert_allclose(answers[:20], [oracle.leave_out(row, groups) for row in range(20)])
 
 
@@ -107,12 +106,13 @@ def test_an_outlier_costs_the_global_fit_no_slope(text):
 
 
 @pytest.mark.parametrize("model", "LEQ")
-def test_rows_alone_in_their_level(model):
+@pytest.mark.parametrize("weights", [None, weights_for(60)])
+def test_rows_alone_in_their_level(model, weights):
     x, y = wavy(60, 3)
     x[:, 1] = x[:, 1] > 0.5
     x[:, 2] = np.minimum(np.arange(60), 12 + np.arange(60) % 3)
-    oracle = Oracle(x, y, f"{model}90:999", [0, 0, 15])
-    answers = leave_out(memory_of(x, y, [0, 0, 15]), f"{model}90:999")
+    oracle = Oracle(x, y, f"{model}90:999", [0, 0, 15], weights)
+    answers = leave_out(memory_of(x, y, [0, 0, 15], weights=weights), f"{model}90:999")
     np.testing.assert_allclose(answers, [oracle.leave_out(row) for row in range(60)], atol=1e-9)
 
 

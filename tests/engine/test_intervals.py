@@ -43,6 +43,17 @@ def test_means_and_slopes_are_covered_when_the_bias_is_small(text, truth):
     assert 0.92 < coverage(text, 0.3, truth) < 0.975
 
 
+@pytest.mark.parametrize("text", ["A05:99", "A30:99", "L50:99", "Q60:99"])
+def test_with_weights_a_new_observation_of_median_weight_is_covered(text, compiled):
+    random = np.random.default_rng(0)
+    (x, y), (queries, observed) = wavy(1500, 2, noise=0), wavy(1500, 2, seed=1, noise=0.3)
+    deviations = 0.3 * random.lognormal(0, 0.7, 1500)
+    memory = memory_of(x, random.normal(y, deviations), None, compiled, 5 / deviations**2)
+    fits = predict(memory, text, queries, level=0.95)
+    assert 0.93 < np.mean(abs(fits.mean[:, 0] - observed) < fits.margin[:, 0]) < 0.975
+    assert np.median(fits.noise) == pytest.approx(0.3, rel=0.1)
+
+
 def test_the_noise_is_local(compiled):
     random = np.random.default_rng(0)
     x = random.random(2000)

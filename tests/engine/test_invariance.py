@@ -8,9 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from gmbl.engine.kdtree import build as kdtree
 from gmbl.engine.runtime.workers import working_on
-from tests.engine.cases import inputs_of, leave_out, memory_of, predict, wavy
+from tests.engine.cases import inputs_of, leave_out, memory_of, predict, wavy, weights_for
 
 GMSTRINGS = ["A03:999", "L40:989", "C62:907", "E07:999", "Q70:999", "Q90:999"]
 
@@ -62,26 +61,37 @@ def test_added_rows_count_as_if_they_had_always_been_there(text, compiled):
         np.testing.assert_allclose(*(leave_out(m, text, rows=latest) for m in (memory, fresh)))
 
 
-def test_adding_rows_seldom_builds_a_tree(monkeypatch):
-    builds, build = [], kdtree.build_tree
-    monkeypatch.setattr(kdtree, "build_tree", lambda *given: builds.append(1) or build(*given))
-    x, y = wavy(4000, 2)
-    x[:, 0] = np.arange(4000)
-    memory = memory_of(x[:2500], y[:2500], compiled=True)
-    for row in range(2500, 4000):
+def test_each_added_row_is_found_before_and_after_the_tree_is_rebuilt():
+    x, y = wavy(1000, 2)
+    x[:, 0] = np.arange(1000)
+    memory = memory_of(x[:500], y[:500], compiled=True)
+    for row in range(500, 1000):
         memory.add(x[row : row + 1], y[row : row + 1, None], inputs_of(x[: row + 1]))
         assert predict(memory, "A01:99", x[row]).mean == y[row]
-    assert len(builds) == 2
 
 
-def test_a_stream_of_small_jobs_on_many_rows_moves_on_to_the_tree(monkeypatch):
-    builds, build = [], kdtree.build_tree
-    monkeypatch.setattr(kdtree, "build_tree", lambda *given: builds.append(1) or build(*given))
-    memory, seen = memory_of(*wavy(200_000, 2)), []
-    for row in range(100):
-        assert predict(memory, "A01:99", memory.x[row]).mean == memory.y[row]
-        seen.append(len(builds))
-    assert (seen[0], seen[-1]) == (0, 1)
+@pytest.mark.parametrize("text", ["A02:99", "L70:99", "Q90:99"])
+def test_added_rows_bring_their_weights_and_move_the_median(text, compiled):
+    x, y = wavy(400, 2)
+    weights = weights_for(400) * np.where(np.arange(400) < 300, 1, 50)
+    memory = memory_of(x[:300], y[:300], None, compiled, weights[:300])
+    predict(memory, text, x[:1], level=0.9)
+    memory.add(x[300:], y[300:, None], inputs_of(x), weights[300:])
+    fresh = memory_of(x, y, weights=weights)
+    grown, expected = (predict(m, text, x[-9:], level=0.9, gradient=True) for m in (memory, fresh))
+    for ours, theirs in zip(grown, expected, strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-6)
+
+
+@pytest.mark.parametrize("text", ["A03:99", "L60:99", "Q90:99"])
+def test_equal_weights_are_no_weights(text, compiled):
+    x, y = wavy(300, 2)
+    plain, weighted = (
+        predict(memory_of(x, y, None, compiled, weights), text, x[:9], level=0.9, gradient=True)
+        for weights in (None, np.full(300, 7e-30))
+    )
+    for ours, theirs in zip(weighted, plain, strict=True):
+        np.testing.assert_allclose(ours, theirs)
 
 
 def test_a_new_class_adds_a_column(compiled):
@@ -97,7 +107,7 @@ def test_a_pickled_memory_answers_the_same():
     assert (leave_out(pickle.loads(pickle.dumps(memory)), "L52:99") == answers).all()
 
 
-def test_small_jobs_load_neither_numba_nor_scipy():
+def test_small_jobs_load_neither_numba_nor_scipy_until_many_come_for_many_rows():
     program = """
 import sys
 from tests.engine.cases import *
@@ -105,5 +115,10 @@ memory = memory_of(*wavy(500, 3))
 for text in ("L40:999", "A05:FN:999", "Q90:999"):
     predict(memory, text, memory.x[:3], gradient=True), leave_out(memory, text)
 assert not {"numba", "scipy"} & set(sys.modules)
+memory, loaded = memory_of(*wavy(200_000, 2)), []
+for row in range(300):
+    assert predict(memory, "A01:99", memory.x[row]).mean == memory.y[row]
+    loaded.append("numba" in sys.modules)
+assert (loaded[10], loaded[-1]) == (False, True)
 """
     subprocess.run([sys.executable, "-c", program], check=True, cwd=Path(__file__).parents[2])

@@ -12,6 +12,7 @@ from gmbl.engine.kdtree.build import build_tree
 from gmbl.engine.runtime.workers import checkpoint, parallel_map, thread_count, working_on
 from gmbl.errors import GmblError
 from gmbl.report import Reporter, reporting_to
+from tests.engine.cases import leave_out, memory_of, wavy
 
 PATIENCE = 30
 
@@ -84,6 +85,17 @@ def test_an_ended_map_returns_at_once_and_its_tasks_stop(end, error):
     for worker in workers:
         worker.join()
     assert (sorted(started), survivors) == ([0, 1], [])
+
+
+@pytest.mark.parametrize(("text", "spread"), [("L20:9", 1), ("L09:9", 0)])
+def test_ctrl_c_ends_a_job_of_hours(text, spread):
+    """One far row crowds the others together, so that each counts for every query."""
+    x, y = wavy(1_000_000, 1)
+    memory = memory_of(np.append(1e3, spread * x[1:]), y)
+    leave_out(memory, text, rows=np.arange(300), ordered=True)
+    threading.Timer(0.2, press_ctrl_c).start()
+    with pytest.raises(KeyboardInterrupt), working_on(threads=1):
+        leave_out(memory, text, ordered=True)
 
 
 def tree_order(seed):

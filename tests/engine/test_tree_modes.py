@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.engine.cases import inputs_of, leave_out, memory_of, predict, wavy
+from tests.engine.cases import inputs_of, leave_out, memory_of, predict, wavy, weights_for
 
 ROWS = 150_000
 TOLERANCES = {"M": 0.001, "F": 0.01}
@@ -21,7 +21,7 @@ def memory(data):
 
 
 def difference(ours, exact):
-    """Not 0, or no lump was used."""
+    """Not 0, or no node was added whole."""
     rms = np.sqrt(np.mean((ours - exact) ** 2))
     assert rms > 1e-10
     return rms
@@ -42,7 +42,7 @@ def test_far_from_the_origin(data, memory):
 
 
 @pytest.mark.parametrize("grouped", [False, True])
-def test_left_out_rows_do_not_leak_through_their_lump(data, grouped):
+def test_left_out_rows_do_not_leak_through_their_node(data, grouped):
     x, y = data
     groups = np.arange(ROWS) // 3 if grouped else None
     x = x[groups] + np.random.default_rng(0).normal(0, 0.02, x.shape) if grouped else x
@@ -75,3 +75,15 @@ def test_intervals_categories_and_added_rows(data):
     exact, ours = (predict(memory, f"L50:{m}N:97", x[:40], level=0.9) for m in "SM")
     assert difference(ours.mean, exact.mean) < 0.002
     np.testing.assert_allclose(ours.mean_margin, exact.mean_margin, rtol=0.05)
+
+
+@pytest.mark.parametrize("mode", TOLERANCES)
+@pytest.mark.parametrize("model", ["A60", "L63"])
+def test_weights(data, model, mode):
+    x, y = data
+    weights = weights_for(ROWS) * np.exp(4 * x[:, 0])
+    memory = memory_of(x, y, compiled=True, weights=weights)
+    exact, ours = (leave_out(memory, f"{model}:{m}N:99", rows=SOME) for m in ("S", mode))
+    assert difference(ours, exact) < TOLERANCES[mode] * y.std()
+    exact, ours = (predict(memory, f"{model}:{m}N:99", x[:40], level=0.9) for m in ("S", mode))
+    np.testing.assert_allclose(ours.mean_margin, exact.mean_margin, rtol=0.1)

@@ -7,7 +7,7 @@ from scipy.optimize import nnls
 from gmbl import Dataset
 from gmbl.search.blending import _nonnegative, blend_weights
 from gmbl.search.folds import Validation, make_folds, validation_for
-from gmbl.search.verdict import clearly_lower
+from gmbl.search.paired import clearly_lower
 
 
 @given(st.integers(0, 10**6), st.integers(2, 60), st.booleans(), st.booleans())

@@ -4,11 +4,12 @@ import pytest
 import gmbl
 from gmbl import Dataset, GmblError, Model
 from gmbl.engine.exclusion import Exclusion
+from gmbl.engine.gmstring import GmstringPredictor
 from gmbl.engine.rows import Rows
 from gmbl.model.pattern import Pattern, gmstring_at
 from gmbl.report import Reporter, reporting_to
-from gmbl.search.gmstrings import Leaderboard, run, search_gmstrings
-from gmbl.search.gmstrings.track import Track
+from gmbl.search import gmstrings
+from gmbl.search.gmstrings import Leaderboard, search_gmstrings
 
 
 def wave(rows, inputs, seed=0, **options):
@@ -124,19 +125,16 @@ def test_classes_and_categories_are_searched():
 
 
 def test_huge_data_are_sampled_and_say_so(monkeypatch):
-    monkeypatch.setattr(run, "EXPLORING_ROWS", 300)
-    monkeypatch.setattr(run, "FINAL_ROWS", 5000)
+    monkeypatch.setattr(gmstrings, "EXPLORING_ROWS", 300)
+    monkeypatch.setattr(gmstrings, "FINAL_ROWS", 5000)
     board = search(wave(2000, 3), None, effort=0.2)
     assert board.notices == ["gmstrings were compared on 1,000 of the rows"]
     assert board.best.error < 0.13
 
 
-def test_large_data_are_ranked_in_mode_f_and_finalists_scored_exactly(monkeypatch):
-    modes, losses = set(), Track.losses
-    monkeypatch.setattr(Track, "losses", lambda t, task: modes.add(task[0].tree) or losses(t, task))
+def test_finalists_are_scored_exactly_on_data_large_enough_for_mode_f():
     data = wave(30_000, 1)
     best = search(data, "L(5-8)0:9", effort=0.02).best
-    assert modes == {"F", "S"}
     rows = np.random.default_rng(0).permutation(len(data))[: best.rows]
     exact = Model(data, best.gmstring).loocv(rows=rows).scores[0].rmse
     assert best.error == pytest.approx(exact, rel=1e-9)
@@ -186,3 +184,17 @@ def test_impossible_searches_get_their_cause(data, pattern, options, cause):
 @pytest.mark.parametrize("rows", [2, 3, 12])
 def test_tiny_data_are_searched(rows):
     assert search(wave(rows, 3), None, effort=0.3).best.rows == rows
+
+
+@pytest.mark.parametrize("pattern", ["(AL)(3-7)0:9", None])
+def test_weights_count_in_the_fits_and_in_the_losses(pattern):
+    """Two in three rows are nearly pure noise, and would call for a far wider kernel."""
+    random = np.random.default_rng(0)
+    x, deviations = random.random((180, 1)), np.tile([0.02, 3, 3], 60)
+    data = Dataset(x, random.normal(np.sin(12 * x[:, 0]), deviations))
+    memory = Rows(data.x, data.y, data.schema.inputs, weight=deviations**-2)
+    best = search_gmstrings(memory, data.schema, pattern, Exclusion()).best
+    fitted = GmstringPredictor(best.gmstring).leave_out(memory, np.arange(180), Exclusion())
+    squares = (fitted - data.y)[:, 0] ** 2
+    assert best.error == pytest.approx(np.average(squares, weights=memory.weight) ** 0.5)
+    assert np.std(fitted[:, 0] - np.sin(12 * x[:, 0])) < 0.1

@@ -12,12 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from gmbl.arrays import Floats
-from gmbl.engine.plan import MANY_ROWS
+from gmbl.engine.gmstring.local_fit import sparse_outputs
+from gmbl.engine.gmstring.plan import LAST_EXPONENT, MANY_ROWS
 from gmbl.engine.rows import Rows
 from gmbl.model.gmstring import Gmstring, count_terms
 
+SMALL_JOB = 0.25  # nominal seconds of numpy; loading numba takes a few times as long
 _A_CALL, _AN_INPUT = 850_000, 15_000  # in Python, which threads do not speed up
-_LAST_EXPONENT = 37  # of a mass that still counts
 
 
 class Cost(NamedTuple):
@@ -30,24 +31,50 @@ class Cost(NamedTuple):
         return self.call + queries * self.query
 
 
+def least_cost(memory: Rows, gmstring: Gmstring, refits: bool = False) -> Cost:
+    """On the path that a large job takes: the compiled one, unless there are very many classes.
+
+    `refits` says that more than a row itself is left out, so that no shortcut applies.
+    """
+    compiled = compiled_cost(memory, gmstring, refits)
+    if sparse_outputs(memory) is None:
+        return compiled
+    return min(compiled, numpy_cost(memory, gmstring, refits), key=lambda cost: cost.query)
+
+
+def numpy_cost(
+    memory: Rows, gmstring: Gmstring, refits: bool = False, estimates: bool = False
+) -> Cost:
+    """With `estimates`, for slopes and variances too."""
+    rows, outputs = memory.y.shape
+    used = [memory.inputs[column] for column in gmstring.used_columns(memory.inputs)]
+    terms = count_terms(gmstring.model, used)
+    if math.isinf(gmstring.width) or not any(gmstring.scales):
+        return _global_cost(memory, terms, refits)
+    dense = outputs if estimates or sparse_outputs(memory) is None else 2 * terms
+    masses = 9 + 8 * (gmstring.width > 0) + 3 * (gmstring.neighbors > 1) + 0.3 * len(used)
+    masses += 2 * sum(spec.kind == "category" for spec in used)
+    sums = (5 if gmstring.model in "EQ" else 3) * terms + 2 * dense + terms * (terms + dense) / 25
+    sums *= min(1, 0.1 + 50 * gmstring.neighbors / max(rows, 1)) if gmstring.width == 0 else 1
+    solve = 130 * terms**2 + terms**3 / 4 + 15 * terms * outputs
+    query = rows * (masses + sums * (1 + estimates)) + solve * (1 + 2 * estimates)
+    return _cost(_A_CALL + _AN_INPUT * len(used) + 10 * rows * len(used), query)
+
+
 def compiled_cost(memory: Rows, gmstring: Gmstring, refits: bool = False) -> Cost:
-    """`refits` says that more than a row itself is left out, so that no shortcut applies."""
     columns = gmstring.used_columns(memory.inputs)
     rows, terms = len(memory), count_terms(gmstring.model, [memory.inputs[c] for c in columns])
-    moments = terms * ((terms + 1) / 2 + memory.y.shape[1])
-    solve = 900 + 18 * moments + terms**3 / 10
-    call = _A_CALL + _AN_INPUT * len(gmstring.scales)
     if math.isinf(gmstring.width) or not rows:
-        query = 5 * solve if refits else 100 + 3 * moments
-        return _cost(call + rows * (14 * terms + 0.1 * moments) + terms**3, query)
-
+        return _global_cost(memory, terms, refits)
+    moments, solve = _moments_and_solve(memory, terms)
+    call = float(_A_CALL + _AN_INPUT * len(memory.inputs))
     gaps = memory.cached("pair gaps", lambda: _pair_gaps(memory))
     used = [index for index, scale in enumerate(gmstring.scales) if scale]
     squares = sum(gaps[index] * (gmstring.scales[index] or 0) ** 2 for index in used)
     unit = gmstring.width**2 * (2 if gmstring.model == "A" else 1)
     close, near, around = (
         rows * int(np.count_nonzero(squares <= unit * exponent)) / int(np.size(squares))
-        for exponent in (1, _LAST_EXPONENT, 4 * _LAST_EXPONENT)
+        for exponent in (1, round(LAST_EXPONENT), 4 * round(LAST_EXPONENT))
     )
     cells = 50 * 2.0 ** min(len(used), 30)
     call += 7 * rows * (len(used) + 1)
@@ -58,6 +85,18 @@ def compiled_cost(memory: Rows, gmstring: Gmstring, refits: bool = False) -> Cos
         return _cost(call + 2 * rows * moments, solve + 20 * cells * (2 + a_pair))
     searched, weighed = min(rows, around + cells), near + gmstring.neighbors
     return _cost(call + 0.8 * weighed * moments, solve + 2 * searched + weighed * a_pair)
+
+
+def _global_cost(memory: Rows, terms: int, refits: bool) -> Cost:
+    moments, solve = _moments_and_solve(memory, terms)
+    call = _A_CALL + _AN_INPUT * len(memory.inputs) + len(memory) * (14 * terms + 0.1 * moments)
+    return _cost(call + terms**3, 5 * solve if refits else 100 + 3 * moments)
+
+
+def _moments_and_solve(memory: Rows, terms: int) -> tuple[float, float]:
+    """How many moments a fit has, and the nanoseconds of a kernel to solve them."""
+    moments = terms * ((terms + 1) / 2 + memory.y.shape[1])
+    return moments, 900 + 18 * moments + terms**3 / 10
 
 
 def _pair_gaps(memory: Rows) -> Floats:

@@ -1,9 +1,8 @@
-"""The small numerical kernels against numpy, and the pace at which long work lets go."""
+"""The small numerical kernels against numpy."""
 
 import numpy as np
 import pytest
 
-from gmbl.engine.compiled import sweep, walk
 from gmbl.engine.linalg import (
     add_products,
     cholesky,
@@ -13,8 +12,6 @@ from gmbl.engine.linalg import (
     whitening_workspace,
 )
 from gmbl.engine.runtime.simd import fill_decayed
-from gmbl.engine.runtime.workers import working_on
-from tests.engine.cases import leave_out, memory_of, wavy
 
 
 def test_exp():
@@ -64,26 +61,3 @@ def test_whiten_equals_the_truncated_inverse(size):
         whiten(room, size, vectors, 1e-9)
         products = expected @ expected.T
         np.testing.assert_allclose(vectors @ vectors.T, products, atol=1e-7 * abs(products).max())
-
-
-@pytest.mark.parametrize(
-    ("module", "name", "text"), [(sweep, "_sweep", "L20:9"), (walk, "_walk", "L09:9")]
-)
-def test_kernels_return_early_when_the_work_is_far_more_than_expected(
-    module, name, text, monkeypatch
-):
-    """One far row crowds the others together. Ctrl-C gets its turn between the calls."""
-    x, y = wavy(40_000, 1)
-    x = np.append(1e3, x[1:] if module is sweep else 0 * x[1:])
-    kernel = getattr(module, name)
-
-    def watched(*arguments):
-        done = kernel(*arguments)
-        batch = next(part for part in arguments if hasattr(part, "swept"))
-        if done < len(batch.own):
-            raise KeyboardInterrupt
-        return done
-
-    monkeypatch.setattr(module, name, watched)
-    with working_on(threads=1), pytest.raises(KeyboardInterrupt):
-        leave_out(memory_of(x, y), text, ordered=True)

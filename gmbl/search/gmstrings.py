@@ -1,8 +1,14 @@
-"""The stages of a search over gmstrings, and how its work is shared among them."""
+"""The search over plain gmstrings: those of a pattern, or all of them.
+
+A small pattern is raced whole, and a large one is climbed: first with a sample of the rows as
+memory if they are many. The best few are then scored exactly. Work is counted in the nominal
+seconds of the engine's cost model, so the result is the same on any machine and any threads.
+"""
 
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -13,11 +19,8 @@ from gmbl.errors import GmblError
 from gmbl.model.gmstring import MAX_TERMS, Gmstring
 from gmbl.model.pattern import FIRST_SCALE, TIME, Pattern, Point, gmstring_at, inputs_used
 from gmbl.report import reporter
-from gmbl.search.crossval import mean_left_out
-from gmbl.search.gmstrings.climbing import Climber
-from gmbl.search.gmstrings.leaderboard import PLACES, Entry, Leaderboard
-from gmbl.search.gmstrings.racing import Race
-from gmbl.search.gmstrings.track import Track
+from gmbl.search.climb import Climber
+from gmbl.search.race import Race, Track
 from gmbl.search.scores import check_metric, loss_scale
 
 WHOLE = 2_500  # patterns of up to so many gmstrings are raced whole
@@ -27,6 +30,33 @@ FEWEST_ROWS = 200  # on a track, if the data have so many
 EXPLORING_ROWS = 25_000  # of memory for the first climb
 FINAL_ROWS = 250_000  # of memory at the end, at effort 1 with no pattern
 FINALISTS = 5
+PLACES = 10
+
+
+@dataclass(frozen=True)
+class Entry:
+    gmstring: Gmstring
+    loss: float  # the mean of `row_losses`
+    error: float  # the same for people to read; see `Leaderboard.measure`
+    rows: int  # how many were scored
+
+    def to_json(self) -> dict[str, Any]:
+        return {"gmstring": str(self.gmstring), "error": self.error, "rows": self.rows}
+
+
+@dataclass
+class Leaderboard:
+    """`entries` are the best first, and were all scored on the same rows."""
+
+    entries: list[Entry] = field(default_factory=list)
+    measure: str = "rmse"  # or mae, in the output's units; or "relative ..." to its spread
+    tried: int = 0  # different gmstrings that were raced
+    work: int = 0  # leave-one-out predictions that were made
+    notices: list[str] = field(default_factory=list)
+
+    @property
+    def best(self) -> Entry:
+        return self.entries[0]
 
 
 class _OutOfWork(Exception):
@@ -132,8 +162,8 @@ class _Search:
         """Score the best few exactly, and on all rows if the work allows."""
         finalists = race.standings(FINALISTS)
         count = int(seconds / sum(full.cost(runner.gmstring).query for runner in finalists))
-        rough = any(runner.rough for runner in finalists + race.standings()[:PLACES])
-        if rough or len(race.track) < min(count, len(full)):
+        approximate = any(runner.in_mode_f for runner in finalists + race.standings()[:PLACES])
+        if approximate or len(race.track) < min(count, len(full)):
             race = Race(replace(full, rows=full.rows[: max(count, FEWEST_ROWS)]), 0, exact=True)
             finalists = [race.enter(runner.gmstring) for runner in finalists]
         with self._watching(race, "Scoring finalists", seconds):
@@ -186,13 +216,14 @@ class _Search:
             kept = np.sort(self.random.choice(rows, size, replace=False))
             data = replace(data, memory=data.memory.take(kept), exclusion=data.exclusion.take(kept))
         order = self.random.permutation(size)
-        groups, ordered = data.exclusion.groups, "W" in self.pattern.slots[TIME]
-        if size > 1:
-            means = mean_left_out(data.schema, data.memory.y, order, groups, ordered)
-            order = order[~np.isnan(means[:, 0])]
-        if size < 2 or not len(order):
+        labels = data.exclusion.labels(np.arange(size))
+        # Until a row of a second group comes, none has an earlier row to learn from.
+        others = np.flatnonzero(labels != labels[:1])
+        if not len(others):
             raise GmblError("a search needs two rows or more, and two groups if there are groups")
-        return replace(data, rows=order)
+        return replace(
+            data, rows=order[order >= others[0]] if "W" in self.pattern.slots[TIME] else order
+        )
 
     def _shortened(self, track: Track, seconds: float) -> Track:
         """With so few rows that the work pays for some 60 typical gmstrings on all of them."""

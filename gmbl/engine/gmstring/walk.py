@@ -1,4 +1,8 @@
-"""One query at a time: find its neighbors, walk the tree for the rows with mass, and add them."""
+"""Moments for one query at a time: for neighbors, and for kernels that cover few rows.
+
+A search of the tree finds the k-th nearest row. That fixes the radius beyond which no row has
+mass, a second search lists the rows within it, and they are added about the nearest of them.
+"""
 
 import math
 from typing import NamedTuple
@@ -6,8 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from gmbl.arrays import Floats, Ints
-from gmbl.engine.compiled.batch import LAST_EXPONENT, WORK_A_CALL, Batch, Weighing
-from gmbl.engine.compiled.sums import Blocks, TreeRows, add_rows, room_for_blocks
+from gmbl.engine.gmstring.plan import LAST_EXPONENT, TIE
+from gmbl.engine.gmstring.sums import (
+    WORK_A_CALL,
+    Batch,
+    Blocks,
+    MassRule,
+    TreeRows,
+    add_rows,
+    block_workspace,
+)
 from gmbl.engine.kdtree.build import Metric, Tree
 from gmbl.engine.kdtree.query import (
     Nearest,
@@ -16,14 +28,13 @@ from gmbl.engine.kdtree.query import (
     find_within,
     nearest_workspace,
 )
-from gmbl.engine.plan import TIE
 from gmbl.engine.runtime.jit import kernel
 from gmbl.engine.runtime.simd import WIDTH, fill_decayed
 from gmbl.engine.runtime.workers import checkpoint
 
 
 class _Listed(NamedTuple):
-    """Rows of one query. The room is for all rows, but untouched pages take no memory."""
+    """Rows of one query. There is space for all rows, but untouched pages take no memory."""
 
     positions: Ints
     distances: Floats  # squared
@@ -34,32 +45,32 @@ class _Listed(NamedTuple):
 def walk(
     tree: Tree,
     metric: Metric,
-    rule: TreeExclusion,
+    exclusion: TreeExclusion,
     rows: TreeRows,
-    weighing: Weighing,
+    rule: MassRule,
     batch: Batch,
 ) -> None:
     """Complete the batch. A swept query only has its neighbors raised to their full mass."""
-    if weighing.neighbors == 0 and batch.swept.all():
+    if rule.neighbors == 0 and batch.swept.all():
         return
-    room = len(tree.order) + WIDTH
-    listed = _Listed(np.empty(room, np.int64), np.empty(room), np.empty(room), np.empty(room))
+    size = len(tree.order) + WIDTH
+    listed = _Listed(np.empty(size, np.int64), np.empty(size), np.empty(size), np.empty(size))
     # One more than the neighbors shows whether a tie goes on.
-    found = nearest_workspace(tree, weighing.neighbors + 1)
-    blocks = room_for_blocks(*batch.sums.shape[2:])
+    found = nearest_workspace(tree, rule.neighbors + 1)
+    blocks = block_workspace(*batch.sums.shape[2:])
     done = 0
     while done < len(batch.own):
         checkpoint()
-        done = _walk(tree, metric, rule, rows, weighing, batch, done, found, listed, blocks)
+        done = _walk(tree, metric, exclusion, rows, rule, batch, done, found, listed, blocks)
 
 
 @kernel(allocates=False)
 def _walk(
     tree: Tree,
     metric: Metric,
-    rule: TreeExclusion,
+    exclusion: TreeExclusion,
     rows: TreeRows,
-    weighing: Weighing,
+    rule: MassRule,
     batch: Batch,
     first: int,
     found: Nearest,
@@ -67,7 +78,7 @@ def _walk(
     blocks: Blocks,
 ) -> int:
     """Answer queries from `first` on until the work of one call is done. Returns the next."""
-    k, decay, work = weighing.neighbors, weighing.decay, 0
+    k, decay, work = rule.neighbors, rule.decay, 0
     for query in range(first, len(batch.own)):
         if work > WORK_A_CALL:
             return query
@@ -76,27 +87,27 @@ def _walk(
             continue
         point, own, sums = batch.points[query], batch.own[query], batch.sums[query]
         origin, origin_y = batch.origin[query], batch.origin_y[query]
-        count = find_nearest(tree, metric, point, rule, own, found)
+        count = find_nearest(tree, metric, point, exclusion, own, found)
         if count == 0:
             continue
         last = math.sqrt(found.distances[min(max(k, 1), count) - 1])
-        slack = TIE * last + weighing.rounding
-        batch.reach[query] = max(weighing.width, last)
-        radius = (last + slack) ** 2 if k else found.distances[0]
+        slack = TIE * last + rule.rounding
+        batch.radius[query] = max(rule.width, last)
+        cutoff = (last + slack) ** 2 if k else found.distances[0]
         if not swept:
-            radius = max(radius, (0.0 if k else radius) + LAST_EXPONENT / decay)
+            cutoff = max(cutoff, (0.0 if k else cutoff) + LAST_EXPONENT / decay)
             _start_at(rows, found.positions[0], origin, origin_y, sums)
-        if count <= k or found.distances[k] > radius:
+        if count <= k or found.distances[k] > cutoff:
             count = min(count, k)
             for row in range(count):
                 listed.positions[row] = found.positions[row]
                 listed.distances[row] = found.distances[row]
         else:
-            limit = radius * (1 + 1e-13) + 1e-300  # beyond rounding, so the nearest row is inside
-            room = found.stack_nodes, listed.positions, listed.distances
-            count = find_within(tree, metric, point, rule, own, limit, *room)
+            limit = cutoff * (1 + 1e-13) + 1e-300  # beyond rounding, so the nearest row is inside
+            workspace = found.stack_nodes, listed.positions, listed.distances
+            count = find_within(tree, metric, point, exclusion, own, limit, *workspace)
 
-        _weigh(weighing, last, slack, listed, count)
+        _weigh(rule, last, slack, listed, count)
         positions, masses = listed.positions[:count], listed.distances[:count]
         for layer in range(len(sums)):
             for row in range(count):
@@ -122,10 +133,10 @@ def _start_at(
 
 
 @kernel(allocates=False)
-def _weigh(weighing: Weighing, last: float, slack: float, listed: _Listed, count: int) -> None:
+def _weigh(rule: MassRule, last: float, slack: float, listed: _Listed, count: int) -> None:
     """Fill in the kernel masses and the final ones. `last` is the last neighbor's distance."""
     _, distances, kernel, masses = listed
-    k = weighing.neighbors
+    k = rule.neighbors
     under, over = max(last - slack, 0.0) ** 2, (last + slack) ** 2
     least, closer, within = np.inf, 0, 0
     for row in range(count):
@@ -136,7 +147,7 @@ def _weigh(weighing: Weighing, last: float, slack: float, listed: _Listed, count
             least = distances[row] if distances[row] < least else least
     # Without a kernel the decay is infinite, and the exponents NaN or infinite: no mass.
     for row in range(count):
-        kernel[row] = weighing.decay * (distances[row] - (0.0 if k else least))
+        kernel[row] = rule.decay * (distances[row] - (0.0 if k else least))
     fill_decayed(kernel, kernel, count, LAST_EXPONENT)
     share = min(1.0, (k - closer) / (within - closer)) if k else 0.0
     for row in range(count):

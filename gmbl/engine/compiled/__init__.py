@@ -1,1 +1,0 @@
-"""The path for large jobs. Importing any module in here loads numba; `run` is the way in."""
