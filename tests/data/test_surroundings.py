@@ -71,6 +71,7 @@ def test_a_long_list_of_settings_above_the_table(load):
         (ROWS + "End of data\n" + ROWS, "line 14: the row has 1 cell"),
         (ROWS + "1.5,2.5\n", "line 14: the row has 2 cells"),
         (ROWS + "1.5\nEnd of data\n", "line 14: the row has 1 cell"),
+        (ROWS + "1.5;2.5;3.5\n", "line 14: the row has 1 cell"),
         (ROWS + "oops,2.5,3.5\n", "line 14, column 1"),
         (ROWS + "ND,ND,3.5\n", "line 14, column 1"),
         (ROWS + "a,b,y\n" + ROWS, "line 14, column 1"),

@@ -285,6 +285,8 @@ def footer_start(records: list[Record], layout: Layout) -> int | None:
         fits = _fits(record.cells, layout)
         if record.is_comment and not fits:
             continue
+        if 2 * sum(map(is_value, record.cells)) > max(len(record.cells), 2):
+            break
         numbers, words = _numbers_and_words(record, layout)
         if _is_text(record, layout):
             # Where a column mixes words and numbers, as levels may, one more word is one more row.
@@ -314,7 +316,8 @@ def _is_mixed_row(record: Record, layout: Layout) -> bool:
 def _is_text(record: Record, layout: Layout) -> bool:
     """Whether this is clearly no row, not even one with a fault."""
     cells = record.cells
-    if not is_word(cells[0]) or record.is_broken or record.is_comment:
+    has_text = re.search(r"[^\W\d]{3}|[-=*]{3}", " ".join(cells)) is not None
+    if not (has_text and is_word(cells[0])) or record.is_broken or record.is_comment:
         return False
     numbers, words = _numbers_and_words(record, layout)
     if not _fits(cells, layout):
