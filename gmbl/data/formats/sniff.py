@@ -321,7 +321,9 @@ def _is_text(record: Record, layout: Layout) -> bool:
         return False
     numbers, words = _numbers_and_words(record, layout)
     if not _fits(cells, layout):
-        return len(cells) == 1 or words >= max(numbers, 1)
+        if len(cells) == 1:  # A lone word may be a row that was cut off.
+            return not cells[0].strip().isalnum() or cells[0].strip().upper() in ("END", "EOF")
+        return words >= max(numbers, 1)
     if layout.notation.separator == WHITE_SPACE:
         return words > max(numbers, 1)
     # A spreadsheet pads its remarks with empty cells.
