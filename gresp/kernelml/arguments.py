@@ -14,6 +14,7 @@ from gresp.kernelml.data import KernelMLData
 
 Callback = Callable[..., Any]
 
+CYCLES, CYCLES_AFTER_RUNAWAY = 20, 80  # unless a number is given
 LARGEST = 1e100  # keeps squares finite when a loss has no bottom
 
 
@@ -21,7 +22,7 @@ LARGEST = 1e100  # keeps squares finite when a loss has no bottom
 class Settings:
     """What the cycles of a realization need to know. `None` means no limit, or the default."""
 
-    number_of_cycles: int
+    number_of_cycles: int | None
     update_volume: int
     update_volatility: float
     update_magnitude: float | None
@@ -30,7 +31,8 @@ class Settings:
     min_loss_per_change: float | None
 
     def __post_init__(self) -> None:
-        check_count("number_of_cycles", self.number_of_cycles)
+        if self.number_of_cycles is not None:
+            check_count("number_of_cycles", self.number_of_cycles)
         check_count("update_volume", self.update_volume, least=0)
         check_amount("update_volatility", self.update_volatility, most=1e9)
         check_amount("convergence_z_score", self.convergence_z_score, zero=True)
@@ -40,6 +42,9 @@ class Settings:
             check_count("analyze_n_parameters", self.analyze_n_parameters)
         if self.min_loss_per_change is not None:
             check_amount("min_loss_per_change", self.min_loss_per_change, zero=True)
+
+    def most_cycles(self, ran_away: bool) -> int:
+        return self.number_of_cycles or (CYCLES_AFTER_RUNAWAY if ran_away else CYCLES)
 
     def elite(self, candidates: int) -> int:
         """How many of a batch's candidates enter the history and shape the next batch."""

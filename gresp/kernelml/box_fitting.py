@@ -222,6 +222,7 @@ class BoxFit:
             None,
             None,
             2 * self.columns,
+            number_of_cycles=20,
             number_of_random_simulations=self.simulations,
             min_loss_per_change=1e-4,
             print_feedback=False,

@@ -1,17 +1,19 @@
 """`kmldata`: everything that a search knows. Samplers read it, and users pickle it.
 
-Old pickles must keep loading, so this class, `Descent`, `Cloud` and `Batch` keep their modules and
-fields, and a new field needs a default on its class.
+Old pickles must keep loading, so this class, `Descent`, `Cloud`, `Batch` and `RunawayWatch` keep
+their modules and fields, and a new field needs a default on its class.
 """
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from gresp.kernelml.batch import Batch, Floats, merged
 from gresp.kernelml.cloud import Cloud
 from gresp.kernelml.descent import Descent
+from gresp.kernelml.runaway import RunawayWatch
 
 # Restarts take turns: a wide look for the overall trend, a near one for a better neighboring
 # minimum, and a patient one. Each is (its width over the first batch's, whether it is patient).
@@ -47,6 +49,10 @@ class KernelMLData:
     descent: Descent = field(init=False)
     restarts: int = 0
 
+    @cached_property
+    def watch(self) -> RunawayWatch:
+        return RunawayWatch()
+
     def __post_init__(self) -> None:
         self.best_weight_vector = np.full(self.number_of_parameters, np.nan)
         self.current_weights = self.update_history = np.empty((self.number_of_parameters, 0))
@@ -73,6 +79,7 @@ class KernelMLData:
     def restart(self) -> None:
         """Begin a descent around the best point. Each patient one has twice the population."""
         self.restarts += 1
+        self.watch.forget()
         rounds, turn = divmod(self.restarts - 1, len(RESTARTS))
         width, patient = RESTARTS[turn]
         patience = 2 ** min(rounds, MOST_DOUBLINGS) if patient else 0

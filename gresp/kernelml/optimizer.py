@@ -84,7 +84,7 @@ class KernelML:
         number_of_parameters: int,
         args: Iterable[Any] = (),
         number_of_realizations: int = 1,
-        number_of_cycles: int = 20,
+        number_of_cycles: int | None = None,
         update_volume: int = 10,
         number_of_random_simulations: int = 1000,
         update_volatility: float = 1,
@@ -205,6 +205,7 @@ def _rescore_best(loss: Loss) -> None:
         data.best_loss = now
         data.forget_history()
         data.descent.forget_losses()
+        data.watch.forget()
 
 
 def _feedback(data: KernelMLData, winner: Batch) -> str:

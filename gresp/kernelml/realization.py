@@ -29,7 +29,7 @@ BACKTRACKING = np.array([1.0, 0.6, 0.25])
 def realize(loss: Loss, candidates: Floats, posterior: Callback, settings: Settings) -> str:
     """Run cycles, the first on these candidates, and say why they stopped."""
     data = loss.data
-    data.cycle_number = 0
+    data.cycle_number, trials = 0, data.watch.trials
     while True:
         before = data.descent.best.loss
         try:
@@ -41,7 +41,7 @@ def realize(loss: Loss, candidates: Floats, posterior: Callback, settings: Setti
             return "converged"
         if _gain_is_small(before, data.descent, batch, settings.min_loss_per_change):
             return "small gain"
-        if data.cycle_number == settings.number_of_cycles:
+        if data.cycle_number == settings.most_cycles(ran_away=data.watch.trials > trials):
             return "cycles"
         candidates = sample("posterior_sampler_fcn", posterior, data)
 

@@ -21,7 +21,11 @@ def uniform_prior(kmldata: KernelMLData) -> Floats:
 
 
 def adaptive_posterior(kmldata: KernelMLData) -> Floats:
-    """A Gaussian whose centre, shape and size are learned from the cycles so far."""
+    """A Gaussian whose centre, shape and size are learned from the cycles so far.
+
+    It is here that a descent which runs away is set aside.
+    """
+    kmldata.descent = kmldata.watch.next_descent(kmldata.descent, kmldata.start_deviations)
     return kmldata.descent.cloud.draw(kmldata.random, kmldata.posterior_random_samples)
 
 

@@ -165,6 +165,19 @@ def other_functions():
     print_table(["rotated, p = 10", *RIVALS], rows)
 
 
+def exponential_fits():
+    """With all defaults, from the box -1 to 1. Solved is within 1% of the least squares."""
+    solved, evaluations, seeds = 0, 0, range(200)
+    for seed in seeds:
+        loss, least = problems.exponential_fit(seed)
+        optimizer = kernelml.KernelML(lambda X, y, W, loss: loss(W), seed=seed)
+        optimizer.optimize(None, None, 3, [loss], print_feedback=False)
+        solved += optimizer.loss < 1.01 * least
+        evaluations += optimizer.evaluations
+    row = [len(seeds), solved, evaluations / len(seeds)]
+    print_table(["exponential fits", "solved", "mean evaluations"], [row])
+
+
 def overhead():
     """CPU seconds for 20,000 evaluations of a loss that costs next to nothing."""
     import cma
@@ -202,6 +215,6 @@ def blobs():
 def main():
     print(f"Best loss after {BUDGETS[0]:,} / {BUDGETS[1]:,} evaluations; 0 is under {SOLVED}.\n")
     against_peers()
-    for table in (variants, other_functions, overhead, blobs):
+    for table in (variants, other_functions, exponential_fits, overhead, blobs):
         table()
         print()

@@ -1,6 +1,7 @@
 """Standard test functions. Each scores the columns of x, and has its minimum of 0 at x = 0."""
 
 import numpy as np
+from scipy.optimize import least_squares
 
 
 def sphere(x):
@@ -67,3 +68,24 @@ def three_blobs(dimensions, seed, rows=(300, 300, 300), deviations=(1, 1, 1)):
             break
     blobs = zip(centres, deviations, rows, strict=True)
     return centres, np.vstack([random.normal(c, d, (n, dimensions)) for c, d, n in blobs])
+
+
+def exponential_fit(seed):
+    """The squared error of a exp(-b x) + c on a random rise or decay, and its least value."""
+    random = np.random.default_rng(seed)
+    length = 10 ** random.uniform(0.3, 1.5)
+    x = np.linspace(0, length, 40)[:, None]
+    a = random.choice([-1, 1]) * 10 ** random.uniform(0, 2)
+    truth = [a, random.uniform(1.5, 6) / length, abs(a) * random.uniform(0, 1.5)]
+    noise = 0.01 * a * random.normal(size=x.shape)
+
+    def curve(W):
+        with np.errstate(over="ignore", invalid="ignore"):
+            return W[0] * np.exp(-W[1] * x) + W[2]
+
+    def loss(W):
+        with np.errstate(over="ignore"):
+            return ((curve(W) - y) ** 2).sum(axis=0)
+
+    y = curve(truth) + noise
+    return loss, 2 * least_squares(lambda w: (curve(w) - y)[:, 0], truth).cost

@@ -113,6 +113,24 @@ def test_the_prior_box_is_no_bound():
     np.testing.assert_allclose(search(lambda W: problems.sphere(W - 1e6), 3).w, 1e6, rtol=1e-9)
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_defaults_fit_an_exponential_without_following_its_endless_valley(seed):
+    loss, least = problems.exponential_fit(seed)
+    assert search(loss, 3, simulations=1000, seed=seed).loss == pytest.approx(least, rel=0.01)
+
+
+def test_a_long_valley_that_does_end_is_followed_to_its_end():
+    """The offset makes each gain look slight, and the mirror image is no better."""
+    run = search(lambda W: 1e6 + (W[0] - 30) ** 2 / 100 + 100 * (W[1] - W[0] ** 2 / 30) ** 2, 2)
+    assert run.kmldata.cycle_number > 20
+    np.testing.assert_allclose(run.w, 30, rtol=0.01)
+
+
+def test_a_given_number_of_cycles_holds_also_in_an_endless_valley():
+    run = search(lambda W: 1 + (W[0] * W[1] - 1) ** 2 + 1 / (1 + W[0] ** 2), 2, number_of_cycles=20)
+    assert run.kmldata.cycle_number == 20
+
+
 def test_200_parameters():
     weights = np.linspace(1, 100, 200)
     run = search(lambda W: weights @ (W - 3) ** 2, 200, number_of_cycles=3, simulations=1000)
