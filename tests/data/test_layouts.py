@@ -5,6 +5,7 @@ import gzip
 import pytest
 
 from gmbl.data.dataset import Dataset
+from gmbl.data.read import read_table
 from gmbl.data.text import Dialect
 from gmbl.errors import GmblError
 
@@ -219,3 +220,10 @@ def test_limits(load):
     with pytest.raises(GmblError, match=r"column 1 \(c\).*limit of 1,000"):
         load(levels)
     assert len(load(levels.replace("k1000,", "k0,")).schema.inputs[0].levels) == 1000
+
+
+def test_a_first_row_of_percentages_is_no_line_of_units(tmp_path):
+    (path := tmp_path / "t.csv").write_text(
+        "y;b;a;kind\n2,25%;3%;2%;plain\n1%;4%;5%;3\n1%;4%;6%;4\n"
+    )
+    assert read_table(path).column("y").numbers().tolist() == [2.25, 1, 1]

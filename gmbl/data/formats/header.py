@@ -9,7 +9,7 @@ import re
 from itertools import groupby, pairwise, takewhile
 from typing import NamedTuple
 
-from gmbl.data.cells import UNIT_WORD, number_readings
+from gmbl.data.cells import UNIT_WORD, number_readings, split_unit
 from gmbl.data.formats.records import (
     Record,
     could_be_row,
@@ -183,7 +183,7 @@ def _name_count(record: Record) -> int:
 def _is_units(record: Record) -> bool:
     cells = [cell.strip() for cell in record.cells if not is_missing(cell.strip())]
     units = sum(len(cell) < 30 and bool(re.fullmatch(_UNIT, cell)) for cell in cells)
-    return 2 * units > len(cells) and not any(map(is_value, cells))
+    return 2 * units > len(cells) and not any(is_value(split_unit(cell)[0]) for cell in cells)
 
 
 def _header_of_numbers(table: list[Record], separator: str) -> Record | None:

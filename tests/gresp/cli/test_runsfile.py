@@ -118,6 +118,13 @@ def test_a_run_that_the_file_cannot_take_is_never_started(gresp):
     assert not Path("started").exists()
 
 
+def test_rows_go_above_a_footer(gresp):
+    rows, footer = "a,b,y\n1,2,3\n2,3,5\n3,1,4\n", "\nExported by Lab 3\n"
+    Path("r.csv").write_text(rows + footer)
+    gresp(f"run r.csv {HELD} --budget 4 -- echo 4")
+    assert Path("r.csv").read_text() == rows + "0.5,3,4\n" + footer
+
+
 LEVELS = ["1.10", "2.625", "1,5", "007", "-3", "NA", "=1+2", "a b", 'say "x"', "a;b", "#5", "süß"]
 
 
