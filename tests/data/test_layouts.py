@@ -227,3 +227,8 @@ def test_a_first_row_of_percentages_is_no_line_of_units(tmp_path):
         "y;b;a;kind\n2,25%;3%;2%;plain\n1%;4%;5%;3\n1%;4%;6%;4\n"
     )
     assert read_table(path).column("y").numbers().tolist() == [2.25, 1, 1]
+
+
+def test_an_empty_row_below_the_first_starts_no_other_table(tmp_path):
+    (path := tmp_path / "t.csv").write_text("Trial 7,,\na,b,y\n1,2,3\n,,\n4,3,1\n5,3,2\n")
+    assert read_table(path).column("y").numbers().tolist() == [3, 1, 2]

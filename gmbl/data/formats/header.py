@@ -87,7 +87,7 @@ def _prose(records: list[Record], width: int, separator: str, numeric: list[int]
 
 
 def _may_name_columns(record: Record, width: int) -> bool:
-    fits = width <= len(record.cells) <= width + 1
+    fits = width <= len(record.cells) <= width + 1 and filled_length(record.cells) > 0
     return _is_rule(record) or (fits and not any(map(is_value, record.cells)))
 
 
