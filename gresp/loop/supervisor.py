@@ -27,7 +27,7 @@ OWN_GROUP: dict[str, Any] = {
     "creationflags": getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
 }
 _TAIL_BYTES = 1 << 16
-_LAST_CHANCE_SECONDS = 0.05  # for a command that is just exiting
+_LAST_CHANCE_SECONDS = 0.01
 
 
 class Job(NamedTuple):
@@ -115,10 +115,8 @@ def _supervise(job: Job, ending: threading.Event) -> Report:
 
     threading.Thread(target=wait, daemon=True).start()
     timed_out = not ending.wait(job.timeout and min(job.timeout, threading.TIMEOUT_MAX))
-    with suppress(subprocess.TimeoutExpired):
-        process.wait(_LAST_CHANCE_SECONDS)
     if (code := process.returncode) is None:
-        _end_with_children(process)
+        code = _end_with_children(process)
     last_line = next(filter(str.strip, reversed(output.text().splitlines())), "")
     values = read_answer(last_line, job.responses) if code == 0 else None
     return Report(code, values, last_line, errors.text(), timed_out=timed_out and code is None)
@@ -131,14 +129,19 @@ def _keep(job: Job, report: Report) -> None:
         file.write("".join(json.dumps([job.number, entry]) + "\n" for entry in entries).encode())
 
 
-def _end_with_children(process: subprocess.Popen[bytes]) -> None:
-    """Ask, wait a moment, then kill. The group has the orphans; the tree, those that left it."""
+def _end_with_children(process: subprocess.Popen[bytes]) -> int | None:
+    """Ask, wait a moment, then kill. The group has the orphans; the tree, those that left it.
+
+    Returns the exit code if the command ended by itself just in time.
+    """
     import psutil
 
     family = []
     with suppress(psutil.Error):
         leader = psutil.Process(process.pid)
         family = [leader, *leader.children(recursive=True)]
+    with suppress(subprocess.TimeoutExpired):
+        return process.wait(_LAST_CHANCE_SECONDS)
     for member in family:
         with suppress(psutil.Error):
             member.terminate()
@@ -150,3 +153,4 @@ def _end_with_children(process: subprocess.Popen[bytes]) -> None:
     if sys.platform != "win32":
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
+    return None

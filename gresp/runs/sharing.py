@@ -17,6 +17,7 @@ import glob
 import itertools
 import json
 import secrets
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -25,6 +26,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from gresp.runs.problem import Cells
+
+_SUPERVISOR_SECONDS = 1.0  # for which one may outlive its killed loop, and yet add a result
 
 
 def _beside(runs: str, suffix: str) -> Path:
@@ -117,6 +120,8 @@ def under_way(runs: str, rescue: Callable[[OpenRun], None]) -> list[Cells]:
     for file in map(Path, sorted(glob.glob(pattern))):
         try:
             with _holding(file.with_suffix(".lock"), timeout=0):
+                if not all(run.results for run in _open_runs(file)):
+                    time.sleep(_SUPERVISOR_SECONDS)
                 for run in _open_runs(file):
                     if run.results:
                         rescue(run)
