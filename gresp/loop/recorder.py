@@ -58,7 +58,7 @@ class Recorder:
         while error := self._try_to_record(settings, results, journal, number):
             attempts += 1
             if attempts == _SILENT_ATTEMPTS or stop.is_set():
-                then = "The next gresp run adds it" if stop.is_set() else "It waits until then"
+                then = "The next gresp run adds it" if stop.is_set() else "It is kept meanwhile"
                 reason = str(error).rstrip(".")
                 self._warn(
                     f"Cannot record the run {self._text(settings | results)}. {reason}. {then}."
