@@ -1,0 +1,86 @@
+"""The values that an output can take, as stated by `--bounds Y=LO:HI` or shown by the rows."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gmbl.arrays import Floats
+from gmbl.data.text import find_name, format_number, listed
+from gmbl.errors import GmblError
+
+Limits = tuple[float | None, float | None]
+
+_FEWEST_AT_LIMIT, _LEAST_SHARE = 5, 0.02
+
+
+class Bounds(NamedTuple):
+    low: float = -math.inf
+    high: float = math.inf
+
+    def describe(self) -> str:
+        """Such as "at least 0"; empty if there is no limit."""
+        sides = zip(("at least", "at most"), self, strict=True)
+        return " and ".join(f"{side} {format_number(v)}" for side, v in sides if math.isfinite(v))
+
+    def holding(self, values: Floats) -> "Bounds":
+        """Without any limit that one of the values crosses."""
+        return Bounds(
+            self.low if values.min(initial=self.low) >= self.low else -math.inf,
+            self.high if values.max(initial=self.high) <= self.high else math.inf,
+        )
+
+
+def parse_bounds(texts: Iterable[str]) -> dict[str, Limits]:
+    """Each text is Y=LO:HI. A side that is left empty has no limit."""
+    parsed = {}
+    for text in texts:
+        name, _, sides = text.rpartition("=")
+        try:
+            low, high = (float(side) if side.strip() else None for side in sides.split(":"))
+        except ValueError:
+            name = ""
+        if not name.strip():
+            raise GmblError(
+                f"--bounds {text!r} is not of the form Y=LO:HI. For example, yield=0:100 gives two "
+                "limits, count=0: one, and level=: none."
+            )
+        parsed[name.strip()] = low, high
+    return parsed
+
+
+def stated_bounds(given: Mapping[str, Limits], names: Sequence[str]) -> dict[int, Bounds]:
+    """By position among `names`, which are those of the numeric outputs."""
+    stated = {}
+    for name, limits in given.items():
+        if (position := find_name(list(names), name)) is None:
+            known = f"the numeric outputs are {listed(names)}" if names else "no output is a number"
+            raise GmblError(f"there are bounds for {name}, but {known}")
+        try:
+            low, high = limits
+            bounds = Bounds(
+                -math.inf if low is None else float(low), math.inf if high is None else float(high)
+            )
+        except (TypeError, ValueError):
+            raise GmblError(f"the bounds of {name} must be (low, high), not {limits!r}") from None
+        if not bounds.low < bounds.high:
+            raise GmblError(f"the lower bound of {name} must be under its upper bound")
+        stated[position] = bounds
+    return stated
+
+
+def piled_up(values: Floats) -> Bounds:
+    """The least or the greatest value is a limit if many rows lie exactly at it.
+
+    The thin end of a rounded or counted quantity is none, so those rows must also be at least
+    a third as many as lie at the next value.
+    """
+    different, counts = np.unique(values, return_counts=True)
+    if len(different) < 2:
+        return Bounds()
+    enough = max(_FEWEST_AT_LIMIT, _LEAST_SHARE * len(values))
+    return Bounds(
+        float(different[0]) if counts[0] >= max(enough, counts[1] / 3) else -math.inf,
+        float(different[-1]) if counts[-1] >= max(enough, counts[-2] / 3) else math.inf,
+    )
