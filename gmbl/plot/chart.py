@@ -1,15 +1,16 @@
 """What to draw, in the data's own units, whatever draws it. All text is plain text."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from gmbl.arrays import Floats
 
-# A guide is a faint reference line.
-Role = Literal["points", "curve", "guide", "optimum", "failed", "pending"]
+# A guide is a faint reference line. Bars reach sideways from 0 to x, at the levels of the upright
+# axis. Text is its names alone, centred at x and y.
+Role = Literal["points", "curve", "guide", "optimum", "failed", "pending", "bars", "text"]
 
 CURVE_POINTS = 81
 FIELD_POINTS = 45  # along each side
@@ -18,12 +19,15 @@ MOST_LEVELS = 12
 
 @dataclass(frozen=True)
 class Axis:
-    """Along an axis of `levels`, positions are 0, 1, ... Dates are seconds since 1970."""
+    """Along an axis of `levels`, positions are 0, 1, ...; upright, the first is at the top.
+
+    Dates are seconds since 1970. A hidden axis is linear, with no line and no ticks.
+    """
 
     label: str
     low: float
     high: float
-    scale: Literal["linear", "log", "date", "count"] = "linear"
+    scale: Literal["linear", "log", "date", "count", "hidden"] = "linear"
     levels: tuple[str, ...] = ()
 
     @classmethod
@@ -65,6 +69,10 @@ class Series:
     y: Floats
     label: str = ""
     group: int | None = None  # the class that it belongs to, which decides its colour
+    names: tuple[str, ...] = ()  # written beside the points: one for each, which may be empty
+
+    def named(self) -> list[tuple[float, float, str]]:
+        return [entry for entry in zip(self.x, self.y, self.names, strict=False) if entry[2]]
 
 
 @dataclass(frozen=True)
@@ -107,6 +115,23 @@ class Panel:
     series: list[Series]
     band: Band | None = None
     field: Field | None = None
+
+    @classmethod
+    def of_bars(cls, label: str, names: Sequence[str], lengths: Floats) -> "Panel":
+        bars = Series("bars", lengths, np.arange(len(names), dtype=float))
+        return cls(Axis.around(label, lengths, np.zeros(1)), Axis.of_levels("", names), [bars])
+
+    @classmethod
+    def with_diagonal(cls, across: str, up: str, series: list[Series]) -> "Panel":
+        """Both axes have one range, and a guide shows where x equals y."""
+        axis = Axis.around(across, *(values for each in series for values in (each.x, each.y)))
+        ends = np.array([axis.low, axis.high])
+        return cls(axis, replace(axis, label=up), [Series("guide", ends, ends), *series])
+
+    def description(self) -> str:
+        """For a reader who cannot see it."""
+        shades = self.field.shades.label if self.field else ""
+        return " against ".join(filter(None, (shades, self.y.label, self.x.label)))
 
 
 @dataclass(frozen=True)

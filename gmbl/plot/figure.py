@@ -1,11 +1,15 @@
-"""Draws a chart with matplotlib, which is optional. No window opens, and pyplot is not used."""
+"""Draws a chart with matplotlib, as a file or as parts of a web page.
+
+No window opens, and pyplot is not used.
+"""
 
 from __future__ import annotations
 
+import io
 import os
+import re
 import textwrap
 import warnings
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -48,6 +52,7 @@ MARKS: dict[str, dict[str, Any]] = {
     "failed": {"marker": "X", "ms": 7, "mfc": "#d55e00", "mec": "white", "mew": 0.6, "ls": ""},
     "pending": {"marker": "s", "ms": 5, "mfc": "white", "mec": "#222222", "mew": 0.8, "ls": ""},
     "guide": {"color": "#888888", "lw": 1, "ls": "--"},
+    "text": {"ls": ""},
 }
 STYLE: Any = {
     "text.parse_math": False,
@@ -67,10 +72,6 @@ def check_drawable(path: FilePath | None) -> None:
     """Raise now what `draw` would raise after the work."""
     if path is not None and _format(path) not in FORMATS:
         raise GmblError(f"Cannot draw {os.fspath(path)}: end its name in .png, .svg or .pdf.")
-    if find_spec("matplotlib") is None:
-        raise GmblError(
-            "Figures need matplotlib. Install it beside gmbl with: pip install matplotlib"
-        )
 
 
 def draw(chart: Chart, path: FilePath | None = None) -> Figure:
@@ -82,6 +83,46 @@ def draw(chart: Chart, path: FilePath | None = None) -> Figure:
         if path is not None:
             _save(figure, path)
     return figure
+
+
+def inline_svgs(chart: Chart, prefix: str) -> tuple[list[list[tuple[Panel, str]]], str]:
+    """An <svg> element for each panel, by group, and one for the legend if there is any.
+
+    Elements of one page must differ in their ids, so give each of its charts another `prefix`.
+    """
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    legend: Legend = {}
+    groups: list[list[tuple[Panel, str]]] = []
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # the browser's fonts will draw the text
+        for row, panels in enumerate(chart.groups):
+            groups.append([])
+            for column, panel in enumerate(panels):
+                height = max(PANEL_INCHES[1], 0.6 + 0.17 * len(panel.y.levels))
+                figure = Figure((PANEL_INCHES[0], height), layout="constrained")
+                for key, handle in _draw_panel(figure.add_subplot(), panel).items():
+                    legend.setdefault(key, handle)
+                groups[-1].append((panel, _svg_element(figure, f"{prefix}-{row}-{column}")))
+        if not legend:
+            return groups, ""
+        figure, labels = Figure(), [_short(label) for label, _ in legend]
+        columns = max(1, 60 // (max(map(len, labels)) + 7))
+        figure.legend(legend.values(), labels, ncols=columns, frameon=False)
+        return groups, _svg_element(figure, prefix, bbox_inches="tight", pad_inches=0.04)
+
+
+def _svg_element(figure: Figure, name: str, **options: Any) -> str:
+    import matplotlib
+
+    with matplotlib.rc_context({"svg.hashsalt": name}), io.StringIO() as file:
+        figure.savefig(file, format="svg", **options)
+        text = file.getvalue()
+    # What only a file of its own may have: a prolog, a style for all, and ids such as "axes_1".
+    # Users' text cannot match, as its < is escaped.
+    text = re.sub(r"(?s)<(metadata|style)\b.*?</\1>", "", text[text.index("<svg") :])
+    return re.sub(r'<g id="[\w.]+"', "<g", text)
 
 
 def _format(path: FilePath) -> str:
@@ -126,9 +167,9 @@ def _figure(chart: Chart) -> Figure:
             axes = figure.add_subplot(places[column])
             for key, handle in _draw_panel(axes, panel).items():
                 legend.setdefault(key, handle)
-    labels = [_short(label) for label, _ in legend]
-    columns = min(len(labels), int(width / 1.3))
-    figure.legend(legend.values(), labels, loc="outside lower center", ncols=columns, frameon=False)
+    if labels := [_short(label) for label, _ in legend]:
+        place: Any = {"loc": "outside lower center", "ncols": min(len(labels), int(width / 1.3))}
+        figure.legend(legend.values(), labels, frameon=False, **place)
     return figure
 
 
@@ -137,12 +178,11 @@ def _draw_panel(axes: Axes, panel: Panel) -> Legend:
     if panel.field:
         _draw_field(axes, panel, panel.field)
     else:
-        axes.grid(axis="y", color="#eeeeee")
+        axes.grid(axis="x" if panel.y.levels else "y", color="#eeeeee")
     for series in panel.series:
-        x, y = panel.x.line(series.x, series.y) if series.role == "curve" else (series.x, series.y)
-        (line,) = axes.plot(_placed(panel.x, x), _placed(panel.y, y), **_look(series, panel))
-        if series.label and len(x):
-            handles[series.label, series.group] = line
+        handle = _draw_series(axes, panel, series)
+        if series.label and len(series.x):
+            handles[series.label, series.group] = handle
     if (band := panel.band) and np.isfinite(band.low).any():
         (x, low), (_, high) = panel.x.line(band.x, band.low), panel.x.line(band.x, band.high)
         area = axes.fill_between(_placed(panel.x, x), low, high, color=BLUE, alpha=0.16, lw=0)
@@ -150,6 +190,19 @@ def _draw_panel(axes: Axes, panel: Panel) -> Legend:
     _set_axis(axes, "x", panel.x)
     _set_axis(axes, "y", panel.y)
     return handles
+
+
+def _draw_series(axes: Axes, panel: Panel, series: Series) -> Any:
+    for across, up, name in series.named():
+        side = 0 if series.role == "text" else 1 if 2 * across < panel.x.low + panel.x.high else -1
+        place: Any = {"ha": ("center", "left", "right")[side], "va": "center", "size": 8}
+        axes.annotate(
+            _short(name, 24), (across, up), (5 * side, 0), "data", "offset points", **place
+        )
+    if series.role == "bars":
+        return axes.barh(series.y, series.x, 0.7, color=CLASS_COLORS[series.group or 0])
+    x, y = panel.x.line(series.x, series.y) if series.role == "curve" else (series.x, series.y)
+    return axes.plot(_placed(panel.x, x), _placed(panel.y, y), **_look(series, panel))[0]
 
 
 def _look(series: Series, panel: Panel) -> dict[str, Any]:
@@ -198,11 +251,18 @@ def _set_axis(axes: Axes, name: str, axis: Axis) -> None:
     elif axis.scale == "date":
         locator = AutoDateLocator(minticks=2, maxticks=6)  # the default's labels collide
         ruler.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
+    elif axis.scale == "hidden":
+        ruler.set_visible(False)
+        axes.spines["bottom" if name == "x" else "left"].set_visible(False)
+    elif axis.levels and name == "y":
+        ruler.set_ticks(axis.grid(), [_short(level, 22) for level in axis.levels], size=8)
     elif axis.levels:
         crowded = max(map(len, axis.levels)) * len(axis.levels) > 34
         slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
         ruler.set_ticks(axis.grid(), [_short(level, 16) for level in axis.levels], **slant)
     limits = tuple(_placed(axis, np.array(axis.limits())))
+    if axis.levels and name == "y":
+        limits = limits[::-1]
     axes.set(**{f"{name}label": _short(axis.label), f"{name}lim": limits})
 
 

@@ -51,14 +51,18 @@ def chart_lines(chart: Chart, width: int) -> list[str]:
 
 
 def _panel_lines(panel: Panel, width: int) -> list[str]:
+    if any(series.role == "bars" for series in panel.series):
+        return _bar_lines(panel, width)
     # Braille has the finest dots, but one shape for all, so what must be told apart gets symbols.
     classes = any(series.group is not None for series in panel.series)
-    symbolic = bool(panel.field) or classes or panel.x.scale == "count"
+    named = _numbered(panel)
+    symbolic = bool(panel.field or named) or classes or panel.x.scale == "count"
     inner = width - 11
     x_min, x_max = _placed(panel.x, np.array(panel.x.limits()))
     y_min, y_max = _placed(panel.y, np.array(panel.y.limits()))
     layers = _field_layers(panel, panel.field, inner) if panel.field else _band_layers(panel)
     layers += [layer for series in panel.series for layer in _layers(series, panel, inner)]
+    layers += [_Layer(np.array([x]), np.array([y]), False, n, PLAIN) for n, (x, y, _) in named]
     layers = [layer for layer in layers if np.isfinite(layer.x + layer.y).any()]
     layers = layers or [_Layer(np.array([panel.x.low]), np.array([panel.y.low]), False, " ", PLAIN)]
     # A line costs time for every pixel of its length, also outside the frame.
@@ -74,7 +78,8 @@ def _panel_lines(panel: Panel, width: int) -> list[str]:
         x_max=x_max,
         y_min=y_min,
         y_max=y_max,
-        x_labels=not panel.x.levels,
+        x_labels=not panel.x.levels and panel.x.scale != "hidden",
+        y_labels=panel.y.scale != "hidden",
         x_gridlines=[],
         y_gridlines=[],
         width=inner,
@@ -94,7 +99,38 @@ def _panel_lines(panel: Panel, width: int) -> list[str]:
     return [_clipped(_name(panel.y), width), *picture, *caption, *key]
 
 
+def _bar_lines(panel: Panel, width: int) -> list[str]:
+    """A line for each bar: its name, the bar, and its length."""
+    bars = {
+        int(level): (length, series.group or 0)
+        for series in panel.series
+        if series.role == "bars"
+        for length, level in zip(series.x, series.y, strict=True)
+        if np.isfinite(length)
+    }
+    margin = min(max(cell_len(plain(name)) for name in panel.y.levels), width // 2 - 2)
+    room = width - margin - 12
+    scale = room / (panel.x.high - panel.x.low or 1)
+    lines = [_clipped(panel.x.label, width)]
+    for level, (length, group) in sorted(bars.items()):
+        start, end = sorted(round((x - panel.x.low) * scale) for x in (0, length))
+        bar = (" " * start + SHADES[-1 if group == 0 else 1] * (end - start)).ljust(room)
+        lines.append(f"{set_cell_size(plain(panel.y.levels[level]), margin)} {bar} {length:.3g}")
+    key = [
+        f"{SHADES[1 if s.group else -1]} {s.label}" for s in panel.series if s.label and len(s.x)
+    ]
+    return [*lines, *textwrap.wrap(plain("  ".join(key)), width)]
+
+
+def _numbered(panel: Panel) -> list[tuple[str, tuple[float, float, str]]]:
+    """There is no room for names in the picture, so the first nine are digits with a key."""
+    named = (entry for series in panel.series for entry in series.named())
+    return list(zip("123456789", named, strict=False))
+
+
 def _layers(series: Series, panel: Panel, inner: int) -> list[_Layer]:
+    if series.role == "text":
+        return []
     symbol, color = SYMBOLS[series.role], COLORS.get(series.role, PLAIN)
     if series.group is not None:
         symbol, color = _letter(series.group), CLASS_COLORS[series.group % len(CLASS_COLORS)]
@@ -151,6 +187,7 @@ def _key(panel: Panel) -> str:
         for series in panel.series
         if series.label and len(series.x)
     ]
+    entries += [f"{digit} {name}" for digit, (_, _, name) in _numbered(panel)]
     if panel.field and (shades := panel.field.shades).levels:
         entries.append(
             "predicted: " + " ".join(f"{FILLS[i]}{_letter(i)}" for i in range(len(shades.levels)))

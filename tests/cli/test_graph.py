@@ -15,7 +15,5 @@ def test_out_writes_a_file_and_prints_no_picture(gmbl):
     assert "predicted y" in Path("fit.svg").read_text()
 
 
-def test_a_file_that_cannot_be_drawn_is_refused_before_any_work(gmbl, monkeypatch):
+def test_a_file_that_cannot_be_drawn_is_refused_before_any_work(gmbl):
     assert ".png, .svg or .pdf" in gmbl("graph absent.csv --out line.csv", code=1).stderr
-    monkeypatch.setitem(sys.modules, "matplotlib", None)
-    assert "pip install matplotlib" in gmbl("graph absent.csv --out fit.png", code=1).stderr

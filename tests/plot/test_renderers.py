@@ -1,6 +1,5 @@
 """Charts as text and as files."""
 
-import sys
 from xml.etree import ElementTree
 
 import click
@@ -87,13 +86,10 @@ def test_the_same_model_gives_the_same_file(name, start, tmp_path):
     assert path.read_bytes() == first
 
 
-def test_an_unknown_format_and_a_missing_matplotlib_name_the_remedy(tmp_path, monkeypatch):
+def test_an_unknown_format_names_the_remedy(tmp_path):
     model = Model(Dataset(T[:, None], WAVE), "A03:9")
     with pytest.raises(GmblError, match=r"\.png, \.svg or \.pdf"):
         model.plot(tmp_path / "fit.csv")
-    monkeypatch.setitem(sys.modules, "matplotlib", None)
-    with pytest.raises(GmblError, match="pip install matplotlib"):
-        model.plot()
     assert not list(tmp_path.iterdir())
 
 
@@ -103,3 +99,18 @@ def test_thinning_keeps_the_outlier():
     panel = Panel(Axis("a", 0, 1, "count"), Axis("b", 0, 1), [Series("points", x, y)])
     rows = [line.split("│")[1] for line in text(Chart("", [], [[panel]])) if "│" in line]
     assert rows[0].strip() == "o"
+
+
+def test_bars_in_the_terminal_start_at_zero_and_are_to_scale():
+    panel = Panel.of_bars("effect", ["up", "down", "none"], np.array([3.0, -1.0, 0.0]))
+    up, down, none = text(Chart("", [], [[panel]]))[-3:]
+    assert up.count("█") == pytest.approx(3 * down.count("█"), abs=2)
+    assert down.rindex("█") + 1 == up.index("█")
+    assert [line.split()[-1] for line in (up, down, none)] == ["3", "-1", "0"]
+
+
+def test_named_points_are_digits_with_a_key_in_the_terminal():
+    points = Series("points", np.arange(3.0), np.arange(3.0), names=("", "", "far out"))
+    lines = text(Chart("", [], [[Panel.with_diagonal("a", "b", [points])]]))
+    assert next(line for line in lines if "│" in line).split("│")[1].strip().endswith("1")
+    assert lines[-1].split() == ["1", "far", "out"]

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from rich.table import Table
 
     from gmbl.plot.chart import Chart
+    from gmbl.plot.page import Page
 
 PATIENCE = 0.5  # seconds before bars appear; shorter work never imports rich
 _GAP = "  "
@@ -186,6 +187,13 @@ def show_chart(chart: Chart, out: str | None) -> None:
 
         draw(chart, out)
         info(f"Wrote {out}.")
+
+
+def save_page(page: Page, out: str) -> None:
+    from gmbl.plot.page import write_page
+
+    write_page(page, out)
+    info(f"Wrote {out}. Open it in a browser.")
 
 
 def format_number(value: float, digits: int = 6) -> str:

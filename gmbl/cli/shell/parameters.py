@@ -170,5 +170,23 @@ out_option = click.option(
     "--out",
     type=OutputFile(),
     callback=_drawable,
-    help="Draw in this .png, .svg or .pdf file, not in the terminal. Needs matplotlib.",
+    help="Draw in this .png, .svg or .pdf file, not in the terminal.",
+)
+
+
+def _replaceable_page(ctx: click.Context, param: click.Parameter, path: str | None) -> str | None:
+    if path is not None and not ctx.resilient_parsing:
+        from gmbl.plot.page import check_page_path
+
+        check_page_path(path)
+    return path
+
+
+page_option = click.option(
+    "--out",
+    type=OutputFile(),
+    required=True,
+    metavar="FILE.html",
+    callback=_replaceable_page,
+    help="Write the page to this file. Only an earlier report is replaced.",
 )
