@@ -25,7 +25,6 @@ from gmbl.model.pattern import (
     inputs_used,
 )
 from gmbl.search.race import Race, Runner
-from gmbl.search.screen import inputs_by_promise
 
 _INPUTS_AT_ONCE = 8
 _CODES = "-0123456789"
@@ -35,12 +34,14 @@ _SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 32)
 class Climber:
     """Its findings are the runners of `race`. Gmstrings that cost over `limit` are passed over."""
 
-    def __init__(self, race: Race, pattern: Pattern, most_inputs: int, limit: float) -> None:
+    def __init__(
+        self, race: Race, pattern: Pattern, promising: list[int], most_inputs: int, limit: float
+    ) -> None:
         self.race = race
         self.pattern = pattern
         self.most_inputs = most_inputs
         self.limit = limit
-        self.promising = inputs_by_promise(race.track.memory, race.track.scale)
+        self.promising = promising
         self.points: dict[Runner, Point] = {}
         self._entered: dict[Point, Runner | None] = {}
 

@@ -8,29 +8,33 @@ seconds of the engine's cost model, so the result is the same on any machine and
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gmbl.data.schema import Schema
 from gmbl.engine.exclusion import Exclusion
 from gmbl.engine.rows import Rows
+from gmbl.engine.runtime.workers import on_cluster
 from gmbl.errors import GmblError
-from gmbl.model.gmstring import MAX_TERMS, Gmstring
-from gmbl.model.pattern import FIRST_SCALE, TIME, Pattern, Point, gmstring_at, inputs_used
+from gmbl.model.gmstring import MAX_TERMS, WIDTHS, Gmstring
+from gmbl.model.pattern import FIRST_SCALE, SMOOTH, TIME, Pattern, Point, gmstring_at, inputs_used
 from gmbl.report import reporter
 from gmbl.search.climb import Climber
 from gmbl.search.race import Race, Track
 from gmbl.search.scores import check_metric, loss_scale
+from gmbl.search.screen import inputs_by_promise
 
-WHOLE = 2_500  # patterns of up to so many gmstrings are raced whole
-MOST_SECONDS = 9.5  # nominal, of one core, at effort 1 with no pattern
-PATTERN_EFFORT = 12.0
-FEWEST_ROWS = 200  # on a track, if the data have so many
-EXPLORING_ROWS = 25_000  # of memory for the first climb
-FINAL_ROWS = 250_000  # of memory at the end, at effort 1 with no pattern
-FINALISTS = 5
-PLACES = 10
+_WHOLE = 2_500  # patterns of up to so many gmstrings are raced whole
+_NUMPY_ROWS = 20_000  # up to so many, a search with no pattern needs no compiled kernel
+# Nominal seconds of one core at effort 1 with no pattern: in numpy on 3,000 rows, and at most.
+_NUMPY_SECONDS, _MOST_SECONDS = 0.38, 9.5
+_PATTERN_EFFORT = 12.0
+_FEWEST_ROWS = 200  # on a track, if the data have so many
+_EXPLORING_ROWS = 25_000  # of memory for the first of two climbs
+_FINAL_ROWS = 250_000  # of memory at the end, at effort 1 with no pattern
+_FINALISTS = 5
+_PLACES = 10
 
 
 @dataclass(frozen=True)
@@ -84,31 +88,57 @@ def search_gmstrings(
 
     The work is counted, not timed, and grows with `effort`. `board` is kept up to date, so that
     it has the best so far after a KeyboardInterrupt. `should_stop` is asked between rounds, once
-    there is an entry.
+    there is an entry. With no pattern, tables of moderate size need no compiled kernel.
     """
     check_metric(metric)
     inputs = len(schema.inputs)
     space = Pattern.parse("???:{?}" if pattern is None else pattern, inputs)
     space = _for_data(space, schema, exclusion.ordered)
     most = _most_inputs(space, max_inputs)
-    memory.busy = True
+    if pattern is None and len(memory) <= _NUMPY_ROWS:
+        memory = Rows(memory.x, memory.y, memory.inputs, busy=False, weight=memory.weight)
+    else:
+        memory.busy = True
+        if set(space.slots[SMOOTH]) - set("09") and not on_cluster():
+            from gmbl.engine.gmstring.tasks import compile_kernels
 
-    seconds = effort * _usual_seconds(len(memory), inputs)
-    if pattern is not None:
-        seconds = PATTERN_EFFORT * max(seconds, effort)
+            compile_kernels()
+
     random = np.random.default_rng(seed)
-    scale = loss_scale(schema, memory.y)
-    rows = np.arange(len(memory))
+    scale, rows = loss_scale(schema, memory.y), np.arange(len(memory))
     whole = Track(memory, schema, exclusion, metric, scale, rows, frugal=pattern is None)
     search = _Search(whole, space, most, random, should_stop, board or Leaderboard())
+    work = _work_for(memory, pattern is not None, effort)
     with suppress(_Stopped):
-        if space.size <= WHOLE:
-            search.race_all(seconds)
-        elif pattern is None:
-            search.climb(seconds, patience=3, most_rows=int(FINAL_ROWS * max(effort, 0.1)))
+        if space.size <= _WHOLE:
+            search.race_all(work.seconds)
         else:
-            search.climb(seconds, patience=12, most_rows=len(memory))
+            search.climb(work)
     return search.board
+
+
+class _Work(NamedTuple):
+    seconds: float  # nominal, of one core
+    climbs: list[int]  # the rows of memory in each
+    final: int  # the rows of memory for the finalists
+    patience: int  # jumps that may fail
+
+
+def _work_for(memory: Rows, has_pattern: bool, effort: float) -> _Work:
+    """Without a pattern the result is only a leaderboard, so it gets a small part of a search."""
+    rows, inputs = memory.x.shape
+    usual = 3e-6 * (rows * min(inputs, 8)) ** 1.5 * max(inputs / 8, 1) ** 0.5
+    seconds = effort * min(_MOST_SECONDS, max(usual, 0.05 * inputs, 0.15))
+    if not memory.busy:
+        seconds = min(seconds, effort * _NUMPY_SECONDS * max(rows / 3_000, 1))
+        # A sample has to hold several rows of each class.
+        sample = max(int(1_300 * max(seconds, _NUMPY_SECONDS) ** 0.5), 5 * memory.y.shape[1])
+        return _Work(seconds, [rows if rows <= 1.5 * sample else sample], rows, patience=3)
+    final = rows if has_pattern else min(rows, int(_FINAL_ROWS * max(effort, 0.1)))
+    climbs = [rows] if rows <= 2 * _EXPLORING_ROWS else [_EXPLORING_ROWS, final]
+    if has_pattern:
+        return _Work(_PATTERN_EFFORT * max(seconds, effort), climbs, final, patience=12)
+    return _Work(seconds, climbs, climbs[-1], patience=3)
 
 
 class _Search:
@@ -140,34 +170,39 @@ class _Search:
             race.run(rivals)
         self._final(race, full, seconds / 4)
 
-    def climb(self, seconds: float, patience: int, most_rows: int) -> None:
-        """On large data, climb with part of the rows as memory, and then go on with more."""
-        rows = len(self.data.memory)
-        sizes = [rows] if rows <= 2 * EXPLORING_ROWS else [EXPLORING_ROWS, min(rows, most_rows)]
+    def climb(self, work: _Work) -> None:
+        data, share = self.data, 0.8 * work.seconds / len(work.climbs)
+        promising = inputs_by_promise(data.memory, data.scale)
         starts: list[Point] = []
-        for size in sizes:
-            share, full = 0.8 * seconds / len(sizes), self._track(size)
+        for size in work.climbs:
+            full = self._track(size)
             race = Race(self._shortened(full, share), confidence=1.5)
-            climber = Climber(race, self.pattern, self.most_inputs, limit=share / 10)
+            climber = Climber(race, self.pattern, promising, self.most_inputs, limit=share / 10)
             with self._watching(race, "Climbing", share, firm=True):
-                climber.search(starts, patience, self.random)
+                climber.search(starts, work.patience, self.random)
             if not race.standings():
                 raise _too_many_terms()
-            starts = [climber.points[runner] for runner in race.standings()[:FINALISTS]]
-        if sizes[-1] < rows:
-            self.board.notices.append(f"gmstrings were compared on {sizes[-1]:,} of the rows")
-        self._final(race, full, 0.2 * seconds)
+            starts = [climber.points[runner] for runner in race.standings()[:_FINALISTS]]
+        if work.final < len(data.memory):
+            self.board.notices.append(f"gmstrings were compared on {work.final:,} of the rows")
+        self._final(
+            race, full if work.final == size else self._track(work.final), 0.2 * work.seconds
+        )
 
     def _final(self, race: Race, full: Track, seconds: float) -> None:
         """Score the best few exactly, and on all rows if the work allows."""
-        finalists = race.standings(FINALISTS)
-        count = int(seconds / sum(full.cost(runner.gmstring).query for runner in finalists))
-        approximate = any(runner.in_mode_f for runner in finalists + race.standings()[:PLACES])
-        if approximate or len(race.track) < min(count, len(full)):
-            race = Race(replace(full, rows=full.rows[: max(count, FEWEST_ROWS)]), 0, exact=True)
-            finalists = [race.enter(runner.gmstring) for runner in finalists]
+        finalists = race.standings(_FINALISTS)
+        gmstrings = [runner.gmstring for runner in finalists]
+        has_more_rows = len(full.memory) > len(race.track.memory)
+        if has_more_rows and WIDTHS["1"] < (best := gmstrings[0]).width < WIDTHS["9"]:
+            gmstrings.append(replace(best, width=best.width / 2))  # for rows that lie denser
+        count = int(seconds / sum(full.cost(gmstring).query for gmstring in gmstrings))
+        inexact = any(runner.in_mode_f for runner in finalists + race.standings()[:_PLACES])
+        if inexact or has_more_rows or len(race.track) < min(count, len(full)):
+            race = Race(replace(full, rows=full.rows[: max(count, _FEWEST_ROWS)]), 0, exact=True)
+            finalists = [race.enter(gmstring) for gmstring in gmstrings]
         with self._watching(race, "Scoring finalists", seconds):
-            race.finish(finalists)
+            race.finish(dict.fromkeys(finalists))
 
     @contextmanager
     def _watching(
@@ -199,7 +234,7 @@ class _Search:
 
     def _publish(self, race: Race) -> None:
         """List the winner and those behind it, but none that is ahead only by luck."""
-        if not (runners := race.standings()[:PLACES]):
+        if not (runners := race.standings()[:_PLACES]):
             return
         track = race.track
         entries: list[Entry] = []
@@ -228,10 +263,11 @@ class _Search:
     def _shortened(self, track: Track, seconds: float) -> Track:
         """With so few rows that the work pays for some 60 typical gmstrings on all of them."""
         inputs = len(track.schema.inputs)
-        numeric = np.flatnonzero(~track.memory.categorical)[:6]
-        scales = tuple(1.0 if index in numeric else None for index in range(inputs))
-        typical = track.cost(Gmstring("L", 0.25, 0, scales=scales)).query
-        count = max(FEWEST_ROWS, int(seconds / (60 * typical)))
+        numeric = np.flatnonzero(~track.memory.categorical)[:6].tolist()
+        model, used = ("L", numeric) if numeric else ("A", list(range(6)))
+        scales = tuple(1.0 if index in used else None for index in range(inputs))
+        typical = track.cost(Gmstring(model, 0.25, 0, scales=scales)).query
+        count = max(_FEWEST_ROWS, int(seconds / (60 * typical)))
         return replace(track, rows=track.rows[:count])
 
     def _within_limit(self, gmstrings: list[Gmstring]) -> list[Gmstring]:
@@ -241,13 +277,6 @@ class _Search:
         if len(kept) < len(gmstrings):
             self.board.notices.append(f"gmstrings of over {MAX_TERMS:,} terms were not tried")
         return kept
-
-
-def _usual_seconds(rows: int, inputs: int) -> float:
-    """0.2 for 500 rows of 3 inputs and 2 for 1,000 of 8: a small part of a default search."""
-    wide = max(inputs / 8, 1) ** 0.5
-    usual = 3e-6 * (rows * min(inputs, 8)) ** 1.5 * wide
-    return min(MOST_SECONDS, max(usual, 0.05 * inputs, 0.15))
 
 
 def _for_data(pattern: Pattern, schema: Schema, ordered: bool) -> Pattern:

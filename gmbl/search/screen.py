@@ -34,14 +34,14 @@ def association(bins: Ints, centred: Floats, free_columns: int = 1) -> float:
 
     Chance varies less where several columns of like variance vary freely, as all but one class do.
     """
-    counts, variance = np.bincount(bins), float((centred**2).mean(axis=0).sum())
+    counts, variance = np.bincount(bins), float(np.vdot(centred, centred)) / len(bins)
     if len(counts) < 2 or not variance:
         return -np.inf
-    between = float(counts @ (_bin_means(bins, centred) ** 2).sum(axis=1)) / variance
+    between = sum(np.bincount(bins, column) ** 2 @ (1 / counts) for column in centred.T) / variance
     return float((between - (len(counts) - 1)) / np.sqrt(2 * (len(counts) - 1) / free_columns))
 
 
-def inputs_by_promise(memory: Rows, scale: Floats, steps: int = _STEPS) -> list[int]:
+def inputs_by_promise(memory: Rows, scale: Floats) -> list[int]:
     """All inputs, the most promising first. The outputs are measured in units of `scale`.
 
     Each step takes the input whose bins best explain what is left of the outputs, and removes
@@ -55,7 +55,7 @@ def inputs_by_promise(memory: Rows, scale: Floats, steps: int = _STEPS) -> list[
 
     chosen: list[int] = []
     waiting = list(range(len(bins)))
-    while waiting and len(chosen) < steps:
+    while waiting and len(chosen) < _STEPS:
         checkpoint()
         size = np.abs(left).sum(axis=1, keepdims=True)
         size -= size.mean()

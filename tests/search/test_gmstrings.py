@@ -1,3 +1,7 @@
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -8,7 +12,6 @@ from gmbl.engine.gmstring import GmstringPredictor
 from gmbl.engine.rows import Rows
 from gmbl.model.pattern import Pattern, gmstring_at
 from gmbl.report import Reporter, reporting_to
-from gmbl.search import gmstrings
 from gmbl.search.gmstrings import Leaderboard, search_gmstrings
 
 
@@ -81,7 +84,7 @@ def test_equal_scores_go_to_the_simpler_model(pattern):
 
 @pytest.mark.parametrize("pattern", ["L50:{(-9)}", None])
 def test_two_inputs_are_found_among_a_hundred(pattern):
-    board = search(wave(300, 100), pattern, effort=0.02 if pattern else 0.2)
+    board = search(wave(300, 100), pattern, effort=0.02 if pattern else 1)
     assert {0, 99} <= used(board)
     assert pattern or len(used(board)) <= 4
     assert board.best.error < 0.14
@@ -124,12 +127,38 @@ def test_classes_and_categories_are_searched():
     assert error(data, board.best.gmstring, "accuracy") > 0.95
 
 
-def test_huge_data_are_sampled_and_say_so(monkeypatch):
-    monkeypatch.setattr(gmstrings, "EXPLORING_ROWS", 300)
-    monkeypatch.setattr(gmstrings, "FINAL_ROWS", 5000)
-    board = search(wave(2000, 3), None, effort=0.2)
-    assert board.notices == ["gmstrings were compared on 1,000 of the rows"]
-    assert board.best.error < 0.13
+def test_local_models_are_tried_on_many_rows_of_categories_alone():
+    random = np.random.default_rng(0)
+    a, b, c = random.integers(0, 4, (3, 1200))
+    x = {name: np.array(list("pqrs"))[codes] for name, codes in {"a": a, "b": b, "c": c}.items()}
+    assert search(Dataset(x, (a + b) % 4 + random.normal(0, 0.1, 1200)), None).best.error < 0.12
+
+
+@pytest.mark.parametrize("pattern", ["(AL)(049)(05):{9}", None])
+def test_a_thousand_classes(pattern):
+    random = np.random.default_rng(0)
+    classes = np.arange(3000) % 1000
+    x = random.random((1000, 5))[classes] + random.normal(0, 0.01, (3000, 5))
+    assert search(Dataset(x, [f"c{each}" for each in classes]), pattern).best.error < 0.2
+
+
+def test_huge_data_are_sampled_and_say_so():
+    board = search(wave(60_000, 3), None, effort=0.11)
+    assert board.notices == ["gmstrings were compared on 27,500 of the rows"]
+    assert board.best.error < 0.11
+
+
+def test_without_a_pattern_a_table_of_thousands_of_rows_needs_no_compiler():
+    program = """
+import sys
+from tests.search.test_gmstrings import *
+data = wave(4000, 12)
+memory = Rows(data.x, data.y, data.schema.inputs, busy=True)
+board = search_gmstrings(memory, data.schema, None, Exclusion())
+assert used(board) == {0, 11} and board.best.error < 0.12, board.best
+assert "numba" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", program], check=True, cwd=Path(__file__).parents[2])
 
 
 def test_finalists_are_scored_exactly_on_data_large_enough_for_mode_f():

@@ -39,7 +39,7 @@ def least_cost(memory: Rows, gmstring: Gmstring, refits: bool = False) -> Cost:
     compiled = compiled_cost(memory, gmstring, refits)
     if sparse_outputs(memory) is None:
         return compiled
-    return min(compiled, numpy_cost(memory, gmstring, refits), key=lambda cost: cost.query)
+    return min(compiled, numpy_cost(memory, gmstring, refits), key=lambda cost: cost.of(1_000))
 
 
 def numpy_cost(
@@ -78,6 +78,8 @@ def compiled_cost(memory: Rows, gmstring: Gmstring, refits: bool = False) -> Cos
     )
     cells = 50 * 2.0 ** min(len(used), 30)
     call += 7 * rows * (len(used) + 1)
+    if sparse_outputs(memory) is not None:  # a tree's own copy of them outweighs the tree
+        call += 20 * memory.y.size
     a_pair = moments * (0.024 if moments <= 600 else 0.05)
     approximate = gmstring.tree != "S" and rows >= MANY_ROWS and not refits
     # Node moments need a kernel that is crowded with rows, and must not be too many.

@@ -20,22 +20,28 @@ from functools import partial
 import numpy as np
 
 from gmbl.arrays import Floats, Ints
+from gmbl.data.schema import Input
 from gmbl.engine.gmstring.cost import compiled_cost
 from gmbl.engine.gmstring.local_fit import Estimates, Moments, solve_moments
 from gmbl.engine.gmstring.node_moments import node_moments
-from gmbl.engine.gmstring.plan import Job, Plan, Queries, linear_terms
+from gmbl.engine.gmstring.plan import Job, Plan, Queries, linear_terms, make_plan
 from gmbl.engine.gmstring.sums import Batch, MassRule, TreeRows, solve
 from gmbl.engine.gmstring.sweep import CELL_QUERIES, features_for, grid_boxes, sweep
 from gmbl.engine.gmstring.walk import walk
 from gmbl.engine.kdtree.build import LEAF, GrowingTree, Metric, build_tree, make_metric
 from gmbl.engine.kdtree.query import NO_EXCLUSION, NOBODY, exclusion_in, nearest_rows
 from gmbl.engine.rows import Rows
+from gmbl.engine.runtime.jit import compile_ahead
+from gmbl.engine.runtime.threads import short_slices
 from gmbl.engine.runtime.workers import parallel_map, with_rows
+from gmbl.model.gmstring import Gmstring
 
 # In nominal seconds.
 _A_TASK = 0.01
 _WORTH_A_PROGRESS_BAR = 1.0
+
 _SUMS_A_TASK = 250_000
+_CELLS_AT_ONCE = 100_000
 
 
 def fit_compiled(job: Job, queries: Queries) -> list[Floats]:
@@ -51,6 +57,23 @@ def nearest_compiled(job: Job, points: Floats, count: int) -> tuple[Ints, Floats
     return nearest_rows(_index_for(job, len(points)).growing, points, count, _metric(job.plan))
 
 
+def compile_kernels() -> None:
+    """Compile the exact mode's kernels side by side, for a caller that will need them all."""
+    x = np.linspace(0, 1, 300)[:, None]
+
+    def job(text: str) -> Job:
+        memory = Rows(x[:9], x[:9], [Input("x", high=1.0)])
+        return Job(memory, make_plan(memory, Gmstring.parse(text)))
+
+    linear = job("L01:9")
+    compile_ahead(
+        lambda: _do_task(job("A80:9"), x),
+        lambda: _do_task(job("A01:9"), x),
+        lambda: solve(linear.plan, _new_batch(linear, _index_for(linear), x)),
+        lambda: GrowingTree(x),
+    )
+
+
 class _Index:
     """A kd-tree over the columns that a plan uses, with the outputs and weights in its order."""
 
@@ -60,7 +83,10 @@ class _Index:
             points = memory.x if whole else memory.x[:, plan.columns]
             growing = GrowingTree(points, _shaping_metric(memory, plan))
         self.growing, tree = growing, growing.tree
-        self.outputs = np.ascontiguousarray(memory.y[tree.order].T)
+        outputs = memory.y.shape[1]
+        self.outputs: Floats = np.empty((outputs, len(memory)))
+        for block in short_slices(0, len(memory), 1 + _CELLS_AT_ONCE // outputs):
+            self.outputs[:, block] = memory.y[tree.order[block]].T
         self.unit_weight = unit = memory.median_weight()
         self.weights = np.empty(0) if memory.weight is None else memory.weight[tree.order] / unit
         sample = np.sort(self.outputs[:, :: len(memory) // 100 + 1])
