@@ -168,18 +168,25 @@ def whiten(workspace: Floats, size: int, vectors: Floats, flat: float) -> float:
     for at in range(0, size * matrix.shape[1], WIDTH):
         store(factored, at, load(matrix, at, WIDTH))
         store(shifted, at, load(matrix, at, WIDTH))
+    trace = 0.0
     for i in range(size):
+        trace += matrix[i, i]
         shifted[i, i] -= flat
         for vector in range(len(vectors)):
             factored[i, size + vector] = vectors[vector, i]
-    least = np.inf
-    # The shifted matrix has a factor exactly if every eigenvalue is above `flat`.
-    if cholesky(shifted, size, size) and cholesky(factored, size, size + len(vectors)):
+    if cholesky(factored, size, size + len(vectors)):
+        least, bound = np.inf, trace
         for i in range(size):
-            least = min(least, 1 / (factored[i, i] * factored[i, i]))
-            for vector in range(len(vectors)):
-                vectors[vector, i] = factored[i, size + vector]
-        return least
+            pivot = 1 / (factored[i, i] * factored[i, i])
+            least, bound = min(least, pivot), bound * pivot / trace
+        # Every eigenvalue is above determinant / trace^(size - 1), which settles most small
+        # systems; and above `flat` exactly if the shifted matrix has a factor.
+        if bound > flat or cholesky(shifted, size, size):
+            for i in range(size):
+                for vector in range(len(vectors)):
+                    vectors[vector, i] = factored[i, size + vector]
+            return least
+    least = np.inf
     diagonal = factored[0]
     _tridiagonalise(matrix, size, vectors, factored)
     _diagonalise(diagonal, factored[1], size, vectors)

@@ -10,9 +10,11 @@ from gmbl.engine.gmstring import GmstringPredictor
 from gmbl.engine.rows import Rows
 from gmbl.model.pattern import Pattern, gmstring_at
 from gmbl.search.gmstrings import search_gmstrings
+from gmbl.search.scores import loss_scale, row_losses
 from tests.benchmarks.common import data_folder, print_table
 
 SEEDS = 3
+TABLES = "cpu_activity house_8l insurance phoneme spam churn vehicle credit_german"
 
 
 def synthetic(rows, inputs):
@@ -60,10 +62,26 @@ def race_against_brute_force(name, data, pattern):
 
 def climb(rows, inputs):
     data = synthetic(rows, inputs)
-    began = time.perf_counter()
-    board = search(data, None)
-    seconds, best = time.perf_counter() - began, board.best
+    seconds, board = cpu_seconds(search, data, None)
+    best = board.best
     return f"{rows:,} x {inputs}", seconds, board.tried, str(best.gmstring), best.error, best.rows
+
+
+def brief_against_long(name):
+    """Both search two thirds of a table, and their winners predict the rest. Means of the seeds."""
+    data = Dataset.load(data_folder() / "tables" / f"{name}.csv")
+    train, test = np.split(np.random.default_rng(0).permutation(len(data)), [2 * len(data) // 3])
+    memory, scale = memory_of(data).take(train), loss_scale(data.schema, data.y)
+
+    def run(pattern, **options):
+        arguments = memory, data.schema, pattern, Exclusion()
+        seconds, board = cpu_seconds(search_gmstrings, *arguments, **options)
+        fitted = GmstringPredictor(board.best.gmstring).predict(memory, data.x[test]).mean
+        return seconds, row_losses(data.schema, data.y[test], fitted, "rmse", scale).mean() ** 0.5
+
+    seconds, error = np.mean([run(None, seed=seed) for seed in range(SEEDS)], axis=0)
+    long_seconds, long_error = run("???:{?}", effort=0.1)
+    return name, len(train), seconds, long_seconds, error / long_error
 
 
 def main():
@@ -77,7 +95,11 @@ def main():
     ]
     header = ["data", "rows", "pattern", "gmstrings", "RMSE over best", "predictions", "CPU time"]
     print_table(header, [race_against_brute_force(*case) for case in cases])
+    print("\nWithout a pattern, against a long climb of all gmstrings:\n")
+    lines = [brief_against_long(name) for name in TABLES.split()]
+    lines.append(("geometric mean", "", *np.exp(np.log([line[2:] for line in lines]).mean(axis=0))))
+    print_table(["table", "rows", "CPU seconds", "the long climb's", "error over its"], lines)
     print("\nWithout a pattern, on synthetic data whose noise has a deviation of 0.2:\n")
     shapes = [(500, 3), (1_000, 8), (1_000, 100), (20_000, 8), (20_000, 100), (1_000_000, 8)]
-    header = ["rows x inputs", "seconds", "tried", "best", "RMSE", "rows scored"]
+    header = ["rows x inputs", "CPU seconds", "tried", "best", "RMSE", "rows scored"]
     print_table(header, [climb(*shape) for shape in shapes])

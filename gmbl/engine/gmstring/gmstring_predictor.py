@@ -11,7 +11,7 @@ for that, so its residuals are blended with the leave-one-out errors of a sample
 """
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -202,7 +202,10 @@ def _nearest(job: Job, points: Floats, count: int) -> tuple[Ints, Floats, Floats
     listed = max(count, plan.neighbors) + 1
     rows, squares = np.zeros((len(points), count), np.int64), np.zeros((len(points), count))
     mass, unsettled = squares.copy(), np.arange(len(points))
-    if listed < len(memory) and plan.scales.any() and not _suits_numpy(job, len(points)):
+    # Sorting all rows costs about five local averages, whatever the model.
+    average = plan._replace(gmstring=replace(plan.gmstring, model="A", width=1.0))
+    is_small = _suits_numpy(Job(memory, average), 5 * len(points))
+    if listed < len(memory) and plan.scales.any() and not is_small:
         from gmbl.engine.gmstring.tasks import nearest_compiled
 
         found, gaps = nearest_compiled(job, points, listed)

@@ -6,6 +6,7 @@ are its terms and then its outputs.
 """
 
 import math
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -97,7 +98,7 @@ def make_plan(memory: Rows, gmstring: Gmstring, model: str | None = None) -> Pla
     index = np.array(columns, dtype=np.int64)
     power = 0.5 if gmstring.model == "A" else 1.0
     return Plan(
-        gmstring=gmstring,
+        gmstring=gmstring if model == gmstring.model else replace(gmstring, model=model),
         columns=index,
         categorical=memory.categorical[index],
         per_unit=memory.per_unit[index],

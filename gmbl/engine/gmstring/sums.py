@@ -90,21 +90,21 @@ def add_rows(
     for start in range(0, len(positions), BLOCK):
         block, mass = positions[start : start + BLOCK], masses[start : start + BLOCK]
         fill_values(rows, block, origin, origin_y, values[: sums.shape[1]])
-        for row in range(len(block)):
-            weighted[0, row] = mass[row]
-        apply_weights(rows, block, weighted[0])
         for term in range(len(sums)):
-            for row in range(len(block) if term else 0):
-                weighted[term, row] = weighted[0, row] * values[term, row]
+            for row in range(len(block)):
+                weighted[term, row] = mass[row] * values[term, row]
             for row in range(len(block), (len(block) + WIDTH - 1) & -WIDTH):
                 weighted[term, row] = 0.0
+        if len(rows.weights):
+            for term in range(len(sums)):
+                apply_weights(rows, block, weighted[term])
         add_products(weighted, values, len(block), sums, len(sums) > 1)
 
 
 @kernel(inline=True, allocates=False)
-def apply_weights(rows: TreeRows, positions: Ints, masses: Floats) -> None:
-    for row in range(len(positions) if len(rows.weights) else 0):
-        masses[row] *= rows.weights[positions[row]]
+def apply_weights(rows: TreeRows, positions: Ints, values: Floats) -> None:
+    for row in range(len(positions)):
+        values[row] *= rows.weights[positions[row]]
 
 
 @kernel(allocates=False)

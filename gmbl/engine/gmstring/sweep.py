@@ -394,7 +394,8 @@ def _rows_as_sources(
         for at in range(0, len(positions), WIDTH):
             product = load(values, a + at, WIDTH) * load(values, b + at, WIDTH)
             store(block.features, feature * BLOCK + at, product)
-        apply_weights(rows, positions, block.features[feature])
+        if len(rows.weights):
+            apply_weights(rows, positions, block.features[feature])
 
 
 @kernel(allocates=False)

@@ -37,7 +37,7 @@ from gmbl.engine.runtime.workers import parallel_map, with_rows
 from gmbl.model.gmstring import Gmstring
 
 # In nominal seconds.
-_A_TASK = 0.01
+_A_TASK = 0.03
 _WORTH_A_PROGRESS_BAR = 1.0
 
 _SUMS_A_TASK = 250_000

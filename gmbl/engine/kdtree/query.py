@@ -116,7 +116,7 @@ def exclusion_in(growing: GrowingTree, exclusion: Exclusion) -> TreeExclusion:
 @kernel(inline=True, allocates=False)
 def excludes(ordered: bool, own_label: int, own_row: int, label: int, row: int) -> bool:
     """The opposite of `Exclusion.allows`, for kernels."""
-    return (label == own_label) | (ordered & (row >= own_row))
+    return label == own_label or (ordered and row >= own_row)
 
 
 @kernel(inline=True, allocates=False)
