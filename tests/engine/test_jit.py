@@ -199,7 +199,7 @@ def test_several_first_runs_at_once_and_then_a_run_without_the_compiler(install)
 
 
 def test_a_disabled_compiler_is_named(datafiles):
-    command = [sys.executable, "-m", "gmbl", "loocv", datafiles / "arm.mbl", "--gmstring=Q80:{9}"]
+    command = [sys.executable, "-m", "gmbl", "search", datafiles / "arm.mbl", "--spec=L?0:{9}"]
     environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert done.returncode == 1
