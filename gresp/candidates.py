@@ -70,6 +70,10 @@ class Candidates:
         space, given = self.space, self._settings
         if not space.free.any():
             return self._template
+        if space.candidates is not None and space.every is not None:
+            every = self._complete(space.every)
+            self.effort = Effort(self.effort.evaluations + len(every), "all were tried")
+            return every[score(every).argmax()]
         first = np.vstack([starts, self.scatter(starts, _SCATTERED), self.pool])
         best, best_loss = first[0], np.inf
 

@@ -81,7 +81,7 @@ def optimize(
         *_block_notices(space, best[0]),
     ]
     if (best_run := objective.best_run()) is not None:
-        notices += _best_run_notices(space, experiments.settings[[best_run]])
+        notices += _best_run_notices(space, space.rested(experiments.settings[[best_run]]))
     suspects = find_suspects(surfaces, experiments)
     rests_on_suspect = any(s.run == best_run and s.response in objective.names for s in suspects)
     point = surfaces.points(best)

@@ -16,10 +16,12 @@ from gmbl.report import reporter
 from gresp.acquisition.proposals import Suggestions, suggest
 from gresp.optimum import Optimum, optimize
 from gresp.posterior import Options
+from gresp.runs.attachments import with_listed_factors
 from gresp.runs.columns import complete_spec
 from gresp.runs.problem import Cells, Problem
 from gresp.runs.runsfile import RunsFile
 from gresp.runs.sharing import under_way, writing
+from gresp.space.region import distinct
 from gresp.spec.studyfile import StudySpec, read_spec, study_path, write_spec
 from gresp.surfaces.outliers import Suspect
 
@@ -66,10 +68,12 @@ class Study:
         """For a runs file that does not exist yet. Nothing is written until `create`."""
         stored, notices = read_spec(path), []
         spec = stored.changed_by(typed.spelled_as(stored.columns())) if stored else typed
-        if not spec.factors or not spec.responses:
+        whole = with_listed_factors(spec, None)
+        if not whole.factors or not whole.responses:
             raise GmblError(
                 f"To start {path}, say what may vary and what is measured: --factor NAME=LO:HI for "
-                "each factor, and --maximize Y, --minimize Y, --match Y=VALUE or --response Y."
+                "each factor or --candidates FILE, and --maximize Y, --minimize Y, --match Y=VALUE "
+                "or --response Y."
             )
         if stored and stored.factors and spec.factors != stored.factors:
             raise GmblError(
@@ -81,7 +85,7 @@ class Study:
                 f"{study_path(path)} exists from before. It applies here too, and later commands "
                 "will use it without these options. Edit it, or delete it and start again."
             )
-        table = RunsFile.draft(path, spec, spec.columns(), dialect).table
+        table = RunsFile.draft(path, spec, whole.columns(), dialect).table
         problem, summary = _read(path, table, stored, typed, needs_goal, True)
         return cls(path, problem, options, summary, (*notices, *problem.notices))
 
@@ -170,7 +174,8 @@ def _read(
         origin = os.path.basename(study_path(path))
         origin += "" if declared == stored else ", changed for this command only"
     try:
-        problem = Problem.of(table, complete_spec(declared, table, needs_factors))
+        spec = with_listed_factors(declared, table.names)
+        problem = Problem.of(table, complete_spec(spec, table, needs_factors))
         if needs_goal and not problem.goals:
             name = problem.responses[0]
             raise GmblError(
@@ -181,7 +186,7 @@ def _read(
         if stored:  # The fault may lie in a file that the user has forgotten.
             error.add_note(f"Study from {origin}.")
         raise
-    found = "" if declared.factors else " (as found)"
+    found = "" if spec.factors else " (as found)"
     return problem, f"{_tally(problem)} Study from {origin}: {_outline(problem, found)}."
 
 
@@ -200,18 +205,33 @@ def _outline(problem: Problem, found: str) -> str:
     parts = [
         (
             f"factors{found}",
-            [f"{f}{' (log)' * (n in spec.logs)}" for n, f in spec.factors.items()],
+            [
+                f"{n if f.listed else f}{' (log)' * (n in spec.logs)}"
+                for n, f in spec.factors.items()
+            ],
         ),
+        ("candidates", [_candidates_tally(problem)] if spec.candidates else []),
+        ("descriptors of", list(spec.descriptors)),
         ("block", [str(spec.block)] if spec.block else []),
         *((goal.kind, [f"{goal}{weights.get(name, '')}"]) for name, goal in spec.goals.items()),
         ("responses", [name for name in spec.responses if name not in spec.goals]),
         ("subject to", spec.constraints),
+        ("excluding", spec.exclusions),
+        ("only if", spec.only_if),
         (
             "ignored",
             [n for n in problem.table.names if spec.roles().get(n, "ignored") == "ignored"],
         ),
     ]
     return "; ".join(f"{label} {', '.join(items)}" for label, items in parts if items)
+
+
+def _candidates_tally(problem: Problem) -> str:
+    space, listing = problem.space, problem.candidates
+    assert listing and space.candidates is not None
+    allowed = space.candidates if space.every is None else distinct(space.every[:, space.listed])
+    share = f"{len(allowed):,} of " * (len(allowed) < len(listing.table))
+    return f"{share}{count(len(listing.table), 'row')} of {listing.table.source}"
 
 
 def _suspect_notice(problem: Problem, suspect: Suspect) -> str:

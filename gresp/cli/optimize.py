@@ -57,7 +57,7 @@ def optimum_json(problem: Problem, optimum: Optimum) -> dict[str, Any]:
     point, run = problem.point(optimum.settings, with_block=True), optimum.best_run
     block = point.pop(problem.spec.block.name) if problem.spec.block else None
     return {
-        "point": point,
+        "point": dict.fromkeys(problem.spec.factors) | point,
         "block": block,
         "predicted": {name: estimate._asdict() for name, estimate in optimum.predicted.items()},
         "desirability": optimum.desirability,
@@ -87,6 +87,8 @@ def print_optimum(problem: Problem, optimum: Optimum) -> None:
     point = problem.point(optimum.settings)
     rows = [
         [f.name, point[f.name], _allowed(problem, f), _edge(f, point[f.name], optimum.on_bound)]
+        if f.name in point
+        else [f.name, None, "does not apply", ""]
         for f in problem.space.factors
         if not f.block
     ]

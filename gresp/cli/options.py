@@ -43,6 +43,22 @@ _STUDY = {
         'A linear rule on factors, such as "a + 2*b <= 10" or "a + b + c = 1", or a bound on a '
         'response, such as "cost <= 5".',
     ),
+    "exclude": (
+        "RULE",
+        'Settings that are never proposed, such as "solvent = BuCN and temp > 105".',
+    ),
+    "only-if": (
+        "FACTOR:RULE",
+        'Where a factor applies, such as "gamma: kernel = rbf|poly". Elsewhere it is left empty.',
+    ),
+    "candidates": (
+        "FILE",
+        "A table of what can be made. Designs, proposals and the optimum come from its rows.",
+    ),
+    "descriptors": (
+        "FACTOR=FILE",
+        "A table with a row of numbers for each level, so that a level is judged by its like.",
+    ),
     "encoding": ("NAME", "Encoding of RUNS, such as cp1252 or utf-16 (default utf-8)."),
     "sheet": ("NAME", "The sheet, if RUNS is a workbook (default: the first with a table)."),
 }

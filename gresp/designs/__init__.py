@@ -30,12 +30,17 @@ def design(space: Space, kind: str, runs: int | None, rng: np.random.Generator) 
 
     if not space.dimension:
         raise GmblError("No factor can vary. Give one a range, as in --factor NAME=LO:HI.")
-    settings = resolve_name(KINDS[kind])(space, runs, rng)
+    settings = space.rested(resolve_name(KINDS[kind])(space, runs, rng))
     broken = space.polytope.excess(settings) > space.polytope.tolerance
     if broken.any():
         worst = int(broken.sum(axis=0).argmax())
         raise GmblError(
             f"{broken[:, worst].sum()} of the {len(settings)} runs of a {kind} design would break "
             f'"{space.constraints[worst]}". Use --kind fill, which keeps to constraints.'
+        )
+    if (barred := ~space.feasible(settings)).any():
+        raise GmblError(
+            f"{barred.sum()} of the {len(settings)} runs of a {kind} design would be excluded, or "
+            "be no candidates. Use --kind fill, which keeps to those rules."
         )
     return rng.permutation(settings)

@@ -72,7 +72,8 @@ class Recorder:
         self._catch_up()
         cells = run.settings | run.results
         row = self._file.row_of(cells)
-        if not {*self.spec.factors, *self.spec.responses} <= cells.keys():
+        needed = self.spec.factors.keys() - self.problem().space.only_if.keys()
+        if not {*needed, *self.spec.responses} <= cells.keys():
             self._warn(f"An earlier loop of another study left a run: {self._text(cells)}.")
         elif run.rows_before is None or self._count_finished(row) <= run.rows_before:
             self._write(row)

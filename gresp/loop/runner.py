@@ -108,7 +108,8 @@ class Loop:
         return chosen
 
     def _carry_out(self, settings: Cells, journal: Journal, number: int) -> Finished | None:
-        texts = as_texts(self.recorder.spec, settings)
+        spec = self.recorder.spec  # A factor that does not apply is empty.
+        texts = dict.fromkeys(spec.factors, "") | as_texts(spec, settings)
         outcome = self.program.run(texts, self._stop, journal.file, number, settings)
         if outcome is None:
             return None

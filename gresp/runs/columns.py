@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from gmbl.arrays import Bools, Floats
-from gmbl.data.roles import choose_roles
+from gmbl.data.roles import choose_roles, with_sparse_inputs
 from gmbl.data.table import Column, StrayWordError, Table
 from gmbl.data.text import find_name, format_number, listed
 from gmbl.errors import GmblError
@@ -21,7 +21,7 @@ from gresp.spec.studyfile import StudySpec
 from gresp.spec.syntax import FAIL, BlockSpec, FactorSpec, level_value
 
 UNLABELLED = "(none)"
-_COUNTER = re.compile(r"run|order|trial|exp|sample|row|index|#|\b(no|nr|id)\b", re.IGNORECASE)
+COUNTER = re.compile(r"run|order|trial|exp|sample|row|index|#|\b(no|nr|id)\b", re.IGNORECASE)
 
 
 def complete_spec(spec: StudySpec, table: Table, needs_factors: bool) -> StudySpec:
@@ -47,8 +47,9 @@ def complete_spec(spec: StudySpec, table: Table, needs_factors: bool) -> StudySp
         factors, responses = _found_factors(spec, table), spec.responses
         if needs_factors or not factors:
             raise _ask_for_factors(factors)
-    for name in set(spec.logs) - set(factors):
-        raise GmblError(f"--log {name}: that is no factor. They are {listed(list(factors))}.")
+    for flag, names in (("--log", spec.logs), ("--descriptors", spec.descriptors)):
+        for name in set(names) - set(factors):
+            raise GmblError(f"{flag} {name}: that is no factor. They are {listed(list(factors))}.")
     for name in set(spec.importances) - set(spec.goals):
         raise GmblError(f"--importance {name}: that has no goal. Give it one, such as --maximize.")
     return replace(
@@ -83,8 +84,28 @@ def _found_factors(spec: StudySpec, table: Table) -> dict[str, FactorSpec]:
         return {}
     block = spec.block.name if spec.block else None
     roles = choose_roles(table, None, spec.responses, ignored, (), block)
-    found = (_over_its_range(table.columns[position]) for position in roles.inputs)
+    roles = with_sparse_inputs(table, roles)
+    columns = [table.columns[position] for position in roles.inputs]
+    found = (
+        _over_its_range(column)
+        for position, column in zip(roles.inputs, columns, strict=True)
+        # Notes have gaps.
+        if not column.missing().any()
+        or (column.kind == "number" and position not in roles.sparse)
+        or has_gaps_by_level(column, columns)
+    )
     return {factor.name: factor for factor in found if factor}
+
+
+def has_gaps_by_level(column: Column, others: list[Column]) -> bool:
+    """Whether it is empty in just the rows that have certain levels of another column."""
+    gaps = column.missing()
+    for other in others:
+        if other.kind == "text" and not other.missing().any():
+            codes, levels = other.labels()
+            if len(levels) <= len(other) / 2 and not np.isin(codes[gaps], codes[~gaps]).any():
+                return bool(gaps.sum() > 1)
+    return False
 
 
 def _over_its_range(column: Column) -> FactorSpec | None:
@@ -97,13 +118,13 @@ def _over_its_range(column: Column) -> FactorSpec | None:
         return FactorSpec(column.name, low, high)
     if column.kind == "text":
         codes, levels = column.labels()
-        if len(levels) <= len(column) / 2 and (codes >= 0).all():  # Notes are unique, or have gaps.
+        if len(levels) <= (codes >= 0).sum() / 2:  # Notes mostly differ.
             return FactorSpec(column.name, levels=tuple(levels))
     return None
 
 
 def _counts_the_runs(column: Column) -> bool:
-    if column.kind != "number" or not _COUNTER.search(column.name):
+    if column.kind != "number" or not COUNTER.search(column.name):
         return False
     return bool(np.array_equal(np.sort(column.numbers()), np.arange(len(column)) + 1))
 
@@ -124,7 +145,7 @@ def read_columns(table: Table, spec: StudySpec) -> tuple[list[Factor], Experimen
     `spec` is complete: see `complete_spec`.
     """
     read = [
-        _read_factor(factor, table.column(name), name in spec.logs)
+        _read_factor(factor, table.column(name), name in spec.logs, name in spec.descriptors)
         for name, factor in spec.factors.items()
     ]
     if spec.block:
@@ -137,12 +158,14 @@ def read_columns(table: Table, spec: StudySpec) -> tuple[list[Factor], Experimen
     )
 
 
-def _read_factor(spec: FactorSpec, column: Column, log: bool) -> tuple[Factor, Floats]:
+def _read_factor(
+    spec: FactorSpec, column: Column, log: bool, described: bool
+) -> tuple[Factor, Floats]:
     numbers = [value for value in map(level_value, spec.levels) if isinstance(value, float)]
-    if spec.levels and (len(numbers) < len(spec.levels) or column.kind == "text"):
+    if spec.levels and (len(numbers) < len(spec.levels) or column.kind == "text" or described):
         if column.kind == "number" and len(spec.levels) == 1 and not numbers:
             _refuse_word_for_number(spec, column)
-        levels, values = _read_levels(column, spec.levels)
+        levels, values = read_levels(column, spec.levels)
         declared = tuple(range(len(spec.levels)))
         return Factor(spec.name, log=log, levels=levels, choices=declared), values
     if spec.low is None or spec.high is None:
@@ -161,7 +184,7 @@ def _read_factor(spec: FactorSpec, column: Column, log: bool) -> tuple[Factor, F
 
 def _read_block(spec: BlockSpec, column: Column) -> tuple[Factor, Floats]:
     """Runs without a label are a block of their own, so that none is lost."""
-    levels, values = _read_levels(column, (spec.level,) if spec.level else ())
+    levels, values = read_levels(column, (spec.level,) if spec.level else ())
     if np.isnan(values).any() or not levels:
         levels, values = (*levels, UNLABELLED), np.where(np.isnan(values), len(levels), values)
     return Factor(spec.name, levels=levels, choices=(0,) if spec.level else (), block=True), values
@@ -176,7 +199,7 @@ def _read_response(column: Column) -> tuple[Floats, Bools]:
         raise GmblError(f"{error} For a run that gave no result, write {FAIL}.") from error
 
 
-def _read_levels(column: Column, declared: tuple[str, ...]) -> tuple[tuple[str, ...], Floats]:
+def read_levels(column: Column, declared: tuple[str, ...]) -> tuple[tuple[str, ...], Floats]:
     """The declared levels, then the file's others as they appear; and each row's index."""
     codes, labels = column.labels(verbatim=True)
     levels = list(declared)

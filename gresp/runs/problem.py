@@ -1,5 +1,6 @@
 """A runs file read by a study: the numbers that the surfaces and the analysis work on."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,11 +9,14 @@ import numpy as np
 from gmbl.arrays import Bools, Floats
 from gmbl.data.table import Table
 from gmbl.data.text import count, format_number, listed
+from gmbl.errors import GmblError
 from gresp.experiments import Experiments
 from gresp.objectives import Goal, ResponseBound
+from gresp.runs.attachments import CandidateList, with_descriptors
 from gresp.runs.columns import UNLABELLED, read_columns
-from gresp.space import Factor, Space
-from gresp.spec.constraints import rules_of
+from gresp.runs.implied import mixtures, where_it_applies
+from gresp.space import Factor, LinearConstraint, Space
+from gresp.spec.constraints import parse_exclusion, parse_only_if, rules_of
 from gresp.spec.studyfile import StudySpec
 from gresp.spec.syntax import FAIL, level_value
 
@@ -41,6 +45,7 @@ class Problem:
     table: Table
     spec: StudySpec
     space: Space
+    candidates: CandidateList | None
     goals: tuple[Goal, ...]
     bounds: tuple[ResponseBound, ...]
     experiments: Experiments
@@ -52,19 +57,27 @@ class Problem:
     def of(cls, table: Table, spec: StudySpec) -> "Problem":
         """`spec` is complete: see `complete_spec`."""
         factors, rows = read_columns(table, spec)
-        usable = np.flatnonzero(~np.isnan(rows.settings).any(axis=1))
+        notices = list(table.notices)
+        for index, factor in enumerate(factors):
+            factors[index], about_it = with_descriptors(spec, factor)
+            notices += about_it
+        candidates = CandidateList.read(spec, factors) if spec.candidates else None
         constraints, bounds = rules_of(spec, table.names)
-        space = Space(factors, constraints)
+        space, implied = _space_of(spec, factors, constraints, rows.settings, candidates)
+        notices += implied + (candidates.notices(space, table) if candidates else [])
+        settings = np.where(np.isnan(rows.settings), space.rested(rows.settings), rows.settings)
+        usable = np.flatnonzero(~np.isnan(settings).any(axis=1))
         return cls(
             table,
             spec,
             space,
+            candidates,
             _goals_of(spec),
             bounds,
-            rows.only(usable),
+            replace(rows, settings=settings).only(usable),
             table.lines[usable].tolist(),
             int((~rows.pending).sum()),
-            [*table.notices, *_notices(table, space, rows.settings, ~rows.pending)],
+            [*notices, *_notices(table, space, settings, ~rows.pending)],
         )
 
     @property
@@ -72,17 +85,21 @@ class Problem:
         return self.experiments.names
 
     def point(self, setting: Floats, with_block: bool = False) -> Cells:
-        """Each factor's number, or the name of its level."""
+        """The number, or the name of the level, of each factor that applies."""
+        factors, applies = self.space.factors, self.space.applies(setting[None])[0]
         return {
             factor.name: factor.levels[int(value)] if factor.categorical else float(value)
-            for factor, value in zip(self.space.factors, setting, strict=True)
-            if with_block or not factor.block
+            for factor, value, needed in zip(factors, setting, applies, strict=True)
+            if needed and (with_block or not factor.block)
         }
 
     def cells(self, setting: Floats) -> Cells:
-        """A new run's cells: its settings, and the block's label if the study gives one."""
-        block = self.spec.block
-        return self.point(setting) | ({block.name: block.level} if block and block.level else {})
+        """A new run's cells: its settings, the block's label, and its candidate's notes."""
+        cells, block = self.point(setting), self.spec.block
+        if self.candidates:
+            notes = [name for name in self.spec.ignored if name in self.table.names]
+            cells |= self.candidates.notes(self.space, setting, notes)
+        return cells | ({block.name: block.level} if block and block.level else {})
 
     def results(self, run: int) -> Cells:
         """A run's responses. Those without a value are `fail` if it failed, and else left out."""
@@ -103,7 +120,8 @@ class Problem:
         """With these runs pending too, as far as they are of this study."""
         factors, old = self.space.factors, self.experiments
         rows = [[_encoded(factor, cells) for factor in factors] for cells in running]
-        added = np.reshape([row for row in rows if not np.isnan(row).any()], (-1, len(factors)))
+        added = self.space.rested(np.reshape(rows, (-1, len(factors))))
+        added = added[~np.isnan(added).any(axis=1)]
         experiments = Experiments(
             np.vstack([old.settings, added]),
             np.vstack([old.responses, np.full((len(added), len(old.names)), np.nan)]),
@@ -111,6 +129,41 @@ class Problem:
             np.append(old.failed, np.zeros(len(added), bool)),
         )
         return replace(self, experiments=experiments)
+
+
+def _space_of(
+    spec: StudySpec,
+    factors: list[Factor],
+    constraints: list[LinearConstraint],
+    runs: Floats,
+    candidates: CandidateList | None,
+) -> tuple[Space, list[str]]:
+    """With the rules that the rows imply too, and a notice of each of those."""
+    others = dict(spec.former_levels)
+    for name, levels in candidates.levels.items() if candidates else ():
+        others[name] = (*others.get(name, ()), *levels)
+    exclusions = {text: parse_exclusion(text, factors, others) for text in spec.exclusions}
+    only_if, notices = dict(parse_only_if(text, factors, others) for text in spec.only_if), []
+    sources = [{factor.name: values for factor, values in zip(factors, runs.T, strict=True)}]
+    for columns in [candidates.columns, *sources] if candidates else sources:
+        for factor in factors:
+            if factor.name not in only_if and (found := where_it_applies(factor, factors, columns)):
+                only_if[factor.name] = found.condition
+                notices.append(found.notice)
+    listing = candidates.columns if candidates else None
+    space = Space(factors, constraints, exclusions, only_if, listing)
+
+    ruled = space.listed | [any(name in c.weights for c in constraints) for name in space.names]
+    loose = [factor for factor, has_rule in zip(factors, ruled, strict=True) if not has_rule]
+    if sums := mixtures(loose, runs[~np.isnan(runs).any(axis=1)][:, ~ruled]):
+        with suppress(GmblError):  # Bounds that leave no such setting overrule it too.
+            space = Space(factors, [*constraints, *sums], exclusions, only_if, listing)
+            notices += [
+                f"Every run has {rule}, so these are taken as the parts of a mixture. To let the "
+                f'sum vary, give a rule such as --subject-to "{str(rule).replace(" = ", " <= ")}".'
+                for rule in sums
+            ]
+    return space, notices
 
 
 def _goals_of(spec: StudySpec) -> tuple[Goal, ...]:

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Literal
 
 import numpy as np
 
-from gmbl.arrays import Floats
+from gmbl.arrays import Floats, Ints
 from gmbl.errors import GmblError
 
 
@@ -19,7 +19,7 @@ class Factor:
     `choices` lists the only values that proposals may take. For a number it sets the bounds. For
     a category it holds indices of `levels`, all by default, so recorded runs may use others.
     A block is a category that is not optimised: its choice, if it has one, is the block to
-    predict for.
+    predict for. `descriptors` has a row of numbers for each level, by which levels are alike.
     """
 
     name: str
@@ -30,6 +30,7 @@ class Factor:
     levels: tuple[str, ...] = ()
     choices: tuple[float, ...] = ()
     block: bool = False
+    descriptors: Floats | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         choices = self.choices if self.choices or self.block else range(len(self.levels))
@@ -68,6 +69,28 @@ class Factor:
         """The highest value allowed: the last step may fall short of `high`."""
         return float(self.snap(np.array(self.high)))
 
+    @property
+    def count(self) -> float:
+        """How many values proposals may take."""
+        if not self.free:
+            return 1
+        if self.step:
+            return math.floor((self.high - self.low) / self.step + 1e-9) + 1
+        return len(self.choices) or math.inf
+
+    def values(self) -> Floats:
+        """All of those, if they can be counted."""
+        if self.step:
+            return self.snap(self.low + self.step * np.arange(self.count))
+        return np.array(self.choices if self.free else [self.low], float)
+
+    def beside(self, values: Floats, side: Ints | int) -> Floats:
+        """The allowed value next to the nearest one: below it for side -1, and above for 1."""
+        nearest = self.snap(values)
+        if self.choices:
+            return np.take(self.choices, np.searchsorted(self.choices, nearest) + side, mode="clip")
+        return self.snap(nearest + side * (self.step or 1e-4 * (self.high - self.low)))
+
     def snap(self, values: Floats) -> Floats:
         """The nearest values that keep to the bounds, the step and the choices."""
         if self.choices:
@@ -75,8 +98,7 @@ class Factor:
             return choices[np.searchsorted((choices[1:] + choices[:-1]) / 2, values)]
         if not self.step:
             return np.clip(values, self.low, self.high)
-        last = math.floor((self.high - self.low) / self.step + 1e-9)
-        steps = np.clip(np.rint((values - self.low) / self.step), 0, last)
+        steps = np.clip(np.rint((values - self.low) / self.step), 0, self.count - 1)
         # Three steps of 0.1 are to be 0.3, not 0.30000000000000004.
         decimals = max(_decimals(self.low), _decimals(self.step))
         snapped = np.round(self.low + steps * self.step, decimals)

@@ -16,7 +16,7 @@ import math
 import numpy as np
 
 from gmbl.arrays import Bools, Floats, Ints
-from gresp.space import Space
+from gresp.space.region import Space, distinct
 
 _RESOLUTION = 10
 _AT_ONCE = 1000  # runs
@@ -37,7 +37,7 @@ def fill(
 
 def spread(space: Space, pool: Floats, count: int, existing: Floats) -> Floats:
     """The least crowded settings of the pool. They repeat only when it has no others."""
-    pool = pool[np.sort(np.unique(pool, axis=0, return_index=True)[1])]
+    pool = distinct(pool)
     unit, taken = space.to_unit(pool), space.to_unit(existing)
     resolution = np.array([min(len(np.unique(values)), _RESOLUTION) for values in pool.T])
 

@@ -48,24 +48,33 @@ class Polytope:
     def holds(self, settings: Floats) -> Bools:
         return np.all(self.excess(settings) <= self.tolerance, axis=1)
 
-    def repair(self, settings: Floats) -> Floats:
-        """Nearby legal settings. A row can stay illegal, so check with `holds`."""
-        return in_chunks(self._repair, settings, len(self.limits) + self._most_active**2)
+    def repair(self, settings: Floats, held: Bools | bool = False) -> Floats:
+        """Nearby legal settings, with the `held` cells as they are.
 
-    def _repair(self, settings: Floats) -> Floats:
-        fixed = np.broadcast_to(~self.involved, settings.shape).copy()
+        A row can stay illegal, so check with `holds`.
+        """
+        fixed = np.broadcast_to(held | ~self.involved, settings.shape)
+        return in_chunks(
+            lambda rows: self._repair(settings[rows], fixed[rows]),
+            np.arange(len(settings)),
+            len(self.limits) + self._most_active**2,
+        )
+
+    def _repair(self, settings: Floats, fixed: Bools) -> Floats:
         settings = self._project(settings, fixed)
         discrete = [i for i, f in enumerate(self.factors) if f.discrete and self.involved[i]]
         # Coarse factors settle first, and finer ones take up what their rounding leaves.
-        for column in sorted(discrete, key=self._value_count):
+        for column in sorted(discrete, key=lambda column: self.factors[column].count):
+            movable = ~fixed[:, column]
             fixed[:, column] = True
             factor, wanted = self.factors[column], settings.copy()
             settings[:, column] = factor.snap(wanted[:, column])
             settings = self._project(settings, fixed)
-            broken = ~self.holds(settings)
+            broken = ~self.holds(settings) & movable
             if broken.any():
                 retry = wanted[broken]
-                retry[:, column] = _second_nearest(factor, retry[:, column])
+                other_side = np.where(factor.snap(retry[:, column]) > retry[:, column], -1, 1)
+                retry[:, column] = factor.beside(retry[:, column], other_side)
                 settings[broken] = self._project(retry, fixed[broken])
         return settings
 
@@ -126,10 +135,6 @@ class Polytope:
     def _unit(self, settings: Floats) -> Floats:
         return (settings - self.low) / np.where(self.span > 0, self.span, 1)
 
-    def _value_count(self, column: int) -> float:
-        factor = self.factors[column]
-        return self.span[column] / factor.step if factor.step else len(factor.choices)
-
     def _project(self, settings: Floats, fixed: Bools) -> Floats:
         """Move each row onto the constraints it breaks, pinning factors that reach a bound."""
         settings, movable = settings.copy(), ~fixed
@@ -160,12 +165,3 @@ class Polytope:
             settings[rows] = np.where(movable[rows], moved, settings[rows])
             movable[rows] &= (unit >= 0) & (unit <= 1)
         return settings
-
-
-def _second_nearest(factor: Factor, values: Floats) -> Floats:
-    """The allowed value on the other side from the one that `snap` picks."""
-    nearest = factor.snap(values)
-    side = np.where(nearest > values, -1, 1)
-    if factor.step:
-        return factor.snap(nearest + side * factor.step)
-    return np.take(factor.choices, np.searchsorted(factor.choices, nearest) + side, mode="clip")

@@ -1,33 +1,41 @@
-"""The text of --subject-to, parsed by recursive descent and never evaluated as code.
+"""The rules of --subject-to, --exclude and --only-if: parsed by recursive descent, never run.
 
+    condition  = both ("or" both)*
+    both       = test ("and" test)*
+    test       = "not" test | "(" condition ")" | category ("=" | "!=") level ("|" level)*
+               | sum (("<" | "<=" | "=" | "!=" | ">=" | ">") sum)+
     constraint = sum (("<=" | ">=" | "=") sum)+
     sum        = product (("+" | "-") product)*
     product    = atom (("*" | "/") atom)*
     atom       = ("+" | "-") atom | number [name] | name | "(" sum ")"
 
-Names are recognised from a given list, longest first, so `Temp (C)` and `flow-rate` need no quotes.
-A rule on factors becomes a `LinearConstraint`, and one on a response a `ResponseBound`.
+Names and levels are recognised from given lists, longest first, so `Temp (C)` and `p-Xylene` need
+no quotes. A constraint on factors becomes a `LinearConstraint`, and one on a response a
+`ResponseBound`.
 """
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from gmbl.data.text import find_name, listed, tidy
 from gmbl.errors import GmblError
 from gresp.objectives import ResponseBound
-from gresp.space import LinearConstraint
+from gresp.space import Factor, LinearConstraint
+from gresp.space.conditions import Combination, Comparison, Condition
 from gresp.spec.studyfile import StudySpec
 from gresp.spec.syntax import UNSIGNED_NUMBER
 
 _SIGNS = {"<=": "<=", "<": "<=", "≤": "<=", ">=": ">=", ">": ">=", "≥": ">=", "=": "=", "==": "="}
+_RELATIONS = {"==": "=", "≠": "!=", "<>": "!=", "≤": "<=", "≥": ">="}  # other spellings
 _CONSTANT = ""
+OtherLevels = Mapping[str, Sequence[str]]  # which a rule may name, though no longer allowed
 _Sum = dict[str, float]  # a coefficient for each name, and the constant term under _CONSTANT
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Limits:
     """low <= sum of coefficient x name <= high. An equality has low == high."""
 
     text: str
@@ -36,7 +44,7 @@ class Comparison:
     high: float
 
 
-def parse_constraint(text: str, names: Sequence[str]) -> list[Comparison]:
+def parse_constraint(text: str, names: Sequence[str]) -> list[Limits]:
     """One comparison for each sign in `text`, so two for `1 <= a + b <= 2`."""
     parser = _Parser(text, names)
     try:
@@ -45,13 +53,27 @@ def parse_constraint(text: str, names: Sequence[str]) -> list[Comparison]:
         raise parser.error("it is nested too deeply") from None
 
 
+def parse_exclusion(text: str, factors: Sequence[Factor], others: OtherLevels) -> Condition:
+    return _ConditionParser("--exclude", text, factors, others).all_of_it()
+
+
+def parse_only_if(
+    text: str, factors: Sequence[Factor], others: OtherLevels
+) -> tuple[str, Condition]:
+    """The two sides of FACTOR: CONDITION."""
+    parser = _ConditionParser("--only-if", text, factors, others)
+    if not (name := parser.take_name()) or not parser.take(":"):
+        raise parser.error('start with a factor and a colon, as in "gamma: kernel = rbf|poly"')
+    return name, parser.all_of_it()
+
+
 class _Parser:
     def __init__(self, text: str, names: Sequence[str]) -> None:
         self.text = text
         self.names = names
         self.rest = tidy(text)
 
-    def constraint(self) -> list[Comparison]:
+    def constraint(self) -> list[Limits]:
         comparisons = []
         left = self.sum()
         while sign := self.take(r"[<>=]=?|[≤≥]"):
@@ -64,7 +86,14 @@ class _Parser:
             raise self.error('it needs <=, >= or =, as in "a + 2*b <= 10"')
         return comparisons
 
-    def compare(self, left: _Sum, sign: str, right: _Sum) -> Comparison:
+    def compare(self, left: _Sum, sign: str, right: _Sum) -> Limits:
+        coefficients, limit = self.difference(left, right)
+        low = -math.inf if sign == "<=" else limit
+        high = math.inf if sign == ">=" else limit
+        return Limits(self.text, coefficients, low, high)
+
+    def difference(self, left: _Sum, right: _Sum) -> tuple[dict[str, float], float]:
+        """With the names on the left, and the number on the right."""
         terms = _add(left, _scale(right, -1))
         if not all(map(math.isfinite, terms.values())):
             raise self.error("a number is too large")
@@ -72,9 +101,7 @@ class _Parser:
         coefficients = {name: value for name, value in terms.items() if value}
         if not coefficients:
             raise self.error("it depends on no factor or response")
-        low = -math.inf if sign == "<=" else limit
-        high = math.inf if sign == ">=" else limit
-        return Comparison(self.text, coefficients, low, high)
+        return coefficients, limit
 
     def sum(self) -> _Sum:
         total = self.product()
@@ -134,17 +161,122 @@ class _Parser:
             return self.error("write numbers with a decimal point")
         word = re.match(r"[^\W0-9]\w*", self.rest)
         if word and not self.take_name():
-            return self.error(
-                f"{word.group()!r} is no factor or response. Use {listed(self.names)}, or declare "
-                "it with --factor or --response"
-            )
+            return self.unknown(word.group())
         return self.error(f"cannot read it from {(word.string if word else self.rest)!r} on")
+
+    def unknown(self, word: str) -> GmblError:
+        return self.error(
+            f"{word!r} is no factor or response. Use {listed(self.names)}, or declare it with "
+            "--factor or --response"
+        )
 
     def not_linear(self) -> GmblError:
         return self.error("it is not linear (write a ratio such as a/b <= 2 as a <= 2*b)")
 
     def error(self, problem: str) -> GmblError:
         return _error(self.text, problem)
+
+
+class _ConditionParser(_Parser):
+    def __init__(
+        self, option: str, text: str, factors: Sequence[Factor], others: OtherLevels
+    ) -> None:
+        super().__init__(text, [factor.name for factor in factors if not factor.block])
+        self.option = option
+        self.levels = {
+            factor.name: [*dict.fromkeys([*factor.levels, *others.get(factor.name, ())])]
+            for factor in factors
+            if factor.categorical
+        }
+
+    def all_of_it(self) -> Condition:
+        try:
+            condition = self.condition()
+        except RecursionError:
+            raise self.error("it is nested too deeply") from None
+        if self.rest:
+            raise self.unexpected()
+        return condition
+
+    def condition(self) -> Condition:
+        parts = [self.both()]
+        while self.take(r"or(?!\w)"):
+            parts.append(self.both())
+        return Combination("any", tuple(parts)) if parts[1:] else parts[0]
+
+    def both(self) -> Condition:
+        parts = [self.test()]
+        while self.take(r"and(?!\w)"):
+            parts.append(self.test())
+        return Combination("all", tuple(parts)) if parts[1:] else parts[0]
+
+    def test(self) -> Condition:
+        start = self.rest
+        if (name := self.take_name()) in self.levels:
+            return self.of_category(name)
+        self.rest = start
+        if not name and self.take(r"not(?!\w)"):
+            return Combination("none", (self.test(),))
+        if name or not start.startswith("(") or self.opens_a_sum():
+            return self.of_numbers()
+        self.take(r"\(")
+        inner = self.condition()
+        if not self.take(r"\)"):
+            raise self.unexpected()
+        return inner
+
+    def opens_a_sum(self) -> bool:
+        start = self.rest
+        try:
+            return bool(self.atom())
+        except GmblError:
+            return False
+        finally:
+            self.rest = start
+
+    def of_category(self, name: str) -> Condition:
+        if not (sign := self.take(r"==?|!=|≠|<>")):
+            raise self.error(f"{name} has levels, so compare it by = or !=")
+        relation, levels = _RELATIONS.get(sign, sign), [self.level(name)]
+        while self.take(r"\|(?!\|)"):
+            levels.append(self.level(name))
+        parts = tuple(Comparison({name: 1}, relation, level) for level in levels)
+        return Combination("any" if relation == "=" else "all", parts)
+
+    def level(self, name: str) -> int:
+        levels = self.levels[name]
+        for level in sorted(levels, key=len, reverse=True):
+            ends = r"(?=$|\s*[|)]|\s+(and|or)(?!\w))"
+            if word := self.take(rf"""(['"]?){re.escape(level)}\1{ends}"""):
+                found = find_name(levels, word if len(word) == len(level) else word[1:-1])
+                return levels.index(level) if found is None else found
+        raise self.error(f"{self.rest!r} starts with no level of {name}. Use {listed(levels)}")
+
+    def of_numbers(self) -> Condition:
+        parts: list[Condition] = []
+        left = self.sum()
+        while sign := self.take(r"<>|[<>=!]=|[<>=≤≥≠]"):
+            relation, sides = _RELATIONS.get(sign, sign), [self.sum()]
+            while relation in ("=", "!=") and self.take(r"\|(?!\|)"):
+                sides.append(self.sum())
+            each = tuple(self.comparison(left, relation, right) for right in sides)
+            parts.append(Combination("any" if relation == "=" else "all", each))
+            left = sides[-1]
+        if not parts:
+            raise self.unexpected() if self.rest else self.error("it needs =, !=, < or >")
+        return Combination("all", tuple(parts))
+
+    def comparison(self, left: _Sum, relation: str, right: _Sum) -> Comparison:
+        weights, limit = self.difference(left, right)
+        for name in weights.keys() & self.levels.keys():
+            raise self.error(f"{name} has levels, so write {name} = LEVEL")
+        return Comparison(weights, relation, limit)
+
+    def unknown(self, word: str) -> GmblError:
+        return self.error(f"{word!r} is no factor. Use {listed(self.names)}")
+
+    def error(self, problem: str) -> GmblError:
+        return GmblError(f"{self.option} {self.text!r}: {problem}.")
 
 
 def _is_constant(terms: _Sum) -> bool:
@@ -175,7 +307,7 @@ def rules_of(
     return constraints, tuple(bounds.values())
 
 
-def _on_factors(rule: Comparison) -> LinearConstraint:
+def _on_factors(rule: Limits) -> LinearConstraint:
     if rule.low == rule.high:
         return LinearConstraint(rule.coefficients, "=", rule.low, rule.text)
     if rule.low == -math.inf:
@@ -183,7 +315,7 @@ def _on_factors(rule: Comparison) -> LinearConstraint:
     return LinearConstraint(rule.coefficients, ">=", rule.low, rule.text)
 
 
-def _narrowed(bound: ResponseBound, rule: Comparison) -> ResponseBound:
+def _narrowed(bound: ResponseBound, rule: Limits) -> ResponseBound:
     name = bound.response
     if len(rule.coefficients) > 1:
         raise _error(rule.text, f"a response can only be compared with a number, as in {name} <= 5")

@@ -1,11 +1,12 @@
 """A study as it was declared, how a command's options change it, and RUNS.study, which stores it.
 
-That file holds the same options as a command line, in argfile syntax.
+That file holds the same options as a command line, in argfile syntax. Its paths start from its
+own folder.
 """
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -13,13 +14,22 @@ from gmbl.argfile import format_argfile, read_argfile
 from gmbl.data.text import find_name, tidy
 from gmbl.errors import GmblError
 from gmbl.files import replace_atomically
-from gresp.spec.syntax import UNSIGNED_NUMBER, BlockSpec, FactorSpec, GoalSpec, ImportanceSpec
+from gresp.spec.syntax import (
+    UNSIGNED_NUMBER,
+    Attachment,
+    BlockSpec,
+    FactorSpec,
+    GoalSpec,
+    ImportanceSpec,
+    named_text,
+)
 
 Option = tuple[str, str]  # its name without the dashes, and its value
 
 _NAME_ONLY = ("log", "response", "ignore")
-_NAME_AND_VALUE = ("factor", "block", "maximize", "minimize", "match", "importance")
-OPTION_NAMES = (*_NAME_AND_VALUE, *_NAME_ONLY, "subject-to", "encoding", "sheet")
+_NAME_AND_VALUE = ("factor", "block", "maximize", "minimize", "match", "importance", "descriptors")
+_RULES = ("subject-to", "exclude", "only-if")
+OPTION_NAMES = (*_NAME_AND_VALUE, *_NAME_ONLY, *_RULES, "candidates", "encoding", "sheet")
 _PREFACE = """\
 # The study of the runs file beside it. Every gresp command reads it, and you may edit it.
 # Syntax: gresp help study
@@ -28,7 +38,10 @@ _PREFACE = """\
 
 @dataclass
 class StudySpec:
-    """All in the order of declaration, by name. `responses` includes those that have a goal."""
+    """All in the order of declaration, by name. `responses` includes those that have a goal.
+
+    `former_levels` are those of stored factors that an option replaced, which rules may still name.
+    """
 
     factors: dict[str, FactorSpec] = field(default_factory=dict)
     logs: list[str] = field(default_factory=list)
@@ -38,6 +51,11 @@ class StudySpec:
     goals: dict[str, GoalSpec] = field(default_factory=dict)
     importances: dict[str, ImportanceSpec] = field(default_factory=dict)
     constraints: list[str] = field(default_factory=list)
+    exclusions: list[str] = field(default_factory=list)
+    only_if: list[str] = field(default_factory=list)
+    candidates: Attachment | None = None
+    descriptors: dict[str, Attachment] = field(default_factory=dict)
+    former_levels: dict[str, tuple[str, ...]] = field(default_factory=dict, compare=False)
     encoding: str | None = None
     sheet: str | None = None
 
@@ -52,7 +70,7 @@ class StudySpec:
     def options(self) -> list[Option]:
         """The inverse of `from_options`."""
         return [
-            *(("factor", str(factor)) for factor in self.factors.values()),
+            *(("factor", str(factor)) for factor in self.factors.values() if not factor.listed),
             *(("log", name) for name in self.logs),
             *([("block", str(self.block))] if self.block else []),
             *(("response", name) for name in self.responses),
@@ -60,6 +78,10 @@ class StudySpec:
             *((goal.kind, str(goal)) for goal in self.goals.values()),
             *(("importance", str(importance)) for importance in self.importances.values()),
             *(("subject-to", text) for text in self.constraints),
+            *(("exclude", text) for text in self.exclusions),
+            *(("only-if", text) for text in self.only_if),
+            *([("candidates", self.candidates.path)] if self.candidates else []),
+            *(("descriptors", f"{name}={file.path}") for name, file in self.descriptors.items()),
             *([("encoding", self.encoding)] if self.encoding else []),
             *([("sheet", self.sheet)] if self.sheet else []),
         ]
@@ -88,11 +110,24 @@ class StudySpec:
             index = find_name(columns, name) if option in _NAME_AND_VALUE + _NAME_ONLY else None
             return option, text if index is None else columns[index] + equals + value
 
-        return StudySpec.from_options(respelled(*option) for option in self.options())
+        spec = StudySpec.from_options(respelled(*option) for option in self.options())
+        files = {respelled("log", name)[1]: file for name, file in self.descriptors.items()}
+        return replace(spec, candidates=self.candidates, descriptors=files)
+
+    def with_paths(self, change: Callable[[str], str]) -> "StudySpec":
+        def changed(file: Attachment) -> Attachment:
+            return replace(file, path=change(file.path))
+
+        return replace(
+            self,
+            candidates=self.candidates and changed(self.candidates),
+            descriptors={name: changed(file) for name, file in self.descriptors.items()},
+        )
 
     def changed_by(self, typed: "StudySpec") -> "StudySpec":
         """This study with what `typed` names replaced, and all else kept."""
-        spec = StudySpec.from_options(self.options())
+        spec = self.spelled_as(())
+        spec.former_levels = {name: factor.levels for name, factor in self.factors.items()}
         for name, role in typed.roles().items():
             if spec.roles().get(name, role) != role:
                 spec._forget(name)
@@ -112,6 +147,10 @@ class StudySpec:
             if c in typed.constraints or _without_limit(c) not in changed
         ]
         spec.constraints = _union(kept, typed.constraints)
+        spec.exclusions = _union(spec.exclusions, typed.exclusions)
+        spec.only_if = _union(spec.only_if, typed.only_if)
+        spec.candidates = typed.candidates or spec.candidates
+        spec.descriptors |= typed.descriptors
         spec.encoding = typed.encoding or spec.encoding
         spec.sheet = typed.sheet or spec.sheet
         return spec
@@ -138,6 +177,15 @@ class StudySpec:
             self.importances[importance.name] = importance
         elif option == "subject-to":
             self.constraints = _union(self.constraints, [tidy(text)])
+        elif option == "exclude":
+            self.exclusions = _union(self.exclusions, [tidy(text)])
+        elif option == "only-if":
+            self.only_if = _union(self.only_if, [tidy(text)])
+        elif option == "candidates":
+            self.candidates = Attachment(text)
+        elif option == "descriptors":
+            name, path = named_text("--descriptors", text, "FACTOR=FILE")
+            self.descriptors[name] = Attachment(path)
         elif option == "encoding":
             self.encoding = text
         elif option == "sheet":
@@ -159,7 +207,7 @@ class StudySpec:
         return name
 
     def _forget(self, name: str) -> None:
-        for declared in (self.factors, self.goals, self.importances):
+        for declared in (self.factors, self.goals, self.importances, self.descriptors):
             declared.pop(name, None)
         for names in (self.logs, self.responses, self.ignored):
             names[:] = [other for other in names if other != name]
@@ -194,9 +242,10 @@ def read_spec(runs: str) -> StudySpec | None:
         return None
     words = read_argfile(path)
     try:
-        return StudySpec.from_options(_options(words))
+        spec = StudySpec.from_options(_options(words))
     except GmblError as error:
         raise GmblError(f"{path}: {error}") from None
+    return spec.with_paths(lambda file: os.path.join(os.path.dirname(path), file))
 
 
 def write_spec(runs: str, spec: StudySpec) -> bool:
@@ -204,10 +253,18 @@ def write_spec(runs: str, spec: StudySpec) -> bool:
     path = study_path(runs)
     if os.path.exists(path):
         return False
-    text = _PREFACE + format_argfile([f"--{name}", value] for name, value in spec.options())
+    options = spec.with_paths(lambda file: _seen_from(os.path.dirname(path), file)).options()
+    text = _PREFACE + format_argfile([f"--{name}", value] for name, value in options)
     with replace_atomically(path, "wb") as file:
         file.write(text.encode())
     return True
+
+
+def _seen_from(folder: str, file: str) -> str:
+    """So that a folder can be moved whole, and commands be given from anywhere."""
+    if not os.path.isfile(file):
+        raise GmblError(f"{file} is no file, so the study cannot refer to it. Save it as one.")
+    return file if os.path.isabs(file) else os.path.relpath(*map(os.path.realpath, (file, folder)))
 
 
 def _options(words: list[str]) -> list[Option]:

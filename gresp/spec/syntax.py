@@ -1,10 +1,12 @@
-"""The texts of --factor, --block, --maximize, --minimize, --match and --importance."""
+"""The texts of the options that declare a study, but for its rules."""
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
+from gmbl.data.read import read_table
+from gmbl.data.table import Table
 from gmbl.data.text import format_number, is_identifier, tidy
 from gmbl.errors import GmblError
 
@@ -22,13 +24,17 @@ def as_number(text: str) -> float | None:
 
 @dataclass(frozen=True)
 class FactorSpec:
-    """A range (`low`, `high`, maybe `step`), or the `levels` to choose from: one if held."""
+    """A range (`low`, `high`, maybe `step`), or the `levels` to choose from: one if held.
+
+    It is `listed` if it was not declared, but found among the candidates.
+    """
 
     name: str
     low: float | None = None
     high: float | None = None
     step: float | None = None
     levels: tuple[str, ...] = ()
+    listed: bool = False
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -112,6 +118,26 @@ class ImportanceSpec:
 
     def __str__(self) -> str:
         return f"{self.name}={format_number(self.weight)}"
+
+
+@dataclass
+class Attachment:
+    """A table that a study refers to: a file, read once when it is needed, or one in memory."""
+
+    path: str
+    table: Table | None = field(default=None, compare=False)
+
+    def read(self, encoding: str | None) -> Table:
+        if self.table is None:
+            self.table = read_table(self.path, encoding or "utf-8")
+        return self.table
+
+
+def named_text(flag: str, text: str, forms: str) -> tuple[str, str]:
+    """The two sides of NAME=TEXT."""
+    name, _, value = text.partition("=")
+    _Option(flag, text, forms).split(needs_value=True)
+    return tidy(name), value.strip()
 
 
 def level_value(level: str) -> float | str:

@@ -58,7 +58,7 @@ class Coordinates:
         self.runs = self.points(self._without_rounding(runs))
 
     def points(self, settings: Floats) -> Floats:
-        points = np.array(settings, float)
+        points = np.array(self.space.rested(settings), float)
         for column in np.flatnonzero(~self.space.categorical):
             points[:, column] = self._scales[column].to_unit(points[:, column])
         return points

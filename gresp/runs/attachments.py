@@ -1,0 +1,182 @@
+"""The tables that a study refers to besides its runs: the candidates, and descriptors of levels."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gmbl.arrays import Floats
+from gmbl.data.table import MAX_LEVELS, Column, Table
+from gmbl.data.text import count, find_name, format_number, listed
+from gmbl.errors import GmblError
+from gresp.runs.columns import COUNTER, has_gaps_by_level, read_levels
+from gresp.space import Factor, Space
+from gresp.spec.studyfile import StudySpec
+from gresp.spec.syntax import FactorSpec
+
+MOST_CANDIDATES = 200_000
+
+
+def with_listed_factors(spec: StudySpec, names: list[str] | None) -> StudySpec:
+    """With a role for each column of the candidates that has none: a factor, or else ignored.
+
+    `names` are the runs file's columns, which are the only ones to get a role; None for a new file.
+    """
+    if spec.candidates is None:
+        return spec
+    table = _candidates_table(spec)
+    columns = {}
+    for column in table.columns:
+        index = None if names is None else find_name(names, column.name)
+        if names is None or index is not None:
+            columns[column.name if names is None or index is None else names[index]] = column
+    roles = list(spec.roles())
+    columns = {name: c for name, c in columns.items() if find_name(roles, name) is None}
+    factors, ignored = dict(spec.factors), list(spec.ignored)
+    for name, column in columns.items():
+        described = find_name(list(spec.descriptors), name) is not None
+        alone = len(columns) == 1 and all(table.find(other) is None for other in spec.factors)
+        if described or alone or not _is_note(column, table):
+            factors[name] = _over_its_values(name, column, described)
+        elif column.kind != "empty":
+            ignored.append(name)
+    return replace(spec, factors=factors, ignored=ignored)
+
+
+def _candidates_table(spec: StudySpec) -> Table:
+    assert spec.candidates
+    table = spec.candidates.read(spec.encoding)
+    if not 0 < len(table) <= MOST_CANDIDATES:
+        raise GmblError(
+            f"{table.source} has {count(len(table), 'row')}. List from 1 to {MOST_CANDIDATES:,} "
+            "candidates, or declare ranges and levels with --factor."
+        )
+    return table
+
+
+def _is_note(column: Column, table: Table) -> bool:
+    """Dates, remarks, and names or numbers that tell the rows apart."""
+    if column.kind == "number":
+        numbers = column.numbers()
+        counts = bool(COUNTER.search(column.name)) and not (numbers % 1).any()
+        return counts and len(np.unique(numbers)) == len(column) > 1
+    codes, labels = column.labels()
+    if (codes < 0).any() and not has_gaps_by_level(column, table.columns):
+        return True
+    return column.kind != "text" or len(labels) == len(column) > 1
+
+
+def _over_its_values(name: str, column: Column, as_levels: bool) -> FactorSpec:
+    if as_levels or column.kind != "number":
+        codes, labels = column.labels(verbatim=True)
+        if not 0 < len(labels) <= MAX_LEVELS:
+            raise GmblError(
+                f"{column.origin.source}: {name} has {count(len(labels), 'level')}, and a factor "
+                f"has from 1 to {MAX_LEVELS:,}. Shorten the list, or add --ignore {name}."
+            )
+        in_order = dict.fromkeys(codes[codes >= 0].tolist())
+        return FactorSpec(name, levels=tuple(labels[code] for code in in_order), listed=True)
+    low, high = float(np.nanmin(column.numbers())), float(np.nanmax(column.numbers()))
+    if low == high:
+        return FactorSpec(name, levels=(format_number(low),), listed=True)
+    return FactorSpec(name, low, high, listed=True)
+
+
+@dataclass(frozen=True)
+class CandidateList:
+    """`columns` has the settings of each factor that the table lists, and `levels` the names of
+    its categories' levels.
+    """
+
+    table: Table
+    columns: dict[str, Floats]
+    levels: dict[str, tuple[str, ...]]
+
+    @classmethod
+    def read(cls, spec: StudySpec, factors: list[Factor]) -> "CandidateList":
+        table, columns, levels = _candidates_table(spec), {}, {}
+        for factor in factors:
+            if factor.block or (index := table.find(factor.name)) is None:
+                continue
+            column = table.columns[index]
+            if factor.categorical:
+                levels[factor.name], columns[factor.name] = read_levels(column, factor.levels)
+            else:
+                columns[factor.name] = column.numbers(as_dates=False)
+        if not columns:
+            raise GmblError(
+                f"{table.source} has no column for any factor. Its columns are "
+                f"{listed(table.names)}, and the factors are {listed(list(spec.factors))}."
+            )
+        return cls(table, columns, levels)
+
+    def notes(self, space: Space, setting: Floats, names: list[str]) -> dict[str, str]:
+        """The cells in these columns, such as an ID, of the first row that has this setting."""
+        columns = {
+            name: self.table.column(name) for name in names if self.table.find(name) is not None
+        }
+        if not columns:
+            return {}
+        rows = np.ones(len(self.table), bool)
+        for name, value, applies in zip(
+            space.names, setting, space.applies(setting[None])[0], strict=True
+        ):
+            if applies and name in self.columns:
+                rows &= np.isclose(self.columns[name], value, rtol=1e-9, atol=0)
+        row = np.flatnonzero(rows)[:1]
+        cells = {name: column.cells(row, verbatim=True) for name, column in columns.items()}
+        return {
+            name: cell[0] if isinstance(cell[0], str) else format_number(cell[0])
+            for name, cell in cells.items()
+            if cell and cell[0] is not None
+        }
+
+    def notices(self, space: Space, runs: Table) -> list[str]:
+        notices, source = list(self.table.notices), self.table.source
+        settings = np.column_stack(
+            [self.columns.get(f.name, np.full(len(self.table), f.low)) for f in space.factors]
+        )
+        if lines := self.table.lines[np.isnan(space.rested(settings)).any(axis=1)].tolist():
+            notices.append(
+                f"Left out {count(len(lines), 'candidate')} with a setting missing: line "
+                f"{listed(list(map(str, lines)))} of {source}."
+            )
+        unused = [name for name in self.table.names if runs.find(name) is None]
+        unlisted = [f.name for f in space.factors if f.free and f.name not in self.columns]
+        if unused and unlisted:  # One may be the other under another name.
+            notices.append(
+                f"{source} does not list {listed(unlisted)}, which may take any allowed value. "
+                f"The runs have no column for its {listed(unused)}."
+            )
+        return notices
+
+
+def with_descriptors(spec: StudySpec, factor: Factor) -> tuple[Factor, list[str]]:
+    """The factor with a row of numbers for each level, NaN where one is unknown; and notices."""
+    if factor.name not in spec.descriptors:
+        return factor, []
+    table = spec.descriptors[factor.name].read(spec.encoding)
+    if not factor.categorical:
+        raise GmblError(
+            f"--descriptors {factor.name}: that factor has a range. Descriptors are for levels, "
+            f"as in --factor '{factor.name}=a|b|c'."
+        )
+    key = table.columns[table.find(factor.name) or 0]
+    indices = read_levels(key, factor.levels)[1]
+    columns = [c.numbers() for c in table.columns if c is not key and c.kind == "number"]
+    if not columns:
+        raise GmblError(f"{table.source} has no column of numbers that describes {factor.name}.")
+    numbers = np.column_stack(columns)
+    descriptors, lacking = np.full((len(factor.levels), len(columns)), np.nan), []
+    for index, level in enumerate(factor.levels):
+        rows = np.flatnonzero(indices == index)
+        if len(rows) > 1:
+            raise GmblError(f"{key.where(int(rows[1]))}: {level} has a row already. Keep one.")
+        descriptors[index] = numbers[rows[0]] if len(rows) else np.nan
+        lacking += [level] * (not len(rows))
+    if len(lacking) == len(factor.levels):
+        raise GmblError(
+            f"{table.source} has a row for no level of {factor.name}, such as {lacking[0]}. Put "
+            f"the levels in a column named {factor.name}, or in the first."
+        )
+    notices = [f"{table.source} has no row for {listed(lacking)}: taken as like no other level."]
+    return replace(factor, descriptors=descriptors), [*table.notices, *notices * bool(lacking)]
