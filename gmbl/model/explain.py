@@ -14,8 +14,8 @@ _MODELS = {
 }
 _TREE_MODES = {
     "S": "exact.",
-    "M": "medium; rows of very nearly equal weight may be added as one lump.",
-    "F": "fast; rows of nearly equal weight may be added as one lump.",
+    "M": "medium; rows that lie very close together may be added as one.",
+    "F": "fast; rows that lie close together may be added as one.",
 }
 
 

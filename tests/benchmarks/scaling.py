@@ -16,7 +16,8 @@ def seconds_to_score(gmstring, rows):
     from gmbl import Dataset, Model
 
     x, y = wavy(40_000, 3)
-    Model(Dataset(x**20, y), gmstring).loocv()  # loads the kernels; crowded rows bring in the lumps
+    for power in (1, 20):  # loads the kernels; crowded rows bring in those for node moments
+        Model(Dataset(x**power, y), gmstring).loocv()
     dataset = Dataset(*wavy(rows, 3))
     return timed(lambda: Model(dataset, gmstring).loocv())[0]
 

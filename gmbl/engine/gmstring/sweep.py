@@ -41,7 +41,7 @@ from gmbl.engine.runtime.workers import checkpoint
 CELL_QUERIES = 256
 _QUERIES = 4 * TILE  # at a time; their masses stay in the fastest cache while features pass by
 _MOST_FEATURES = 800  # more do not fit the cache, and a walk does as well
-# A sweep serves only queries whose nearest row has an exponent under this, and goes that further.
+# A sweep serves only queries whose nearest row has an exponent under this, and reads that much on.
 _SLACK = 10.0
 _CUTOFF = LAST_EXPONENT + _SLACK
 # A cell's sums stay accurate while its sides are within 8 kernel widths.
@@ -207,7 +207,8 @@ def _sweep(
     Where the node moments are None, numba leaves out the code for them.
     """
     work, features, decay = 0, len(table.factors), rule.decay
-    values = workspace.blocks.values[: workspace.moved.shape[1]]
+    blocks = workspace.blocks
+    values = blocks.values[: workspace.moved.shape[1]]
     while stop < len(boxes) and work < WORK_A_CALL:
         first, most = stop, min(stop + block.sums.shape[1], len(boxes))
         stop = first + _fill_cell(
@@ -232,10 +233,10 @@ def _sweep(
         for index in range(leaves):
             leaf = workspace.nodes[0, index]
             for position in range(tree.start[leaf], tree.stop[leaf]):
-                workspace.blocks.positions[count] = position
+                blocks.positions[count] = position
                 count += 1
                 if count == BLOCK or (index == leaves - 1 and position == tree.stop[leaf] - 1):
-                    positions = workspace.blocks.positions[:count]
+                    positions = blocks.positions[:count]
                     fill_values(rows, positions, origin, origin_y, values)
                     _rows_as_sources(rows, positions, origin, values, table.factors, block)
                     _add_sources(block, count, own, positions, tree.order, exclusion)
@@ -258,19 +259,10 @@ def _sweep(
             if moments is not None:
                 if whole:
                     take_out_group(
-                        tree,
-                        metric,
-                        rows,
-                        decay,
-                        moments,
-                        whole_nodes,
-                        batch,
-                        query,
-                        workspace.blocks,
+                        tree, metric, rows, decay, moments, whole_nodes, batch, query, blocks
                     )
-                batch.swept[query] &= is_accurate(
-                    moments, sums[0, 0, 0], block.coarseness[query - first]
-                )
+                coarseness = block.coarseness[query - first]
+                batch.swept[query] &= is_accurate(moments, sums[0, 0, 0], coarseness)
     return stop
 
 
@@ -330,7 +322,7 @@ def _list_nodes(
         if exponent > _CUTOFF:
             continue
         if moments is not None:
-            # Nodes that added rows keep changing have an infinite diagonal, and old sums.
+            # The nodes that take in added rows have an infinite diagonal, as their sums are old.
             is_current = moments.diagonals[node] < np.inf
             if is_current and exponent > np.log(moments.sums[node, 0, 0] / _DROPPED_MASS):
                 continue
