@@ -1,19 +1,28 @@
-"""The chart of a study: contours and curves through the optimum, and the progress by run."""
+"""The chart of a study: contours and curves through the optimum, and the progress by run.
+
+Three parts of a mixture are drawn in a triangle. Each corner has all that the lower bounds leave
+over in one part, and a blend lies at the mean of the corners, weighted by its shares of that rest.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import combinations
+from itertools import chain, combinations
 
 import numpy as np
 
 from gmbl.arrays import Floats
+from gmbl.data.text import find_name, listed
+from gmbl.errors import GmblError
 from gmbl.plot.chart import MOST_LEVELS, Axis, Band, Chart, Field, Panel, Series, strongest
+from gresp.analysis.terms import is_mixture
 from gresp.experiments import Experiments
 from gresp.optimum import Optimum
 from gresp.space import Factor, Space
 
 MOST_CURVES = 8
 MOST_RESPONSES = 6
+
+_CORNERS = np.array([[0, 0], [1, 0], [0.5, 0.75**0.5]])
 
 
 class _Slicer:
@@ -38,10 +47,11 @@ class _Slicer:
         gaps = (settings - best) / spans @ equalities.T
         settings -= gaps @ np.linalg.pinv(equalities * give).T * give * spans
 
-        unit = ((settings - polytope.low) / spans)[:, give > 0]
+        unit = ((settings - polytope.low) / spans)[:, polytope.involved]
         legal = (np.abs(unit - 0.5) <= 0.5 + 1e-9).all(axis=1)
         legal &= (polytope.excess(settings) <= 1e-9).all(axis=1)
-        return np.where(legal[:, None], settings, np.nan)
+        legal &= ~self.space.excluded(settings)
+        return np.where(legal[:, None], self.space.rested(settings), np.nan)
 
     def predict(self, response: str, columns: Sequence[int], values: Floats) -> Floats:
         """(2, points): the mean and its deviation."""
@@ -53,9 +63,36 @@ class _Slicer:
         return answers
 
 
-def study_chart(title: str, space: Space, runs: Experiments, optimum: Optimum) -> Chart:
+def contour_axes(space: Space, names: Sequence[str]) -> list[int]:
+    """The columns of the factors that the user wants contours along."""
+    numeric = [f.name for f in space.factors if f.free and not f.categorical]
+    columns = []
+    for name in names:
+        if (found := find_name(numeric, name)) is None:
+            raise GmblError(
+                f"--axis {name}: that is no numeric factor that varies. Those are: "
+                f"{listed(numeric) or 'none'}."
+            )
+        columns.append(space.names.index(numeric[found]))
+    triangle = len(columns) == 3 and any(set(columns) <= set(parts) for parts in _mixtures(space))
+    if len(set(columns)) < len(columns) or (len(columns) > 2 and not triangle):
+        raise GmblError("Give --axis for two different factors, or for three parts of a mixture.")
+    return columns
+
+
+def _mixtures(space: Space) -> list[list[int]]:
+    """The parts of each that vary."""
+    return [
+        [i for i, name in enumerate(space.names) if rule.weights.get(name) and space.free[i]]
+        for rule in filter(is_mixture, space.constraints)
+    ]
+
+
+def study_chart(
+    title: str, space: Space, runs: Experiments, optimum: Optimum, axes: Sequence[int] = ()
+) -> Chart:
     slicer, names = _Slicer(space, optimum), optimum.objective.names
-    groups = [_panels(slicer, runs, name, len(names) == 1) for name in names[:MOST_RESPONSES]]
+    groups = [_panels(slicer, runs, name, axes, len(names) == 1) for name in names[:MOST_RESPONSES]]
     groups[-1].append(_progress_panel(runs, optimum))
 
     notes = (
@@ -65,6 +102,8 @@ def study_chart(title: str, space: Space, runs: Experiments, optimum: Optimum) -
     )
     if space.polytope.equal.any():
         notes.append("The other factors of an equality make up the difference.")
+    if any(panel.x.scale == "hidden" for panel in groups[0]):
+        notes.append("In the triangle, a part rises from its lower bound to its corner's number.")
     if space.free.sum() > MOST_CURVES:
         notes.append(f"Drawn: {MOST_CURVES} of {space.free.sum()} factors, the strongest.")
     if len(names) > MOST_RESPONSES:
@@ -72,19 +111,40 @@ def study_chart(title: str, space: Space, runs: Experiments, optimum: Optimum) -
     return Chart(title, notes, [group for group in groups if group])
 
 
-def _panels(slicer: _Slicer, runs: Experiments, response: str, alone: bool) -> list[Panel]:
-    free = np.flatnonzero(slicer.space.free).tolist()
+def _panels(
+    slicer: _Slicer, runs: Experiments, response: str, axes: Sequence[int], alone: bool
+) -> list[Panel]:
+    space = slicer.space
+    free = np.flatnonzero(space.free & space.applies(slicer.optimum.settings[None])[0]).tolist()
     curves = [_curve_panel(slicer, runs, response, column) for column in free]
     fits = [Axis.around(response, panel.series[-2].y) for panel in curves]
     effects = np.array([fit.high - fit.low for fit in fits])
 
-    numeric = [i for i, column in enumerate(free) if not slicer.space.categorical[column]]
-    leading = [free[numeric[i]] for i in strongest(effects[numeric], 3 if alone else 2)]
-    contours = [_contour_panel(slicer, runs, response, pair) for pair in combinations(leading, 2)]
+    numeric = {column: effects[i] for i, column in enumerate(free) if not space.categorical[column]}
+    contours = [
+        (_ternary_panel if len(plane) == 3 else _contour_panel)(slicer, runs, response, plane)
+        for plane in _planes(space, numeric, axes, 3 if alone else 2)
+    ]
 
     curves = [curves[i] for i in strongest(effects, MOST_CURVES)]
     ends = [np.array([panel.y.low, panel.y.high]) for panel in curves]
     return [*filter(None, contours), *(replace(p, y=Axis.around(response, *ends)) for p in curves)]
+
+
+def _planes(
+    space: Space, effects: dict[int, float], axes: Sequence[int], most: int
+) -> list[Sequence[int]]:
+    """The pairs of factors to draw contours over, and the triples of parts."""
+    if len(axes) > 1:
+        return [axes]
+    triples = [parts for parts in _mixtures(space) if len(parts) == 3 and not axes]
+    others = [column for column in effects if column not in chain(axes, *triples)]
+    leading = [
+        others[i] for i in strongest(np.array([effects[c] for c in others]), most - len(axes))
+    ]
+    if axes:
+        return [(axes[0], other) for other in leading]
+    return [*triples, *combinations(leading, 2)]
 
 
 def _axis(factor: Factor, best: float) -> tuple[Axis, Floats]:
@@ -129,18 +189,51 @@ def _contour_panel(
     x, y, values = Field.sample(across, up, lambda at: slicer.predict(response, pair, at)[0], 61)
     if np.isfinite(values).sum() <= len(x):  # an equality ties the two together
         return None
-    (first, second), worked = settings.T, ~runs.pending & ~runs.failed
-    series = [
-        Series("pending", first[runs.pending], second[runs.pending], "pending"),
-        Series("points", first[worked], second[worked], "runs"),
-        Series("failed", first[runs.failed], second[runs.failed], "failed"),
-        Series("optimum", best[:1], best[1:], "optimum"),
-    ]
+    series = _run_marks(runs, settings, best)
     across, up = (
         replace(axis, low=min(axis.low, run.min()), high=max(axis.high, run.max()))
         for axis, run in zip((across, up), settings.T, strict=True)
     )
     return Panel(across, up, series, field=Field(x, y, values, Axis.around(response, values)))
+
+
+def _ternary_panel(
+    slicer: _Slicer, runs: Experiments, response: str, parts: Sequence[int]
+) -> Panel | None:
+    best, lows = slicer.optimum.settings[list(parts)], slicer.space.polytope.low[list(parts)]
+    if (rest := (best - lows).sum()) <= 0:
+        return None
+
+    def placed(blends: Floats) -> Floats:
+        totals = (blends - lows).sum(axis=-1, keepdims=True)
+        return (blends - lows) / np.where(totals > 0, totals, np.nan) @ _CORNERS
+
+    # Twice as many across as up, so that the slanted sides run through points of the grid.
+    x, y = np.linspace(0, 1, 97), np.linspace(0, _CORNERS[2, 1], 49)
+    points = np.column_stack([np.tile(x, len(y)), np.repeat(y, len(x)), np.ones(x.size * y.size)])
+    shares = points @ np.linalg.inv(np.column_stack([_CORNERS, np.ones(3)]))
+    values = slicer.predict(response, parts, lows + rest * shares)[0].reshape(len(y), len(x))
+    if np.isfinite(values).sum() <= len(x):  # another equality ties two of them together
+        return None
+    tops = zip(parts, lows + rest, strict=True)
+    names = tuple(f"{slicer.space.names[part]} {top:.4g}" for part, top in tops)
+    series = [
+        Series("guide", *_CORNERS[[0, 1, 2, 0]].T),
+        Series("text", np.array([0.1, 0.9, 0.5]), np.array([-0.08, -0.08, 0.94]), names=names),
+        *_run_marks(runs, placed(runs.settings[:, parts]), placed(best)),
+    ]
+    field = Field(x, y, values, Axis.around(response, values))
+    return Panel(Axis("", 0, 1, "hidden"), Axis("", -0.1, 0.95, "hidden"), series, field=field)
+
+
+def _run_marks(runs: Experiments, places: Floats, best: Floats) -> list[Series]:
+    (x, y), worked = places.T, ~runs.pending & ~runs.failed
+    return [
+        Series("pending", x[runs.pending], y[runs.pending], "pending"),
+        Series("points", x[worked], y[worked], "runs"),
+        Series("failed", x[runs.failed], y[runs.failed], "failed"),
+        Series("optimum", best[:1], best[1:], "optimum"),
+    ]
 
 
 def _progress_panel(runs: Experiments, optimum: Optimum) -> Panel:

@@ -14,7 +14,6 @@ import numpy as np
 from gmbl.arrays import Floats
 from gresp.analysis.polynomial import Fit
 from gresp.objectives import Goal
-from gresp.space import Space
 
 _PATH_STEPS = 6
 
@@ -109,24 +108,41 @@ class Shape:
     `radius` is the distance of the furthest run from that origin.
     """
 
-    def __init__(self, space: Space, fit: Fit, goal: Goal) -> None:
-        self.space, self.fit, self.goal = space, fit, goal
+    def __init__(self, fit: Fit, goal: Goal) -> None:
+        self.fit, self.goal = fit, goal
+        self.space, self.coding = fit.model.space, fit.model.coding
+        self.curved = any(effect.kind in ("squares", "blends") for effect in fit.effects)
         self.others = self._best_setting()
         fixed = self._fixed_axes()
-        normals = np.vstack([fit.coding.normals, np.eye(len(fit.coding.axes))[fixed]])
-        values = fit.coding.encode(self.others[None])[0, fixed]
-        offsets = np.concatenate([fit.coding.offsets, values])
+        normals = np.vstack([self.coding.normals, np.eye(len(self.coding.axes))[fixed]])
+        values = self.coding.encode(self.others[None])[0, fixed]
+        offsets = np.concatenate([self.coding.offsets, values])
         self.origin = np.linalg.pinv(normals) @ offsets
         sizes, directions = np.linalg.eigh(normals.T @ normals)
         self.basis = directions[:, sizes < 1e-12]
         self.basis[fixed] = 0
-        self.radius = float(np.linalg.norm((fit.coded - self.origin) @ self.basis, axis=1).max())
-        self.curved = any(term.group == "squares" for term in fit.terms)
-        whole = Quadratic(*fit.gradient_and_curvature())
-        self.quadratic = Quadratic(
-            (whole.gradient + 2 * whole.curvature @ self.origin) @ self.basis,
-            self.basis.T @ whole.curvature @ self.basis,
+        distances = np.linalg.norm((fit.model.coded - self.origin) @ self.basis, axis=1)
+        self.radius = float(distances.max())
+
+        steps, coefficients = self.basis.T, fit.regression.coefficients
+        rows = [
+            (self._bend(step + steps) - self._bend(step - steps)) @ coefficients for step in steps
+        ]
+        curvature = np.reshape(rows, (len(steps), len(steps))) / 4
+        self.quadratic = Quadratic(self.slope(steps, self.others) @ coefficients, curvature)
+
+    def slope(self, steps: Floats, setting: Floats) -> Floats:
+        """The slope at the origin along each step, as weights of the coefficients."""
+        return (
+            self.fit.at(self.origin + steps, setting) - self.fit.at(self.origin - steps, setting)
+        ) / 2
+
+    def _bend(self, steps: Floats) -> Floats:
+        """Likewise step @ B @ step. For a quadratic, these differences are exact."""
+        ahead, behind, here = (
+            self.fit.at(self.origin + side * steps, self.others) for side in (1, -1, 0)
         )
+        return (ahead + behind) / 2 - here
 
     def canonical(self) -> Canonical | None:
         if not self.curved or not self.basis.size:
@@ -134,17 +150,12 @@ class Shape:
         values, vectors = self.quadratic.principal_axes()
         directions = (self.basis @ vectors).T
         largest = np.take_along_axis(directions, np.abs(directions).argmax(axis=1)[:, None], 1)
-        # Given its direction, an eigenvalue is a weighted sum of the second-order coefficients.
-        weights = [
-            [v[list(t.axes)].prod() if len(t.axes) == 2 else 0.0 for t in self.fit.terms]
-            for v in directions
-        ]
         point = self.quadratic.stationary_point()
         return Canonical(
             self.quadratic.kind(),
             None if point is None else self._point(point),
             values,
-            self.fit.regression.margins(np.array(weights)),
+            self.fit.regression.margins(self._bend(directions)),
             directions * np.sign(largest) + 0.0,
         )
 
@@ -174,19 +185,20 @@ class Shape:
     def _best_setting(self) -> Floats:
         """The best run by the fit, moved to what may be chosen today, and in today's block."""
         fit = self.fit
-        setting = fit.settings[self._score(fit.regression.y - fit.regression.residuals).argmax()]
-        setting = setting.copy()
+        runs = fit.model.settings
+        setting = runs[self._score(fit.regression.y - fit.regression.residuals).argmax()].copy()
         for column, factor in enumerate(self.space.factors):
-            seen = fit.settings[:, column]
+            seen = runs[:, column]
             if not factor.categorical:
                 setting[column] = factor.snap(setting[column])
                 continue
             levels = [level for level in factor.choices if level in seen] or [seen[-1]]
             trials = np.tile(setting, (len(levels), 1))
             trials[:, column] = levels
-            rows = [fit.row(fit.coding.encode(t[None])[0], t) for t in trials]
-            values = np.array(rows) @ fit.regression.coefficients
-            setting[column] = levels[self._score(values).argmax()]
+            trials = self.space.rested(trials)
+            rows = fit.model.rows(fit.terms, self.coding.encode(trials), trials)
+            scores = self._score(rows @ fit.regression.coefficients)
+            setting = trials[np.where(self.space.excluded(trials), -np.inf, scores).argmax()]
         return setting
 
     def _score(self, values: Floats) -> Floats:
@@ -195,16 +207,20 @@ class Shape:
         return values if self.goal.kind == "maximize" else -values
 
     def _fixed_axes(self) -> list[int]:
-        """Held factors, and those whose effect the fit knows less well than the others'."""
-        groups = {t.group for t in self.fit.terms}
-        needed = "squares" if "squares" in groups else "linear"
-        known = {t.axes[0] for t in self.fit.terms if t.group == needed} | {*self.fit.eliminated}
-        return [i for i, a in enumerate(self.fit.coding.axes) if not (a.factor.free and i in known)]
+        """Held factors, those without an effect, and those whose curvature alone is unknown."""
+        model = self.fit.model
+        known = {effect.axis for effect in self.fit.effects if effect.kind == "linear"}
+        known.update(np.flatnonzero(model.normals.any(axis=0) & model.varied).tolist())
+        if self.curved:
+            known = {axis for axis in known if model.three_valued[axis]}
+        known.update(model.eliminated + model.parts)
+        free = self.space.free & self.space.applies(self.others[None])[0]
+        return [i for i, a in enumerate(self.coding.axes) if not (free[a.column] and i in known)]
 
     def _point(self, z: Floats) -> FittedPoint:
         coded = self.origin + self.basis @ z
-        setting = self.fit.coding.decode(coded, self.others)
-        row = self.fit.row(coded, setting)
+        setting = self.coding.decode(coded, self.others)
+        row = self.fit.at(coded[None], setting)[0]
         value = float(row @ self.fit.regression.coefficients)
         margin = float(self.fit.regression.margins(row))
         distance = float(np.linalg.norm(z))
@@ -214,6 +230,7 @@ class Shape:
     def _beyond(self, coded: Floats, setting: Floats, distance: float) -> str | None:
         if np.any(np.abs(coded[self.basis.any(axis=1)]) > 1 + 1e-9):
             return "bounds"
-        if np.any(self.space.polytope.excess(setting[None]) > 1e-9):
+        broken = self.space.polytope.excess(setting[None]) > 1e-9
+        if broken.any() or self.space.excluded(setting[None])[0]:
             return "constraints"
         return "runs" if distance > self.radius * (1 + 1e-9) else None

@@ -5,26 +5,36 @@ from typing import Any
 
 import numpy as np
 
+from gmbl.arrays import Floats
+from gresp.analysis import SIGNIFICANCE
 from gresp.analysis.canonical import FittedPoint, Shape
 from gresp.analysis.polynomial import Fit, fit_polynomial
+from gresp.analysis.regression import Regression, Source
+from gresp.analysis.terms import Effect, terms_of
 from gresp.objectives import Goal
 from gresp.runs.problem import Problem
 
 Findings = dict[str, Any]
 
 
-def analyze_response(problem: Problem, goal: Goal) -> Findings:
-    experiments = problem.experiments
-    y = experiments.column(goal.response)
-    fit = fit_polynomial(problem.space, experiments.settings, y, goal.response)
-    shape = Shape(problem.space, fit, goal)
-    varied = [name for name, row in zip(fit.coding.names, shape.basis, strict=True) if row.any()]
+def fit_response(problem: Problem, goal: Goal) -> Fit:
+    runs = problem.experiments
+    return fit_polynomial(problem.space, runs.settings, runs.column(goal.response), goal.response)
+
+
+def findings_of(problem: Problem, goal: Goal, fit: Fit) -> Findings:
+    model, shape = fit.model, Shape(fit, goal)
+    names = model.coding.names
+    varied = [name for name, row in zip(names, shape.basis, strict=True) if row.any()]
     return {
         "response": goal.response,
         "goal": goal.kind,
         "runs": len(fit.rows),
         "model": "second-order" if shape.curved else "first-order",
+        "chosen": fit.chosen,
         **_statistics(fit),
+        "left_out": [_if_added(fit, effect) for effect in fit.left_out if effect.main],
+        "slopes": [slope for effect in fit.effects for slope in _slopes(shape, effect)],
         "suspect_runs": [
             {
                 "line": problem.lines[fit.rows[row]],
@@ -36,9 +46,10 @@ def analyze_response(problem: Problem, goal: Goal) -> Findings:
         ],
         "coding": {
             axis.factor.name: {"centre": axis.centre, "half_range": axis.half, "log": axis.log}
-            for axis in fit.coding.axes
+            for axis in model.coding.axes
         },
-        "eliminated": [fit.coding.names[axis] for axis in fit.eliminated],
+        "eliminated": [names[axis] for axis in model.eliminated if axis not in model.parts],
+        "mixture": [names[axis] for axis in model.parts],
         "fixed": {
             name: value
             for name, value in problem.point(shape.others, with_block=True).items()
@@ -54,26 +65,98 @@ def analyze_response(problem: Problem, goal: Goal) -> Findings:
 
 def _statistics(fit: Fit) -> Findings:
     regression = fit.regression
-    errors = regression.errors(np.eye(len(fit.terms)))
-    t = regression.coefficients / errors
-    columns = zip(
-        fit.terms, regression.coefficients, errors, t, regression.p_values(t), strict=True
-    )
     split = regression.lack_of_fit(fit.replicates())
-    table = regression.variance_table([term.group for term in fit.terms]) + split
+    groups = ["", *(effect.group for effect in fit.effects for _ in effect.terms)]
+    table = regression.variance_table(groups) + split
+    numeric = sum(len(effect.terms) for effect in fit.effects if effect.numeric)
+    coefficients = _coefficients(fit)
     return {
         "r2": regression.r2,
         "adjusted_r2": regression.adjusted_r2,
         "predicted_r2": regression.predicted_r2,
         "noise": regression.noise,
-        "p": regression.p_of_last(sum(bool(term.axes) for term in fit.terms)),
-        "coefficients": [
-            {"term": term.name, "estimate": estimate, "error": error, "t": t, "p": p}
-            for term, estimate, error, t, p in columns
-        ],
+        "error": regression.error._asdict(),
+        "p": regression.p_of_last(numeric),
+        "model_p": regression.p_of_last(len(groups) - 1),
+        "clear": _clear(fit, coefficients, table),
+        "coefficients": coefficients,
         "anova": [asdict(source) for source in table],
         "lack_of_fit": {"f": split[0].f, "df": split[0].df, "p": split[0].p} if split else None,
+        "curvature": fit.curvature
+        and _last(fit.curvature) | {"terms": [e.name for e in fit.model.of_kind("squares")]},
     }
+
+
+def _tested(regression: Regression, weights: Floats) -> list[Findings]:
+    """Each row of weights times the coefficients, with its t-test."""
+    estimates, errors = weights @ regression.coefficients, regression.errors(weights)
+    columns = (estimates, errors, estimates / errors, regression.p_values(estimates / errors))
+    keys = ("estimate", "error", "t", "p")
+    return [dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def _last(regression: Regression) -> Findings:
+    return _tested(regression, np.eye(len(regression.coefficients))[-1:])[0]
+
+
+def _coefficients(fit: Fit) -> list[Findings]:
+    names, weights = fit.model.scheffe(fit.terms)
+    aliases = dict(zip((term.name for term in fit.terms), _aliases(fit), strict=True))
+    return [
+        {"term": name, **test, "aliases": aliases.get(name, [])}
+        for name, test in zip(names, _tested(fit.regression, weights), strict=True)
+    ]
+
+
+def _aliases(fit: Fit) -> list[list[str]]:
+    """For each term, those left out that are the same column; first those of strong factors."""
+    sizes = dict(zip(fit.terms, np.abs(fit.regression.coefficients), strict=True))
+
+    def strength(effect: Effect) -> float:
+        return min((sizes.get(parent.terms[0], 0) for parent in effect.parents), default=np.inf)
+
+    others = terms_of(sorted(fit.left_out, key=strength, reverse=True))[1:]
+    return [
+        ["-" * (sign < 0) + term.name for term, sign in same]
+        for same in fit.model.aliases(fit.terms, others)
+    ]
+
+
+def _clear(fit: Fit, coefficients: list[Findings], table: list[Source]) -> list[str]:
+    """What the tables call clear: a term by its coefficient, several by their joint test."""
+    terms = {each["term"] for each in coefficients if each["p"] < SIGNIFICANCE}
+    clear = []
+    for source in table:
+        effects = [effect for effect in fit.effects if effect.group == source.name]
+        single = [e for e in effects if len(e.terms) == 1 and e.kind != "parts"]
+        found = [effect.name for effect in single if effect.terms[0].name in terms]
+        if effects and not found and source.p < SIGNIFICANCE:
+            found = [" + ".join(effect.name for effect in effects)]
+        clear += found
+    return clear
+
+
+def _if_added(fit: Fit, effect: Effect) -> Findings:
+    unknown = dict.fromkeys(("estimate", "error", "t", "p"), np.nan)
+    if (regression := fit.with_effect(effect)) is None:
+        return {"term": effect.name, **unknown}
+    test = _last(regression) if len(effect.terms) == 1 else unknown
+    return {"term": effect.name, **test, "p": regression.p_of_last(len(effect.terms))}
+
+
+def _slopes(shape: Shape, effect: Effect) -> list[Findings]:
+    """Of a factor whose slope differs by level: that slope at the centre, for each level."""
+    if effect.kind != "slopes" or effect.parents[0].kind != "linear":
+        return []
+    (number, category), model = effect.parents, shape.fit.model
+    column = shape.space.names.index(category.name)
+    step, slopes = np.eye(len(shape.origin))[[number.axis]], []
+    for level in model.levels_with_slope(number, category):
+        setting = np.where(np.arange(len(shape.others)) == column, level, shape.others)
+        (test,) = _tested(shape.fit.regression, shape.slope(step, setting))
+        name = shape.space.factors[column].levels[int(level)]
+        slopes.append({"factor": number.name, "by": category.name, "level": name, **test})
+    return slopes
 
 
 def _canonical(problem: Problem, shape: Shape, varied: list[str]) -> Findings:
@@ -89,7 +172,7 @@ def _canonical(problem: Problem, shape: Shape, varied: list[str]) -> Findings:
         "eigenvalues": canonical.eigenvalues.tolist(),
         "eigenvalue_margins": canonical.margins.tolist(),
         "eigenvectors": [
-            {n: part for n, part in zip(shape.fit.coding.names, vector, strict=True) if n in varied}
+            {n: part for n, part in zip(shape.coding.names, vector, strict=True) if n in varied}
             for vector in canonical.eigenvectors.tolist()
         ],
     }

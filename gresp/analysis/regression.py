@@ -4,18 +4,33 @@ With X = QR, the coefficients are R⁻¹ Q'y, and the square of each entry of Q'
 adds to the sum of squares of those before it. With leverages h = diag(QQ') and residuals e, a run
 differs from a fit to the others by e / (1 - h).
 
-Source: Myers, Montgomery and Anderson-Cook, Response Surface Methodology, chapter 2.
+With no residual, most of the m effects are taken to be noise. Scaled to one variance, they give
+s = 1.5 median |effect|, and Lenth's pseudo standard error is the same of those below 2.5 s. It has
+m / 3 degrees of freedom.
+
+Sources: Myers, Montgomery and Anderson-Cook, Response Surface Methodology, chapter 2; Lenth (1989).
 """
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import fdtrc, stdtr, stdtrit
 
 from gmbl.arrays import Floats, Ints
 from gresp.analysis import SIGNIFICANCE
+
+FEWEST_FOR_LENTH = 7  # effects
+
+
+class Error(NamedTuple):
+    """The noise of one run that effects are tested against, and where it is taken from."""
+
+    noise: float
+    df: float
+    source: str = "residual"
 
 
 @dataclass(frozen=True)
@@ -46,6 +61,7 @@ class Regression:
         # Residuals that are only rounding must not pass for noise that can be tested.
         self.exact = not self.df or self._sse <= 1e-20 * self._total + 1e-28 * float(y @ y)
         self.noise = math.nan if self.exact else math.sqrt(self._sse / self.df)
+        self.error = Error(self.noise, self.df)
         leverages = (q**2).sum(axis=1)
         self._residual_shares = np.where(leverages < 1 - 1e-9, 1 - leverages, np.nan)
 
@@ -62,21 +78,32 @@ class Regression:
         """R² of predicting each run from the others."""
         return 1 - float(((self.residuals / self._residual_shares) ** 2).sum()) / self._total
 
+    def pseudo_error(self) -> Error | None:
+        """Lenth's, if there are effects enough for it, and they are more than rounding."""
+        sizes = np.abs(self.coefficients / np.linalg.norm(self._root, axis=1))[1:]
+        if len(sizes) < FEWEST_FOR_LENTH:
+            return None
+        noise = 1.5 * float(np.median(sizes[sizes <= 2.5 * 1.5 * np.median(sizes)]))
+        return Error(noise, len(sizes) / 3, "Lenth") if noise > 1e-9 * sizes.max() else None
+
     def p_of_last(self, count: int) -> float:
         """The F-test of the last `count` columns together."""
         effects = self._effects[len(self._effects) - count :]
-        return _tested("", count, float(effects @ effects), self.noise, self.df).p if count else 1.0
+        return _tested("", count, float(effects @ effects), self.error).p if count else 1.0
 
     def errors(self, rows: Floats) -> Floats:
         """The standard error of each of `rows @ coefficients`."""
-        return self.noise * np.linalg.norm(rows @ self._root, axis=-1)
+        return self.error.noise * np.linalg.norm(rows @ self._root, axis=-1)
 
     def margins(self, rows: Floats) -> Floats:
-        """Half the width of their 95% intervals."""
-        return stdtrit(self.df, 1 - SIGNIFICANCE / 2) * self.errors(rows)
+        """Half the width of their 95% intervals, which count all that the fit misses."""
+        noise, df = (self.noise, self.df) if self.noise > self.error.noise else self.error[:2]
+        return (
+            stdtrit(df, 1 - SIGNIFICANCE / 2) * noise * np.linalg.norm(rows @ self._root, axis=-1)
+        )
 
     def p_values(self, t: Floats) -> Floats:
-        return 2 * stdtr(self.df, -np.abs(t))
+        return 2 * stdtr(self.error.df, -np.abs(t))
 
     def suspects(self) -> list[tuple[int, float, float]]:
         """Rows too far from a fit to the other rows, allowing for the number of rows tried
@@ -97,9 +124,7 @@ class Regression:
         table = []
         for group in dict.fromkeys(groups[1:]):
             effects = self._effects[1:][np.array(groups[1:]) == group]
-            table.append(
-                _tested(group, len(effects), float(effects @ effects), self.noise, self.df)
-            )
+            table.append(_tested(group, len(effects), float(effects @ effects), self.error))
         return [*table, Source("residual", self.df, self._sse)]
 
     def lack_of_fit(self, replicates: Ints) -> list[Source]:
@@ -110,10 +135,11 @@ class Regression:
         if self.exact or not 0 < pure_df < self.df:
             return []
         noise = math.sqrt(pure / pure_df) if pure > 1e-20 * self._sse else math.nan
-        lack = _tested("lack of fit", self.df - pure_df, max(self._sse - pure, 0), noise, pure_df)
+        misses = max(self._sse - pure, 0)
+        lack = _tested("lack of fit", self.df - pure_df, misses, Error(noise, pure_df))
         return [lack, Source("pure error", pure_df, pure)]
 
 
-def _tested(name: str, df: int, squares: float, noise: float, noise_df: int) -> Source:
-    f = squares / df / noise**2
-    return Source(name, df, squares, f, float(fdtrc(df, noise_df, f)))
+def _tested(name: str, df: int, squares: float, error: Error) -> Source:
+    f = squares / df / error.noise**2
+    return Source(name, df, squares, f, float(fdtrc(df, error.df, f)))

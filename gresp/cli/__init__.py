@@ -2,7 +2,7 @@
 
 from gmbl.cli.shell.tool import Tool
 
-COMMANDS = ["design", "suggest", "optimize", "analyze", "run", "graph", "regions"]
+COMMANDS = ["design", "suggest", "optimize", "analyze", "run", "graph", "report", "regions"]
 
 OVERVIEW = """The best settings of a process, from few experiments kept in one CSV file.
 
@@ -13,6 +13,7 @@ Say once what can vary and what you want. Then run the rows, and type the result
   gresp suggest runs.csv --count 3 --append    # the next runs; repeat as needed
   gresp optimize runs.csv                      # the best settings, with intervals
   gresp analyze runs.csv                       # the classical second-order analysis
+  gresp report runs.csv --out study.html       # all of it as one page, to hand on
 
 If a program can do the experiment and print its result, close the loop:
 

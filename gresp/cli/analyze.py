@@ -3,20 +3,28 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable, Sequence
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from gmbl.cli.shell import output
 from gmbl.cli.shell.command import command
-from gmbl.cli.shell.output import format_number, heading, say, show_table
+from gmbl.cli.shell.output import format_number
 from gmbl.cli.shell.parameters import json_option
+from gmbl.data.text import Cell, find_name, listed
+from gmbl.plot.page import Block, Section, Table
 from gresp.analysis import SIGNIFICANCE
 from gresp.cli.common import open_study, rounded, settings_text, span_text
 from gresp.cli.options import runs_argument, study_options
 
 if TYPE_CHECKING:
     from gresp.analysis.findings import Findings
+    from gresp.analysis.polynomial import Fit
+    from gresp.objectives import Goal
+    from gresp.runs.problem import Problem
     from gresp.spec.studyfile import StudySpec
 
+_ALIASES_WIDTH = 28  # characters in the table
 _FAR = 2  # times as far from the centre as any run, a stationary point means nothing
 _BEYOND = {
     None: "",
@@ -33,42 +41,61 @@ _BEYOND = {
 def analyze(runs: str, typed: StudySpec, as_json: bool) -> None:
     """Fit a second-order polynomial and explain it.
 
-    For each response with a goal: the coefficients in coded units (LO:HI is -1:1), lack of fit,
-    suspect runs, the canonical analysis, and the path of steepest ascent or the ridge.
+    For each response with a goal: the effects in coded units (LO:HI is -1:1) with their aliases,
+    lack of fit, suspect runs, the canonical analysis, and the path of steepest ascent or the ridge.
+    If the runs are too few for all terms, it chooses among them.
     """
-    from gmbl.data.text import find_name
-    from gresp.analysis.findings import analyze_response
-    from gresp.objectives import Goal
-
     problem = open_study(runs, typed, needs_goal=False).problem
-    goals = problem.goals or [Goal(name, "maximize") for name in problem.responses]
-    named = list(typed.goals) or typed.responses
-    analyses = [
-        analyze_response(problem, goal)
-        for goal in sorted(goals, key=lambda goal: find_name(named, goal.response) is None)
-    ]
-    for findings in analyses:
-        output.notices(findings["notices"])
-        if not as_json:
-            _print_analysis(findings)
+    analyses = [analyzed(problem, goal)[1] for goal in goals_to_analyze(problem, typed)]
     if as_json:
         output.print_json(analyses[0] | {"responses": analyses})
+        return
+    for findings in analyses:
+        output.show_section(Section(title_of(findings), headline(findings)))
+        for section in table_sections(findings):
+            output.show_section(section)
 
 
-def _print_analysis(findings: Findings) -> None:
-    heading(f"{findings['response']}: {findings['model']} fit to {findings['runs']} runs")
-    for finding in (_quality, _lack_of_fit, _suspects, _chance, _shape, _fixed):
-        if text := finding(findings):
-            say(f"  {text}")
-    _print_coefficients(findings)
-    _print_variance(findings)
-    if findings["kind"]:
-        _print_canonical(findings)
-    if findings["path"]:
-        _print_path(findings)
+def goals_to_analyze(problem: Problem, typed: StudySpec) -> list[Goal]:
+    """Those that were typed come first. With no goals, each response is taken as one to raise."""
+    from gresp.objectives import Goal
+
+    goals = problem.goals or [Goal(name, "maximize") for name in problem.responses]
+    named = list(typed.goals) or typed.responses
+    return sorted(goals, key=lambda goal: find_name(named, goal.response) is None)
+
+
+def analyzed(problem: Problem, goal: Goal) -> tuple[Fit, Findings]:
+    """The fit and what it shows, with its notices printed."""
+    from gresp.analysis.findings import findings_of, fit_response
+
+    fit = fit_response(problem, goal)
+    output.notices(fit.notices)
+    return fit, findings_of(problem, goal, fit)
+
+
+def title_of(findings: Findings) -> str:
+    form = " in Scheffé's form" * bool(findings["mixture"])
+    return f"{findings['response']}: {findings['model']} fit to {findings['runs']} runs{form}"
+
+
+def headline(findings: Findings) -> list[str]:
+    """The findings in words, a paragraph each."""
+    tellers = (_quality, _lack_of_fit, _curvature, _suspects, _effects, _aliases, _slopes, _chance)
+    return [text for tell in (*tellers, _shape, _fixed) if (text := tell(findings))]
+
+
+def table_sections(findings: Findings) -> list[Section]:
+    tables = (_coefficients, _slopes_table, _left_out, _variance, _canonical, _path)
+    return [section for table in tables if (section := table(findings))]
 
 
 def _quality(findings: Findings) -> str:
+    if (error := findings["error"])["source"] == "Lenth":
+        return (
+            "No runs are left over to measure the noise. Judged by the smaller effects (Lenth's "
+            f"method), it is {format_number(error['noise'], 3)}."
+        )
     if math.isnan(findings["noise"]):
         return "The fit passes through every run, so it cannot tell how large the noise is."
     unseen = findings["predicted_r2"]
@@ -98,13 +125,20 @@ def _lack_of_fit(findings: Findings) -> str:
         )
     if test["p"] >= SIGNIFICANCE:
         return f"No sign of lack of fit (p {_p(test['p'])})."
+    text = f"Lack of fit (p {_p(test['p'])}): the fit misses by more than repeated runs differ."
+    return text + " gresp optimize fits a more flexible surface." * (not _curvature(findings))
+
+
+def _curvature(findings: Findings) -> str:
+    test = findings["curvature"]
+    if not test or not test["p"] < SIGNIFICANCE:
+        return ""
+    side = "above" if test["estimate"] < 0 else "below"
     return (
-        f"Lack of fit (p {_p(test['p'])}): the fit misses by more than repeated runs differ. "
-        + (
-            "gresp optimize fits a more flexible surface."
-            if findings["kind"]
-            else "The likely cause is curvature, which these runs cannot assign to a factor."
-        )
+        f"The centre runs lie {rounded(abs(test['estimate']), test['error'])} {side} the corners' "
+        f"mean (p {_p(test['p'])}). That is curvature, which these runs cannot assign to a factor, "
+        f"as {listed(test['terms'], 4)} are the same column. It is left out of the fit, and of the "
+        "noise that effects are tested against. gresp design --augment N adds runs that can."
     )
 
 
@@ -117,13 +151,53 @@ def _suspects(findings: Findings) -> str:
     return " ".join(suspects)
 
 
-def _chance(findings: Findings) -> str:
-    if not findings["p"] >= SIGNIFICANCE or not findings["path"]:
-        return ""
-    return (
-        f"Taken together, the fitted effects do not stand out from the scatter (p "
-        f"{_p(findings['p'])}), so the shape and the path may be chance."
+def _effects(findings: Findings) -> str:
+    clear, inert = findings["clear"], [each["term"] for each in findings["left_out"]]
+    sentences = [f"Clear effects: {listed(clear, 20)}."] * bool(clear)
+    sentences += [f"No effect was found of {listed(inert, 20)}."] * bool(inert)
+    return " ".join(sentences)
+
+
+def _aliases(findings: Findings) -> str:
+    sentences = [
+        f"{each['term']} is the same column as {listed(each['aliases'], 3)}."
+        for each in findings["coefficients"]
+        if each["aliases"] and each["p"] < SIGNIFICANCE
+    ]
+    advice = (
+        "These runs cannot tell which of them acts. gresp design --augment N adds runs that can."
     )
+    return " ".join([*sentences, advice]) if sentences else ""
+
+
+def _slopes(findings: Findings) -> str:
+    sentences, name = [], findings["response"]
+    for (factor, by), slopes in groupby(findings["slopes"], lambda s: (s["factor"], s["by"])):
+        levels: dict[str, list[str]] = {}
+        for slope in slopes:
+            way = f"{'raises' if slope['estimate'] > 0 else 'lowers'} {name}"
+            way = "has no clear effect" if slope["p"] >= SIGNIFICANCE else way
+            levels.setdefault(way, []).append(slope["level"])
+        ways = ", and ".join(f"{way} with {listed(names)}" for way, names in levels.items())
+        sentences.append(f"The slope of {factor} differs by {by}: more {factor} {ways}.")
+    return " ".join(sentences)
+
+
+def _chance(findings: Findings) -> str:
+    whole, numeric = findings["model_p"], findings["p"]
+    if len(findings["coefficients"]) == 1 or math.isnan(whole):
+        return ""
+    if whole >= SIGNIFICANCE:
+        return (
+            "Taken together, the fitted effects do not stand out from the scatter "
+            f"(p {_p(whole)}), so any of them may be chance."
+        )
+    if numeric >= SIGNIFICANCE and findings["path"]:
+        return (
+            f"The model as a whole is clear (p {_p(whole)}). Its terms in numeric factors are less "
+            f"sure (together, p {_p(numeric)}), so the shape and the path may be chance."
+        )
+    return ""
 
 
 def _shape(findings: Findings) -> str:
@@ -157,33 +231,76 @@ def _shape(findings: Findings) -> str:
 
 
 def _fixed(findings: Findings) -> str:
-    fixed = findings["fixed"]
+    inert = [each["term"] for each in findings["left_out"]]
+    fixed = {name: value for name, value in findings["fixed"].items() if name not in inert}
     return f"Points and predictions are for {settings_text(fixed)}." if fixed else ""
 
 
-def _print_coefficients(findings: Findings) -> None:
-    heading("Coefficients, in coded units (a factor's LO:HI is -1:1)")
+def _table(names: Sequence[str], rows: Iterable[Sequence[Cell]], digits: int = 5) -> Table:
+    def text(cell: Cell) -> str:
+        return (
+            cell if isinstance(cell, str) else "" if cell is None else format_number(cell, digits)
+        )
+
+    return Table(names, [list(map(text, row)) for row in rows])
+
+
+def _test_cells(test: Findings) -> list[Cell]:
+    return [test["estimate"], _short(test["error"]), _p(test["p"])]
+
+
+def _coefficients(findings: Findings) -> Section:
+    parts, rows = findings["mixture"], []
+    for each in findings["coefficients"]:
+        # That a pure part's response is not 0 says nothing, and no more does the intercept's.
+        cells = _test_cells(each | {"p": math.nan} if each["term"] in parts else each)
+        mark = _mark(each["p"]) if each["term"] not in (*parts, "(intercept)") else ""
+        rows.append([each["term"], *cells, mark, _same_as(each["aliases"])])
+    aliased = "same column as" * any(row[-1] for row in rows)
+    blocks: list[Block] = [_table(["term", "estimate", "std error", "p", "", aliased], rows)]
+    if rest := ", ".join(findings["eliminated"]):
+        blocks.append(f"The equalities fix {rest}, so each effect is at the expense of {rest}.")
+    if not parts:
+        return Section("Coefficients, in coded units (a factor's LO:HI is -1:1)", blocks)
+    blocks.append(
+        f"A part's coefficient is {findings['response']} with that part alone. A quarter of a "
+        "product's is what an even blend of the two gains over their mean."
+    )
+    return Section("Coefficients, for each part as a share of the whole", blocks)
+
+
+def _same_as(aliases: list[str]) -> str:
+    texts = (listed(aliases, most) for most in range(len(aliases), 1, -1))
+    return next((text for text in texts if len(text) <= _ALIASES_WIDTH), listed(aliases, 1))
+
+
+def _slopes_table(findings: Findings) -> Section | None:
     rows = [
-        [c["term"], c["estimate"], _short(c["error"]), _p(c["p"]), _mark(c["p"]) if i else ""]
-        for i, c in enumerate(findings["coefficients"])
+        [s["factor"], f"{s['by']}={s['level']}", *_test_cells(s), _mark(s["p"])]
+        for s in findings["slopes"]
     ]
-    show_table(["term", "estimate", "std error", "p", ""], rows, digits=5)
-    if findings["eliminated"]:
-        rest = ", ".join(findings["eliminated"])
-        say(f"  The equalities fix {rest}, so each effect is at the expense of {rest}.")
+    table = _table(["factor", "with", "slope", "std error", "p", ""], rows)
+    return Section("Slopes by level, at the centre", [table]) if rows else None
 
 
-def _print_variance(findings: Findings) -> None:
-    heading("Analysis of variance")
+def _left_out(findings: Findings) -> Section | None:
+    rows = [[each["term"], *_test_cells(each)] for each in findings["left_out"]]
+    table = _table(["term", "estimate", "std error", "p"], rows, digits=3)
+    return Section("Factors left out, each as it would be if added", [table]) if rows else None
+
+
+def _variance(findings: Findings) -> Section:
     rows = [
         [s["name"], s["df"], s["sum_of_squares"], _short(s["f"]), _p(s["p"])]
         for s in findings["anova"]
     ]
-    show_table(["source", "df", "sum of squares", "F", "p"], rows, digits=4)
+    table = _table(["source", "df", "sum of squares", "F", "p"], rows, digits=4)
+    return Section("Analysis of variance", [table])
 
 
-def _print_canonical(findings: Findings) -> None:
-    heading("Canonical analysis: the curvature along each principal axis, and its direction")
+def _canonical(findings: Findings) -> Section | None:
+    if not findings["kind"]:
+        return None
     rows = []
     for value, margin, vector in zip(
         findings["eigenvalues"],
@@ -193,31 +310,34 @@ def _print_canonical(findings: Findings) -> None:
     ):
         curve = "curves up" if value > 0 else "curves down"
         verdict = "may be flat" if _unclear(value, margin) else curve
-        rows.append([value, _short(margin), *(f"{part:z.2f}" for part in vector.values()), verdict])
-    show_table(["eigenvalue", "+/- (95%)", *findings["eigenvectors"][0], ""], rows, digits=5)
+        margin = _short(margin) if value else ""
+        rows.append([value, margin, *(f"{part:z.2f}" for part in vector.values()), verdict])
+    table = _table(["eigenvalue", "+/- (95%)", *findings["eigenvectors"][0], ""], rows)
+    title = "Canonical analysis: the curvature along each principal axis, and its direction"
+    return Section(title, [table])
 
 
-def _print_path(findings: Findings) -> None:
-    name, best = (
-        findings["response"],
-        "highest" if findings["path_direction"] == "ascent" else "lowest",
-    )
+def _path(findings: Findings) -> Section | None:
+    if not findings["path"]:
+        return None
+    name, direction = findings["response"], findings["path_direction"]
     if findings["kind"]:
-        heading(f"Ridge path: the {best} {name} at each coded distance from the centre")
+        best = "highest" if direction == "ascent" else "lowest"
+        title = f"Ridge path: the {best} {name} at each coded distance from the centre"
     else:
-        heading(f"Path of steepest {findings['path_direction']}, by coded distance from the centre")
+        title = f"Path of steepest {direction}, by coded distance from the centre"
     factors = [factor for factor in findings["path"][0]["point"] if factor not in findings["fixed"]]
     rows = [
         [
             fitted["distance"],
-            *(fitted["point"][factor] for factor in factors),
+            *(fitted["point"].get(factor) for factor in factors),
             rounded(fitted["value"], (fitted["high"] - fitted["low"]) / 2),
             _short((fitted["high"] - fitted["low"]) / 2, 2),
             _BEYOND[fitted["beyond"]],
         ]
         for fitted in findings["path"]
     ]
-    show_table(["distance", *factors, name, "+/- (95%)", ""], rows, digits=5)
+    return Section(title, [_table(["distance", *factors, name, "+/- (95%)", ""], rows)])
 
 
 def _unclear(eigenvalue: float, margin: float) -> bool:

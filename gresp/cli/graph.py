@@ -2,34 +2,85 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
+
+import click
 
 from gmbl.cli.shell.command import command
 from gmbl.cli.shell.output import show_chart
 from gmbl.cli.shell.parameters import out_option
+from gresp.cli.analyze import analyzed, goals_to_analyze
 from gresp.cli.common import open_study, settings_text
 from gresp.cli.optimize import find_optimum
 from gresp.cli.options import runs_argument, study_options, surface_options
 
 if TYPE_CHECKING:
+    from gmbl.plot.chart import Chart
+    from gresp.optimum import Optimum
     from gresp.posterior import Options
+    from gresp.runs.problem import Problem
     from gresp.spec.studyfile import StudySpec
+
+axis_option = click.option(
+    "--axis",
+    "axes",
+    multiple=True,
+    metavar="FACTOR",
+    help="Draw the contours along this factor (default: the strongest). Give it twice for across "
+    "and up, or three times for a triangle of a mixture's parts.",
+)
 
 
 @command
 @runs_argument
 @out_option
+@axis_option
+@click.option(
+    "--effects",
+    is_flag=True,
+    help="Draw the fit of gresp analyze: effects, their half-normal plot, predicted against "
+    "actual, and residuals.",
+)
 @study_options
 @surface_options
-def graph(runs: str, typed: StudySpec, options: Options, out: str | None) -> None:
+def graph(
+    runs: str,
+    typed: StudySpec,
+    options: Options,
+    out: str | None,
+    axes: tuple[str, ...],
+    effects: bool,
+) -> None:
     """Draw the surface with the runs and the optimum, and the progress by run.
 
     Contours and curves pass through the optimum: factors that a panel does not show are held there.
+    A mixture of three parts is drawn as a triangle.
     """
+    from gresp.charts import contour_axes
+
+    if effects and axes:
+        raise click.UsageError("--effects draws no contours, so it takes no --axis.")
+    study = open_study(runs, typed, options, needs_goal=not effects)
+    if effects:
+        show_chart(_effects_chart(study.problem, typed), out)
+        return
+    columns = contour_axes(study.problem.space, axes)
+    show_chart(surface_chart(study.problem, find_optimum(study), columns), out)
+
+
+def surface_chart(problem: Problem, optimum: Optimum, axes: list[int]) -> Chart:
     from gresp.charts import study_chart
 
-    study = open_study(runs, typed, options)
-    problem, optimum = study.problem, find_optimum(study)
     title = "Best settings" if optimum.supported else "No clear optimum; a guess"
     title += f": {settings_text(problem.point(optimum.settings), 4)}"
-    show_chart(study_chart(title, problem.space, problem.experiments, optimum), out)
+    return study_chart(title, problem.space, problem.experiments, optimum, axes)
+
+
+def _effects_chart(problem: Problem, typed: StudySpec) -> Chart:
+    from gresp.analysis.pictures import analysis_chart
+
+    goals = goals_to_analyze(problem, typed)
+    charts = [analysis_chart(*analyzed(problem, goal)) for goal in goals]
+    title = ", then of ".join([charts[0].title, *(goal.response for goal in goals[1:])])
+    return replace(charts[0], title=title, groups=[chart.groups[0] for chart in charts])

@@ -77,22 +77,27 @@ def optimum_json(problem: Problem, optimum: Optimum) -> dict[str, Any]:
     }
 
 
-def print_optimum(problem: Problem, optimum: Optimum) -> None:
+def optimum_title(problem: Problem, optimum: Optimum) -> str:
     aims = " and ".join(map(_aim, optimum.goals))
     if problem.spec.constraints:
         aims += f", with {' and '.join(problem.spec.constraints)}"
-    heading(
-        f"Best settings to {aims}" if optimum.supported else f"No clear optimum; a guess to {aims}"
-    )
+    return f"{'Best settings' if optimum.supported else 'No clear optimum; a guess'} to {aims}"
+
+
+def settings_rows(problem: Problem, optimum: Optimum) -> list[list[float | str]]:
     point = problem.point(optimum.settings)
-    rows = [
+    return [
         [f.name, point[f.name], _allowed(problem, f), _edge(f, point[f.name], optimum.on_bound)]
         if f.name in point
-        else [f.name, None, "does not apply", ""]
+        else [f.name, "", "does not apply", ""]
         for f in problem.space.factors
         if not f.block
     ]
-    show_table(["factor", "setting", "allowed", ""], rows, digits=10)
+
+
+def print_optimum(problem: Problem, optimum: Optimum) -> None:
+    heading(optimum_title(problem, optimum))
+    show_table(["factor", "setting", "allowed", ""], settings_rows(problem, optimum), digits=10)
     _print_predictions(problem, optimum)
     if (run := optimum.best_run) is not None:
         elsewhere = (
@@ -133,7 +138,8 @@ def _aim(goal: Goal) -> str:
 def _allowed(problem: Problem, factor: Factor) -> str:
     spec = problem.spec.factors[factor.name]
     if spec.levels:
-        return ", ".join(spec.levels) if factor.free else "held"
+        levels = ", ".join(spec.levels) if factor.free else "held"
+        return levels if len(levels) <= 40 else f"any of {len(spec.levels)} levels"
     steps = f" in steps of {format_number(factor.step)}" if factor.step else ""
     return f"{format_number(factor.low)} to {format_number(factor.high)}{steps}"
 

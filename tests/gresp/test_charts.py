@@ -43,10 +43,16 @@ def test_contours_curves_and_progress_follow_the_function():
 def test_a_mixture_is_drawn_on_its_triangle():
     whole = LinearConstraint(dict.fromkeys("abc", 1.0), "=", 1)
     space = Space([Factor(name, 0, 1) for name in "abc"], [whole])
-    contours = panels(space, lambda s: s @ [1, 2, 4] + 9 * s.prod(axis=1))[0][0]
-    a, b = np.meshgrid(contours.field.x, contours.field.y)
-    c = np.where(a + b <= 1 + 1e-9, 1 - a - b, np.nan)
+    (contours, *_), _, optimum = panels(space, lambda s: s @ [1, 2, 4] + 9 * s.prod(axis=1))
+    x, y = np.meshgrid(contours.field.x, contours.field.y)
+    c = y / np.sin(np.pi / 3)
+    b = x - c / 2
+    a = np.where((b > -1e-9) & (b + c < 1 + 1e-9), 1 - b - c, np.nan)
     np.testing.assert_allclose(contours.field.values, a + 2 * b + 4 * c + 9 * a * b * c, atol=0.15)
+    assert contours.series[1].names == ("a 1", "b 1", "c 1")
+    _, b, c = optimum.settings
+    star = contours.series[-1]
+    assert (*star.x, *star.y) == pytest.approx((b + c / 2, c * np.sin(np.pi / 3)))
 
 
 def test_two_parts_of_a_whole_have_no_contours():

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from rich.table import Table
 
     from gmbl.plot.chart import Chart
-    from gmbl.plot.page import Page
+    from gmbl.plot.page import Page, Section
 
 PATIENCE = 0.5  # seconds before bars appear; shorter work never imports rich
 _GAP = "  "
@@ -71,11 +71,16 @@ def info(text: str) -> None:
 
 def notices(texts: Iterable[str]) -> None:
     """Remarks that bear on the result, which `--quiet` keeps. Each is said once."""
-    said = click.get_current_context().meta.setdefault("notices", set())
+    said = click.get_current_context().meta.setdefault("notices", {})
     for text in texts:
         if text not in said:
-            said.add(text)
+            said[text] = None
             echo(f"{click.style('note:', 'yellow')} {plain(text)}", err=True)
+
+
+def notices_said() -> list[str]:
+    """This command's notices so far, in their order."""
+    return list(click.get_current_context().meta.get("notices", ()))
 
 
 def error(text: str, tool: str | None = None) -> None:
@@ -110,11 +115,25 @@ def heading(text: str) -> None:
     say(text, bold=True)
 
 
-def show_table(names: Sequence[str], rows: Iterable[Sequence[Cell]], digits: int = 6) -> None:
-    """A table inside a report: aligned, also in a pipe."""
-    width = _terminal_width()
+def show_table(
+    names: Sequence[str], rows: Iterable[Sequence[Cell]], digits: int = 6, width: int | None = None
+) -> None:
+    """A table inside a report: aligned, also in a pipe, where it keeps to `width` if given."""
+    width = _terminal_width() or width
     lines = table_lines(names, rows, width and width - 2, digits)
     echo("\n".join(line and "  " + line for line in lines))
+
+
+def show_section(section: Section) -> None:
+    """The paragraphs and tables of a page's section. Wide tables are folded, also in a pipe."""
+    from gmbl.plot.page import Table
+
+    heading(section.title)
+    for block in section.blocks:
+        if isinstance(block, Table):
+            show_table(block.names, block.rows, width=_LONGEST_LINE)
+        elif isinstance(block, str):
+            say(f"  {block}")
 
 
 def print_rows(names: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
