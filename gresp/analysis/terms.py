@@ -133,6 +133,12 @@ class Model:
         """The full second-order model, in which levels only shift the surface."""
         return [effect for effect in self.effects if not effect.by_level]
 
+    @property
+    def columns_of_variables(self) -> list[int]:
+        """The column of the settings that each variable is made from; for the constant, any."""
+        numeric = [axis.column for axis in self.coding.axes]
+        return [0, *numeric, *(column for column, _, _ in self._indicators)]
+
     def variables(self, coded: Floats, settings: Floats, centred: bool = False) -> Floats:
         """`centred` indicators span the same models, and are alike for all levels."""
         indicators = [
