@@ -131,7 +131,8 @@ def _clear(fit: Fit, coefficients: list[Findings], table: list[Source]) -> list[
         single = [e for e in effects if len(e.terms) == 1 and e.kind != "parts"]
         found = [effect.name for effect in single if effect.terms[0].name in terms]
         if effects and not found and source.p < SIGNIFICANCE:
-            found = [" + ".join(effect.name for effect in effects)]
+            few = len(effects) <= 3
+            found = [" + ".join(e.name for e in effects) if few else f"{source.name} as a whole"]
         clear += found
     return clear
 

@@ -36,8 +36,8 @@ def plackett_burman(request: Request) -> Floats:
         if runs.bit_count() == 1:  # Then a regular fraction is one, and aliases least.
             corners = fraction(factors, min(factors, runs.bit_length() - 1))
             return np.tile(corners, (runs // len(corners), 1))
-        matrix = hadamard(runs)
-        return None if matrix is None else (matrix * matrix[:, :1])[:, 1 : factors + 1]
+        matrix = hadamard(runs)  # Its last columns are least aliased.
+        return None if matrix is None else (matrix * matrix[:, :1])[:, -factors:]
 
     smallest = _first(pattern, itertools.count(factors // 4 * 4 + 4, 4))
     layout.require(len(smallest))
