@@ -3,8 +3,9 @@
     python reactor.py TEMP TIME CATALYST     prints one run's yield and impurity, in percent
     python reactor.py RUNS.csv               plays the lab: fills in the file's pending runs
 
-TEMP is in degrees Celsius, TIME in minutes and CATALYST in grams a litre. The noise depends only
-on the settings and the row, so that the tutorial always shows the same numbers.
+TEMP is in degrees Celsius, TIME in minutes and CATALYST in grams a litre. Other columns of RUNS
+have no effect. The noise depends only on the settings and the row, so that the tutorial always
+shows the same numbers.
 """
 
 import csv

@@ -152,8 +152,12 @@ def _suspects(findings: Findings) -> str:
 
 
 def _effects(findings: Findings) -> str:
-    clear, inert = findings["clear"], [each["term"] for each in findings["left_out"]]
+    clear, left_out = findings["clear"], findings["left_out"]
+    doubtful = [each["term"] for each in left_out if each["p"] < SIGNIFICANCE]
+    inert = [each["term"] for each in left_out if each["term"] not in doubtful]
     sentences = [f"Clear effects: {listed(clear, 20)}."] * bool(clear)
+    if doubtful:
+        sentences.append(f"Left out, as among so many it may be chance: {listed(doubtful)}.")
     sentences += [f"No effect was found of {listed(inert, 20)}."] * bool(inert)
     return " ".join(sentences)
 
