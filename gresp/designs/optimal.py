@@ -19,7 +19,6 @@ Sources: Fedorov (1972); Meyer and Nachtsheim (1995); DuMouchel and Jones (1994)
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
@@ -40,18 +39,21 @@ _MOST_LISTED = 20_000
 # The search's budget in multiplications, and what a visit to a run costs beside its own.
 _WORK, _VISIT = 8e9, 2e5
 _MOST_ROUNDS = 300
+_FINALISTS = 5
 _STEPS = (0.2, 0.1, 0.05, 0.025)  # shares of a factor's range
 _RIDGE = 1e-7
+
+Moves = Callable[[int, Floats], Floats]  # from a run's number and point, to those it may move to
 
 
 def optimal(request: Request) -> Floats:
     """The runs are for the blocks that `request.dealt` gives them."""
     search = _Search(request, pool_of(request.space, request.rng), _tied(request.space))
-    return request.space.tidy(search.refined(search.best()))
+    return request.space.tidy(search.best(refined=True))
 
 
 def best_among(pool: Floats, request: Request) -> Floats:
-    return _Search(request, pool, request.space.free).best()
+    return _Search(request, pool, request.space.free).best(refined=False)
 
 
 def least_runs(request: Request) -> int:
@@ -113,150 +115,137 @@ def _estimable(model: Model) -> Ints:
     return pairs_of(terms)[:, independent(model.matrix(terms))[0]]
 
 
-class _Trials(NamedTuple):
-    """What may take one run's place: the terms of each, and a way to get the one that does."""
-
-    rows: Floats
-    setting: Callable[[int], Floats]
-
-
 class _Search:
+    """Works on *points*: rows of the model's variables, each followed by its setting."""
+
     def __init__(self, request: Request, pool: Floats, tied: Bools) -> None:
         self.space, self.rng = request.space, request.rng
         earlier = pool[:0] if request.earlier is None else request.earlier
         self.model = Model(self.space, np.vstack([pool, earlier]), scheffe=False)
-        self.pairs = _estimable(self.model)
-
         # A column for each block takes the place of the intercept.
-        block = next((i for i, f in enumerate(self.space.factors) if f.block), None)
-        old = np.zeros(len(earlier), int) if block is None else earlier[:, block].astype(int)
-        terms = self.pairs.shape[1] - 1
+        self.pairs = _estimable(self.model)[:, 1:]
+        terms = self.pairs.shape[1]
         self.count = request.runs or terms + request.blocks + SPARE_RUNS
-        # A run that is alone in a new block would tell nothing, wherever it lay.
-        fresh = 0 < request.blocks < self.count or not len(earlier)
-        new = request.dealt(self.count) + fresh * (old.max(initial=-1) + 1)
-        labels = np.concatenate([old, new])
-        indicators = labels[:, None] == np.unique(labels)
-        self.pairs, self.shifts = self.pairs[:, 1:], indicators[len(old) :].astype(float)
-        self.size = terms + indicators.shape[1]
+        earlier_shifts, self.shifts = _block_columns(request, earlier, self.count)
+        self.size = terms + self.shifts.shape[1]
         if not len(earlier) and self.count < self.size:
             raise TooFewRuns(self.size)
 
-        known = np.hstack([self._terms(earlier), indicators[: len(old)]])
+        known = np.hstack([products(self._points(earlier), self.pairs), earlier_shifts])
         self.prior = known.T @ known + _RIDGE * np.eye(self.size)
         if len(independent(known)[0]) + self.count < self.size:
             first, second = self.pairs  # A square spans half as much as a product does.
             self.prior[:terms, :terms] += np.diag((second > 0) * np.where(first == second, 0.25, 1))
-        self.moments = None
-        if request.criterion == "i":
-            region = self._terms(self.space.sample(5 * _POOL, self.rng))
-            region = np.hstack([region, np.tile(self.shifts.mean(axis=0), (len(region), 1))])
-            self.moments = region.T @ region / len(region)
-
-        self.pool = pool.copy()
-        self._make_moves(tied, most=max(_POOL // 2, int(_WORK / 4 / self.count / self.size**2)))
+        self.moments = self._moments() if request.criterion == "i" else None
+        self._make_moves(pool.copy(), tied)
         self.work = 0.0
 
-    def _make_moves(self, tied: Bools, most: int) -> None:
-        """A move copies some columns from a setting: `changes` marks them, in `targets`.
+    def _points(self, settings: Floats) -> Floats:
+        variables = self.model.variables(self.model.coding.encode(settings), settings)
+        return np.hstack([variables, settings])
 
-        The pool's other factors are put on their coarse values, so that runs start from those.
+    def _settings(self, points: Floats) -> Floats:
+        return points[:, -len(self.space.factors) :]
+
+    def _moments(self) -> Floats:
+        rows = products(self._points(self.space.sample(20 * _POOL, self.rng)), self.pairs)
+        rows = np.hstack([rows, np.tile(self.shifts.mean(axis=0), (len(rows), 1))])
+        return rows.T @ rows / len(rows)
+
+    def _make_moves(self, pool: Floats, tied: Bools) -> None:
+        """A move copies the columns that `changes` marks from one of the `targets`.
+
+        Runs start from the pool, with each factor that is not tied at one of its coarse values.
         """
-        pool, targets, changes = self.pool, [], []
+        targets, changes = [], []
+        coarse = np.linspace(
+            0, 1, 3 if self.moments is None else 5
+        )  # I-optimal runs lie further in
         if tied.any():
+            most = max(_POOL // 2, int(_WORK / 4 / self.count / self.size**2))
             targets.append(distinct(np.where(tied, pool, pool[0]))[:most])
             changes.append(np.tile(tied, (len(targets[0]), 1)))
         for column in np.flatnonzero(self.space.free & ~tied):
             factor = self.space.factors[column]
-            values = factor.choices or np.unique(factor.snap(factor.from_unit(np.arange(3) / 2)))
+            values = factor.choices or np.unique(factor.snap(factor.from_unit(coarse)))
             changes.append(np.tile(np.arange(len(tied)) == column, (len(values), 1)))
             targets.append(np.where(changes[-1], np.array(values)[:, None], pool[0]))
-            pool[:, column] = np.resize(values, len(pool))[self.rng.permutation(len(pool))]
-        self.targets, self.changes = np.vstack(targets), np.vstack(changes)
-        self._target_variables = self._variables(self.targets)
-        self._changed_variables = self.changes[:, self.model.columns_of_variables]
+            pool[:, column] = self.rng.permutation(np.resize(values, len(pool)))
+        self.starts, self.targets = self._points(pool), self._points(np.vstack(targets))
+        self.changes = np.vstack(changes)[:, [*self.model.columns_of_variables, *range(len(tied))]]
 
-    def _variables(self, settings: Floats) -> Floats:
-        return self.model.variables(self.model.coding.encode(settings), settings)
+    def _moves(self, run: int, point: Floats) -> Floats:
+        return np.where(self.changes, self.targets, point)
 
-    def _terms(self, settings: Floats) -> Floats:
-        return products(self._variables(settings), self.pairs)
-
-    def best(self) -> Floats:
-        settings = self.rng.choice(self.pool, self.count)
-        best, least = settings, np.inf
+    def best(self, refined: bool) -> Floats:
+        points = self.rng.choice(self.starts, self.count)
+        found: dict[float, Floats] = {}  # by loss
         with reporter().task("Searching for a design", _WORK) as advance:
             for _ in range(_MOST_ROUNDS):
                 before = self.work
-                settings, loss = self._descended(settings, self._coordinate_trials, 1e-6)
-                if loss < least - 1e-9:
-                    best, least = settings, loss
+                loss, points = self._descended(points, self._moves, 1e-6)
+                found.setdefault(round(loss, 6), points)
+                found = {loss: found[loss] for loss in sorted(found)[:_FINALISTS]}
                 advance(self.work - before)
                 if self.work > _WORK:
                     break
                 # Going on from a design that is a little worse gets out of wide hollows.
-                settings = (settings if loss < least + 0.005 else best).copy()
+                points = (points if loss < min(found) + 0.01 else found[min(found)]).copy()
                 some = self.rng.integers(self.count, size=self.rng.integers(2, 4 + self.count // 4))
-                settings[some] = self.rng.choice(self.pool, len(some))
-        return best
+                points[some] = self.rng.choice(self.starts, len(some))
+        finalists = list(found.items())
+        if refined:  # The best on the grid need not be the best off it.
+            self.work = 0
+            finalists = [self._refined(*each) for each in finalists if self.work < _WORK / 4]
+        return self._settings(min(finalists, key=lambda each: each[0])[1])
 
-    def refined(self, settings: Floats) -> Floats:
+    def _refined(self, loss: float, points: Floats) -> tuple[float, Floats]:
         """By ever smaller steps in one numeric factor, while they gain enough to matter."""
         space = self.space
-        reach = np.ptp(space.to_unit(self.pool), axis=0)
+        reach = np.ptp(space.to_unit(self._settings(self.starts)), axis=0)
         ways = np.diag(reach)[space.free & ~space.categorical]
         for step in _STEPS if len(ways) else ():
-            steps, least = step * np.vstack([ways, -ways]), np.inf
-            for _ in range(10):
-                near = _moved(
-                    space, settings.repeat(len(steps), 0), np.tile(steps, (self.count, 1))
-                )
-                trials = self._listed_trials(near.reshape(self.count, len(steps), -1))
-                settings, loss = self._descended(settings, trials, 5e-3 / self.count)
-                if loss > least - 1e-4:
-                    break
-                least = loss
-        return settings
+            steps, before = np.tile(step * np.vstack([ways, -ways]), (self.count, 1)), np.inf
+            while loss < before - 1e-4:
+                moved = _moved(space, self._settings(points).repeat(2 * len(ways), axis=0), steps)
+                near, before = self._points(moved).reshape(self.count, 2 * len(ways), -1), loss
+                loss, points = self._descended(points, _listed(near), 3e-3 / self.count)
+        return loss, points
 
-    def _coordinate_trials(self, settings: Floats) -> Callable[[int], _Trials]:
-        variables = self._variables(settings)
-
-        def trials(run: int) -> _Trials:
-            changed = np.where(self._changed_variables, self._target_variables, variables[run])
-            return _Trials(
-                products(changed, self.pairs),
-                lambda move: np.where(self.changes[move], self.targets[move], settings[run]),
-            )
-
-        return trials
-
-    def _listed_trials(self, near: Floats) -> Callable[[Floats], Callable[[int], _Trials]]:
-        return lambda _: lambda run: _Trials(self._terms(near[run]), near[run].__getitem__)
-
-    def _descended(
-        self,
-        settings: Floats,
-        trials_for: Callable[[Floats], Callable[[int], _Trials]],
-        least_gain: float,
-    ) -> tuple[Floats, float]:
-        """After sweeps until no run gains that share of efficiency; and the loss."""
-        settings, last = settings.copy(), np.inf
+    def _descended(self, points: Floats, moves: Moves, least_gain: float) -> tuple[float, Floats]:
+        """The loss and the points, after sweeps until no run gains that share of efficiency."""
+        points, last = points.copy(), np.inf
         while True:
-            rows = np.hstack([self._terms(settings), self.shifts])
+            rows = np.hstack([products(points, self.pairs), self.shifts])
             information = _Information(self.prior + rows.T @ rows, self.moments)
             if (loss := information.loss()) > last - 1e-5:
-                return settings, loss
-            last, trials_of = loss, trials_for(settings)
+                return loss, points
+            last = loss
             for run, old in enumerate(rows):
-                trials = trials_of(run)
-                new = np.empty((len(trials.rows), self.size))
-                new[:], new[:, : trials.rows.shape[1]] = old, trials.rows
+                trials = moves(run, points[run])
+                new = np.empty((len(trials), self.size))
+                new[:], new[:, : self.pairs.shape[1]] = old, products(trials, self.pairs)
                 gains = information.gains(old, new)
                 # Rounded, so that of equal moves the first wins on any processor.
                 if gains[move := int(gains.round(8).argmax())] > least_gain:
-                    settings[run] = trials.setting(move)
+                    points[run] = trials[move]
                     information.exchange(old, new[move])
                 self.work += _VISIT + new.size * (self.size + 40)
+
+
+def _listed(near: Floats) -> Moves:
+    return lambda run, point: near[run]
+
+
+def _block_columns(request: Request, earlier: Floats, count: int) -> tuple[Floats, Floats]:
+    """Which block each run is in: for the earlier runs, and for the new ones."""
+    columns = [column for column, factor in enumerate(request.space.factors) if factor.block]
+    old = earlier[:, columns].sum(axis=1)
+    # A run that is alone in a new block would tell nothing, wherever it lay.
+    fresh = 0 < request.blocks < count
+    labels = np.concatenate([old, request.dealt(count) + fresh * (old.max(initial=-1) + 1)])
+    indicators = (labels[:, None] == np.unique(labels)).astype(float)
+    return indicators[: len(old)], indicators[len(old) :]
 
 
 class _Information:
