@@ -66,8 +66,7 @@ def findings_of(problem: Problem, goal: Goal, fit: Fit) -> Findings:
 def _statistics(fit: Fit) -> Findings:
     regression = fit.regression
     split = regression.lack_of_fit(fit.replicates())
-    groups = ["", *(effect.group for effect in fit.effects for _ in effect.terms)]
-    table = regression.variance_table(groups) + split
+    table = regression.variance_table(_groups(fit)) + split
     numeric = sum(len(effect.terms) for effect in fit.effects if effect.numeric)
     coefficients = _coefficients(fit)
     return {
@@ -77,8 +76,8 @@ def _statistics(fit: Fit) -> Findings:
         "noise": regression.noise,
         "error": regression.error._asdict(),
         "p": regression.p_of_last(numeric),
-        "model_p": regression.p_of_last(len(groups) - 1),
-        "clear": _clear(fit, coefficients, table),
+        "model_p": regression.p_of_last(len(fit.terms) - 1),
+        **_verdicts(fit, coefficients, table),
         "coefficients": coefficients,
         "anova": [asdict(source) for source in table],
         "lack_of_fit": {"f": split[0].f, "df": split[0].df, "p": split[0].p} if split else None,
@@ -122,19 +121,30 @@ def _aliases(fit: Fit) -> list[list[str]]:
     ]
 
 
-def _clear(fit: Fit, coefficients: list[Findings], table: list[Source]) -> list[str]:
-    """What the tables call clear: a term by its coefficient, several by their joint test."""
+def _verdicts(fit: Fit, coefficients: list[Findings], table: list[Source]) -> Findings:
+    """What the tables call clear: a term by its coefficient, and several by their joint test.
+
+    The variance table credits a group with what it shares with later ones, so a group that is not
+    also clear beside those is set apart.
+    """
     terms = {each["term"] for each in coefficients if each["p"] < SIGNIFICANCE}
-    clear = []
+    groups = np.array(_groups(fit))
+    verdicts: Findings = {"clear": [], "shared": []}
     for source in table:
         effects = [effect for effect in fit.effects if effect.group == source.name]
         single = [e for e in effects if len(e.terms) == 1 and e.kind != "parts"]
         found = [effect.name for effect in single if effect.terms[0].name in terms]
+        verdicts["clear"] += found
         if effects and not found and source.p < SIGNIFICANCE:
-            few = len(effects) <= 3
-            found = [" + ".join(e.name for e in effects) if few else f"{source.name} as a whole"]
-        clear += found
-    return clear
+            few, own = len(effects) <= 3, fit.regression.p_of(groups == source.name) < SIGNIFICANCE
+            name = " + ".join(e.name for e in effects) if few else f"{source.name} as a whole"
+            verdicts["clear" if own else "shared"].append(name)
+    return verdicts
+
+
+def _groups(fit: Fit) -> list[str]:
+    """Each term's row of the variance table."""
+    return ["", *(effect.group for effect in fit.effects for _ in effect.terms)]
 
 
 def _if_added(fit: Fit, effect: Effect) -> Findings:

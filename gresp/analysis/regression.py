@@ -19,7 +19,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import fdtrc, stdtr, stdtrit
 
-from gmbl.arrays import Floats, Ints
+from gmbl.arrays import Bools, Floats, Ints
 from gresp.analysis import SIGNIFICANCE
 
 FEWEST_FOR_LENTH = 7  # effects
@@ -90,6 +90,11 @@ class Regression:
         """The F-test of the last `count` columns together."""
         effects = self._effects[len(self._effects) - count :]
         return _tested("", count, float(effects @ effects), self.error).p if count else 1.0
+
+    def p_of(self, columns: Bools) -> float:
+        """The F-test of these columns together, beside all the others."""
+        effects = np.linalg.qr(self._root[columns].T)[0].T @ self._effects
+        return _tested("", len(effects), float(effects @ effects), self.error).p
 
     def errors(self, rows: Floats) -> Floats:
         """The standard error of each of `rows @ coefficients`."""

@@ -156,6 +156,8 @@ def _effects(findings: Findings) -> str:
     doubtful = [each["term"] for each in left_out if each["p"] < SIGNIFICANCE]
     inert = [each["term"] for each in left_out if each["term"] not in doubtful]
     sentences = [f"Clear effects: {listed(clear, 20)}."] * bool(clear)
+    if shared := findings["shared"]:
+        sentences.append(f"Clear only until the later terms are fitted: {listed(shared)}.")
     if doubtful:
         sentences.append(f"Left out, as among so many it may be chance: {listed(doubtful)}.")
     sentences += [f"No effect was found of {listed(inert, 20)}."] * bool(inert)
@@ -183,6 +185,8 @@ def _slopes(findings: Findings) -> str:
             way = "has no clear effect" if slope["p"] >= SIGNIFICANCE else way
             levels.setdefault(way, []).append(slope["level"])
         ways = ", and ".join(f"{way} with {listed(names)}" for way, names in levels.items())
+        if len(levels) == 1:
+            ways = f"{way} with each, by the slopes below"
         sentences.append(f"The slope of {factor} differs by {by}: more {factor} {ways}.")
     return " ".join(sentences)
 

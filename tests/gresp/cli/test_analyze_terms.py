@@ -179,6 +179,16 @@ def test_the_headline_agrees_with_the_tables_when_only_levels_matter(gresp):
     assert max(map(len, tables.splitlines())) <= 100
 
 
+def test_levels_get_no_credit_for_the_factor_that_went_with_them(gresp):
+    level = np.arange(18) % 3
+    heat = level + noise(18, 1)
+    frame = write(vessel=np.array(["p", "q", "r"])[level], heat=heat, y=4 * heat + noise(18))
+    fit = smf.ols("y ~ vessel + heat + I(heat * heat)", frame).fit()
+    assert fit.compare_f_test(smf.ols("y ~ heat + I(heat * heat)", frame).fit())[1] > 0.05
+    found = gresp.json(ANALYZE)
+    assert (found["clear"], found["shared"]) == (["heat"], ["vessel"])
+
+
 def test_wide_tables_are_folded_in_a_pipe_too(gresp):
     x = np.random.default_rng(0).uniform(-1, 1, (9, 70))
     write(**{f"setting number {i}": row for i, row in enumerate(x)}, y=x.sum(axis=0) + noise(70))
