@@ -61,5 +61,17 @@ def test_suggest_runs_and_find_the_best(run, tmp_path):
     assert best["point"] == pytest.approx({"a": np.pi / 6, "b": 0.3}, abs=0.1)
 
 
+def test_plan_a_screen_and_report_on_it(run, tmp_path):
+    factors = " ".join(f"--factor {name}=0:1" for name in "abcdef")
+    plan = json.loads(run(f"gresp design r.csv --kind dsd {factors} --maximize y --json"))
+    assert 1.5 < plan["detectable"] < 2.5
+    x = np.array([list(row.values()) for row in plan["runs"]])
+    rows = np.column_stack([x, x[:, 0] - x[:, 3] + RANDOM.normal(0, 0.02, len(x))])
+    np.savetxt("r.csv", rows, delimiter=",", header="a,b,c,d,e,f,y", comments="")
+    run("gresp report r.csv --out r.html")
+    page = (tmp_path / "r.html").read_text("utf-8")
+    assert "Clear effects: a, d" in page and "<svg" in page
+
+
 def test_an_estimator():
     assert GMBLRegressor("Q60:99").fit(X[:400], Y[:400]).score(X[400:], Y[400:]) > 0.98
