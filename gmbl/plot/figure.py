@@ -47,6 +47,7 @@ CLASS_COLORS = (
     "#b5b500",
     "#555555",
 )
+BAND: dict[str, Any] = {"color": BLUE, "alpha": 0.16, "lw": 0}
 MARKS: dict[str, dict[str, Any]] = {
     "optimum": {"marker": "*", "ms": 15, "mfc": "#e8382f", "mec": "white", "mew": 0.8, "ls": ""},
     "failed": {"marker": "X", "ms": 7, "mfc": "#d55e00", "mec": "white", "mew": 0.6, "ls": ""},
@@ -185,8 +186,8 @@ def _draw_panel(axes: Axes, panel: Panel) -> Legend:
             handles[series.label, series.group] = handle
     if (band := panel.band) and np.isfinite(band.low).any():
         (x, low), (_, high) = panel.x.line(band.x, band.low), panel.x.line(band.x, band.high)
-        area = axes.fill_between(_placed(panel.x, x), low, high, color=BLUE, alpha=0.16, lw=0)
-        handles[band.label, None] = area
+        axes.fill_between(_placed(panel.x, x), low, high, **BAND)
+        handles[band.label, None] = _swatch(**BAND)
     _set_axis(axes, "x", panel.x)
     _set_axis(axes, "y", panel.y)
     return handles
@@ -200,9 +201,17 @@ def _draw_series(axes: Axes, panel: Panel, series: Series) -> Any:
             _short(name, 24), (across, up), (5 * side, 0), "data", "offset points", **place
         )
     if series.role == "bars":
-        return axes.barh(series.y, series.x, 0.7, color=CLASS_COLORS[series.group or 0])
+        axes.barh(series.y, series.x, 0.7, color=CLASS_COLORS[series.group or 0])
+        return _swatch(color=CLASS_COLORS[series.group or 0])
     x, y = panel.x.line(series.x, series.y) if series.role == "curve" else (series.x, series.y)
     return axes.plot(_placed(panel.x, x), _placed(panel.y, y), **_look(series, panel))[0]
+
+
+def _swatch(**look: Any) -> Any:
+    """An area for the legend. One that is drawn cannot stand in the legend of another figure."""
+    from matplotlib.patches import Patch
+
+    return Patch(**look)
 
 
 def _look(series: Series, panel: Panel) -> dict[str, Any]:

@@ -136,9 +136,10 @@ def _curvature(findings: Findings) -> str:
     side = "above" if test["estimate"] < 0 else "below"
     return (
         f"The centre runs lie {rounded(abs(test['estimate']), test['error'])} {side} the corners' "
-        f"mean (p {_p(test['p'])}). That is curvature, which these runs cannot assign to a factor, "
-        f"as {listed(test['terms'], 4)} are the same column. It is left out of the fit, and of the "
-        "noise that effects are tested against. gresp design --augment N adds runs that can."
+        f"mean (p {_p(test['p'])}). The likely cause is curvature, which these runs cannot assign "
+        f"to a factor, as {listed(test['terms'], 4)} are the same column. It is left out of "
+        "the fit, and of the noise that effects are tested against. To assign it, add runs with "
+        "gresp design --augment N."
     )
 
 
