@@ -11,14 +11,14 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from gmbl.api.evaluation import Evaluation as Evaluation
     from gmbl.api.model import Model as Model
-    from gmbl.api.neighbors import Neighbors as Neighbors
     from gmbl.api.options import options as options
+    from gmbl.api.prediction import Neighbors as Neighbors
     from gmbl.api.prediction import Prediction as Prediction
     from gmbl.data.dataset import Dataset as Dataset
     from gmbl.errors import GmblError as GmblError
     from gmbl.kdtree import KDTree as KDTree
     from gmbl.model.gmstring import Gmstring as Gmstring
-    from gmbl.search.result import SearchReport as SearchReport
+    from gmbl.search.report import SearchReport as SearchReport
     from gmbl.search.scores import Score as Score
 else:
     _HOMES = {
@@ -28,10 +28,10 @@ else:
         "Gmstring": "model.gmstring",
         "KDTree": "kdtree",
         "Model": "api.model",
-        "Neighbors": "api.neighbors",
+        "Neighbors": "api.prediction",
         "Prediction": "api.prediction",
         "Score": "search.scores",
-        "SearchReport": "search.result",
+        "SearchReport": "search.report",
         "options": "api.options",
     }
     __all__ = list(_HOMES)

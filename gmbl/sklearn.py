@@ -1,5 +1,6 @@
 """scikit-learn estimators. With no arguments they search for a model in `fit`."""
 
+import zlib
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -8,19 +9,22 @@ import numpy as np
 from gmbl.api.model import Model
 from gmbl.api.options import options
 from gmbl.api.prediction import Prediction
-from gmbl.arrays import Floats
+from gmbl.arrays import Floats, Ints
 from gmbl.data.dataset import Dataset
 from gmbl.errors import GmblError
+from gmbl.model.bounds import Limits
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-    from sklearn.utils import check_consistent_length, column_or_1d
+    from sklearn.utils import _safe_indexing, check_consistent_length, column_or_1d
     from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
     raise ImportError(
         'gmbl.sklearn needs scikit-learn 1.6 or later: pip install "scikit-learn>=1.6"'
     ) from error
+
+_MOST_COPIES = 10
 
 
 class _Estimator(BaseEstimator):
@@ -36,6 +40,9 @@ class _Estimator(BaseEstimator):
         categorical: Sequence[str | int] = (),
         seed: int = 0,
         threads: int | None = None,
+        horizon: int | None = None,
+        keep_outliers: bool = False,
+        bounds: Limits | None = None,
     ) -> None:
         self.gmstring = gmstring
         self.spec = spec
@@ -46,6 +53,22 @@ class _Estimator(BaseEstimator):
         self.categorical = categorical
         self.seed = seed
         self.threads = threads
+        self.horizon = horizon
+        self.keep_outliers = keep_outliers
+        self.bounds = bounds
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self._takes_gaps
+        return tags
+
+    @property
+    def _takes_gaps(self) -> bool:
+        return self.gmstring is None and self.spec is None
+
+    @property
+    def _finite(self) -> dict[str, Any]:
+        return {"ensure_all_finite": "allow-nan" if self._takes_gaps else True}
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
@@ -59,9 +82,10 @@ class _Estimator(BaseEstimator):
             validate_data(self, X, skip_check_array=True)
             check_consistent_length(X, y)
             return X, y
+        checks |= self._finite
         return validate_data(self, X, y, ensure_min_samples=1 if self.gmstring else 2, **checks)
 
-    def _learn(self, X: Any, y: Any, given: Any, groups: Any) -> Self:
+    def _learn(self, X: Any, y: Any, given: Any, groups: Any, sample_weight: Any) -> Self:
         """`given` is y as the user passed it, whose names a saved model should have."""
         names = getattr(self, "feature_names_in_", None)
         categorical = _column_keys(self.categorical, self.n_features_in_)
@@ -69,9 +93,18 @@ class _Estimator(BaseEstimator):
         outputs = list(getattr(given, "columns", [getattr(given, "name", None)]))
         if not inputs or not all(isinstance(name, str) and name not in inputs for name in outputs):
             outputs = [f"target {column}" for column in range(y.shape[1])]
-        dataset = Dataset(X, y, inputs, outputs, categorical, groups=groups)
-        if len(dataset) < len(y) or len(dataset.schema.inputs) < self.n_features_in_:
-            raise GmblError(f"X is incomplete ({' '.join(dataset.notices)}); impute or drop first")
+        weights, rows = _weights_and_rows(sample_weight, len(y))
+        if rows is not None:
+            X, y, groups = (
+                None if each is None else _safe_indexing(each, rows) for each in (X, y, groups)
+            )
+        dataset = Dataset(X, y, inputs, outputs, categorical, groups=groups, weights=weights)
+        dataset = dataset.with_gaps() if self._takes_gaps else dataset
+        if len(dataset) < (len(y) if weights is None else np.count_nonzero(weights)):
+            remedy = "drop those rows" if self._takes_gaps else "impute first, or give no gmstring"
+            raise GmblError(f"the data are incomplete ({' '.join(dataset.notices)}); {remedy}")
+        if self.gmstring is None and not (self.time or self.horizon):
+            dataset = _in_fixed_order_if_copied(dataset)
         if self.gmstring is not None:
             self.model_ = Model(dataset, self.gmstring)
             self.model_.time = self.time
@@ -85,6 +118,9 @@ class _Estimator(BaseEstimator):
                 seconds=self.seconds,
                 time=self.time,
                 seed=self.seed,
+                horizon=self.horizon,
+                keep_outliers=self.keep_outliers,
+                bounds=dict.fromkeys(outputs, self.bounds) if self.bounds else None,
             )
         if model.report and model.report.interrupted:
             raise KeyboardInterrupt  # or Ctrl-C could not stop a loop of fits
@@ -93,7 +129,7 @@ class _Estimator(BaseEstimator):
 
     def _answer(self, X: Any) -> Prediction:
         check_is_fitted(self)
-        X = validate_data(self, X, reset=False, skip_check_array=_is_mixed(X))
+        X = validate_data(self, X, reset=False, skip_check_array=_is_mixed(X), **self._finite)
         with options(threads=self.threads):
             answer = self.model_.predict(X)
         if np.isnan(answer.fits.mean).any():
@@ -109,11 +145,13 @@ class GMBLRegressor(RegressorMixin, _Estimator):
     from 0. After `fit`, `model_` is the `gmbl.Model`, with intervals, gradients and its report.
     """
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Rows of one group are left out together while searching."""
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
+        """Rows of one group are left out together while searching. Weights are precisions."""
         X, values = self._validated(X, y, multi_output=True, y_numeric=True)
         self._output_shape = values.shape[1:]
-        return self._learn(X, values.reshape(len(values), -1).astype(np.float64), y, groups)
+        return self._learn(
+            X, values.reshape(len(values), -1).astype(np.float64), y, groups, sample_weight
+        )
 
     def predict(self, X: Any) -> Floats:
         return self._answer(X).values.reshape(-1, *self._output_shape)
@@ -127,21 +165,51 @@ class GMBLRegressor(RegressorMixin, _Estimator):
 class GMBLClassifier(ClassifierMixin, _Estimator):
     """Memory-based classification. The arguments are those of `GMBLRegressor`."""
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Rows of one group are left out together while searching."""
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
+        """Rows of one group are left out together while searching. Weights are precisions."""
         X, y = self._validated(X, y)
         check_classification_targets(y)
         self.classes_, codes = np.unique(column_or_1d(y), return_inverse=True)
         # Labels can be any objects. These names sort as they do, and none reads as missing.
         names = np.array([f"class {code:04}" for code in range(len(self.classes_))], dtype=object)
-        return self._learn(X, names[codes, None], None, groups)
+        return self._learn(X, names[codes, None], None, groups, sample_weight)
 
     def predict(self, X: Any) -> Any:
         winners = self._answer(X).winners[:, 0]
-        return self.classes_[winners]
+        return self.classes_[self._codes()[winners]]
 
     def predict_proba(self, X: Any) -> Floats:
-        return self._answer(X).probabilities
+        found = self._answer(X).probabilities
+        chances = np.zeros((len(found), len(self.classes_)))
+        chances[:, self._codes()] = found
+        return chances
+
+    def _codes(self) -> Ints:
+        """The places of the model's classes in `classes_`. It lacks any that had no weight."""
+        return np.array(
+            [int(name.split()[1]) for name in self.model_.dataset.schema.outputs[0].classes]
+        )
+
+
+def _weights_and_rows(sample_weight: Any, count: int) -> tuple[Floats | None, Ints | None]:
+    """Small whole weights are counts, as scikit-learn defines them: they become copies of rows."""
+    if sample_weight is None:
+        return None, None
+    weights = np.asarray(sample_weight, dtype=np.float64)
+    weights = np.full(count, weights) if not weights.ndim else weights
+    if weights.shape != (count,) or not (weights >= 0).all() or not weights.any():
+        raise GmblError("sample_weight needs a weight of 0 or more for each row, and not all zero")
+    if weights.max() > _MOST_COPIES or (weights % 1).any():
+        return weights, None
+    return None, np.repeat(np.arange(count), weights.astype(np.int64))
+
+
+def _in_fixed_order_if_copied(dataset: Dataset) -> Dataset:
+    """Copies and counts must give the same model in any order, but a search's folds follow it."""
+    if dataset.copies().max() + 1 == len(dataset):
+        return dataset
+    table = np.nan_to_num(np.hstack([dataset.x, dataset.y]))
+    return dataset.take(np.argsort([zlib.crc32(row.tobytes()) for row in table], kind="stable"))
 
 
 def _column_keys(chosen: Any, columns: int) -> list[str | int]:

@@ -5,7 +5,10 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 LAYERS = [
-    *(f"gmbl.{name}" for name in ("data", "model", "engine", "search", "plot", "api", "cli")),
+    *(
+        f"gmbl.{name}"
+        for name in ("data", "model", "engine", "committee", "search", "plot", "api", "cli")
+    ),
     *(f"gresp.{name}" for name in ("kernelml", "chunks", "space", "experiments", "objectives")),
     *(f"gresp.{name}" for name in ("surfaces", "candidates", "posterior", "acquisition")),
     *(f"gresp.{name}" for name in ("optimum", "spec", "runs", "study", "analysis", "designs")),

@@ -100,3 +100,22 @@ def test_categorical_columns_by_mask_or_index(chosen):
 def test_a_wrong_choice_of_categorical_columns(chosen):
     with pytest.raises(ValueError, match="categorical has"):
         GMBLRegressor("A01:{9}", categorical=chosen).fit(np.eye(3), [1, 2, 3])
+
+
+def test_the_default_takes_gaps_and_precisions():
+    random = np.random.default_rng(0)
+    x, deviation = random.random((120, 2)), np.where(np.arange(120) % 2, 0.01, 0.5)
+    y = np.sin(3 * x[:, 0]) + random.normal(0, deviation)
+    truth, x[::7, 1] = np.sin(3 * x[:, 0]), np.nan
+    fitted = GMBLRegressor().fit(x, y, sample_weight=deviation**-2)
+    assert len(fitted.model_.dataset) == 120
+    assert np.abs(fitted.predict(x) - truth).mean() < 0.01
+
+
+def test_counts_and_copies_give_the_same_search():
+    random = np.random.default_rng(0)
+    x, counts = random.random((25, 2)), random.integers(0, 4, 25)
+    y, order = (x.sum(axis=1) * 1.5).astype(int), random.permutation(25)
+    copied = GMBLClassifier().fit(x.repeat(counts, 0), y.repeat(counts))
+    counted = GMBLClassifier().fit(x[order], y[order], sample_weight=counts[order])
+    np.testing.assert_allclose(counted.predict_proba(x), copied.predict_proba(x))

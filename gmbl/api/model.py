@@ -1,54 +1,64 @@
-"""A data set and the recipe for predicting from it."""
+"""A data set, and a way to predict from it."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gmbl.api.neighbors import Neighbors
-from gmbl.api.prediction import Prediction
-from gmbl.api.status import Checked, check_queries, neighbor_notices, newly_varying
-from gmbl.api.unseen import widened
+from gmbl.api.prediction import (
+    Checked,
+    Neighbors,
+    Prediction,
+    check_queries,
+    widened_at_unseen_levels,
+)
 from gmbl.arrays import Floats
 from gmbl.data.dataset import Dataset
-from gmbl.engine import api as engine
+from gmbl.data.text import listed
+from gmbl.engine.exclusion import exclusion_for
+from gmbl.engine.gmstring import GmstringPredictor
+from gmbl.engine.predictor import Predictor
 from gmbl.engine.rows import Rows
 from gmbl.errors import GmblError
 from gmbl.model.gmstring import Gmstring
-from gmbl.model.recipe import as_recipe, used_inputs
-from gmbl.search.classes import choose_classes
+from gmbl.search.crossval import choose_classes
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from gmbl.api.evaluation import Evaluation
+    from gmbl.api.evaluation import Evaluation, Subject
+    from gmbl.api.modelfile import SearchRecord
     from gmbl.files import FilePath
-    from gmbl.model.file import SearchRecord
-    from gmbl.model.recipe import Recipe
-    from gmbl.search.result import SearchReport
+    from gmbl.model.bounds import Limits
+    from gmbl.search.report import SearchReport
 
 
 class Model:
     """Predicts from the rows of `dataset`, also from those that are added later.
 
-    `recipe` is a gmstring such as "L40:{9}", or what a search found. `neighbors`, `width` and
+    `predictor` is a gmstring such as "L40:{9}", or what a search found. `neighbors`, `width` and
     `scales` replace parts of a gmstring with any values.
     """
 
     def __init__(
         self,
         dataset: Dataset,
-        recipe: str | Recipe,
+        predictor: str | Gmstring | Predictor,
         neighbors: int | None = None,
         width: float | None = None,
         scales: Sequence[float | None] | None = None,
     ) -> None:
         self.dataset = _checked(dataset)
-        self.recipe = as_recipe(recipe, len(dataset.schema.inputs))
+        if not isinstance(predictor, Predictor):
+            self.dataset = without_gaps(dataset)
+            predictor = GmstringPredictor(_gmstring_for(predictor, len(self.dataset.schema.inputs)))
+        self.predictor = predictor
         self.time = False  # rows are in time order: leave-one-out uses only earlier ones
+        self.horizon: int | None = None  # and leaves out blocks of so many
         self.metric = "rmse"  # by which models are compared
         self.report: SearchReport | None = None  # of the search that has just found this model
         self.record: SearchRecord | None = None  # the part of a report that is saved
@@ -57,8 +67,7 @@ class Model:
         self.override(neighbors, width, scales)
 
     def __repr__(self) -> str:
-        recipe = "tuned" if self.tuned else self.recipe
-        return f"<Model {recipe} on {len(self.dataset):,} rows>"
+        return f"<Model {'tuned' if self.tuned else self.gmstring} on {len(self.dataset):,} rows>"
 
     @classmethod
     def search(
@@ -72,32 +81,38 @@ class Model:
         time: bool = False,
         seed: int = 0,
         start: Model | None = None,
+        horizon: int | None = None,
+        keep_outliers: bool = False,
+        bounds: Mapping[str, Limits] | None = None,
     ) -> Model:
         """Find a good model, among the gmstrings of the pattern `spec` if one is given.
 
         A search that goes on from `start` keeps its time order and, by default, its metric.
         Ctrl-C gives the best model so far, with `report.interrupted` set.
         """
-        from gmbl.model.file import SearchRecord
+        from gmbl.api.modelfile import SearchRecord
         from gmbl.search.run import search
+        from gmbl.search.settings import Options
 
-        _checked(dataset)
-        if start and start.dataset is not dataset:
+        if start is None:
+            dataset = as_searched(dataset, spec, keep_outliers)
+        elif spec is not None and start.dataset.schema.keeps_gaps:
+            raise GmblError(
+                "a search of gmstrings cannot go on from a tuned model; drop one of them"
+            )
+        elif start.dataset is not _checked(dataset):
             dataset = dataset.conform(start.dataset.schema)
-        time = time or bool(start and start.time)
+        horizon = start.horizon if start and horizon is None else horizon
+        time = time or horizon is not None or bool(start and start.time)
         metric = metric or (start.metric if start else "rmse")
-        report = search(
-            dataset,
-            spec=spec,
-            metric=metric,
-            max_inputs=max_inputs,
-            seconds=seconds,
-            time=time,
-            seed=seed,
-            start=start.recipe if start else None,
+        options = Options(
+            spec, metric, max_inputs, seconds, time, horizon, seed, keep_outliers, bounds or {}
         )
-        model = cls(dataset, report.recipe)
-        model.time, model.metric, model.report = time, metric, report
+        report = search(dataset, options, start.predictor if start else None)
+        # A search that was cut short may have only a gmstring to show.
+        plain = isinstance(report.predictor, GmstringPredictor)
+        model = cls(without_gaps(dataset) if plain else dataset, report.predictor)
+        model.time, model.horizon, model.metric, model.report = time, horizon, metric, report
         model.record = SearchRecord(
             str(report.gmstring),
             len(dataset),
@@ -115,23 +130,31 @@ class Model:
         encoding: str = "utf-8",
         sheet: str | int | None = None,
         group: str | None = None,
+        weight: str | None = None,
     ) -> Model:
         """Open a model file, with `data` as its memory. The file's roles, kinds and ranges apply.
 
-        `encoding`, `sheet` and `group` are for a datafile; the group is by default the search's.
+        The keywords are for a datafile. `group` and `weight` are by default the search's columns.
         """
-        from gmbl.model.file import ModelFile
+        from gmbl.api.modelfile import ModelFile
 
         saved = ModelFile.read(path)
         if isinstance(data, str | os.PathLike):
-            group = group or saved.group
+            group, weight = group or saved.group, weight or saved.weight
             dataset = Dataset.load(
-                data, schema=saved.schema, encoding=encoding, sheet=sheet, group=group
+                data,
+                schema=saved.schema,
+                encoding=encoding,
+                sheet=sheet,
+                group=group,
+                weight=weight,
             )
         else:
             dataset = _checked(data).conform(saved.schema)
             dataset.group = dataset.group or saved.group
-        model = cls(dataset, saved.recipe)
+            dataset.weight = dataset.weight or saved.weight
+        model = cls(dataset, saved.predictor)
+        model.horizon = saved.horizon
         model.time, model.metric, model.record = saved.time, saved.metric, saved.search
         return model
 
@@ -141,16 +164,19 @@ class Model:
         With `keep_better`, and always after an interrupted search, a model that is already at
         `path` stays unless this one is at least as good on today's data.
         """
+        from gmbl.api.modelfile import ModelFile, refuse_foreign
         from gmbl.api.replacing import at_least_as_good
-        from gmbl.model.file import ModelFile, refuse_foreign
 
         refuse_foreign(path)
         hurried = bool(self.report and self.report.interrupted)
         careful = (keep_better or hurried) and os.path.isfile(path)
-        if careful and not at_least_as_good(self, path, hurried):
+        data, settings = self.dataset, (self.time, self.metric, self.record)
+        saved = ModelFile(
+            data.schema, self.predictor, data.group, *settings, data.weight, self.horizon
+        )
+        if careful and not at_least_as_good(saved, data, path, hurried):
             return False
-        schema, group = self.dataset.schema, self.dataset.group
-        ModelFile(schema, self.recipe, group, self.time, self.metric, self.record).write(path)
+        saved.write(path)
         return True
 
     def override(
@@ -162,33 +188,35 @@ class Model:
         """Replace parts of this model's gmstring with any values."""
         if neighbors is None and width is None and scales is None:
             return
-        if not isinstance(self.recipe, Gmstring):
+        if not isinstance(self.predictor, GmstringPredictor):
             raise GmblError(
                 "neighbors, width and scales are parts of a gmstring, not a tuned model"
             )
-        self.recipe = self.recipe.override(neighbors, width, scales)
+        self.predictor = GmstringPredictor(
+            self.predictor.gmstring.override(neighbors, width, scales)
+        )
         self.report = self.record = None
 
     @property
     def tuned(self) -> bool:
-        return not isinstance(self.recipe, Gmstring)
+        return not isinstance(self.predictor, GmstringPredictor)
 
     @property
     def gmstring(self) -> str | None:
         """The model's gmstring; of a tuned model, the best plain one that its search found."""
-        if not self.tuned:
-            return str(self.recipe)
+        if isinstance(self.predictor, GmstringPredictor):
+            return str(self.predictor.gmstring)
         return self.record.gmstring if self.record else None
 
     @property
     def ordered(self) -> bool:
         """Whether leave-one-out predicts each row from earlier rows only."""
-        return self.time or (isinstance(self.recipe, Gmstring) and self.recipe.time)
+        return self.time or self.predictor.ordered
 
     @property
     def notices(self) -> list[str]:
         """What a user should know about this model on these data, whatever the queries."""
-        return neighbor_notices(self.recipe, len(self.dataset)) + newly_varying(self.dataset)
+        return self._neighbor_notices(len(self.dataset)) + _newly_varying(self.dataset)
 
     @property
     def memory(self) -> Rows:
@@ -198,17 +226,20 @@ class Model:
             raise GmblError("there are no rows to predict from; add some first")
         known = len(self._memory) if self._memory else 0
         if self._memory is None or self._memory.y.shape[1] != data.y.shape[1]:
-            self._memory = Rows(data.x, data.y, data.schema.inputs)
+            self._memory = Rows.of(data)
         elif known < len(data):
-            self._memory.add(data.x[known:], data.y[known:], data.schema.inputs)
+            weights = None if data.weights is None else data.weights[known:]
+            self._memory.add(data.x[known:], data.y[known:], data.schema.inputs, weights)
         if known < len(data):
             low, high, new = *self._extent, data.x[known:]
-            self._extent = np.array([np.minimum(low, new.min(0)), np.maximum(high, new.max(0))])
+            self._extent = np.array(
+                [np.fmin(low, np.fmin.reduce(new)), np.fmax(high, np.fmax.reduce(new))]
+            )
         return self._memory
 
-    def add(self, x: Any, y: Any) -> None:
+    def add(self, x: Any, y: Any, weights: Any = None) -> None:
         """Add one row or several to the data set. The next prediction uses them."""
-        self.dataset.add(x, y)
+        self.dataset.add(x, y, weights)
 
     def predict(
         self, queries: Any, interval: bool = False, level: float = 0.95, gradient: bool = False
@@ -220,13 +251,16 @@ class Model:
         self, queries: Floats, interval: bool = False, level: float = 0.95, gradient: bool = False
     ) -> Prediction:
         """`predict` for queries in the form of `Dataset.x`, as `Dataset.encode` makes them."""
-        memory, schema = self.memory, self.dataset.schema
-        wanted, outputs = level if interval else None, schema.output_slices()
-        fits = engine.predict(memory, self.recipe, queries, wanted, gradient, outputs)
-        if interval:
-            fits = widened(fits, memory, self.recipe, queries, level)
-        winners = choose_classes(memory, schema, self.recipe, queries, fits.mean)
-        return Prediction(schema, fits, winners, *self._check(queries, fits.mean))
+        if interval and not 0 < level < 1:
+            raise GmblError(
+                f"the level of an interval must lie between 0 and 1, as 0.95, not {level}"
+            )
+        memory, predictor = self.memory, self.predictor
+        fits = predictor.predict(memory, queries, level if interval else None, gradient)
+        fits = widened_at_unseen_levels(fits, memory, predictor, queries, level)
+        winners = choose_classes(memory, predictor, queries, fits.mean)
+        checked = self._check(queries, fits.mean)
+        return Prediction(self.dataset.schema, fits, winners, *checked, predictor.bounds(memory))
 
     def neighbors(self, queries: Any, count: int = 5) -> Neighbors:
         """The `count` rows nearest to each query by this model's distance, and their masses."""
@@ -236,7 +270,9 @@ class Model:
         """`neighbors` for queries in the form of `Dataset.x`."""
         if not isinstance(count, int | np.integer) or count < 1:
             raise GmblError(f"the count of neighbors must be a whole number from 1, not {count!r}")
-        rows, distances, masses = engine.neighbors(self.memory, self.recipe, queries, count)
+        rows, distances, masses = self.predictor.neighbors(
+            self.memory, queries, min(count, len(self.dataset))
+        )
         lines = np.where(rows < 0, -1, self.dataset.lines[rows])
         return Neighbors(rows, lines, distances, masses, *self._check(queries, distances))
 
@@ -245,24 +281,30 @@ class Model:
 
         Scores all rows, the `last` so many, or the given `rows` (one index or several, from 0).
         """
-        from gmbl.api.evaluating import leave_one_out
+        from gmbl.api.evaluation import leave_one_out
 
-        return leave_one_out(self, last, rows)
+        data = self.dataset
+        if not len(data):
+            raise GmblError("there are no rows to score; add some first")
+        horizon = self.horizon if data.groups is None else None
+        exclusion = exclusion_for(data.groups, len(data), self.ordered, horizon)
+        found = leave_one_out(self._subject(), exclusion, last, rows)
+        return replace(found, notices=self._neighbor_notices(len(data) - 1) + found.notices)
 
     def test(self, data: Dataset | FilePath, sheet: str | int | None = None) -> Evaluation:
         """The error on other rows: a data set or a datafile with the same columns."""
-        from gmbl.api.evaluating import try_on
+        from gmbl.api.evaluation import try_on
 
         other = data if isinstance(data, str | os.PathLike) else _checked(data)
-        return try_on(self, self.dataset.like(other, used_inputs(self.recipe), sheet))
+        other = self.dataset.like(other, self.predictor.used, sheet)
+        if not len(other):
+            raise GmblError("the test data have no complete rows")
+        found = try_on(self._subject(), other, self.predict_encoded(other.x))
+        return replace(found, notices=self.notices + found.notices)
 
     def explain(self) -> list[str]:
         """The model in plain words, a line at a time."""
-        from gmbl.model.explain import explain_gmstring
-
-        if isinstance(self.recipe, Gmstring):
-            return explain_gmstring(self.recipe, self.dataset.schema)
-        return self.recipe.explain(self.dataset.schema)
+        return self.predictor.explain(self.dataset.schema)
 
     def plot(self, path: FilePath | None = None) -> Figure:
         """The fit against each input, and the residuals; also written to a .png, .svg or .pdf."""
@@ -272,12 +314,68 @@ class Model:
         check_drawable(path)
         return draw(model_chart(self), path)
 
+    def _subject(self) -> Subject:
+        from gmbl.api.evaluation import Subject
+
+        return Subject(self.predictor, self.dataset, self.memory, self.gmstring, self.tuned)
+
+    def _neighbor_notices(self, rows: int) -> list[str]:
+        """A notice if a gmstring wants more neighbors than the `rows` that it can learn from."""
+        if isinstance(self.predictor, GmstringPredictor):
+            gmstring = self.predictor.gmstring
+            if gmstring.neighbors > rows and gmstring.width < np.inf:
+                return [
+                    f"the model asks for {gmstring.neighbors} neighbors and has only {rows} to "
+                    "learn from, so all rows count"
+                ]
+        return []
+
     def _encode(self, queries: Any) -> Floats:
-        return self.dataset.encode(queries, used_inputs(self.recipe))
+        return self.dataset.encode(queries, self.predictor.used)
 
     def _check(self, queries: Floats, answers: Floats) -> Checked:
         inputs = self.dataset.schema.inputs
-        return check_queries(queries, answers, inputs, used_inputs(self.recipe), self._extent)
+        return check_queries(queries, answers, inputs, self.predictor.used, self._extent)
+
+
+def as_searched(dataset: Dataset, spec: str | None, keep_outliers: bool) -> Dataset:
+    """The data as a search sees them: with their gaps, unless it is one of gmstrings."""
+    if spec is not None:
+        return without_gaps(_checked(dataset))
+    from gmbl.search.cleaning import with_gap_codes
+
+    dataset = _checked(dataset).with_gaps()
+    return dataset if keep_outliers else with_gap_codes(dataset)
+
+
+def without_gaps(dataset: Dataset) -> Dataset:
+    """The complete rows, and the inputs that are not sparse: what a gmstring works with."""
+    if (schema := dataset.schema).keeps_gaps:
+        dense = tuple(part for part in schema.inputs if not part.sparse)
+        dataset = dataset.conform(replace(schema, inputs=dense, keeps_gaps=False))
+    dataset.require_rows()
+    return dataset
+
+
+def _gmstring_for(given: object, inputs: int) -> Gmstring:
+    if isinstance(given, str):
+        return Gmstring.parse(given, inputs)
+    if not isinstance(given, Gmstring):
+        raise GmblError(f"expected a gmstring such as 'L40:{{9}}', not {given!r:.40}")
+    further = given.scales[-1:] * (inputs - len(given.scales))
+    scales = given.scales[:-1] if len(given.scales) > inputs else given.scales + further
+    return replace(given, scales=scales, open_ended=False) if given.open_ended else given
+
+
+def _newly_varying(data: Dataset) -> list[str]:
+    """A notice of inputs that were constant when the model was made, and are so no longer."""
+    names = [
+        part.name
+        for part, values in zip(data.schema.inputs, data.x.T, strict=True)
+        if part.kind != "category" and part.low == part.high and (abs(values - part.low) > 0).any()
+    ]
+    advice = "was constant when the model was made, so it is ignored; search again to use it"
+    return [f"{listed(names)} {advice}"] if names else []
 
 
 def _checked(dataset: object) -> Dataset:

@@ -1,19 +1,29 @@
-"""The answers to a batch of queries."""
+"""The answers to a batch of queries, and what can be wrong with a query."""
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gmbl.api.status import query_notices
 from gmbl.arrays import Floats, Ints
-from gmbl.data.schema import Output, Schema
-from gmbl.engine.predictor import Fits
+from gmbl.data.schema import Input, Output, Schema
+from gmbl.engine.predictor import Fits, Predictor
+from gmbl.engine.rows import Rows
 from gmbl.errors import GmblError
 from gmbl.search.scores import probabilities
 
 Column = np.ndarray[Any, Any]  # floats (NaN: no answer), or objects that are text (None: no answer)
+
+_LEVELS_TRIED = 32
+_TROUBLES = {
+    "missing": "no prediction for {}: an input that the model uses is missing",
+    "gaps": "{} with a missing input, answered from the others",
+    "far": "no prediction for {}: over a million ranges outside the data",
+    "unseen": "{} with a level that is not in the data",
+    "outside": "{} outside the ranges of the data",
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,6 +38,7 @@ class Prediction:
     winners: Ints  # (queries, outputs): the index of the predicted class, or -1
     status: Column  # ok, missing, outside or unseen
     troubles: Counter[str] = field(default_factory=Counter)
+    bounds: Floats | None = None  # (2, columns): the possible values, which intervals keep to
 
     def __len__(self) -> int:
         return len(self.winners)
@@ -59,11 +70,11 @@ class Prediction:
     @property
     def low(self) -> Floats | None:
         """With `high`, the interval for a new observation."""
-        return self._bound(self.fits.margin, -1)
+        return self._bound(self.fits.margin, -1, self.fits.skew)
 
     @property
     def high(self) -> Floats | None:
-        return self._bound(self.fits.margin, +1)
+        return self._bound(self.fits.margin, +1, self.fits.skew)
 
     @property
     def mean_low(self) -> Floats | None:
@@ -133,10 +144,11 @@ class Prediction:
             if slopes is not None and source.kind != "category"
         }
 
-    def _bound(self, margin: Floats | None, side: int) -> Floats | None:
+    def _bound(self, margin: Floats | None, side: int, skew: Floats | None = None) -> Floats | None:
         if margin is None:
             return None
-        bound = self.values + side * margin
+        bound = self.values + side * margin * (1.0 if skew is None else skew**side)
+        bound = bound if self.bounds is None else bound.clip(*self.bounds)
         for output, columns in zip(self.schema.outputs, self.schema.output_slices(), strict=True):
             if output.classes:
                 bound[:, columns] = np.clip(bound[:, columns], 0, 1)
@@ -158,3 +170,94 @@ class Prediction:
                 f"{len(found)}; use values or columns(), or classify=True to read numbers as labels"
             )
         return found[0]
+
+
+@dataclass(frozen=True)
+class Neighbors:
+    """Arrays are (queries, count), nearest first. A query with no answer has rows of -1."""
+
+    rows: Ints  # in the data set, from 0
+    lines: Ints  # in its file, from 1
+    distances: Floats  # with the inputs on the unit cube, times the model's scales
+    masses: Floats
+    status: Column
+    troubles: Counter[str]
+
+    @property
+    def notices(self) -> list[str]:
+        return query_notices(self.troubles)
+
+
+class Checked(NamedTuple):
+    status: np.ndarray[Any, np.dtype[np.str_]]  # ok, missing, outside or unseen
+    troubles: Counter[str]
+
+
+def check_queries(
+    queries: Floats,
+    answers: Floats,
+    inputs: Sequence[Input],
+    used: Sequence[bool],
+    extent: Floats,
+) -> Checked:
+    """Judge queries by the inputs that the model uses. `extent` is the data's (low, high)."""
+    category = np.array([column.kind == "category" for column in inputs], dtype=bool)
+    counted = np.array(used, dtype=bool)
+    beyond = (queries < extent[0]) | (queries > extent[1])
+    outside = beyond[:, counted & ~category].any(axis=1)
+    unseen = (queries[:, counted & category] < 0).any(axis=1)
+    unanswered = np.isnan(answers).any(axis=1)
+    missing = np.isnan(queries[:, counted]).any(axis=1)
+    far = unanswered & ~missing
+
+    status = np.full(len(queries), "ok", dtype="U7")
+    status[outside] = "outside"
+    status[unseen] = "unseen"
+    status[far] = "outside"
+    status[missing] = "missing"
+    found = (
+        missing & unanswered,
+        missing & ~unanswered,
+        far,
+        unseen & ~unanswered,
+        outside & ~unanswered,
+    )
+    counts = {kind: int(rows.sum()) for kind, rows in zip(_TROUBLES, found, strict=True)}
+    return Checked(status, +Counter(counts))
+
+
+def query_notices(troubles: Mapping[str, int]) -> list[str]:
+    """A line for each kind of trouble. Add up the `troubles` of batches to report a stream once."""
+    return [
+        text.format(f"{count:,} {'query' if count == 1 else 'queries'}")
+        for kind, text in _TROUBLES.items()
+        if (count := troubles.get(kind))
+    ]
+
+
+def widened_at_unseen_levels(
+    fits: Fits, memory: Rows, predictor: Predictor, queries: Floats, level: float
+) -> Fits:
+    """A new level may lie as far from the prediction as the known ones do, so add their scatter."""
+    unseen = (queries < 0) & memory.categorical & np.array(predictor.used, bool)
+    if fits.margin is None or fits.mean_margin is None or not unseen.any():
+        return fits
+    from scipy.special import stdtrit
+
+    squared = np.zeros(fits.mean.shape)
+    for column in np.flatnonzero(unseen.any(axis=0)):
+        known = np.unique(memory.x[memory.x[:, column] >= 0, column])
+        known = np.random.default_rng(0).permutation(known)[:_LEVELS_TRIED]
+        freedom = max(len(known) - 1, 1)
+        # As in Student's interval for one more draw.
+        weight = stdtrit(freedom, (1 + level) / 2) ** 2 * (1 + 1 / max(len(known), 1)) / freedom
+        rows = unseen[:, column]
+        trial = queries[rows]
+        for code in known:
+            trial[:, column] = code
+            at_level = predictor.predict(memory, trial).mean
+            squared[rows] += weight * (at_level - fits.mean[rows]) ** 2
+    extra = np.sqrt(squared)
+    return fits._replace(
+        margin=np.hypot(fits.margin, extra), mean_margin=np.hypot(fits.mean_margin, extra)
+    )

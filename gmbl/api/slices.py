@@ -8,7 +8,6 @@ import numpy as np
 from gmbl.api.model import Model
 from gmbl.api.prediction import Prediction
 from gmbl.arrays import Floats, Ints
-from gmbl.model.recipe import used_inputs
 from gmbl.plot.chart import MOST_LEVELS, Axis, strongest
 
 MOST_INPUTS = 10
@@ -36,8 +35,8 @@ class Slicer:
     def __init__(self, model: Model) -> None:
         self.model, self.x = model, model.dataset.x
         self.inputs = model.dataset.schema.inputs
-        varies = np.ptp(self.x, axis=0) > 0
-        self.columns = np.flatnonzero(varies & used_inputs(model.recipe)).tolist()
+        varies = np.fmax.reduce(self.x) > np.fmin.reduce(self.x)
+        self.columns = np.flatnonzero(varies & model.predictor.used).tolist()
         self.typical = np.array([self._typical(column) for column in range(len(self.inputs))])
 
     def predict(self, columns: Sequence[int], values: Floats, interval: bool = False) -> Prediction:
@@ -67,7 +66,7 @@ class Slicer:
         return (ranges / np.where(deviations > 0, deviations, np.inf)).max()
 
     def _axis(self, column: int) -> tuple[Axis, Ints]:
-        source, values = self.inputs[column], self.x[:, column]
+        source, values = self.inputs[column], self._known(column)
         if source.kind == "category":
             codes = commonest(np.bincount(values.astype(int)), MOST_LEVELS)
             hidden = len(np.unique(values)) > len(codes)
@@ -78,8 +77,12 @@ class Slicer:
         )
         return axis, np.empty(0, np.int64)
 
+    def _known(self, column: int) -> Floats:
+        return self.x[~np.isnan(self.x[:, column]), column]
+
     def _typical(self, column: int) -> float:
-        values = self.x[:, column]
+        if not len(values := self._known(column)):
+            return np.nan
         if self.inputs[column].kind == "category":
             return float(np.bincount(values.astype(int)).argmax())
         return float(np.quantile(values, 0.5, method="lower"))

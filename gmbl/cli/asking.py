@@ -60,11 +60,9 @@ def _read(options: Options, dataset: Dataset, used: Sequence[bool]) -> Iterator[
 
 
 def _watched(options: Options, model: Model) -> Iterator[Batch]:
-    from gmbl.model.recipe import used_inputs
-
     unwatched = output.on_terminal() or _is_stream(options["queries"])
     with nullcontext() if unwatched else reporter().task("queries answered", 0) as advance:
-        for batch in _read(options, model.dataset, used_inputs(model.recipe)):
+        for batch in _read(options, model.dataset, model.predictor.used):
             output.notices(batch.notices)
             if batch.fault:
                 output.error(batch.fault)

@@ -49,13 +49,13 @@ def _of_gmstring(options: Options) -> list[str]:
 
 
 def _of_file(options: Options) -> list[str]:
-    from gmbl.model.explain import explain_gmstring
-    from gmbl.model.file import ModelFile
-    from gmbl.model.gmstring import Gmstring
+    from gmbl.api.modelfile import ModelFile
+    from gmbl.engine.gmstring import GmstringPredictor
 
     saved = ModelFile.read(options["model"])
-    if isinstance(saved.recipe, Gmstring):
-        return explain_gmstring(saved.recipe.override(**overrides(options)), saved.schema)
-    if overrides(options):
+    predictor = saved.predictor
+    if isinstance(predictor, GmstringPredictor):
+        predictor = GmstringPredictor(predictor.gmstring.override(**overrides(options)))
+    elif overrides(options):
         raise click.UsageError("--neighbors, --width and --scales do not apply to a tuned model.")
-    return saved.recipe.explain(saved.schema)
+    return predictor.explain(saved.schema)

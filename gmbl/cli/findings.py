@@ -11,10 +11,10 @@ from gmbl.data.text import count, listed
 
 if TYPE_CHECKING:
     from gmbl import Model
-    from gmbl.search.result import SearchReport
+    from gmbl.search.report import SearchReport
 
 _LEADERS = 5
-_LEADERS_IN_JSON = 20
+_LEADERS_IN_JSON = 10
 _BAR = 30  # characters for the most important input
 
 
@@ -62,7 +62,7 @@ def _show_leaders(report: SearchReport) -> None:
 
 
 def _show_model(model: Model) -> None:
-    heading("Chosen model" if model.tuned else f"Chosen model: {model.recipe}")
+    heading("Chosen model" if model.tuned else f"Chosen model: {model.gmstring}")
     for line in model.explain():
         if line.startswith("Inputs"):  # they have a section of their own
             break
@@ -126,4 +126,4 @@ def _show_next_step(model: Model, options: Options, saved: str | None) -> None:
     elif model.tuned:
         say("To keep a model, add --save FILE.")
     else:
-        say(f"To use this model, give --gmstring '{model.recipe}', or keep it with --save FILE.")
+        say(f"To use this model, give --gmstring '{model.gmstring}', or keep it with --save FILE.")

@@ -17,21 +17,48 @@ if TYPE_CHECKING:
 Options = dict[str, Any]  # the values of those options, by name
 
 _ROLES = ("format", "target", "ignore", "categorical", "classify")
+_SEARCHING = ("spec", "metric", "max_inputs", "seconds", "time", "horizon", "seed", "keep_outliers")
 _OVERRIDES = ("neighbors", "width", "scales")
 
 
 def load_dataset(options: Options) -> Dataset:
-    reading = {name: options[name] for name in (*_ROLES, "encoding", "group") if name in options}
-    dataset = gmbl.Dataset.load(options["data"], sheet=sheets(options)[0], **reading)
+    """As a gmstring sees it."""
+    dataset = _read(options)
     dataset.require_rows()
     return announced(dataset)
+
+
+def load_searched(options: Options) -> Dataset:
+    """As the search sees it."""
+    from gmbl.api.model import as_searched
+
+    return announced(as_searched(_read(options), options.get("spec"), options["keep_outliers"]))
+
+
+def search_options(options: Options) -> Options:
+    """The keywords of `Model.search`."""
+    from gmbl.model.bounds import parse_bounds
+
+    given = {name: options[name] for name in _SEARCHING if name in options}
+    return given | {"bounds": parse_bounds(options["bounds"])}
+
+
+def _read(options: Options) -> Dataset:
+    names = (*_ROLES, "encoding", "group", "weight")
+    reading = {name: options[name] for name in names if name in options}
+    return gmbl.Dataset.load(options["data"], sheet=sheets(options)[0], **reading)
 
 
 def load_saved(options: Options) -> Model:
     """The model of `--model`. Options that give roles may repeat its own, but not differ."""
     path, group = options["model"], options.get("group")
     model = gmbl.Model.load(
-        path, options["data"], encoding=options["encoding"], sheet=sheets(options)[0], group=group
+        path,
+        options["data"],
+        encoding=options["encoding"],
+        sheet=sheets(options)[0],
+        group=group,
+        weight=options["weight"],
     )
     if option := next(_contradictions(model.dataset, options), None):
         raise GmblError(
@@ -50,6 +77,10 @@ def load_model(options: Options, check: Callable[[Dataset], object] | None = Non
     saved, gmstring = options["model"] is not None, options["gmstring"]
     if saved and gmstring is not None:
         raise click.UsageError("Give --model or --gmstring, not both.")
+    if (saved or gmstring is not None) and (options["bounds"] or options["keep_outliers"]):
+        raise click.UsageError(
+            "--bounds and --keep-outliers are for a search; give them to 'gmbl search --save'."
+        )
     if saved:
         model = load_saved(options)
     elif gmstring is not None:
@@ -57,10 +88,10 @@ def load_model(options: Options, check: Callable[[Dataset], object] | None = Non
     elif overrides(options):
         raise click.UsageError("--neighbors, --width and --scales change a --gmstring; give one.")
     else:
-        dataset = load_dataset(options)
+        dataset = load_searched(options)
         if check:
             check(dataset)
-        model = _searched(dataset, options["seed"])
+        model = _searched(dataset, options)
     model.override(**overrides(options))
     notices(model.notices)
     return model
@@ -90,9 +121,9 @@ def announced(dataset: Dataset) -> Dataset:
     return dataset
 
 
-def _searched(dataset: Dataset, seed: int) -> Model:
+def _searched(dataset: Dataset, options: Options) -> Model:
     info("No model was given, so a search runs first. 'gmbl search --save' keeps one for --model.")
-    model = gmbl.Model.search(dataset, seed=seed)
+    model = gmbl.Model.search(dataset, **search_options(options))
     assert model.report
     if model.report.interrupted:
         raise KeyboardInterrupt

@@ -60,6 +60,11 @@ reading_options = together(
         is_flag=True,
         help="Read one numeric output as labels, or several as a 0/1 column for each class.",
     ),
+    click.option(
+        "--weight",
+        metavar="COLUMN",
+        help="Each row's precision (1/variance) is in this column: it counts in proportion.",
+    ),
     encoding_option,
     sheet_option,
 )
@@ -93,6 +98,20 @@ override_options = together(
     ),
 )
 
+cleaning_options = together(
+    click.option(
+        "--bounds",
+        multiple=True,
+        metavar="Y=LO:HI",
+        help="An output's possible values, as in yield=0:100 or count=0:. Y=: lifts them. Repeats.",
+    ),
+    click.option(
+        "--keep-outliers",
+        is_flag=True,
+        help="Take wild outputs, and codes such as -9999 in the inputs, as they stand.",
+    ),
+)
+
 model_options = together(
     click.option(
         "--model",
@@ -105,6 +124,7 @@ model_options = together(
         help="The model as a gmstring, such as 'L40:{9}'. See 'gmbl help gmstring'.",
     ),
     override_options,
+    cleaning_options,
     seed_option,
     threads_option,
 )

@@ -6,8 +6,8 @@ import click
 
 import gmbl
 from gmbl.cli.findings import findings_json, show_findings
-from gmbl.cli.loading import load_dataset, load_saved
-from gmbl.cli.options import data_options, group_option
+from gmbl.cli.loading import load_saved, load_searched, search_options
+from gmbl.cli.options import cleaning_options, data_options, group_option
 from gmbl.cli.shell.command import command
 from gmbl.cli.shell.output import notices, print_json
 from gmbl.cli.shell.parameters import (
@@ -49,6 +49,13 @@ if TYPE_CHECKING:
 @click.option(
     "--time", is_flag=True, help="Rows are in time order: predict from earlier ones only."
 )
+@click.option(
+    "--horizon",
+    type=Count(1),
+    metavar="N",
+    help="Tune and score for up to N rows ahead. Implies --time.",
+)
+@cleaning_options
 @click.option("--model", type=InputFile(allow_dash=False), help="Go on from this model file.")
 @json_option
 @seed_option
@@ -65,14 +72,13 @@ def search(as_json: bool, **options: Any) -> None:
       gmbl search data.csv --target yield --save model.json
       gmbl search data.csv --spec 'L?0:{9}'
     """
-    from gmbl.model.file import refuse_foreign
+    from gmbl.api.modelfile import refuse_foreign
 
     if save := options["save"]:
         refuse_foreign(save)
     start = load_saved(options) if options["model"] is not None else None
-    dataset = start.dataset if start else load_dataset(options)
-    settings = ("spec", "metric", "max_inputs", "seconds", "time", "seed")
-    model = gmbl.Model.search(dataset, start=start, **{name: options[name] for name in settings})
+    dataset = start.dataset if start else load_searched(options)
+    model = gmbl.Model.search(dataset, start=start, **search_options(options))
     assert model.report
     notices(model.report.notices)
     saved = None

@@ -34,14 +34,10 @@ def test(residuals: str | None, as_json: bool, **options: Any) -> None:
       gmbl test train.csv later.csv --model model.json
     """
 
-    from gmbl.model.recipe import used_inputs
-
     testfile, sheet = options["testfile"], sheets(options)[1]
     early: list[Dataset] = []  # read before a search, and kept, as a pipe can be read only once
     model = load_model(options, lambda dataset: early.append(dataset.like(testfile, sheet=sheet)))
-    rows = (
-        early[0] if early else model.dataset.like(testfile, used_inputs(model.recipe), sheet=sheet)
-    )
+    rows = early[0] if early else model.dataset.like(testfile, model.predictor.used, sheet=sheet)
     info(rows.summary())
     notices(rows.notices)
     evaluation = model.test(rows)

@@ -1,5 +1,6 @@
 """What a data set's columns mean: names, kinds, ranges and levels, but no rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -57,3 +58,11 @@ class Schema:
             slices.append(slice(start, start + output.width))
             start += output.width
         return slices
+
+    def of_outputs(self, outputs: Sequence[int]) -> "Schema":
+        return replace(self, outputs=tuple(self.outputs[index] for index in outputs))
+
+    def columns_of(self, outputs: Sequence[int]) -> slice:
+        """The columns in `Dataset.y` of outputs that follow each other."""
+        slices = self.output_slices()
+        return slice(slices[outputs[0]].start, slices[outputs[-1]].stop)

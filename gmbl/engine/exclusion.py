@@ -2,7 +2,10 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from gmbl.arrays import Bools, Ints
+from gmbl.errors import GmblError
 
 
 class Exclusion(NamedTuple):
@@ -26,3 +29,12 @@ class Exclusion(NamedTuple):
     def take(self, rows: Ints) -> "Exclusion":
         """The same rule among some of the rows."""
         return self if self.groups is None else Exclusion(self.groups[rows], self.ordered)
+
+
+def exclusion_for(groups: Ints | None, rows: int, ordered: bool, horizon: int | None) -> Exclusion:
+    """With a `horizon`, rows are cut into blocks of so many, and each knows only earlier blocks."""
+    if horizon is None or horizon == 1:
+        return Exclusion(groups, ordered or horizon is not None)
+    if groups is not None:
+        raise GmblError("give either groups or a horizon, not both")
+    return Exclusion((np.arange(rows) + -rows % horizon) // horizon, True)

@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from gmbl.arrays import Floats, Ints
 from gmbl.data.schema import Schema
 from gmbl.engine.exclusion import Exclusion
@@ -22,6 +24,7 @@ class Fits(NamedTuple):
     noise: Floats | None = None  # the local deviation of an observation
     slope: Floats | None = None  # (queries, inputs, outputs); 0 if unused or categorical
     slope_margin: Floats | None = None
+    skew: Floats | None = None  # a new observation's interval goes margin x skew up, / skew down
 
 
 class Nearby(NamedTuple):
@@ -47,6 +50,19 @@ class Predictor(ABC):
     def ordered(self) -> bool:
         """Whether it always leaves out later rows."""
         return False
+
+    @property
+    def has_seen_outputs(self) -> bool:
+        """Whether its settings are so many that they remember rows, and flatter leave-one-out."""
+        return False
+
+    def bounds(self, memory: Rows) -> Floats:
+        """(2, columns): the least and the greatest value that it would predict."""
+        return np.outer([-np.inf, np.inf], np.ones(memory.y.shape[1]))
+
+    def ignored(self, memory: Rows) -> Ints:
+        """The rows that it takes for errors, and gives no weight."""
+        return np.empty(0, np.int64)
 
     @abstractmethod
     def predict(

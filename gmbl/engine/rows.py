@@ -3,12 +3,15 @@
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from gmbl.arrays import Floats, Growing, Ints
-from gmbl.data.schema import Input
+from gmbl.data.schema import Input, Output, Schema
+
+if TYPE_CHECKING:
+    from gmbl.data.dataset import Dataset
 
 T = TypeVar("T")
 FARTHEST = 1e6  # ranges outside the data, beyond which a query gets no answer
@@ -36,7 +39,9 @@ class Rows:
         inputs: Sequence[Input],
         busy: bool = False,
         weight: Floats | None = None,
+        outputs: Sequence[Output] = (),
     ) -> None:
+        self.outputs = tuple(outputs) or tuple(Output(f"y{j + 1}") for j in range(y.shape[1]))
         self.x, self.y = np.asarray(x, dtype=np.float64), np.asarray(y, dtype=np.float64)
         self.weight = None if weight is None else np.asarray(weight, dtype=np.float64)
         self._x, self._y, self._weight = Growing(self.x), Growing(self.y), Growing(self.weight)
@@ -48,11 +53,19 @@ class Rows:
         self._lasting: dict[Hashable, tuple[threading.Lock, list[Any]]] = {}
         self._lock = threading.Lock()
 
+    @classmethod
+    def of(cls, data: "Dataset", busy: bool = False) -> "Rows":
+        return cls(data.x, data.y, data.schema.inputs, busy, data.weights, data.schema.outputs)
+
+    @property
+    def schema(self) -> Schema:
+        return Schema(self.inputs, self.outputs)
+
     def __len__(self) -> int:
         return len(self.x)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Rows, (self.x, self.y, self.inputs, self.busy, self.weight)
+        return Rows, (self.x, self.y, self.inputs, self.busy, self.weight, self.outputs)
 
     def _set_inputs(self, inputs: Sequence[Input]) -> None:
         self.inputs = tuple(inputs)
@@ -87,7 +100,7 @@ class Rows:
     def take(self, rows: Ints) -> "Rows":
         """Some of the rows, with the same ranges."""
         weight = None if self.weight is None else self.weight[rows]
-        return Rows(self.x[rows], self.y[rows], self.inputs, self.busy, weight)
+        return Rows(self.x[rows], self.y[rows], self.inputs, self.busy, weight, self.outputs)
 
     def add(
         self, x: Floats, y: Floats, inputs: Sequence[Input], weight: Floats | None = None

@@ -1,1 +1,1 @@
-"""Descriptions of models: gmstrings, tuned committees and the model file."""
+"""What needs no engine: gmstrings and their patterns, possible values, and wild ones."""

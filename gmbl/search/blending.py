@@ -1,37 +1,118 @@
-"""Weights for a committee's members, from their errors on rows that did not tune them."""
+"""Weights for a blend's members, from their predictions of rows that did not tune them (stacking;
+Breiman, 1996).
+
+Numbers get the non-negative weights of least loss. Classes get the logarithmic pool of least log
+loss. Members differ by luck as much as by merit, so a prior pulls the weights toward each other.
+"""
 
 import numpy as np
 
 from gmbl.arrays import Bools, Floats
-from gmbl.search.tuning.descent import BENDS
+from gmbl.committee.blend import LogPool, log_votes
+from gmbl.committee.fits.local_tuning import BENDS
+from gmbl.committee.parts import rounded
+from gmbl.committee.transforms import Softmax, softmax
+from gmbl.engine.runtime.workers import checkpoint
 
 _LEAST_WEIGHT = 0.03
-# Tuned members differ by luck as much as by merit, so their weights are pulled toward each other,
-# as firmly as so many rows would. Members with few settings need less of that.
-_EVENNESS, _EVENNESS_IF_SIMPLE = 200.0, 20.0
+_EVENNESS = 150.0  # the pull, in rows
 # A member that is clearly worse gains nothing from that: the pull holds it near 0 instead.
-_MERIT, _FAR_BEHIND = 5, 10.0
+# Few rows say little of merit, so that exponent grows with them.
+_MERIT, _MERIT_ROWS, _FAR_BEHIND = 5, 250, 10.0
+# Prior precisions in a logarithmic pool: of the differences between members' powers, of their sum
+# from 1, and of each class's offset.
+_EVEN_POWERS, _POWER, _OFFSETS = 8.0, 1.0, 2.0
 
 
-def blend_weights(errors: Floats, simple: Bools, loss: str, most: int) -> Floats:
+def mean_weights(errors: Floats, metric: str, most: int) -> Floats:
     """At most `most` weights above 0 that add up to 1, for errors (members, rows, outputs)."""
     rows, flat = errors.shape[1], errors.reshape(len(errors), -1)
     if not flat.size:
         return _simplex_minimum(np.eye(len(errors)), most)
     flat = flat / max(np.abs(flat).max(), 1e-300)
-    emphasis, pull = np.ones(flat.shape[1]), np.where(simple, _EVENNESS_IF_SIMPLE, _EVENNESS) / rows
-    for _ in range(4 if loss == "mae" else 2):
+    emphasis, pull = np.ones(flat.shape[1]), _EVENNESS / rows
+    merit = _MERIT * rows / (rows + _MERIT_ROWS)
+    for _ in range(4 if metric == "mae" else 2):
         products = (flat * emphasis) @ flat.T
         losses = products.diagonal()
         behind = np.minimum(losses / max(losses.min(), 1e-100), _FAR_BEHIND)
-        evenness = pull * losses.min() * behind**_MERIT + 1e-14 * losses
+        evenness = pull * losses.min() * behind**merit + 1e-14 * losses
         weights = _simplex_minimum(
             products + np.diag(evenness + 1e-60 * products.max() + 1e-200), most
         )
         # Reweighted squares give the same robust loss that the members were tuned by.
         sizes = np.sqrt(weights @ flat**2)
-        emphasis = 1 / np.hypot(sizes, BENDS[loss] * np.sqrt(np.mean(sizes**2)) + 1e-150)
+        emphasis = 1 / np.hypot(sizes, BENDS[metric] * np.sqrt(np.mean(sizes**2)) + 1e-150)
     return weights
+
+
+def log_pool(
+    votes: Floats, y: Floats, weight: Floats, plain: Bools, most: int
+) -> tuple[Floats, LogPool]:
+    """At most `most` weights above 0 that add up to 1, for votes (members, rows, classes).
+
+    The prior is on the `plain` members, which a rare class's few rows cannot overrule by luck.
+    """
+    features, kept = log_votes(votes), np.arange(len(votes))
+    while True:
+        count = len(kept)
+        precision = _EVEN_POWERS * (np.eye(count) - 1 / count) + _POWER
+        powers, offsets = _likeliest(
+            features[kept],
+            y,
+            weight,
+            precision,
+            (plain[kept] + 1e-6) / (plain[kept] + 1e-6).sum(),
+            _OFFSETS,
+        )
+        shares = (powers + 1e-12) / (powers + 1e-12).sum()
+        if count <= most and shares.min() >= _LEAST_WEIGHT:
+            break
+        kept = kept[(shares > _LEAST_WEIGHT / 3) & (np.arange(count) != shares.argmin())]
+    weights = np.zeros(len(votes))
+    weights[kept] = shares
+    return weights, LogPool(rounded([powers.sum()])[0], rounded(offsets))
+
+
+def calibrating(fitted: Floats, y: Floats, weight: Floats) -> Softmax:
+    """The transform under which one member's fitted 0/1 columns are likeliest."""
+    answered = ~np.isnan(fitted).any(axis=1)
+    features, precision = Softmax.features(fitted[answered]), np.diag([0.02, 0.2])
+    start = np.array([2.0, 0.5])
+    return Softmax(
+        *rounded(_likeliest(features, y[answered], weight[answered], precision, start)[0])
+    )
+
+
+def _likeliest(
+    features: Floats,
+    y: Floats,
+    weight: Floats,
+    precision: Floats,
+    prior: Floats,
+    offsets: float = 0,
+) -> tuple[Floats, Floats]:
+    """Factors of 0 or more for the features of a softmax, and an offset for each class if those
+    have a prior precision. The factors have a normal prior."""
+    from scipy.optimize import minimize
+
+    count, flat = len(features), features.reshape(len(features), -1)
+
+    def loss(settings: Floats) -> tuple[float, Floats]:
+        checkpoint()
+        factors, shifts = settings[:count], settings[count:]
+        chances = softmax((factors @ flat).reshape(y.shape) + (shifts if offsets else 0))
+        excess, pull = (chances - y) * weight[:, None], precision @ (factors - prior)
+        value = -weight @ np.log(np.einsum("rk,rk->r", chances, y) + 1e-300)
+        value += (pull @ (factors - prior) + offsets * shifts @ shifts) / 2
+        d_shifts = excess.sum(axis=0) + offsets * shifts if offsets else shifts
+        return value, np.append(flat @ excess.ravel() + pull, d_shifts)
+
+    start = np.append(prior, np.zeros(y.shape[1] if offsets else 0))
+    bounds = [(0, 1e3)] * count + [(None, None)] * (len(start) - count)
+    options = {"ftol": 1e-7, "maxiter": 60}
+    found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+    return found[:count], found[count:]
 
 
 def _simplex_minimum(matrix: Floats, most: int) -> Floats:

@@ -1,196 +1,288 @@
-"""Designs are tuned on each fold and on all rows, and blended by how they do on held rows."""
+"""The contest for one blend: designs are tuned on each fold, and blended by their held rows.
 
+Only the designs that earn a weight are then tuned on all rows. The holdout stays honest: a held row
+is predicted by members that were tuned without it, under weights that were fitted to other rows.
+"""
+
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import replace
+from functools import reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gmbl.arrays import Bools, Floats, Ints
-from gmbl.data.schema import Schema
-from gmbl.engine.rows import Rows
-from gmbl.engine.runtime.workers import checkpoint, parallel_map
-from gmbl.engine.tuned.member import MemberFit
-from gmbl.engine.tuned.panel import blend, discord
-from gmbl.engine.tuned.queries import Queries
-from gmbl.model.committee import Committee, Member
-from gmbl.search.blending import blend_weights
-from gmbl.search.budget import MOST_SEPARATE_OUTPUTS, Budget, most_members
-from gmbl.search.folds import PARTS, Fold, Validation, make_folds, parts_of
-from gmbl.search.scores import loss_scale
-from gmbl.search.tuning.design import Design
-from gmbl.search.tuning.inputs import choose_inputs
-from gmbl.search.tuning.member import tune_member
-from gmbl.search.tuning.parameters import rounded
-from gmbl.search.tuning.sample import Sample
+from gmbl.committee.blend import Blend, Pool
+from gmbl.committee.descent import State
+from gmbl.committee.design import Design, Effort, Sample, Task, Trial
+from gmbl.committee.fits.trend import Mean
+from gmbl.committee.member import Member, Queries
+from gmbl.committee.parts import rounded
+from gmbl.committee.transforms import Transform
+from gmbl.engine.runtime.workers import parallel_map
+from gmbl.search.blending import calibrating, log_pool, mean_weights
+from gmbl.search.folds import PARTS, Fold, Split, deal
+from gmbl.search.inputs import by_promise, screen
+from gmbl.search.paired import clearly_lower, paired_gain
+from gmbl.search.scores import row_losses
+from gmbl.search.settings import Policy, held_rows
 
-_CHECKED_ROWS = 150
-_FAR_SHORT = 1.5  # times the absolute error
-
-
-@dataclass(frozen=True)
-class Problem:
-    memory: Rows
-    schema: Schema
-    validation: Validation
-    metric: str
-    max_inputs: int
-    budget: Budget
-    rows: int  # in all the data, of which `memory` may be a sample
-
-    def sample(self, rows: Ints) -> Sample:
-        x, y, rule = self.memory.x[rows], self.memory.y[rows], self.validation.take(rows)
-        return Sample(self.schema, x, y, rule.for_tuning, rule.ordered, self.loss)
-
-    @property
-    def loss(self) -> str:
-        return "brier" if all(output.classes for output in self.schema.outputs) else self.metric
-
-    @property
-    def separate_outputs(self) -> bool:
-        """Whether each output gets its own members and weights."""
-        outputs = self.schema.outputs
-        return 1 < len(outputs) <= MOST_SEPARATE_OUTPUTS and not any(y.classes for y in outputs)
+_WEIGHT_FOLDS = 6
+_FAR_BEHIND = 1.3  # times the best squared error
+_COMPARED = 300  # rows
 
 
 class Entrant(NamedTuple):
-    member: Member  # tuned on all rows
-    honest: Floats  # the held rows' predictions by the members of their folds
-    for_blending: Floats  # the same by the tuning's rule for copies
+    design: Design
+    seed: int
+    member: Member  # a fold's, until it is tuned on all rows
+    states: list[Any]
+    step: int  # the best place on its trials' paths
+    calibration: Transform | None
+    predictions: Floats  # of the held rows, under the tuning's rule for copies
+    honest: Floats  # under the holdout's
+
+
+class _Runner(NamedTuple):
+    design: Design
+    seed: int
+    folds: list[Fold]
+    trials: list[Trial]
 
 
 class HeldOut(NamedTuple):
-    """Predictions of rows that tuned neither the members that made them nor their weights."""
-
     rows: Ints
     predictions: Floats
-    discord: Floats
+    ensemble: Floats  # the members' standard deviation
 
 
-class _Task(NamedTuple):
-    fold: Fold
-    inputs: list[int]
-    design: Design
-    seed: int
-    focus: int | None
+class _Inputs(NamedTuple):
+    ranked: list[int]
+    screened: list[int]
+    metric: State
 
 
 class Contest:
-    """Has a usable result after each call of `enter`, so that it can be stopped at any time."""
+    """Has a usable result after each call of `enter`, so that it can be stopped at any time.
 
-    def __init__(self, problem: Problem, random: np.random.Generator) -> None:
-        self.problem, self._random = problem, random
-        size, validation = len(problem.memory), problem.validation
-        folds = make_folds(size, validation, problem.budget.held, random)
-        self._held = np.concatenate([np.empty(0, np.int64), *(fold.held for fold in folds)])
-        # The first is tuned on all rows. Its "held" rows only show whether that went wrong.
-        self._checked = slice(None, None, len(self._held) // _CHECKED_ROWS + 1)
-        self._folds = [Fold(np.arange(size), self._held[self._checked]), *folds]
-        self._parts = parts_of(size, validation.kept_together, random)[self._held]
-        self._scale = loss_scale(problem.schema, problem.memory.y)
-        self._inputs: list[list[int]] = []
+    `sources` has the input behind each column that may be used, by that column. The `times`
+    among them are only for designs that follow time.
+    """
+
+    def __init__(
+        self,
+        sample: Sample,
+        sources: dict[int, int],
+        times: list[int],
+        max_inputs: int,
+        split: Split,
+        policy: Policy,
+        random: np.random.Generator,
+    ) -> None:
+        self.sample, self.policy, self._random = sample, policy, random
+        self._sources, self._times, self._max_inputs = sources, times, max_inputs
+        self._split = split
+        # Two rows or two groups cannot spare any. Then members are blended by rows that tuned them.
+        self.has_holdout = bool(len(self._split.held))
+        self.held = (
+            self._split.held
+            if self.has_holdout
+            else np.arange(len(sample))[-held_rows(policy.targets) :]
+        )
+        self._parts = deal(sample.holdout.labels(self.held), random) * _WEIGHT_FOLDS // PARTS
+        self._screens: list[tuple[Fold, _Inputs]] = []
         self.entrants: list[Entrant] = []
 
     def choose_inputs(self) -> None:
-        tasks = [(fold, self._seed()) for fold in self._folds]
-        self._inputs = parallel_map(_choose_inputs, self.problem, tasks)
-
-    def enter(self, designs: list[Design]) -> None:
-        focuses = (
-            range(len(self.problem.schema.outputs)) if self.problem.separate_outputs else [None]
+        folds = self._folds(small=False)
+        tasks = [(fold.training, self._seed()) for fold in folds]
+        found = parallel_map(
+            _choose_inputs,
+            (self.sample, [c for c in self._sources if c not in self._times], self.policy.effort),
+            tasks,
         )
+        self._screens = [
+            (fold, self._limited(inputs)) for fold, inputs in zip(folds, found, strict=True)
+        ]
+
+    def enter(self, designs: Sequence[Design], label: str | None = None) -> None:
+        """Race the designs on their first fold, and try those that keep up on the others."""
+        designs = [each for each in designs if self.has_holdout or not each.needs_small_folds]
+        runners = [_Runner(d, self._seed(), self._folds(d.needs_small_folds), []) for d in designs]
+        self._try(runners, slice(1), label)
+        runners = self._keeping_up(runners)
+        self._try(runners, slice(1, None), label)
+        self.entrants = self.entrants + [self._entrant(*runner) for runner in runners]
+
+    def _try(self, runners: list[_Runner], folds: slice, label: str | None) -> None:
+        work = [(runner, fold) for runner in runners for fold in runner.folds[folds]]
+        tasks = [(r.design, self._task(r.design, fold, r.seed)) for r, fold in work]
+        trials = parallel_map(_try_fold, self.sample, tasks, label)
+        for (runner, _), trial in zip(work, trials, strict=True):
+            runner.trials.append(trial)
+
+    def _keeping_up(self, runners: list[_Runner]) -> list[_Runner]:
+        """A design drops out if it is clearly far behind the best, and adds nothing to a blend.
+
+        A few rows' classes tell too little for that.
+        """
+        sample = self.sample
+        if sample.classes or not (self.entrants and runners):
+            return runners
+        rows = reduce(np.intersect1d, [runner.folds[0].held for runner in runners])
+        votes = [entrant.predictions[self.held.searchsorted(rows)] for entrant in self.entrants]
+        for runner in runners:
+            path = runner.trials[0].predictions[:, runner.folds[0].held.searchsorted(rows)]
+            votes.append(path[np.nansum(sample.losses(path, sample.y[rows]), axis=1).argmin()])
+        errors = (np.array(votes) - sample.y[rows]) / sample.scale
+        errors = np.nan_to_num(errors) * np.sqrt(sample.weight[rows, None])
+        losses, weights = (errors**2).mean(axis=2), mean_weights(errors, sample.metric, len(votes))
+        best = losses[losses.sum(axis=1).argmin()]
+        return [
+            runner
+            for runner, own, weight in zip(
+                runners, losses[-len(runners) :], weights[-len(runners) :], strict=True
+            )
+            if weight or own.sum() <= _FAR_BEHIND * best.sum() or not clearly_lower(best, own)
+        ]
+
+    def is_behind(self, rival: Member) -> bool:
+        """Whether the blend does worse on some held rows than a member that has seen them."""
+        sample, some = self.sample, slice(None, None, len(self.held) // _COMPARED + 1)
+        rows, weights, pool = self.held[some], *self._weights(slice(None))
+        ours = pool.combine(np.array([entrant.honest[some] for entrant in self.entrants]), weights)
+        theirs = sample.fitted(rival).predict(Queries(sample.x[rows], rows, sample.holdout))
+        losses = (
+            row_losses(sample.schema, sample.y[rows], each, sample.metric, sample.scale)
+            for each in (ours, theirs)
+        )
+        gain = paired_gain(np.nan_to_num(np.subtract(*losses)) * sample.weight[rows])
+        return gain.mean > 1.5 * gain.standard_error + 1e-12
+
+    def finish(self, label: str | None = None) -> None:
+        """Tune the members of the blend on all rows."""
+        chosen = np.flatnonzero(self._weights(slice(None))[0]).tolist()
+        entrants, whole = list(self.entrants), Fold(np.arange(len(self.sample)), self.held[:0])
         tasks = [
-            _Task(fold, inputs, design, seed, focus)
-            for design, seed in [(design, self._seed()) for design in designs]
-            for focus in focuses
-            for fold, inputs in zip(self._folds, self._inputs, strict=True)
+            (entrants[index], self._task(entrants[index].design, whole, entrants[index].seed))
+            for index in chosen
         ]
-        results, count = parallel_map(_tune, self.problem, tasks), len(self._folds)
-        entrants = []
-        for start in range(0, len(results), count):
-            members, honest, for_blending = zip(*results[start : start + count], strict=True)
-            member = self._soundest(members, for_blending, tasks[start].focus)
-            held = (np.vstack([parts[0][:0], *parts[1:]]) for parts in (honest, for_blending))
-            entrants.append(Entrant(member, *held))
-        self.entrants = self.entrants + entrants
+        members = parallel_map(_finish, self.sample, tasks, label)
+        for index, member in zip(chosen, members, strict=True):
+            entrants[index] = entrants[index]._replace(member=member)
+        self.entrants = entrants
 
-    def _soundest(
-        self, members: Sequence[Member], predictions: Sequence[Floats], focus: int | None
-    ) -> Member:
-        """The member tuned on all rows, unless it fell far short of the folds' members, which earn
-        it its weight. Then it is the best of those that use no other inputs."""
-        columns = slice(None) if focus is None else [focus]
-        own, *losses = (
-            np.nan_to_num(abs(fitted - self.problem.memory.y[fold.held]) / self._scale)[:, columns]
-            for fitted, fold in zip(predictions, self._folds, strict=True)
-        )
-        if not losses or own.mean() <= _FAR_SHORT * np.vstack(losses)[self._checked].mean():
-            return members[0]
-        allowed = [
-            i for i, inputs in enumerate(self._inputs) if set(inputs) <= set(self._inputs[0])
+    def blend(self, outputs: tuple[int, ...]) -> Blend:
+        weights, pool = self._weights(slice(None))
+        merged: dict[Member, float] = {}
+        for entrant, weight in zip(self.entrants, weights.tolist(), strict=True):
+            if weight:
+                transform = entrant.calibration or entrant.member.transform
+                member = replace(entrant.member, transform=transform)
+                merged[member] = merged.get(member, 0.0) + weight
+        members = [
+            replace(member, weight=rounded([weight])[0]) for member, weight in merged.items()
         ]
-        return members[min(allowed, key=lambda index: (own, *losses)[index].mean())]
-
-    def committee(self) -> Committee:
-        weights = self._weights(np.ones(len(self._held), dtype=bool))[:, 0]
-        merged: dict[Member, Floats] = {}
-        for entrant, shares in zip(self.entrants, weights, strict=True):
-            if shares.any():
-                merged[entrant.member] = merged.get(entrant.member, 0.0) + shares
-        members = [replace(member, weights=rounded(shares)) for member, shares in merged.items()]
-        members.sort(key=lambda member: -sum(member.weights))
-        return Committee(len(self.problem.schema.inputs), tuple(members))
+        return Blend(outputs, tuple(sorted(members, key=lambda member: -member.weight)), pool)
 
     def held_out(self) -> HeldOut:
         votes = np.array([entrant.honest for entrant in self.entrants])
-        predictions, disagreement = np.empty((2, *votes.shape[1:]))
-        for part in range(PARTS):
-            own = self._parts == part
-            weights = self._weights(~own)
-            predictions[own] = blend(votes[:, own], weights)
-            disagreement[own] = discord(votes[:, own], weights)
-        answered = ~np.isnan(predictions).any(axis=1)
-        return HeldOut(self._held[answered], predictions[answered], disagreement[answered])
+        predictions, ensemble = np.empty((2, *votes.shape[1:]))
+        for part in range(_WEIGHT_FOLDS):
+            if (own := self._parts == part).any():
+                weights, pool = self._weights(~own)
+                predictions[own] = pool.combine(votes[:, own], weights)
+                ensemble[own] = pool.deviation(votes[:, own], weights)
+        return HeldOut(self.held, predictions, ensemble)
 
-    def _weights(self, among: Bools) -> Floats:
-        """(entrants, 1, 1 or outputs), from some of the held rows."""
-        votes = np.array([entrant.for_blending[among] for entrant in self.entrants])
-        if self.problem.loss == "brier":
-            votes = votes.clip(0, 1)
-        errors = (votes - self.problem.memory.y[self._held[among]]) / self._scale
-        errors = errors[:, ~np.isnan(errors).any(axis=(0, 2))]
-        parts = np.split(errors, errors.shape[2] if self.problem.separate_outputs else 1, axis=2)
-        simple = np.array([not entrant.member.local for entrant in self.entrants])
-        most = most_members(self.problem.rows, len(self._inputs[0]), len(parts))
-        weights = [blend_weights(part, simple, self.problem.loss, most) for part in parts]
-        return np.array(weights).T[:, None]
+    def _weights(self, among: Bools | slice) -> tuple[Floats, Pool]:
+        """From some of the held rows."""
+        votes = np.array([entrant.predictions[among] for entrant in self.entrants])
+        answered = ~np.isnan(votes).any(axis=(0, 2))
+        sample, rows, most = self.sample, self.held[among][answered], self.policy.most_members
+        if not len(rows):
+            return np.eye(len(votes))[0], Pool()
+        if sample.classes:
+            plain = np.array([entrant.design.is_plain for entrant in self.entrants])
+            return log_pool(votes[:, answered], sample.y[rows], sample.weight[rows], plain, most)
+        errors = (votes[:, answered] - sample.y[rows]) / sample.scale
+        errors *= np.sqrt(sample.weight[rows, None])
+        return mean_weights(errors, sample.metric, most), Pool()
+
+    def _entrant(
+        self, design: Design, seed: int, folds: list[Fold], trials: list[Trial]
+    ) -> Entrant:
+        """Each fold's place on its path is the one that does best on the other folds."""
+        sample, length = self.sample, max(len(trial.predictions) for trial in trials)
+        losses = np.empty((len(folds), length))
+        for row, fold, trial in zip(losses, folds, trials, strict=True):
+            path = np.nan_to_num(sample.losses(trial.predictions, sample.y[fold.held]))
+            row[:] = np.pad(path @ sample.weight[fold.held], (0, length - len(path)), "edge")
+        predictions, honest = np.empty((2, len(self.held), sample.y.shape[1]))
+        for own, fold, trial in zip(losses, folds, trials, strict=True):
+            others = losses.sum(axis=0) - own if len(folds) > 1 else own
+            step, places = (
+                min(others.argmin(), len(trial.honest) - 1),
+                self.held.searchsorted(fold.held),
+            )
+            predictions[places], honest[places] = trial.predictions[step], trial.honest[step]
+        calibration = None
+        if sample.classes and not design.gives_probabilities:
+            calibration = calibrating(predictions, sample.y[self.held], sample.weight[self.held])
+            predictions, honest = calibration.inverse(predictions), calibration.inverse(honest)
+        states, step = [trial.state for trial in trials], int(losses.sum(axis=0).argmin())
+        return Entrant(
+            design, seed, trials[0].member, states, step, calibration, predictions, honest
+        )
+
+    def _folds(self, small: bool) -> list[Fold]:
+        everything = Fold(np.arange(len(self.sample)), self.held)
+        return self._split.folds(self.policy.folds(small)) or [everything]
+
+    def _task(self, design: Design, fold: Fold, seed: int) -> Task:
+        """Its inputs were chosen without the rows that it holds out."""
+        around = (
+            found for outer, found in self._screens if np.isin(fold.held[:1], outer.held).any()
+        )
+        ranked, screened, metric = next(around, None) or self._consensus()
+        if design.follows_time:
+            times = self.sample.take(fold.training).varying(self._times)
+            ranked, screened, metric = self._limited(_Inputs(times + ranked, screened, metric))
+        return Task(fold.training, fold.held, ranked, screened, metric, self.policy.effort, seed)
+
+    def _consensus(self) -> _Inputs:
+        """The inputs that half of the folds keep."""
+        screens = [inputs for _, inputs in self._screens]
+        ranks: Counter[int] = Counter()
+        for inputs in screens:
+            ranks.update({column: len(self._sources) - n for n, column in enumerate(inputs.ranked)})
+        votes = Counter(column for inputs in screens for column in inputs.screened)
+        ranked = [column for column, _ in ranks.most_common()]
+        screened = [column for column in ranked if 2 * votes[column] >= len(screens)]
+        ranked = screened + [column for column in ranked if column not in screened]
+        return self._limited(_Inputs(ranked, screened or ranked[:1], screens[0].metric))
+
+    def _limited(self, inputs: _Inputs) -> _Inputs:
+        allowed = list(dict.fromkeys(self._sources[c] for c in inputs.ranked))[: self._max_inputs]
+        ranked, screened = ([c for c in each if self._sources[c] in allowed] for each in inputs[:2])
+        return _Inputs(ranked, screened, inputs.metric)
 
     def _seed(self) -> int:
         return int(self._random.integers(2**62))
 
 
-def _choose_inputs(problem: Problem, task: tuple[Fold, int]) -> list[int]:
-    sample = problem.sample(task[0].steering)
-    return choose_inputs(sample, problem.max_inputs, problem.budget.pace, task[1])
+def _choose_inputs(shared: tuple[Sample, list[int], Effort], task: tuple[Ints, int]) -> _Inputs:
+    sample = shared[0].take(task[0])
+    return _Inputs(*screen(sample, by_promise(sample, shared[1]), shared[2], task[1]))
 
 
-def _tune(problem: Problem, task: _Task) -> tuple[Member, Floats, Floats]:
-    fold, inputs, design, seed, focus = task
-    sample, pace = problem.sample(fold.steering), problem.budget.pace
-    member = tune_member(sample, inputs, design, pace, seed, rows=problem.rows, focus=focus)
-    memory, rule = problem.memory, problem.validation
-    if not len(fold.held):
-        return member, memory.y[:0], memory.y[:0]
-    fit = MemberFit(member, memory)
+def _try_fold(sample: Sample, work: tuple[Design, Task]) -> Trial:
+    design, task = work
+    return (design if task.inputs else Mean()).try_fold(sample, task)
 
-    def predict(groups: Ints | None) -> Floats:
-        parts = []
-        for rows in np.array_split(fold.held, -(-len(fold.held) // 500)):
-            checkpoint()
-            queries = Queries(memory.x[rows], rows, groups, rule.ordered)
-            parts.append(fit.predict(queries, fit.smoothing(queries, True), True))
-        return np.vstack(parts)
 
-    honest = predict(rule.kept_together)
-    has_copies = rule.groups is None and rule.kept_together is not None
-    return member, honest, predict(rule.for_tuning) if has_copies else honest
+def _finish(sample: Sample, work: tuple[Entrant, Task]) -> Member:
+    entrant, task = work
+    design = entrant.design if task.inputs else Mean()
+    return design.finish(sample, task, [state for state in entrant.states if state], entrant.step)

@@ -1,160 +1,303 @@
-"""A whole search: gmstrings, then a committee, then an honest account of the winner."""
+"""A whole search: for the best gmstring of a pattern, or by default for a committee.
 
-from __future__ import annotations
+    clean the table -> race gmstrings -> tune and blend members -> judge suspect rows -> report
+
+Ctrl-C at any point gives the best model so far.
+"""
 
 import math
 import zlib
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gmbl.arrays import Floats, Ints
+from gmbl.committee.columns import derived_for
+from gmbl.committee.committee import Committee
+from gmbl.committee.design import Sample
+from gmbl.committee.fits.plain import Plain
+from gmbl.committee.parts import rounded
+from gmbl.committee.timeline import Timeline
 from gmbl.data.dataset import Dataset
-from gmbl.engine import api as engine
-from gmbl.engine.exclusion import Exclusion
+from gmbl.data.text import listed
+from gmbl.engine.exclusion import Exclusion, exclusion_for
+from gmbl.engine.gmstring import GmstringPredictor
+from gmbl.engine.predictor import Predictor
 from gmbl.engine.rows import Rows
-from gmbl.engine.runtime.workers import one_blas_thread
+from gmbl.engine.runtime.workers import on_cluster, one_blas_thread
 from gmbl.errors import GmblError
+from gmbl.model.bounds import stated_bounds
 from gmbl.model.gmstring import Gmstring
-from gmbl.search.clock import Clock
-from gmbl.search.folds import make_folds, validation_for
+from gmbl.search import cleaning, series
+from gmbl.search.folds import Split, Validation, validation_for
 from gmbl.search.gmstrings import Leaderboard, search_gmstrings
-from gmbl.search.judging import Judge
-from gmbl.search.result import SearchReport
-from gmbl.search.resuming import rivals
-from gmbl.search.tuned import TunedSearch
+from gmbl.search.outliers import Outliers
+from gmbl.search.report import Judge, Later, SearchReport
+from gmbl.search.settings import Clock, Options, compile_kernels, rows_to_search
+from gmbl.search.tuning import Tuning, sample_of
 
-if TYPE_CHECKING:
-    from gmbl.model.recipe import Recipe
+_MOST_MERGED = 10  # members of a blend, after going on from an earlier model
 
 
-def search(
-    dataset: Dataset,
-    *,
-    spec: str | None = None,
-    metric: str = "rmse",
-    max_inputs: int | None = None,
-    seconds: float | None = None,
-    time: bool = False,
-    seed: int = 0,
-    start: Recipe | None = None,
-) -> SearchReport:
-    """Find a committee, or the best gmstring of pattern `spec`. Ctrl-C gives the best so far."""
-    for name, value in (("max_inputs", max_inputs or 0), ("seed", seed)):
-        if not isinstance(value, int | np.integer) or value < 0:
-            raise GmblError(f"{name} must be a whole number from 0, not {value!r}")
-    if seconds is not None and not 0 < seconds < math.inf:
-        raise GmblError(f"seconds must be a number above 0, not {seconds!r}")
+def search(dataset: Dataset, options: Options, start: Predictor | None = None) -> SearchReport:
     if len(dataset) < 2:
         raise GmblError(f"a search needs two rows or more, and the data have {len(dataset)}")
-    if start is not None:
-        seed += zlib.crc32(repr(start).encode())  # so as not to repeat the earlier search
-    most = len(dataset.schema.inputs) if max_inputs is None else max_inputs
+    if 2 * (options.horizon or 0) + 2 > len(dataset):
+        raise GmblError(
+            f"a horizon of {options.horizon:,} rows needs over twice as many to learn from and to "
+            f"score, and the data have {len(dataset):,}; choose a shorter one"
+        )
+    if start is not None:  # so as not to repeat the earlier search
+        options = replace(options, seed=options.seed + zlib.crc32(repr(start).encode()))
     with one_blas_thread():
-        return _Search(dataset, spec, metric, most, Clock(seconds), time, seed, start).run()
-
-
-def _class_hints(dataset: Dataset) -> list[str]:
-    outputs = zip(dataset.schema.outputs, dataset.schema.output_slices(), strict=True)
-    return [
-        f"{output.name} is only 0 or 1, and is fitted as a number; --classify gives probabilities"
-        for output, columns in outputs
-        if not output.classes and set(dataset.y[:10_000, columns.start].tolist()) == {0, 1}
-    ]
+        kind = _DefaultSearch if options.spec is None else _PatternSearch
+        return kind(dataset, options, start).run()
 
 
 class _Search:
-    def __init__(
-        self,
-        dataset: Dataset,
-        spec: str | None,
-        metric: str,
-        max_inputs: int,
-        clock: Clock,
-        ordered: bool,
-        seed: int,
-        start: Recipe | None,
-    ) -> None:
-        self.dataset, self.spec, self.metric, self.max_inputs = dataset, spec, metric, max_inputs
-        self.clock, self.seed, self.start = clock, seed, start
-        self.memory = Rows(dataset.x, dataset.y, dataset.schema.inputs, busy=True)
-        self.notices = _class_hints(dataset)
-        self.validation = validation_for(dataset, ordered, self.notices)
-        self.random = np.random.default_rng(seed)
-        self.board = Leaderboard()
-        self.tuned: TunedSearch | None = None
-        self.holdout: list[tuple[Ints, Floats]] = []  # rows and their predictions
+    def __init__(self, dataset: Dataset, options: Options, start: Predictor | None) -> None:
+        self.dataset, self.options, self.start = dataset, options, start
+        self.clock, self.random = Clock(options.seconds), np.random.default_rng(options.seed)
+        self.memory, self.notices, self.board = (
+            Rows.of(dataset, busy=True),
+            list[str](),
+            Leaderboard(),
+        )
+        self.validation = validation_for(self.memory, options.exclusion(dataset), self.notices)
+        self.held, self.honest = np.empty(0, np.int64), self.memory.y[:0]  # the holdout
+        self.later: Later | None = None
+
+    def work(self) -> None:
+        raise NotImplementedError
+
+    def winner(self, interrupted: bool) -> Predictor:
+        return GmstringPredictor(self.gmstring)
+
+    @property
+    def gmstring(self) -> Gmstring:
+        inputs = len(self.dataset.schema.required_inputs())
+        mean = Gmstring("A", math.inf, 0, scales=(None,) * inputs)
+        return self.board.best.gmstring if self.board.entries else mean
 
     def run(self) -> SearchReport:
         try:
-            if self.spec is None:
-                self._search_all()
-            else:
-                self._search_pattern()
-            return self._report(interrupted=False)
+            self.work()
+            return self.report(interrupted=False)
         except KeyboardInterrupt:
-            return self._report(interrupted=True)
+            return self.report(interrupted=True)
 
-    def _search_all(self) -> None:
-        self._race(None, self.board, share=0.15)
-        schema = self.dataset.schema
-        self.tuned = TunedSearch(
-            self.memory,
-            schema,
-            self.validation,
-            self.metric,
-            self.max_inputs,
-            self.clock,
-            self.random,
-        )
-        self.tuned.run(going_on=self.start is not None)
-
-    def _search_pattern(self) -> None:
-        """The holdout repeats the search without some rows, and scores its winner on those."""
-        self._race(None, self.board, share=0.5 if self.start is None else 0.9)
-        ordered = self.validation.ordered or self.board.best.gmstring.time
-        self.validation = rule = self.validation._replace(ordered=ordered)
-        size = len(self.memory)
-        folds = make_folds(size, rule, min(max(size // 6, 150), 2_000), self.random)
-        for done, fold in enumerate(folds if self.start is None else [], start=1):
-            best = self._race(fold.steering, Leaderboard(), 0.5 + 0.4 * done / len(folds))
-            fitted = engine.leave_out(self.memory, best, fold.held, rule.kept_together, ordered)
-            self.holdout.append((fold.held, fitted))
-
-    def _race(self, rows: Ints | None, board: Leaderboard, share: float) -> Gmstring:
-        """Search gmstrings on all rows or on some, until that share of a time limit has passed."""
-        rule = self.validation if rows is None else self.validation.take(rows)
+    def race(
+        self, memory: Rows, exclusion: Exclusion, board: Leaderboard, share: float
+    ) -> Gmstring:
+        """Search gmstrings until that share of a time limit has passed."""
         search_gmstrings(
-            self.memory if rows is None else self.memory.take(rows),
-            self.dataset.schema,
-            self.spec,
-            Exclusion(rule.groups, rule.ordered),
-            metric=self.metric,
-            max_inputs=self.max_inputs,
-            seed=self.seed,
+            memory,
+            memory.schema,
+            self.options.spec,
+            exclusion,
+            metric=self.options.metric,
+            max_inputs=self.options.max_inputs,
+            seed=self.options.seed,
             effort=max(1.0, (self.clock.seconds or 0) / 60),
             should_stop=self.clock.passed(share),
             board=board,
         )
         return board.best.gmstring
 
-    def _report(self, interrupted: bool) -> SearchReport:
-        mean = Gmstring("A", math.inf, 0, scales=(None,) * len(self.memory.inputs))
-        gmstring = self.board.best.gmstring if self.board.entries else mean
-        recipe: Recipe = gmstring
-        holdout, notices = self.holdout, self.notices + self.board.notices
-        if self.tuned and self.tuned.has_result:
-            recipe, rows, fitted = self.tuned.finish(quick=interrupted)
-            holdout = [(rows, fitted)]
-            if len(self.tuned.rows) < len(self.memory):
-                notices.append(f"the model was tuned on {len(self.tuned.rows):,} of the rows")
-        seconds = self.clock.seconds
-        judge = Judge(self.dataset, self.memory, self.validation, self.metric, seconds, interrupted)
+    def report(self, interrupted: bool) -> SearchReport:
+        predictor, notices = self.winner(interrupted), self.notices + self.board.notices
+        judge = Judge(
+            self.memory, self.validation, self.options.metric, self.clock.seconds, interrupted
+        )
+        held, honest = self.held, self.honest
         if self.start is not None:
-            recipe, holdout = judge.best(rivals(self.start, recipe, self.max_inputs)), []
+            most = (
+                len(self.start.used) if self.options.max_inputs is None else self.options.max_inputs
+            )
+            rivals = [each for each in _rivals(self.start, predictor) if sum(each.used) <= most]
+            predictor, held, honest = judge.best([*rivals, predictor]), held[:0], honest[:0]
             notices.append("there is no holdout, as these rows may have steered the earlier search")
-            if recipe is self.start:
+            if predictor is self.start:
                 notices.append("nothing better than the earlier model was found")
-        report = judge.report(recipe, gmstring, self.board, holdout)
-        return replace(report, notices=notices + report.notices)
+        report = judge.report(predictor, self.gmstring, self.board, held, honest)
+        importance = np.array([use.importance for use in report.inputs])
+        hints = [] if interrupted else cleaning.label_hints(self.memory, importance)
+        return replace(
+            report, notices=[*dict.fromkeys(hints + notices + report.notices)], later=self.later
+        )
+
+    def add_to_holdout(self, rows: Ints, fitted: Floats) -> None:
+        self.held, self.honest = np.append(self.held, rows), np.vstack([self.honest, fitted])
+
+
+class _PatternSearch(_Search):
+    def work(self) -> None:
+        """The holdout repeats the search without some rows, and scores its winner on those."""
+        memory = self.memory
+        best = self.race(
+            memory, self.validation.stated, self.board, 0.5 if self.start is None else 0.9
+        )
+        if best.time:
+            self.validation = Validation(*(rule._replace(ordered=True) for rule in self.validation))
+        stated, holdout, _ = self.validation
+        split = Split(len(memory), holdout, min(max(len(memory) // 6, 150), 2_000), self.random)
+        folds = split.folds(6) if self.start is None else []
+        for done, (training, held) in enumerate(folds, start=1):
+            share = 0.5 + 0.4 * done / len(folds)
+            best = self.race(memory.take(training), stated.take(training), Leaderboard(), share)
+            self.add_to_holdout(held, GmstringPredictor(best).leave_out(memory, held, holdout))
+
+
+class _DefaultSearch(_Search):
+    def __init__(self, dataset: Dataset, options: Options, start: Predictor | None) -> None:
+        super().__init__(dataset, options, start)
+        memory = self.memory
+        ids = cleaning.id_inputs(memory)
+        if ids:
+            names = listed([memory.inputs[index].name for index in ids])
+            self.notices.append(
+                f"ignored {names} (only numbers the rows); rename a column to use it"
+            )
+        self.usable = [index for index in range(len(memory.inputs)) if index not in ids]
+        numbers = [index for index, output in enumerate(memory.outputs) if not output.classes]
+        stated = stated_bounds(options.bounds, [memory.outputs[index].name for index in numbers])
+        self.stated = {numbers[place]: bounds for place, bounds in stated.items()}
+        derived = (
+            start.derived
+            if isinstance(start, Committee)
+            else derived_for(memory.x, memory.inputs, self.usable)
+        )
+        self.bare = Committee(
+            len(memory.inputs), (), derived, True, drops_codes=not options.keep_outliers
+        )
+        self.outliers, self.rows = Outliers(memory), np.arange(len(memory))  # those it trusts
+        self.tuning: Tuning | None = None
+        self.ahead: Tuning | None = None  # for later rows
+        self.timeline: Timeline | None = None
+
+    def work(self) -> None:
+        if not on_cluster():
+            compile_kernels()
+        if not self.options.keep_outliers and self.outliers.columns:
+            self.outliers.find_codes()
+            self.outliers.find_suspects(self._sample(*self._trusted()), self.usable)
+        trusted, validation = self._trusted()
+        complete, rows = self._complete(trusted)
+        gmstring = None
+        if complete.inputs and len(np.unique(validation.stated.labels(rows))) > 1:
+            best = self.race(complete, validation.stated.take(rows), self.board, share=0.15)
+            gmstring = Plain.of(best, self._dense)
+        limits = cleaning.limits_of(trusted, self.stated, self.notices)
+        self.bare = replace(self.bare, limits=limits)
+        is_series, timeline = self._time_order(trusted, validation)
+        times, near = (
+            series.only_time(trusted, timeline),
+            self.options.horizon or int(self.options.time),
+        )
+        common = self.options, self.clock, self.random
+        is_far = is_series and near > self._far / 2
+        self.tuning = Tuning(
+            trusted, self.bare, self.usable, validation, *common, times if is_far else None
+        )
+        self.tuning.run(self.start is not None, None if is_far else gmstring)
+        if is_series and not is_far:
+            blocks = Validation(*[self._blocks.take(self.rows)] * 3)
+            ahead = Tuning(trusted, self.bare, self.usable, blocks, *common, times)
+            ahead.run()
+            self.ahead, self.timeline = (
+                ahead,
+                timeline and series.with_margin(timeline, trusted, near),
+            )
+
+    def _trusted(self) -> tuple[Rows, Validation]:
+        self.rows = self.outliers.trusted
+        if len(self.rows) == len(self.memory):
+            return self.memory, self.validation
+        return self.memory.take(self.rows), self.validation.take(self.rows)
+
+    def _sample(self, memory: Rows, validation: Validation) -> Sample:
+        return sample_of(memory, self.usable, (), validation, self.options.metric)
+
+    def _time_order(self, trusted: Rows, validation: Validation) -> tuple[bool, Timeline | None]:
+        """Whether the rows are a series, and what tells their time."""
+        if len(trusted) < series.FEWEST_ROWS or self.dataset.groups is not None:
+            return False, None
+        if timeline := series.rising_date(trusted):
+            return True, timeline
+        last = np.arange(len(trusted))[-series.LOOKED_AT :]
+        if series.neighbors_are_alike(
+            self._sample(trusted.take(last), validation.take(last)), self.usable
+        ):
+            return True, series.timeline_of(trusted, self.usable)
+        return False, None
+
+    @property
+    def _far(self) -> int:
+        return (
+            min(len(self.memory), rows_to_search(len(self.usable), self.clock.seconds))
+            // series.BLOCKS
+        )
+
+    @property
+    def _blocks(self) -> Exclusion:
+        return exclusion_for(None, len(self.memory), True, self._far)
+
+    @property
+    def _dense(self) -> list[int]:
+        return [index for index, part in enumerate(self.memory.inputs) if not part.sparse]
+
+    def _complete(self, memory: Rows) -> tuple[Rows, Ints]:
+        """The inputs and rows that a gmstring would get, and which those are. An id is constant."""
+        dense = self._dense
+        inputs = [memory.inputs[index] for index in dense]
+        inputs = [
+            p if i in self.usable else replace(p, high=p.low)
+            for i, p in zip(dense, inputs, strict=True)
+        ]
+        x = memory.x if len(dense) == len(memory.inputs) else memory.x[:, dense]
+        complete = Rows(x, memory.y, inputs, weight=memory.weight, outputs=memory.outputs)
+        rows = np.flatnonzero(~np.isnan(x).any(axis=1))
+        return complete if len(rows) == len(memory) else complete.take(rows), rows
+
+    def winner(self, interrupted: bool) -> Predictor:
+        if not (self.tuning and self.tuning.has_result):
+            self.memory, rows = self._complete(self.memory)
+            self.validation = self.validation.take(rows)
+            return super().winner(interrupted)
+        committee, held, honest = self.tuning.result(quick=interrupted)
+        self.held, self.honest = self.rows[held], honest
+        if len(self.tuning.rows) < len(self.rows):
+            self.notices.append(f"the model was tuned on {len(self.tuning.rows):,} of the rows")
+        if not interrupted:
+            cleared = self.outliers.judge(committee, self.held, honest, self.validation.holdout)
+            if len(held):
+                self.add_to_holdout(*cleared)
+        self.notices += self.outliers.notices(self.dataset)
+        committee = self.outliers.marked(committee)
+        if self.ahead:
+            later, held, honest = self.ahead.result(quick=interrupted)
+            self.later = Later.of(self.memory, self.rows[held], honest, self._blocks, self._far)
+            if self.timeline:
+                committee = replace(
+                    committee, later=self.outliers.marked(later), timeline=self.timeline
+                )
+        return committee
+
+
+def _rivals(start: Predictor, found: Predictor) -> list[Predictor]:
+    """The earlier model, and if they are alike an even blend of it and the new one."""
+    if not (isinstance(start, Committee) and isinstance(found, Committee)):
+        return [start]
+    if [(b.outputs, type(b.pool)) for b in start.blends] != [
+        (b.outputs, type(b.pool)) for b in found.blends
+    ]:
+        return [start]
+    blends = []
+    for old, new in zip(start.blends, found.blends, strict=True):
+        members = sorted(old.members + new.members, key=lambda member: -member.weight)[
+            :_MOST_MERGED
+        ]
+        weights = np.array([member.weight for member in members])
+        shares = zip(members, rounded(weights / weights.sum()), strict=True)
+        blends.append(replace(new, members=tuple(replace(m, weight=w) for m, w in shares)))
+    return [start, replace(found, blends=tuple(blends))]

@@ -50,7 +50,7 @@ def first_by_name(classes: Sequence[str], merit: Floats) -> Ints:
 def score(schema: Schema, y: Floats, predicted: Floats, winners: Ints | None = None) -> list[Score]:
     """A score for each output, over the rows that have a prediction.
 
-    `winners` are the chosen classes (see `gmbl.search.classes`). Without them, ties go by name.
+    `winners` are the chosen classes (see `gmbl.search.crossval`). Without them, ties go by name.
     """
     answered = ~np.isnan(predicted).any(axis=1)
     if not answered.any():

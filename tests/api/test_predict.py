@@ -83,7 +83,7 @@ def test_numbers_have_no_labels():
 @pytest.mark.parametrize("text", ["A01:{9}", "A01:{9}-[0]", "A01:{9}-[2]"])
 def test_a_gmstring_parsed_without_data_fits_any(text):
     data = Dataset(np.eye(3), [1, 2, 3])
-    assert Model(data, Gmstring.parse(text)).recipe == Model(data, text).recipe
+    assert Model(data, Gmstring.parse(text)).predictor == Model(data, text).predictor
 
 
 @pytest.mark.parametrize(

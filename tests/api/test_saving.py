@@ -65,7 +65,7 @@ def test_an_interrupted_search_never_replaces_a_better_model(data, path):
     assert bad.save(path)
     assert good.save(path)
     assert not bad.save(path)
-    assert Model.load(path, data).recipe == good.recipe
+    assert Model.load(path, data).predictor == good.predictor
 
 
 def test_a_saved_model_with_columns_that_were_not_read_is_judged_by_its_record(data, path):
@@ -76,5 +76,5 @@ def test_a_saved_model_with_columns_that_were_not_read_is_judged_by_its_record(d
 
 
 def test_an_interrupted_search_keeps_a_file_that_it_cannot_judge(data, path):
-    path.write_text('{"format": "gmbl model", "version": 2}')
+    path.write_text('{"format": "gmbl model", "version": 3}')
     assert not interrupted(Model.search(data, spec=GOOD)).save(path)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from gmbl import Dataset, GmblError, Model
-from gmbl.model.file import ModelFile
+from gmbl.api.modelfile import ModelFile
 
 VERSION1 = Path(__file__).parent / "version1"
 DATA = VERSION1 / "data.csv"
@@ -56,7 +56,7 @@ def test_a_saved_gmstring_keeps_its_overrides(overrides, tmp_path):
     model = Model(Dataset(x, x[:, 0] ** 2, ["größe", 'a "b"']), "E42:FW:90", **overrides)
     model.save(tmp_path / "m.json")
     loaded = Model.load(tmp_path / "m.json", model.dataset)
-    assert loaded.recipe == model.recipe
+    assert loaded.predictor == model.predictor
     assert loaded.loocv().scores == model.loocv().scores
 
 
@@ -89,7 +89,7 @@ def test_data_with_other_columns_are_refused(tmp_path):
         (b"\xff\x00\xfe", "not a model file"),
         (b"[" * 100_000, "not a model file"),
         (b'{"version": 1}', "not a model file"),
-        (b'{"format": "gmbl model", "version": 2}', "newer release"),
+        (b'{"format": "gmbl model", "version": 3}', "newer release"),
         (b'{"format": "gmbl model", "version": 1, "inp', "damaged"),
         (b'{"format": "gmbl model", "version": 1}', "is missing"),
     ],

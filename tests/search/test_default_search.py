@@ -1,13 +1,14 @@
 """What the default search promises, on synthetic data."""
 
+from contextlib import contextmanager
+
 import numpy as np
 import pytest
 
 import gmbl
 from gmbl import Dataset, Model
 from gmbl.errors import GmblError
-from gmbl.search import contest
-from gmbl.search.contest import Contest
+from gmbl.report import Reporter, reporting_to
 
 
 def wave(x):
@@ -65,7 +66,7 @@ def test_gradients_come_close_to_the_true_ones(model):
 def test_a_saved_model_reproduces_the_reported_score(model, tmp_path):
     model.save(tmp_path / "model.json")
     again = Model.load(tmp_path / "model.json", model.dataset)
-    assert again.recipe == model.recipe
+    assert again.predictor == model.predictor
     assert again.loocv().scores[0].rmse == pytest.approx(model.report.scores[0].rmse, rel=1e-9)
 
 
@@ -81,8 +82,8 @@ def test_threads_change_nothing_and_the_seed_does():
         one = Model.search(data)
     with gmbl.options(threads=7):
         many = Model.search(data)
-    assert (one.recipe, one.report.holdout) == (many.recipe, many.report.holdout)
-    assert Model.search(data, seed=1).recipe != one.recipe
+    assert (one.predictor, one.report.holdout) == (many.predictor, many.report.holdout)
+    assert Model.search(data, seed=1).predictor != one.predictor
 
 
 @pytest.mark.parametrize(("unit", "offset"), [(1e-150, 0), (1e150, 0), (1e3, 1.7e9)])
@@ -154,14 +155,19 @@ def test_it_keeps_four_inputs_of_twenty():
 def test_max_inputs(most, used):
     x, _ = draw(100, 0)
     found = Model.search(Dataset(x, 3 * x[:, 0] + x[:, 1]), max_inputs=most)
-    assert list(np.flatnonzero(found.recipe.used)) == used
+    assert list(np.flatnonzero(found.predictor.used)) == used
 
 
 def test_mae_minds_outliers_less():
     random = np.random.default_rng(0)
-    x = random.random((300, 1))
-    data = Dataset(x, np.sin(6 * x[:, 0]) + 0.05 * random.lognormal(0, 2, 300))
-    assert Model.search(data, metric="mae").recipe != Model.search(data).recipe
+    x, new = random.random((400, 1)), np.linspace(0, 1, 200)[:, None]
+    spikes = (random.random(400) < 0.15) * random.exponential(2, 400)
+    data = Dataset(x, np.sin(6 * x[:, 0]) + random.normal(0, 0.02, 400) + spikes)
+    squares, sizes = (
+        np.abs(Model.search(data, metric=metric).predict(new).values - np.sin(6 * new)).mean()
+        for metric in ("rmse", "mae")
+    )
+    assert sizes < 0.8 * squares
 
 
 def test_each_of_two_outputs_gets_its_own_smoothness():
@@ -194,7 +200,7 @@ def test_it_does_not_blow_up_inside_the_inputs_ranges(trouble, seed):
     y[0] += 1e5 * (trouble == "output outlier")
     corners = np.where(random.random((100, 3)) < 0.5, x.min(0), x.max(0))
     queries = np.vstack([corners, random.uniform(x.min(0), x.max(0), (400, 3))])
-    values = Model.search(Dataset(x, y)).predict(queries).values
+    values = Model.search(Dataset(x, y), keep_outliers=True).predict(queries).values
     assert y.min() - np.ptp(y) <= values.min() and values.max() <= y.max() + np.ptp(y)
 
 
@@ -219,7 +225,7 @@ def test_the_least_data_give_a_model_that_can_be_saved(x, y, time, tmp_path):
 
 
 def test_a_sample_of_large_data_is_searched_and_other_rows_judge_it(monkeypatch):
-    monkeypatch.setattr("gmbl.search.tuned.rows_to_search", lambda inputs, seconds: 300)
+    monkeypatch.setattr("gmbl.search.settings.rows_to_search", lambda inputs, seconds: 300)
     model = Model.search(Dataset(*draw(3000, 0)))
     assert "the model was tuned on 300 of the rows" in model.report.notices
     x, y = draw(3000, 1)
@@ -237,29 +243,42 @@ def test_going_on_is_never_worse_and_claims_no_holdout():
     assert first.report.holdout and second.report.holdout is None
 
 
-@pytest.mark.parametrize(("calls", "tuned"), [(0, False), (1, True)])
-def test_ctrl_c_keeps_the_best_so_far(calls, tuned, monkeypatch):
-    enter, left = Contest.enter, iter(range(calls))
+class Interrupting(Reporter):
+    """Presses Ctrl-C when tuning starts, or when it first has progress to show."""
 
-    def interrupted(self, designs):
-        if next(left, None) is None:
-            raise KeyboardInterrupt
-        enter(self, designs)
+    def __init__(self, at_once):
+        self.at_once = at_once
 
-    monkeypatch.setattr(Contest, "enter", interrupted)
-    model = Model.search(Dataset(*draw(150, 3)))
-    assert model.report.interrupted and model.tuned == tuned
-    assert rmse(model, *draw(500, 4)) < 0.2
+    @contextmanager
+    def task(self, label, total):
+        def advance(amount):
+            if label == "Tuning":
+                raise KeyboardInterrupt
+
+        if self.at_once:
+            advance(0)
+        yield advance
 
 
-def test_a_time_limit_decides_how_many_designs_are_tried(monkeypatch):
-    waves, enter = [], Contest.enter
-    monkeypatch.setattr(Contest, "enter", lambda *both: waves.append(enter(*both)))
-    monkeypatch.setattr("gmbl.search.clock.Clock.used", property(lambda c: len(waves) / c.seconds))
-    for seconds, tried in ((0.01, 1), (10, 8)):
-        waves.clear()
-        Model.search(Dataset(*draw(60, 3)), seconds=seconds)
-        assert len(waves) == tried
+@pytest.mark.parametrize("at_once", [True, False])
+def test_ctrl_c_keeps_the_best_so_far(at_once, tmp_path):
+    x, y = draw(150, 3)
+    x[:5, 0], y[7] = np.nan, 9999
+    with reporting_to(Interrupting(at_once)):
+        model = Model.search(Dataset(x[8 * at_once :], y[8 * at_once :]))
+    assert model.report.interrupted and model.tuned != at_once
+    model.save(tmp_path / "model.json")
+    assert rmse(Model.load(tmp_path / "model.json", model.dataset), *draw(500, 4)) < 0.2
+
+
+def test_with_no_time_to_speak_of_there_is_a_model_and_more_time_gives_a_better_one():
+    x = np.random.default_rng(0).random((1200, 3))
+    y = np.sin(9 * x[:, 0] * x[:, 1]) + (x[:, 2] > 0.5)
+    hurried, patient = (
+        rmse(Model.search(Dataset(x[:300], y[:300]), seconds=seconds), x[300:], y[300:])
+        for seconds in (1e-3, None)
+    )
+    assert patient < hurried < 0.5 * y.std()
 
 
 @pytest.mark.parametrize(
@@ -268,17 +287,6 @@ def test_a_time_limit_decides_how_many_designs_are_tried(monkeypatch):
 def test_bad_options(options):
     with pytest.raises(GmblError):
         Model.search(Dataset(*draw(10, 0)), **options)
-
-
-def test_a_final_tuning_that_goes_astray_gives_way_to_a_folds(monkeypatch):
-    x = np.random.default_rng(0).random((60, 1))
-    tune = contest.tune_member
-
-    def astray_on_all_rows(sample, inputs, *arguments, **options):
-        return tune(sample, inputs * (len(sample) < len(x)), *arguments, **options)
-
-    monkeypatch.setattr(contest, "tune_member", astray_on_all_rows)
-    assert Model.search(Dataset(x, np.sin(9 * x[:, 0]))).loocv().scores[0].r2 > 0.99
 
 
 @pytest.mark.parametrize("y", [[0.0, 1], [0.0, 1, 4, 9], [1.0] * 24 + [2]])

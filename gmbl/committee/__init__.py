@@ -1,0 +1,1 @@
+"""Tuned models: committees of members, each a feature map, a fit and an output transform."""

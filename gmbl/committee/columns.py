@@ -1,0 +1,145 @@
+"""The columns that members see: the inputs with their gaps filled, then some derived from them.
+
+An input that is often missing gets a `GapFlag`, as a gap may itself say something. A date offers
+its season, hour and weekday, which go on repeating after the last row.
+"""
+
+import threading
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gmbl.arrays import Bools, Floats
+from gmbl.committee.gaps import Imputer
+from gmbl.committee.parts import Part, require
+from gmbl.data.schema import Input, Schema
+
+DAY = 86_400.0
+YEAR = 365.2425 * DAY
+
+_FEWEST_GAPS, _LEAST_SHARE = 4, 0.005  # that deserve a flag
+_FEWEST_CYCLES = 1.5
+
+
+@dataclass(frozen=True)
+class Derived(Part, ABC):
+    input: int
+
+    @abstractmethod
+    def values(self, given: Floats, filled: Floats) -> Floats:
+        """From the input as it was given, and with its gaps filled."""
+
+    def column(self, source: Input) -> Input:
+        return Input(source.name, low=-1.0, high=1.0)
+
+    def check(self, schema: Schema) -> None:
+        require(0 <= self.input < len(schema.inputs), "input")
+
+
+@dataclass(frozen=True)
+class GapFlag(Derived):
+    """1 where the input is missing. A category is then at no level, in place of a likely one."""
+
+    kind = "gap flag"
+
+    def values(self, given: Floats, filled: Floats) -> Floats:
+        return np.isnan(given) * 1.0
+
+    def column(self, source: Input) -> Input:
+        return Input(source.name, "category", 0.0, 1.0, ("known", "missing"))
+
+
+@dataclass(frozen=True)
+class Cycle(Derived):
+    """cos(2π (input / period - phase))"""
+
+    kind = "cycle"
+    period: float
+    phase: float = 0.0
+
+    def values(self, given: Floats, filled: Floats) -> Floats:
+        return np.cos(2 * np.pi * (filled % self.period / self.period - self.phase)).round(9)
+
+    def check(self, schema: Schema) -> None:
+        super().check(schema)
+        require(self.period > 0, "period")
+
+
+@dataclass(frozen=True)
+class Weekday(Derived):
+    kind = "weekday"
+
+    def values(self, given: Floats, filled: Floats) -> Floats:
+        return (filled // DAY + 3) % 7  # 1970 began on a Thursday
+
+    def column(self, source: Input) -> Input:
+        days = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+        return Input(source.name, "category", 0.0, 6.0, days)
+
+
+def derived_for(x: Floats, inputs: tuple[Input, ...], usable: list[int]) -> tuple[Derived, ...]:
+    """The columns that these rows could put to use."""
+    derived: list[Derived] = []
+    for index in usable:
+        gaps = np.isnan(x[:, index])
+        if gaps.sum() >= max(_FEWEST_GAPS, _LEAST_SHARE * len(x)):
+            derived.append(GapFlag(index))
+        if inputs[index].kind == "date":
+            dates, span = x[~gaps, index], inputs[index].high - inputs[index].low
+            for period, unit in ((YEAR, 30 * DAY), (DAY, 3_600.0)):
+                if span > _FEWEST_CYCLES * period and len(np.unique(dates % period // unit)) > 2:
+                    derived += [Cycle(index, period), Cycle(index, period, 0.25)]
+            if span > 21 * DAY and len(np.unique(dates // DAY % 7)) > 2:
+                derived.append(Weekday(index))
+    return tuple(derived)
+
+
+def widened_schema(schema: Schema, derived: tuple[Derived, ...]) -> Schema:
+    more = tuple(each.column(schema.inputs[each.input]) for each in derived)
+    return replace(schema, inputs=schema.inputs + more)
+
+
+class Encoder:
+    """From rows or queries to columns. Gaps are filled by how the rows `x` go together."""
+
+    def __init__(
+        self, x: Floats, inputs: tuple[Input, ...], used: list[int], derived: tuple[Derived, ...]
+    ) -> None:
+        self._x, self._inputs, self._used, self._derived = x, inputs, used, derived
+        self._flagged = np.zeros(len(inputs), bool)
+        self._flagged[[each.input for each in derived if isinstance(each, GapFlag)]] = True
+        self._levelless = self._flagged & [column.kind == "category" for column in inputs]
+        self._imputer: Imputer | None = None
+        self._lock = threading.Lock()
+
+    def has_gaps(self, x: Floats, unflagged: bool = False) -> Bools:
+        """For each row. Members have not learned what an `unflagged` gap means."""
+        columns = [index for index in self._used if not (unflagged and self._flagged[index])]
+        return np.asarray(np.isnan(x)[:, columns].any(axis=1))
+
+    def encode(self, x: Floats, filled: Floats | None = None) -> Floats:
+        """`x` itself if there is nothing to do. Unused inputs keep their gaps."""
+        filled = self.filled(x) if filled is None else filled
+        more = [each.values(x[:, each.input], filled[:, each.input]) for each in self._derived]
+        return np.column_stack([filled, *more]) if more else filled
+
+    def filled(self, x: Floats) -> Floats:
+        if not self.has_gaps(x).any():
+            return x
+        return np.where(np.isnan(x) & self._levelless, -1.0, self._learned().likeliest(x))
+
+    def draws(self, x: Floats, count: int, unflagged: bool = False) -> Floats:
+        """(draws, rows, columns): as if the gaps, or only the `unflagged` ones, were measured."""
+        kept = np.isnan(x) & self._flagged & unflagged
+        drawn = self._learned().plausible(x, count)
+        likeliest = self.filled(x)
+        return np.array(
+            [self.encode(np.where(kept, x, d), np.where(kept, likeliest, d)) for d in drawn]
+        )
+
+    def _learned(self) -> Imputer:
+        with self._lock:
+            if self._imputer is None:
+                self._imputer = Imputer(self._x, self._inputs, self._used)
+            return self._imputer

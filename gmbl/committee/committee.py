@@ -1,0 +1,373 @@
+"""A committee: the tuned model that the default search finds.
+
+It is settings alone. Every fit is worked out from the rows in memory, so a row that is added
+changes the next prediction. A query goes this way:
+
+    inputs -> columns (gaps filled, more derived) -> each member's vote -> blend -> limits
+
+A query with a gap that the members have not met is answered by the mean over plausible values.
+"""
+
+import hashlib
+import math
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gmbl.arrays import Bools, Floats, Ints
+from gmbl.committee.at_work import AtWork, WildRow
+from gmbl.committee.blend import Blend
+from gmbl.committee.columns import Derived, widened_schema
+from gmbl.committee.fits.local import LocalFit
+from gmbl.committee.member import Member, Queries
+from gmbl.committee.parts import Part, require
+from gmbl.committee.spread import Signs, Spread
+from gmbl.committee.timeline import Timeline
+from gmbl.data.schema import Schema
+from gmbl.data.text import count
+from gmbl.engine.exclusion import Exclusion
+from gmbl.engine.predictor import Fits, Nearby, Predictor
+from gmbl.engine.rows import FARTHEST, Rows
+from gmbl.engine.runtime.workers import parallel_map
+from gmbl.model.bounds import Bounds
+
+_SMALL_JOB = 0.25  # seconds of numpy; loading numba takes a few times as long
+_PART_SECONDS, _PART_SIZES = 0.05, (64, 1024)
+
+
+@dataclass(frozen=True)
+class Limit(Part):
+    """Possible values. One that was `inferred` lapses when a row crosses it."""
+
+    kind = "limit"
+    output: int
+    low: float | None = None
+    high: float | None = None
+    inferred: bool = False
+
+    @classmethod
+    def of(cls, output: int, bounds: Bounds, inferred: bool = False) -> "Limit":
+        low, high = (side if math.isfinite(side) else None for side in bounds)
+        return cls(output, low, high, inferred)
+
+    @property
+    def bounds(self) -> Bounds:
+        return Bounds(
+            -math.inf if self.low is None else self.low,
+            math.inf if self.high is None else self.high,
+        )
+
+    def check(self, schema: Schema) -> None:
+        require(0 <= self.output < len(schema.outputs), "output")
+        require(self.bounds.low < self.bounds.high, "low")
+
+
+@dataclass(frozen=True)
+class Committee(Part, Predictor):
+    """Members count the `derived` columns on from the `inputs`.
+
+    If it `drops_codes`, a row has no weight if its output is a far-off code such as 9999.
+    """
+
+    kind = "committee"
+    inputs: int
+    blends: tuple[Blend, ...]
+    derived: tuple[Derived, ...] = ()
+    fills_gaps: bool = False
+    limits: tuple[Limit, ...] = ()
+    wild_rows: tuple[WildRow, ...] = ()
+    drops_codes: bool = False
+    later: "Committee | None" = None  # answers the queries that the timeline finds later
+    timeline: Timeline | None = None
+
+    @cached_property
+    def used(self) -> tuple[bool, ...]:
+        used = set().union(*map(self.sources, self.members))
+        if self.later and self.timeline:
+            used |= {*self.timeline.inputs, *np.flatnonzero(self.later.used).tolist()}
+        return tuple(index in used for index in range(self.inputs))
+
+    @property
+    def members(self) -> list[Member]:
+        return [member for blend in self.blends for member in blend.members]
+
+    @property
+    def has_seen_outputs(self) -> bool:
+        return any(member.fit.has_seen_outputs for member in self.members)
+
+    def sources(self, member: Member) -> set[int]:
+        """The inputs behind the columns that a member uses."""
+        inputs, derived = self.inputs, self.derived
+        return {c if c < inputs else derived[c - inputs].input for c in member.fit.inputs}
+
+    def predict(
+        self, memory: Rows, queries: Floats, level: float | None = None, gradient: bool = False
+    ) -> Fits:
+        if not (self.later and self.timeline):
+            return self._predict(memory, queries, level, gradient)
+        later = self.timeline.is_later(memory, queries)
+        fits = self._predict(memory, np.where(later[:, None], np.inf, queries), level, gradient)
+        if later.any():
+            ahead = self.later.predict(memory, queries[later], level, gradient)
+            for part, more in zip(fits, ahead, strict=True):
+                if part is not None:
+                    part[later] = more
+        return fits
+
+    def _predict(self, memory: Rows, queries: Floats, level: float | None, gradient: bool) -> Fits:
+        known = self._answerable(memory, queries)
+        # Something is always asked, so that the parts have their shapes.
+        asked = Queries(queries[known] if known.any() else memory.x[:1])
+        parts: dict[str, Floats] = {}
+        if level is None:
+            (parts["mean"],) = self._run(_means, memory, asked, "Predicting")
+        else:
+            parts["mean"], gain, signs = self.signs(memory, asked)
+            margin, deviation = np.full((2, *gain.shape), np.nan)
+            skew = np.ones(gain.shape)
+            for column, spread in self.spreads(memory.schema):
+                typical = spread.typical_error(Signs(*(each[:, column] for each in signs)))
+                margin[:, column] = typical * spread.multiple(level)
+                deviation[:, column] = typical * spread.multiple(0.95) / 1.959964
+                skew[:, column] = spread.skew(level)
+            # An error is the new observation's own noise, plus `gain` times that of the rows.
+            own = 1 / np.hypot(1, gain)
+            parts |= {"margin": margin, "mean_margin": margin * own * gain, "skew": skew}
+            parts["noise"] = deviation * own
+        if gradient:
+            times = 2 * sum(self.used)
+            parts["slope"], gain = self._run(
+                _slopes, memory, asked, "Gradients", times, bool(level)
+            )
+            if level is not None:
+                parts["slope_margin"] = gain * (margin * own)[:, None]
+        parts["mean"] = parts["mean"].clip(*self.bounds(memory))
+        whole = {
+            name: np.full((len(known), *part.shape[1:]), np.nan) for name, part in parts.items()
+        }
+        for name, part in parts.items():
+            whole[name][known] = part[: known.sum()]
+        return Fits(**whole)
+
+    def leave_out(self, memory: Rows, rows: Ints, exclusion: Exclusion) -> Floats:
+        if not len(rows):
+            return np.empty((0, memory.y.shape[1]))
+        queries = Queries(memory.x[rows], rows, exclusion)
+        return self._run(_means, memory, queries, "Leaving rows out")[0].clip(*self.bounds(memory))
+
+    def neighbors(self, memory: Rows, queries: Floats, count: int) -> Nearby:
+        """By the distance and masses of the local fit of most weight, if there is one."""
+        rows = np.full((len(queries), count), -1)
+        distances, masses = np.full((2, len(queries), count), np.nan)
+        at_work = self.at_work(memory)
+        for query in np.flatnonzero(self._answerable(memory, queries)):
+            one = Queries(at_work.encoder.encode(queries[query, None]))
+            if leader := at_work.leader:
+                mass, space = leader.masses(one), leader.space
+                offsets = space.points[:-1, : space.size].T - space.locate(one)[:, :-1]
+            else:  # any distance will do
+                used, mass = np.flatnonzero(self.used), at_work.weight
+                offsets = (at_work.x[:, used] - one.x[:, used]) * memory.per_unit[used]
+                offsets = np.where(memory.categorical[used], offsets != 0, offsets)
+            distance = np.sqrt((offsets**2).sum(axis=1))
+            rows[query] = nearest = np.argsort(distance, kind="stable")[:count]
+            distances[query], masses[query] = distance[nearest], mass[nearest] / mass.max()
+        return Nearby(rows, distances, masses)
+
+    def bounds(self, memory: Rows) -> Floats:
+        bounds, slices = super().bounds(memory), memory.schema.output_slices()
+        for limit in self.limits:
+            column = slices[limit.output].start
+            bounds[:, column] = limit.bounds
+            if limit.inferred:
+                bounds[:, column] = limit.bounds.holding(self.at_work(memory).extent[:, column])
+        return bounds
+
+    def ignored(self, memory: Rows) -> Ints:
+        if not (self.wild_rows or self.drops_codes):
+            return super().ignored(memory)
+        return self.at_work(memory).wild
+
+    def at_work(self, memory: Rows) -> AtWork:
+        """Kept with the memory, and brought up to date when rows have been added."""
+        lock, kept = memory.cached(self.digest, lambda: (threading.Lock(), list[AtWork]()), True)
+        with lock:
+            settings = self.blends, self.derived, self.used, self.wild_rows, self.drops_codes
+            at_work = kept.pop() if kept else AtWork(memory, *settings)
+            at_work.catch_up()  # if Ctrl-C cuts this short, it is not kept
+            kept.append(at_work)
+        return at_work
+
+    def spreads(self, schema: Schema) -> Iterator[tuple[int, Spread]]:
+        """Each, with its output's column."""
+        for blend in self.blends:
+            for output, spread in zip(blend.outputs, blend.spreads, strict=False):
+                if spread:
+                    yield schema.output_slices()[output].start, spread
+
+    def signs(self, memory: Rows, queries: Queries) -> tuple[Floats, Floats, Signs]:
+        """Predictions, how much of the rows' noise reaches them, and the signs of large errors."""
+        mean, gain, ensemble, hidden = self._run(_details, memory, queries, "Predicting", 4)
+        nearby = np.zeros(mean.shape)
+        for column, spread in self.spreads(memory.schema):
+            nearby[:, column] = self.nearby_errors(memory, queries, spread.average)[:, column]
+        return mean, gain, Signs(nearby, ensemble, hidden)
+
+    def hidden_by_gaps(self, memory: Rows, x: Floats) -> Floats:
+        """The deviation of the predictions over plausible values for each query's gaps."""
+        return self._run(_hidden, memory, Queries(x), None, 4)[0]
+
+    def nearby_errors(self, memory: Rows, queries: Queries, average: LocalFit | None) -> Floats:
+        """A local average of the sizes of the rows' leave-one-out errors, found when needed."""
+        if average is None:
+            return np.zeros((len(queries.x), memory.y.shape[1]))
+        at_work, means = self.at_work(memory), []
+        errors = memory.cached(("errors", self.digest), lambda: np.full(memory.y.shape, np.nan))
+        for start in range(0, len(queries.x), 16 * _PART_SIZES[1]):
+            part = queries.part(slice(start, start + 16 * _PART_SIZES[1]))
+            near, shares = self._run(_nearby, memory, part, None, 1, average)
+            needed = np.unique(near[near >= 0])
+            if len(needed := needed[np.isnan(errors[needed, 0])]):
+                stored = Queries(memory.x[needed], needed, refits=False)
+                misses = np.abs(self._run(_means, memory, stored, None)[0] - memory.y[needed])
+                errors[needed] = misses * np.sqrt(at_work.weight[needed, None])
+                errors[at_work.wild] = 0.0
+            means.append(np.nansum(shares[:, :, None] * errors[near], axis=1))
+        return np.concatenate(means)
+
+    def seconds_per_query(self, memory: Rows) -> float:
+        size, width = memory.y.shape
+        fits = [member.fit for member in self.members]
+        return sum(fit.seconds(size, 1, width) - fit.seconds(size, 0, width) for fit in fits)
+
+    def explain(self, schema: Schema) -> list[str]:
+        names = [column.name for column in schema.inputs]
+        used = [name for name, is_used in zip(names, self.used, strict=True) if is_used]
+        if not used:
+            return ["A tuned model that uses no input: it predicts the mean of all rows."]
+        lines = [f"A tuned model: a committee of {count(len(self.members), 'member')}."]
+        lines += self._explain_members(schema)
+        if self.later:
+            lines += ["For queries after the last row:", *self.later._explain_members(schema)]
+        lines.append(f"Inputs: {', '.join(used)}.")
+        if unused := [name for name in names if name not in used]:
+            lines.append(f"Unused: {', '.join(unused)}.")
+        for limit in self.limits:
+            until = ", until a row says otherwise" if limit.inferred else ""
+            lines.append(
+                f"{schema.outputs[limit.output].name} is {limit.bounds.describe()}{until}."
+            )
+        return lines
+
+    def _explain_members(self, schema: Schema) -> list[str]:
+        names, lines = [column.name for column in schema.inputs], []
+        for blend in self.blends:
+            if len(self.blends) > 1:
+                lines.append(
+                    f"For {', '.join(y.name for y in schema.of_outputs(blend.outputs).outputs)}:"
+                )
+            for member in (each for each in blend.members if each.weight):
+                inputs = [names[index] for index in sorted(self.sources(member))]
+                some = ", ".join(inputs) if len(inputs) <= 3 else count(len(inputs), "input")
+                where = f", in {some}" if 0 < len(inputs) < sum(self.used) else ""
+                lines.append(f"  {member.weight:4.0%}  {member.describe()}{where}")
+        return lines
+
+    def to_json(self) -> dict[str, Any]:
+        return {"committee": self.saved_form()}
+
+    def check(self, schema: Schema) -> None:
+        require(self.inputs == len(schema.inputs), "inputs")
+        outputs = [output for blend in self.blends for output in blend.outputs]
+        require(outputs == list(range(len(schema.outputs))), "outputs")
+        require(bool(self.later) == bool(self.timeline), "timeline")
+        for part in filter(None, (*self.derived, *self.limits, self.later, self.timeline)):
+            part.check(schema)
+        for blend in self.blends:
+            blend.check(widened_schema(schema, self.derived))
+
+    @cached_property
+    def digest(self) -> bytes:
+        """Of all that its fits depend on. Hashing thousands of splits at each call is slow."""
+        members = [(blend.outputs, blend.members, blend.pool) for blend in self.blends]
+        settings = members, self.derived, self.used, self.wild_rows, self.drops_codes
+        return hashlib.sha256(repr(settings).encode()).digest()
+
+    def _answerable(self, memory: Rows, queries: Floats) -> Bools:
+        with np.errstate(over="ignore", invalid="ignore"):
+            away = abs(memory.to_unit(queries) - 0.5)
+        usable = (away <= FARTHEST + 0.5) | (np.isnan(queries) & self.fills_gaps)
+        return np.asarray(usable[:, np.array(self.used, dtype=bool)].all(axis=1))
+
+    def _run(
+        self,
+        task: Callable[..., tuple[Any, ...]],
+        memory: Rows,
+        queries: Queries,
+        label: str | None,
+        fits_a_query: int = 1,
+        *arguments: Any,
+    ) -> list[Any]:
+        """Split a job into parts for the workers, and join their results."""
+        asked, (rows, width) = len(queries.x), memory.y.shape
+        in_numpy = sum(
+            member.fit.numpy_slowdown * member.fit.seconds(rows, asked * fits_a_query, width)
+            for member in self.members
+        )
+        job = _Job(memory, self, queries.exclusion, memory.busy or in_numpy > _SMALL_JOB)
+        size = min(_PART_SECONDS / (fits_a_query * self.seconds_per_query(memory)), asked / 8)
+        size = int(np.clip(size, _PART_SIZES[0], _PART_SIZES[1] // min(fits_a_query, 4)))
+        if queries.rows is not None:  # each part costs a pass over the memory
+            size = max(size, min(asked // 8, rows // 500))
+        bare = queries._replace(exclusion=Exclusion())
+        parts = [(bare.part(slice(at, at + size)), *arguments) for at in range(0, asked, size)]
+        results = parallel_map(task, job, parts, label if len(parts) > 1 else None)
+        return [np.concatenate(each) for each in zip(*results, strict=True)]
+
+
+class _Job(NamedTuple):
+    memory: Rows
+    committee: Committee
+    exclusion: Exclusion
+    compiled: bool
+
+    def open(self, part: Queries) -> tuple[AtWork, Queries, Queries]:
+        """The members, and the part as inputs and as columns."""
+        at_work = self.committee.at_work(self.memory)
+        given = part._replace(exclusion=self.exclusion, compiled=self.compiled)
+        x = at_work.encoder.encode(part.x) if part.rows is None else at_work.x[part.rows]
+        return at_work, given, given._replace(x=x)
+
+
+def _means(job: _Job, task: tuple[Queries]) -> tuple[Floats]:
+    at_work, given, queries = job.open(*task)
+    means = at_work.means(queries)
+    if given.rows is None:
+        at_work.average_over_gaps(given, means)
+    return (means,)
+
+
+def _details(job: _Job, task: tuple[Queries]) -> tuple[Floats, ...]:
+    at_work, given, queries = job.open(*task)
+    means, gain, ensemble = at_work.details(queries)
+    at_work.average_over_gaps(given, means)
+    return means, gain, ensemble, at_work.hidden_by_gaps(given)
+
+
+def _hidden(job: _Job, task: tuple[Queries]) -> tuple[Floats]:
+    at_work, given, _ = job.open(*task)
+    return (at_work.hidden_by_gaps(given),)
+
+
+def _nearby(job: _Job, task: tuple[Queries, LocalFit]) -> tuple[Ints, Floats]:
+    at_work, _, queries = job.open(task[0])
+    return at_work.average(task[1]).weigh(queries)
+
+
+def _slopes(job: _Job, task: tuple[Queries, bool]) -> tuple[Floats, Floats]:
+    at_work, given, _ = job.open(task[0])
+    return at_work.slopes(given, with_gain=task[1])

@@ -1,0 +1,348 @@
+"""A local fit: a small model of the rows nearest to each query, perhaps around a trend.
+
+With d a row's distance, D that of the last neighbor and w the row's weight, its taper is
+w (1 - d² / 1.001 D²), so predictions hardly jump when a row becomes a neighbor. With fewer rows
+than neighbors there is no taper. The model is one of two:
+
+    Polynomial   ridge regression around the query (Cleveland and Devlin, 1988). A row's mass is
+                 taper / ((1 + t) (1 + tail t)³), with t = d² / (1 + growth k²), and k the distance
+                 of the row that is number `rank` in nearness.
+    Kriging      ordinary kriging with a Matérn correlation. A row's noise is `noise` / taper.
+
+Either gives a weight to each neighbor. This file finds those in numpy, for jobs too small to repay
+loading numba. `local_kernels` does the same for large jobs.
+"""
+
+import threading
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gmbl.arrays import Floats, Ints
+from gmbl.committee.features import Metric
+from gmbl.committee.fits.trend import Trend
+from gmbl.committee.member import Fit, Fitted, Queries, probes
+from gmbl.committee.parts import Part, require
+from gmbl.data.schema import Schema
+from gmbl.engine.covariance import MATERN_FACTORS, matern
+from gmbl.engine.runtime.workers import checkpoint
+from gmbl.model.gmstring import MAX_TERMS
+
+if TYPE_CHECKING:
+    from gmbl.committee.fits.local_kernels import Solver
+
+# The edge of a neighborhood lies a little past its last row, so rows that all tie there count.
+_EDGE = 1.001, 1e-12  # a factor and a floor
+# Added to each term's ridge, relative to its own moment, so that collinear terms can be solved.
+_LEAST_RIDGE = 1e-11
+
+_PLACED_AT_ONCE = 20_000
+_TREE_ROWS = 30_000  # with fewer, a scan finds a few hundred neighbors as quickly
+_TREE_QUERIES = 50  # with fewer, building a tree costs more than scanning
+_GOLDEN = (5**0.5 - 1) / 2
+_SMOOTHNESS_WORDS = {0.5: "rough", 1.5: "fairly smooth", 2.5: "smooth"}
+
+
+class LocalModel(Part, ABC):
+    """Arrays are (queries, neighbors); offsets from the query have the axes too, last."""
+
+    most_neighbors = 100_000
+
+    @abstractmethod
+    def masses(self, squares: Floats, taper: Floats) -> Floats:
+        """How much rows count by their distance alone."""
+
+    @abstractmethod
+    def weights(self, offsets: Floats, squares: Floats, taper: Floats) -> Floats: ...
+
+    @abstractmethod
+    def describe(self) -> str: ...
+
+    @abstractmethod
+    def nanoseconds(self, neighbors: int, axes: int) -> float: ...
+
+    @abstractmethod
+    def solver(self, axes: int, neighbors: int) -> "Solver":
+        """The same in numba."""
+
+
+@dataclass(frozen=True)
+class Polynomial(LocalModel):
+    """Each term is the product of one or two axes. With none it is a weighted average."""
+
+    kind = "polynomial"
+    terms: tuple[tuple[int, ...], ...]
+    ridges: tuple[float, ...]
+    rank: int
+    growth: float
+    tail: float
+
+    def masses(self, squares: Floats, taper: Floats) -> Floats:
+        ascending = np.sort(np.where(taper > 0, squares, np.inf), axis=1)
+        rank = np.minimum(self.rank, (taper > 0).sum(axis=1, keepdims=True)) - 1
+        t = squares / (1 + self.growth * np.take_along_axis(ascending, rank, 1))
+        return taper / ((1 + t) * (1 + self.tail * t) ** 3)
+
+    def weights(self, offsets: Floats, squares: Floats, taper: Floats) -> Floats:
+        terms = np.ones((len(offsets), len(self.terms) + 1, offsets.shape[1]))
+        for index, term in enumerate(self.terms):
+            for axis in term:
+                terms[:, index] *= offsets[:, :, axis]
+        weighted = terms * self.masses(squares, taper)[:, None]
+        moments = weighted @ terms.mT
+        slopes = np.arange(len(self.terms))
+        moments[:, slopes, slopes] *= 1 + _LEAST_RIDGE
+        moments[:, slopes, slopes] += self.ridges
+        # Terms differ greatly in size, and pivoting is only sound once they are alike.
+        size = np.sqrt(np.einsum("qii->qi", moments))[:, :, None]
+        constant = np.eye(len(slopes) + 1)[:, -1:] / size
+        solved = np.linalg.solve(moments / size / size.mT, constant) / size
+        return (solved * weighted).sum(axis=1)
+
+    def describe(self) -> str:
+        degree = max(map(len, self.terms), default=0)
+        return ("a weighted average", "a linear fit", "a quadratic fit")[degree]
+
+    def nanoseconds(self, neighbors: int, axes: int) -> float:
+        return neighbors * len(self.terms) * (0.4 + len(self.terms) / 60)
+
+    def solver(self, axes: int, neighbors: int) -> "Solver":
+        from gmbl.committee.fits.local_kernels import Solver, polynomials
+
+        pairs = np.array([(*term, axes, axes)[:2] for term in (*self.terms, ())], np.int64)
+        settings = np.array([self.rank, self.growth, self.tail, _LEAST_RIDGE, *self.ridges])
+        return Solver(polynomials, pairs, settings, (axes, neighbors, len(pairs)), _EDGE)
+
+    def check(self, schema: Schema) -> None:
+        require(len(self.terms) <= MAX_TERMS and {*map(len, self.terms)} <= {1, 2}, "terms")
+        require(len(self.ridges) == len(self.terms) and all(r > 0 for r in self.ridges), "ridges")
+        require(0 < self.rank <= self.most_neighbors, "rank")
+        require(self.growth > 0 and 0 <= self.tail < 1e6, "growth")
+
+
+@dataclass(frozen=True)
+class Kriging(LocalModel):
+    """`noise` is relative to the variance of the signal."""
+
+    kind = "kriging"
+    most_neighbors = 1_000
+    smoothness: float
+    noise: float
+
+    def masses(self, squares: Floats, taper: Floats) -> Floats:
+        return taper * matern(np.sqrt(squares), self.smoothness)
+
+    def weights(self, offsets: Floats, squares: Floats, taper: Floats) -> Floats:
+        present = taper > 0
+        between = np.zeros((*squares.shape, squares.shape[1]))
+        for axis in np.moveaxis(offsets, 2, 0):
+            between += (axis[:, :, None] - axis[:, None]) ** 2
+        system = matern(np.sqrt(between), self.smoothness) * (present[..., None] & present[:, None])
+        rows = np.arange(squares.shape[1])
+        system[:, rows, rows] += self.noise / np.where(present, taper, 1.0)
+        sides = np.stack([matern(np.sqrt(squares), self.smoothness) * present, present], axis=2)
+        simple, level = np.moveaxis(np.linalg.solve(system, sides), 2, 0)
+        return simple + level * ((1 - simple.sum(axis=1)) / level.sum(axis=1))[:, None]
+
+    def describe(self) -> str:
+        return f"{_SMOOTHNESS_WORDS[self.smoothness]} kriging"
+
+    def nanoseconds(self, neighbors: int, axes: int) -> float:
+        return neighbors**2 * (2 + axes / 12 + neighbors / 80)
+
+    def solver(self, axes: int, neighbors: int) -> "Solver":
+        from gmbl.committee.fits.local_kernels import Solver, krigings
+
+        settings = np.array([*MATERN_FACTORS[self.smoothness], self.noise])
+        shape = axes, neighbors, neighbors
+        return Solver(krigings, np.empty((0, 2), np.int64), settings, shape, _EDGE)
+
+    def check(self, schema: Schema) -> None:
+        require(self.smoothness in MATERN_FACTORS, "smoothness")
+        require(self.noise > 0, "noise")
+
+
+@dataclass(frozen=True)
+class LocalFit(Fit):
+    """With a `trend`, the local model fits what that leaves over."""
+
+    kind = "local"
+    numpy_slowdown = 12.0
+    metric: Metric
+    neighbors: int
+    model: LocalModel
+    trend: Trend | None = None
+
+    @property
+    def inputs(self) -> set[int]:
+        return self.metric.inputs | (self.trend.inputs if self.trend else set())
+
+    def on(self, schema: Schema) -> "FittedLocal":
+        return FittedLocal(self, schema)
+
+    def describe(self) -> str:
+        words = (
+            f"{self.model.describe()} of up to {self.neighbors} near rows{self.metric.describe()}"
+        )
+        return f"{words}, around {self.trend.describe()}" if self.trend else words
+
+    def seconds(self, rows: int, queries: int, targets: int) -> float:
+        axes, neighbors = len(self.metric.axes), min(self.neighbors, rows)
+        curves = len(self.trend.basis.curves) if self.trend else 0
+        query = (
+            500 + min(rows, 100_000) * (1.5 + axes / 6) + self.model.nanoseconds(neighbors, axes)
+        )
+        return queries * (query + neighbors * (10 + axes + 2.5 * curves + targets / 2)) * 1e-9
+
+    def check(self, schema: Schema) -> None:
+        super().check(schema)
+        require(0 < self.neighbors <= self.model.most_neighbors, "neighbors")
+        terms = self.model.terms if isinstance(self.model, Polynomial) else ()
+        require(all(0 <= axis < len(self.metric.axes) for term in terms for axis in term), "terms")
+
+
+def tie_breakers(rows: Ints) -> Floats:
+    """A tiny last coordinate. When more rows tie than there are neighbors, it picks among them
+    evenly, where taking the first ones would be biased in a sorted file."""
+    return 1e-4 * (rows * _GOLDEN % 1.0)
+
+
+class Space:
+    """Rows in a metric's coordinates. They are the first `size` columns of `points`."""
+
+    def __init__(self, metric: Metric) -> None:
+        self.metric, self.size = metric, 0
+        self.points = np.empty((len(metric.axes) + 1, 0))
+        self._tree: Any = None
+        self._lock = threading.Lock()
+
+    def extend(self, x: Floats) -> None:
+        if len(x) > self.points.shape[1]:
+            grown = np.empty((len(self.points), len(x) + self.size // 2))
+            grown[:, : self.size] = self.points[:, : self.size]
+            self.points = grown
+        for start in range(self.size, len(x), _PLACED_AT_ONCE):
+            checkpoint()
+            stop = min(start + _PLACED_AT_ONCE, len(x))
+            self.points[:-1, start:stop] = self.metric.place(x[start:stop])
+            self.points[-1, start:stop] = tie_breakers(np.arange(start, stop))
+        self.size = len(x)
+
+    def locate(self, queries: Queries) -> Floats:
+        """(queries, axes + 1)"""
+        if queries.rows is not None:
+            return np.ascontiguousarray(self.points[:, queries.rows].T)
+        located = np.zeros((len(queries.x), len(self.points)))
+        located[:, :-1] = self.metric.place(queries.x).T
+        return located
+
+    def nearest(self, located: Floats, queries: Queries, count: int) -> Ints:
+        """(queries, count): rows in no particular order, then -1 if too few are left."""
+        if not queries.compiled:
+            return self._nearest_in_numpy(located, queries, count)
+        if self.wants_tree(len(located), count):
+            return self._nearest_in_tree(located, queries, count)
+        from gmbl.committee.fits.local_kernels import nearest
+
+        return nearest(self.points, self.size, located, queries.rows, queries.exclusion, count)
+
+    def wants_tree(self, queries: int, count: int) -> bool:
+        return self.size > _TREE_ROWS and (self._tree is not None or queries >= _TREE_QUERIES)
+
+    def neighborhood(self, located: Floats, near: Ints) -> tuple[Floats, Floats, Floats]:
+        """Offsets, squared distances, and a taper without weights, which is 0 for absent rows."""
+        present = near >= 0
+        offsets = (np.moveaxis(self.points[:-1, near], 0, -1) - located[:, None, :-1]).copy()
+        offsets[~present] = 0.0
+        squares = (offsets**2).sum(axis=2)
+        edge = np.where(present.all(axis=1), _EDGE[0] * squares.max(axis=1) + _EDGE[1], np.inf)
+        return offsets, squares, present * (1 - squares / edge[:, None])
+
+    def _nearest_in_numpy(self, located: Floats, queries: Queries, count: int) -> Ints:
+        squares = np.zeros((len(located), self.size))
+        for coordinates, at in zip(self.points[:, : self.size], located.T, strict=True):
+            squares += (coordinates - at[:, None]) ** 2
+        if queries.rows is not None:
+            squares[~queries.exclusion.allows(queries.rows[:, None], np.arange(self.size))] = np.inf
+        chosen = np.argpartition(squares, min(count, self.size) - 1, axis=1)[:, :count]
+        found = np.full((len(located), count), -1)
+        found[:, : self.size] = np.where(
+            np.take_along_axis(squares, chosen, 1) < np.inf, chosen, -1
+        )
+        return found
+
+    def _nearest_in_tree(self, located: Floats, queries: Queries, count: int) -> Ints:
+        from gmbl.engine import kdtree
+
+        with self._lock:
+            if self._tree is None:
+                self._tree = kdtree.GrowingTree(self.points[:, : self.size].T)
+            elif len(self._tree) < self.size:
+                self._tree = self._tree.grown(self.points[:, len(self._tree) : self.size].T)
+        if queries.rows is None:
+            return kdtree.nearest_rows(self._tree, located, count)[0]
+        return kdtree.nearest_other_rows(self._tree, queries.rows, count, queries.exclusion)[0]
+
+
+class FittedLocal(Fitted):
+    def __init__(self, fit: LocalFit, schema: Schema) -> None:
+        self.fit, self.space = fit, Space(fit.metric)
+        self._trend = fit.trend.on(schema) if fit.trend else None
+
+    def extend(self, x: Floats, targets: Floats, weight: Floats) -> None:
+        self.targets, self.weight = targets, weight
+        self.space.extend(x)
+        if self._trend:
+            self._trend.extend(x, targets, weight)
+
+    def weigh(self, queries: Queries) -> tuple[Ints, Floats]:
+        """Each query's neighbors, and what each counts in its prediction; NaN if there are none."""
+        located = self.space.locate(queries)
+        near = self.space.nearest(located, queries, self.fit.neighbors)
+        if queries.compiled:
+            from gmbl.committee.fits.local_kernels import Batch
+
+            solver = self.fit.model.solver(len(self.fit.metric.axes), self.fit.neighbors)
+            return near, solver.weights(Batch(self.space.points, self.weight, located, near))
+        answered, result = (near >= 0).any(axis=1), np.full(near.shape, np.nan)
+        offsets, squares, taper = self.space.neighborhood(located[answered], near[answered])
+        taper *= self.weight[near[answered]]
+        result[answered] = self.fit.model.weights(offsets, squares, taper)
+        return near, result
+
+    def masses(self, query: Queries) -> Floats:
+        """How much each row counts for one query, by its distance and weight alone."""
+        located = self.space.locate(query)
+        near = self.space.nearest(located, query, self.fit.neighbors)
+        _, squares, taper = self.space.neighborhood(located, near)
+        masses = np.zeros(self.space.size)
+        masses[near[near >= 0]] = self.fit.model.masses(squares, taper)[near >= 0]
+        return masses * self.weight
+
+    def predict(self, queries: Queries) -> Floats:
+        return self._predict(queries, *self.weigh(queries))[0]
+
+    def predict_and_probe(self, queries: Queries) -> tuple[Floats, Floats]:
+        near, weights = self.weigh(queries)
+        fitted, terms = self._predict(queries, near, weights)
+        probed = (weights[:, None].astype(np.float32) @ probes(near, self.weight))[:, 0]
+        return fitted, probed + terms @ self._trend.probe_coefficients if self._trend else probed
+
+    def _predict(self, queries: Queries, near: Ints, weights: Floats) -> tuple[Floats, Any]:
+        """Both fits are linear, so the local one may as well be taken off the trend's terms."""
+        fitted = _weighted_rows(self.targets, near, weights, queries.compiled)
+        if not self._trend:
+            return fitted, None
+        terms = self._trend.basis.terms(queries.x)[0]
+        terms -= _weighted_rows(self._trend.terms, near, weights, queries.compiled)
+        return fitted + self._trend.evaluate(terms, queries), terms
+
+
+def _weighted_rows(table: Floats, near: Ints, weights: Floats, compiled: bool) -> Floats:
+    if compiled:
+        from gmbl.committee.fits.local_kernels import weighted_rows
+
+        return weighted_rows(table, near, weights)
+    return (weights[:, None] @ table[near])[:, 0]

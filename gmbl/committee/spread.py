@@ -1,0 +1,128 @@
+"""How wide a committee's intervals are: sized by errors on held rows (split conformal prediction).
+
+    typical error² = local x (average of nearby rows' leave-one-out errors)² + everywhere²
+                     + ensemble x (variance among the members) + hidden x (variance that gaps hide)
+
+An interval reaches `multiple x skew` typical errors up, and `multiple / skew` down. The multiple is
+the one that the held rows stayed within (Lei and others, 2018, Distribution-Free Predictive
+Inference for Regression).
+"""
+
+import math
+from dataclasses import dataclass, replace
+from itertools import pairwise, product
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from gmbl.arrays import Floats
+from gmbl.committee.fits.local import LocalFit
+from gmbl.committee.parts import Part, require, rounded
+from gmbl.data.schema import Schema
+
+LEVELS = (0.5, 0.8, 0.9, 0.95, 0.99)
+
+# Shares of the squared typical error. The members' variance always has one, as it grows away from
+# the data.
+_LOCAL_SHARES, _ENSEMBLE_SHARES = (0.0, 0.5, 0.8, 0.95, 0.995), (0.005, 0.05, 0.2, 0.5)
+_MOST_RATIO = 30.0
+_HIDDEN = 2 / math.pi  # a normal's mean absolute value, squared
+_EVEN_ROWS = 12.0  # in a tail, at which half of its lopsidedness is believed
+
+
+class Signs(NamedTuple):
+    """Of a large error, at each query."""
+
+    nearby: Floats
+    ensemble: Floats  # standard deviations
+    hidden: Floats
+
+
+@dataclass(frozen=True)
+class Spread(Part):
+    """One output's errors. `multiples` and `skews` are for the `levels`; no skews are all 1."""
+
+    kind = "spread"
+    multiples: tuple[float, ...]
+    everywhere: float = 0.0
+    average: LocalFit | None = None
+    local: float = 0.0
+    ensemble: float = 0.0
+    hidden: float = _HIDDEN
+    skews: tuple[float, ...] = ()
+    levels: tuple[float, ...] = LEVELS
+
+    def typical_error(self, signs: Signs) -> Floats:
+        shares = np.sqrt([self.local, self.ensemble, self.hidden])[:, None]
+        return np.hypot.reduce(shares * signs, axis=0, initial=self.everywhere)
+
+    def multiple(self, level: float) -> float:
+        """Between and beyond the calibrated levels, multiples follow the normal quantiles."""
+        *known, wanted = map(_normal_multiple, (*self.levels, level))
+        within = np.interp(wanted, [0.0, *known], [0.0, *self.multiples])
+        return float(within * max(1.0, wanted / known[-1]))
+
+    def skew(self, level: float) -> float:
+        return float(np.interp(level, self.levels, self.skews)) if self.skews else 1.0
+
+    def check(self, schema: Schema) -> None:
+        super().check(schema)
+        require(min(self.local, self.everywhere, self.ensemble, self.hidden) >= 0, "spreads")
+        require(self.levels and all(a < b for a, b in pairwise((0, *self.levels, 1))), "levels")
+        require(len(self.multiples) == len(self.levels), "multiples")
+        require(all(a <= b for a, b in pairwise((0, *self.multiples))), "multiples")
+        require(len(self.skews) in (0, len(self.levels)) and min((1, *self.skews)) > 0, "skews")
+
+
+def fit_spread(errors: Floats, average: LocalFit | None, signs: Signs) -> Spread:
+    """For errors that are actual less predicted. The shares are those under which the errors are
+    likeliest, if they have Laplace's distribution."""
+    sizes = np.abs(errors)
+    if not (mean := float(sizes.mean())):
+        return Spread(_multiples(np.ones((len(LEVELS), len(errors)))), ensemble=1.0)
+
+    def weight(share: float, values: Floats) -> float:
+        return share * (mean / max(float(values.mean()), mean / _MOST_RATIO)) ** 2
+
+    options = []
+    # Where gaps account for much of the error, the other parts must account for less.
+    rests = (1.0, 0.5, 0.25, 0.1, 0.03) if signs.hidden.any() else (1.0,)
+    local_shares = _LOCAL_SHARES if signs.nearby.any() else (0.0,)
+    for rest, local, ensemble in product(rests, local_shares, _ENSEMBLE_SHARES):
+        everywhere, nearby, disagreement = rounded(
+            (
+                mean * (rest * (1 - local) * (1 - ensemble)) ** 0.5,
+                weight(rest * local * (1 - ensemble), signs.nearby),
+                weight(rest * ensemble, signs.ensemble) if signs.ensemble.any() else 0.0,
+            )
+        )
+        spread = Spread((), everywhere, average if local else None, nearby, disagreement)
+        typical = spread.typical_error(signs)
+        options.append((np.log(typical / mean).mean() + math.log(np.mean(sizes / typical)), spread))
+    spread = min(options, key=lambda option: option[0])[1]
+    ratios = errors / spread.typical_error(signs)
+    skews = np.array([_skew(ratios, level) for level in LEVELS])[:, None]
+    multiples = _multiples(np.maximum(ratios / skews, -ratios * skews))
+    return replace(spread, multiples=multiples, skews=rounded(skews[:, 0]))
+
+
+def _skew(ratios: Floats, level: float) -> float:
+    """The root of how much farther errors reach up than down, held near 1 if few rows show it."""
+    tail = (1 - min(max(level, 0.8), 0.95)) / 2
+    down, up = np.maximum(np.quantile(ratios, [tail, 1 - tail]) * [-1, 1], 0.1 * abs(ratios).mean())
+    return float((up / down) ** (0.5 * len(ratios) * tail / (len(ratios) * tail + _EVEN_ROWS)))
+
+
+def _multiples(ratios: Floats) -> tuple[float, ...]:
+    """For each level, the quantile of its row of ratios that a new one stays under. Levels past
+    the last ratio get a normal tail."""
+    count = ratios.shape[1]
+    places = np.arange(1, count + 1) / (count + 1)
+    within = [np.interp(p, places, np.sort(row)) for p, row in zip(LEVELS, ratios, strict=True)]
+    beyond = [_normal_multiple(level) / _normal_multiple(places[-1]) for level in LEVELS]
+    return rounded(np.maximum.accumulate(within * np.maximum(1.0, beyond) ** (1 + 5 / count)))
+
+
+def _normal_multiple(level: float) -> float:
+    return -NormalDist().inv_cdf((1 - level) / 2)

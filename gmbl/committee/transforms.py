@@ -1,0 +1,100 @@
+"""Output transforms: the scale on which a member fits, and the way back."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gmbl.arrays import Floats
+from gmbl.committee.parts import Part, require
+from gmbl.data.schema import Schema
+
+_SOFT_FLOOR = 0.02  # a fitted share of 0 rests on few rows, so it is not taken at its word
+
+
+@dataclass(frozen=True)
+class Transform(Part):
+    """Outputs are fitted as they are."""
+
+    kind = "identity"
+
+    def forward(self, y: Floats) -> Floats:
+        return y
+
+    def inverse(self, fitted: Floats) -> Floats:
+        return fitted
+
+    def inverse_gradient(self, fitted: Floats) -> Floats:
+        """The size of an error in the user's units, for each unit of error in the fit."""
+        return np.ones(fitted.shape)
+
+    def describe(self) -> str:
+        return ""
+
+
+@dataclass(frozen=True)
+class Logarithm(Transform):
+    """Each output y is fitted as sign(z) log(1 + |z|), with z = (y - origin) / unit."""
+
+    kind = "logarithm"
+    origins: tuple[float, ...]
+    units: tuple[float, ...]
+
+    @classmethod
+    def of(cls, y: Floats, scale: Floats) -> "Logarithm":
+        """A log scale that starts at each output's short tail."""
+        low, middle, high = y.min(axis=0), np.median(y, axis=0), y.max(axis=0)
+        origins = np.where(y.mean(axis=0) >= middle, low, high)
+        units = np.abs(middle - origins) + 0.01 * scale
+        return cls(tuple(origins.tolist()), tuple(units.tolist()))
+
+    def forward(self, y: Floats) -> Floats:
+        z = (y - self.origins) / self.units
+        return np.sign(z) * np.log1p(np.abs(z))
+
+    def inverse(self, fitted: Floats) -> Floats:
+        with np.errstate(over="ignore"):  # predictions are bounded afterwards
+            return np.sign(fitted) * np.expm1(np.abs(fitted)) * self.units + self.origins
+
+    def inverse_gradient(self, fitted: Floats) -> Floats:
+        return np.exp(np.abs(fitted)) * self.units
+
+    def describe(self) -> str:
+        return ", on a log scale"
+
+    def check(self, schema: Schema) -> None:
+        require(not any(output.classes for output in schema.outputs), "transform")
+        require(len(self.origins) == len(self.units) == len(schema.outputs), "origins")
+        require(all(self.units), "units")
+
+
+@dataclass(frozen=True)
+class Softmax(Transform):
+    """Fitted 0/1 columns v become probabilities, in proportion to
+
+        exp(sharpness v) (clip(v, 0, 1) + 0.02)^power.
+
+    The first factor suits a fit that ranks well but stays far from 0 and 1, the second one whose
+    values are nearly probabilities already.
+    """
+
+    kind = "softmax"
+    sharpness: float = 0.0
+    power: float = 0.0
+
+    @staticmethod
+    def features(fitted: Floats) -> Floats:
+        """What `sharpness` and `power` multiply."""
+        return np.array([fitted, np.log(np.clip(fitted, 0, 1) + _SOFT_FLOOR)])
+
+    def inverse(self, fitted: Floats) -> Floats:
+        return softmax(np.tensordot((self.sharpness, self.power), self.features(fitted), 1))
+
+    def check(self, schema: Schema) -> None:
+        require(len(schema.outputs) == 1 and schema.outputs[0].classes, "transform")
+        require(0 <= self.sharpness <= 1e6 and 0 <= self.power <= 1e6, "sharpness")
+
+
+def softmax(scores: Floats) -> Floats:
+    """Along the last axis."""
+    odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    return odds / odds.sum(axis=-1, keepdims=True)

@@ -1,0 +1,156 @@
+"""Wild outputs: codes such as 9999, and typos.
+
+An output is wild if its error stands far above the tail of the other rows' errors. That tail is
+taken to be Pareto's, with the index g estimated from the largest of them (Hill, 1975). The largest
+error of all then exceeds the second by the factor f with the probability f^(-1/g). So a heavy tail
+needs a far wider gap than a light one. A slipped decimal point that would explain the error lowers
+the bar.
+
+A pilot model names suspects, the search runs without them, and its model then judges them.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gmbl.arrays import Floats, Ints
+from gmbl.committee.at_work import WildRow
+from gmbl.committee.committee import Committee
+from gmbl.committee.design import Effort, Sample, Task
+from gmbl.committee.member import Queries
+from gmbl.committee.spread import Signs
+from gmbl.data.dataset import Dataset
+from gmbl.data.text import format_number
+from gmbl.engine.exclusion import Exclusion
+from gmbl.engine.rows import Rows
+from gmbl.model.wild import far_codes
+from gmbl.search.settings import PILOT
+
+_SURPRISE, _SLIP_SURPRISE = 5.0, 1.5  # minus the log of that probability
+_LEAST_GAP, _LEAST_INDEX = 1.5, 0.15
+_MOST_WILD, _TAIL = 0.03, 0.2  # shares of the rows
+_FEWEST_ROWS, _FEWEST_VALUES = 12, 8
+_PILOT_ROWS, _PILOT_STAGES, _PILOT_CLIP = 5_000, 4, 0.02
+_SLIPS = (0.001, 0.01, 0.1, 10.0, 100.0, 1000.0)
+_MOST_SUSPECTS, _NAMED = 200, 6
+
+
+class Outliers:
+    """Rows are kept by the index of their output."""
+
+    def __init__(self, memory: Rows) -> None:
+        self._memory, slices = memory, memory.schema.output_slices()
+        self.columns = {i: slices[i].start for i, y in enumerate(memory.outputs) if not y.classes}
+        self.coded: dict[int, Ints] = {}
+        self.suspects: dict[int, Ints] = {}
+
+    @property
+    def trusted(self) -> Ints:
+        doubted = _joined(*self.coded.values(), *self.suspects.values())
+        return np.delete(np.arange(len(self._memory)), doubted)
+
+    def find_codes(self) -> None:
+        for output, column in self.columns.items():
+            y = self._memory.y[:, column]
+            self.coded[output] = np.flatnonzero(np.isin(y, far_codes(y)))
+
+    def find_suspects(self, sample: Sample, usable: list[int]) -> None:
+        """`sample` has the trusted rows."""
+        rows = self.trusted
+        for output in self.columns:
+            self.suspects[output] = rows[_suspects(sample.of_outputs((output,)), usable)]
+
+    def marked(self, committee: Committee) -> Committee:
+        x, y = self._memory.x, self._memory.y
+        rows = _joined(*self.suspects.values())
+        return replace(committee, wild_rows=tuple(WildRow.of(x[row], y[row]) for row in rows))
+
+    def judge(
+        self, committee: Committee, held: Ints, honest: Floats, holdout: Exclusion
+    ) -> tuple[Ints, Floats]:
+        """Clear the suspects whose errors belong with those of the held rows.
+
+        Returns them with their predictions, which are as honest as the held rows'.
+        """
+        memory, accused = self._memory, _joined(*self.suspects.values())
+        if not len(accused):
+            return accused, honest[:0]
+        rows, committee = np.append(held, accused), self.marked(committee)
+        queries = Queries(memory.x[rows], rows, holdout, refits=False)
+        fitted, _, signs = committee.signs(memory, queries)
+        fitted = np.vstack([honest, fitted[len(held) :].clip(*committee.bounds(memory))])
+        spreads = dict(committee.spreads(memory.schema))
+        for output, column in self.columns.items():
+            if column in spreads:
+                typical = spreads[column].typical_error(Signs(*(s[:, column] for s in signs)))
+                typical = (typical + 1e-300) / np.sqrt(memory.relative_weights(rows))
+                known = ~np.isnan(fitted[:, column] + typical)
+                found = _standing_out(
+                    memory.y[rows[known], column], fitted[known, column], typical[known]
+                )
+                self.suspects[output] = np.intersect1d(rows[known][found], self.suspects[output])
+        cleared = ~np.isin(accused, _joined(*self.suspects.values()))
+        return accused[cleared], fitted[len(held) :][cleared]
+
+    def notices(self, dataset: Dataset) -> list[str]:
+        noun, notices = "row" if dataset.table is None else "line", []
+        for output, column in self.columns.items():
+            rows = _joined(*(each[output] for each in (self.coded, self.suspects) if each))
+            places = ", ".join(
+                f"{format_number(dataset.y[row, column])} on {noun} {dataset.lines[row]}"
+                for row in rows[:_NAMED]
+            )
+            more = f" and {len(rows) - _NAMED:,} more" * (len(rows) > _NAMED)
+            those, them = ("That row gets", "it") if len(rows) == 1 else ("Those rows get", "them")
+            if len(rows):
+                notices.append(
+                    f"{dataset.schema.outputs[output].name} looks wrong: {places}{more}. "
+                    f"{those} no weight, and the reported errors leave {them} out. "
+                    f"--keep-outliers keeps {them}"
+                )
+        return notices
+
+
+def _joined(*rows: Ints) -> Ints:
+    return np.unique(np.concatenate([np.empty(0, np.int64), *rows]))
+
+
+def _suspects(sample: Sample, columns: list[int]) -> Ints:
+    """Rows of one numeric output that may be wild, by the errors of a few stiff trees.
+
+    They need only stand out half as far as wild ones. The final model judges them.
+    """
+    y, columns = sample.y[:, 0], sample.varying(columns)
+    counts = np.unique(y, return_counts=True)[1]
+    if len(y) < _FEWEST_ROWS or len(counts) < _FEWEST_VALUES or 2 * counts.max() > len(y):
+        return np.empty(0, np.int64)  # among so few values, a rare one is an event and no error
+    ordered, clipped = np.sort(y), max(int(_PILOT_CLIP * len(y)), 2)
+    tamed = replace(sample, y=sample.y.clip(ordered[clipped], ordered[-1 - clipped]))
+    fitted = np.full(len(y), np.median(y))
+    if columns:
+        rows = np.linspace(0, len(y) - 1, min(len(y), _PILOT_ROWS)).astype(np.int64)
+        task = Task(rows, rows[:0], columns[:200], [], None, Effort(0, 0, 0), 0)
+        pilot = tamed.take(rows).fitted(PILOT.finish(tamed, task, (), _PILOT_STAGES))
+        fitted = pilot.predict(Queries(sample.x, compiled=True))[:, 0]
+    return _standing_out(y, fitted, 1 / np.sqrt(sample.weight), 0.5)
+
+
+def _standing_out(y: Floats, fitted: Floats, typical: Floats, strictness: float = 1.0) -> Ints:
+    """The rows whose errors, in units of the `typical` ones, do not belong to the others' tail."""
+    sizes = np.abs(y - fitted) / typical
+    order = np.argsort(-sizes, kind="stable")
+    logs, usual = np.log(sizes[order] + 1e-300), np.quantile(sizes, 0.95)
+    tail = int(np.clip(_TAIL * len(y), 6, 100))
+    top = order[:_MOST_SUSPECTS]
+    window = usual * typical[top]
+    mended = np.min([np.abs(y[top] * slip - fitted[top]) for slip in _SLIPS], axis=0) <= window
+    # Near 0, some slip would explain any value.
+    slipped = np.logical_and.accumulate(mended & (np.abs(fitted[top]) > 2 * window))
+    for count in range(
+        min(max(int(_MOST_WILD * len(y)), 2), _MOST_SUSPECTS, len(y) - tail - 1), 0, -1
+    ):
+        index = max(np.mean(logs[count : count + tail] - logs[count + tail]), _LEAST_INDEX)
+        surprise = _SLIP_SURPRISE if slipped[count - 1] else _SURPRISE
+        if logs[count - 1] - logs[count] > max(strictness * surprise * index, np.log(_LEAST_GAP)):
+            return np.sort(order[:count])
+    return order[:0]

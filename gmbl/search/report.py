@@ -1,0 +1,181 @@
+"""What a search found, and the scoring of its winner: on all rows if time allows."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gmbl.arrays import Floats, Ints
+from gmbl.engine.exclusion import Exclusion
+from gmbl.engine.predictor import Predictor
+from gmbl.engine.rows import Rows
+from gmbl.model.gmstring import Gmstring
+from gmbl.search.crossval import cross_validate, mean_left_out
+from gmbl.search.folds import Validation
+from gmbl.search.gmstrings import Leaderboard
+from gmbl.search.paired import clearly_lower
+from gmbl.search.scores import Score, loss_scale, row_losses, score
+from gmbl.search.series import last_values
+
+_WORK, _HURRIED_WORK = 25.0, 0.02  # nominal seconds of one core
+_FEWEST_SCORED, _MOST_SAMPLED = 30, 4_000
+_HURRIED_MEMORY, _IMPORTANCE_MEMORY = 2_000, 3_000
+
+
+@dataclass(frozen=True)
+class InputUse:
+    """`importance` is the input's share of the model's sensitivity; the shares add up to 1."""
+
+    name: str
+    used: bool
+    importance: float
+
+
+@dataclass(frozen=True)
+class Later:
+    """The error on rows after all those in memory, up to `rows_ahead` of them."""
+
+    rows_ahead: int
+    rows: int  # how many were scored
+    scores: list[Score]
+    baseline: list[Score]  # of predicting the mean
+    last_value: list[Score]  # of repeating the last output that is known
+
+    @classmethod
+    def of(
+        cls, memory: Rows, rows: Ints, fitted: Floats, blocks: Exclusion, ahead: int
+    ) -> "Later | None":
+        means, last = mean_left_out(memory, rows, blocks), last_values(memory, rows, blocks)
+        if not len(rows):
+            return None
+        scores = (score(memory.schema, memory.y[rows], each) for each in (fitted, means, last))
+        return cls(ahead, len(rows), *scores)
+
+
+@dataclass(frozen=True)
+class SearchReport:
+    predictor: Predictor  # the chosen model
+    gmstring: Gmstring  # the best plain one
+    leaderboard: Leaderboard
+    inputs: list[InputUse]
+    scores: list[Score]  # the chosen model's leave-one-out error
+    baseline: list[Score]  # that of predicting the mean
+    scored_rows: int  # fewer than all rows when the data are huge
+    holdout: list[Score] | None  # on rows that did not steer; None if there are no such rows
+    holdout_rows: int
+    beats_mean: bool | None  # clearly, on the holdout; None without one
+    interrupted: bool
+    notices: list[str] = field(default_factory=list)
+    last_value: list[Score] | None = None  # in time order: the holdout of repeating the last output
+    later: Later | None = None  # if the rows seem to be in time order
+
+
+class Judge:
+    def __init__(
+        self,
+        memory: Rows,
+        validation: Validation,
+        metric: str,
+        seconds: float | None,
+        interrupted: bool,
+    ) -> None:
+        self._all, self._all_rule = memory, validation.holdout
+        self._metric, self._interrupted = metric, interrupted
+        self._random = np.random.default_rng(0)
+        self._work = _HURRIED_WORK if interrupted else min(_WORK, 0.2 * (seconds or np.inf))
+        if interrupted:
+            rows = np.sort(self._some(len(memory), _HURRIED_MEMORY))
+            memory, validation = memory.take(rows), validation.take(rows)
+            memory.busy = False  # numba may not be ready
+        self._memory, self._rule = memory, validation.stated
+        self._scale = loss_scale(memory.schema, memory.y)
+
+    def best(self, predictors: list[Predictor]) -> Predictor:
+        """The one of least leave-one-out error; of equals, the first."""
+        rows = self._rows_for(predictors)
+
+        def loss(predictor: Predictor) -> float:
+            fitted = predictor.leave_out(self._memory, rows, self._rule)
+            return float(np.nanmean(self._losses(self._memory, rows, fitted)))
+
+        return min(predictors, key=loss)
+
+    def report(
+        self,
+        predictor: Predictor,
+        gmstring: Gmstring,
+        board: Leaderboard,
+        held: Ints,
+        honest: Floats,
+    ) -> SearchReport:
+        """`honest` are the holdout's predictions of the `held` rows."""
+        memory, schema = self._memory, self._memory.schema
+        rule = self._rule._replace(ordered=self._rule.ordered or predictor.ordered)
+        rows, ignored = self._rows_for([predictor]), predictor.ignored(memory)
+        fitted, winners = cross_validate(memory, predictor, rows, rule)
+        scored = ~np.isnan(fitted).any(axis=1)
+        means = mean_left_out(memory, rows, rule, ignored)
+        means[~scored] = np.nan
+        answered = ~np.isnan(honest).any(axis=1)
+        held, honest = held[answered], honest[answered]
+        notices = []
+        if len(memory) < len(self._all):
+            notices.append(f"to end quickly, the score is with {len(memory):,} rows as memory")
+        return SearchReport(
+            predictor=predictor,
+            gmstring=gmstring,
+            leaderboard=board,
+            inputs=self._input_uses(predictor),
+            scores=score(schema, memory.y[rows], fitted, winners),
+            baseline=score(schema, memory.y[rows], means),
+            scored_rows=int(scored.sum()),
+            holdout=score(schema, self._all.y[held], honest) if len(held) else None,
+            holdout_rows=len(held),
+            beats_mean=self._beats_mean(predictor, held, honest) if len(held) else None,
+            interrupted=self._interrupted,
+            notices=notices,
+            last_value=self._last_value(held),
+        )
+
+    def _last_value(self, rows: Ints) -> list[Score] | None:
+        if not (len(rows) and self._all_rule.ordered):
+            return None
+        return score(
+            self._all.schema, self._all.y[rows], last_values(self._all, rows, self._all_rule)
+        )
+
+    def _beats_mean(self, predictor: Predictor, rows: Ints, fitted: Floats) -> bool:
+        ignored = predictor.ignored(self._memory) if self._memory is self._all else None
+        means = mean_left_out(self._all, rows, self._all_rule, ignored)
+        ours, theirs = (self._losses(self._all, rows, each) for each in (fitted, means))
+        return clearly_lower(ours, theirs, self._all_rule.labels(rows))
+
+    def _losses(self, memory: Rows, rows: Ints, fitted: Floats) -> Floats:
+        losses = row_losses(memory.schema, memory.y[rows], fitted, self._metric, self._scale)
+        return losses * memory.relative_weights(rows)
+
+    def _input_uses(self, predictor: Predictor) -> list[InputUse]:
+        """Importance is how far some rows' predictions move when they swap an input's values."""
+        memory, used = self._memory, np.array(predictor.used, dtype=bool)
+        if len(memory) > _IMPORTANCE_MEMORY:
+            memory = memory.take(self._some(len(memory), _IMPORTANCE_MEMORY))
+        moves = np.zeros(len(used))
+        if used.any():
+            x = memory.x[self._some(len(memory), 8 if self._interrupted else 48)]
+            swapped = np.tile(x, (used.sum() + 1, 1, 1))
+            for copy, column in enumerate(np.flatnonzero(used), start=1):
+                swapped[copy, :, column] = np.roll(x[:, column], 1)
+            fitted = predictor.predict(memory, np.concatenate(swapped)).mean
+            fitted = fitted.reshape(*swapped.shape[:2], -1) / self._scale
+            moves[used] = np.nan_to_num(np.abs(fitted[1:] - fitted[0])).mean(axis=(1, 2))
+        shares = (moves / (moves.sum() or 1.0)).tolist()
+        return list(map(InputUse, [part.name for part in memory.inputs], used.tolist(), shares))
+
+    def _rows_for(self, predictors: list[Predictor]) -> Ints:
+        size = len(self._memory)
+        count = int(self._work / sum(each.seconds_per_query(self._memory) for each in predictors))
+        if count >= size:
+            return np.arange(size)
+        return np.sort(self._some(size, min(max(count, _FEWEST_SCORED), _MOST_SAMPLED)))
+
+    def _some(self, size: int, count: int) -> Ints:
+        return self._random.choice(size, min(size, count), replace=False)

@@ -1,0 +1,219 @@
+"""The search's policy: which designs it tries, and how much work each gets.
+
+All of it follows from the data's shape and a time limit, if there is one, so that a seed always
+gives the same model.
+"""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from gmbl.committee.design import Design, Effort, PathDesign
+from gmbl.committee.fits.kernel_ridge import KernelRidgeDesign
+from gmbl.committee.fits.local_tuning import LocalDesign
+from gmbl.committee.fits.logistic import LogisticDesign
+from gmbl.committee.fits.trees import TreeDesign
+from gmbl.committee.fits.trend import Mean, Ridge
+from gmbl.data.dataset import Dataset
+from gmbl.engine.exclusion import Exclusion, exclusion_for
+from gmbl.errors import GmblError
+from gmbl.model.bounds import Limits
+from gmbl.search.scores import check_metric
+
+MOST_SEPARATE_OUTPUTS = 4  # up to so many numbers, each gets members of its own
+RESERVED_ROWS = 2_000  # for the holdout, when only a sample is searched
+TUNING_SHARE = 0.8  # of a time limit
+MOST_DESIGNS = 200
+
+_MOST_ROWS, _MOST_CELLS = 20_000, 400_000
+_MOST_MEMBERS, _MEMBER_CELLS = 8, 30_000_000
+_KERNEL_RIDGE_ROWS, _REFITTED_ROWS, _REFITTED_CELLS = 2_000, 100_000, 300_000
+_MOST_TERMS, _MOST_TREND_CELLS = 600, 25_000_000
+
+_SPLINES = Ridge(splines=True, screened=True)
+_PRODUCTS = Ridge(splines=True, products=True, screened=True)
+_SYMMETRIC_TREES = TreeDesign(
+    depth=6, symmetric=True, ridge=2.0, input_share=0.5, row_share=0.7, noise=2.0, gaps_apart=True
+)
+_DEEP_TREES = TreeDesign(
+    depth=7, ridge=0.3, least_rows=10, input_share=0.6, row_share=0.9, noise=1.0
+)
+_GREEDY_TREES = TreeDesign(depth=7, ridge=0.03, least_rows=15, noise=0.3)
+_FOR_NUMBERS: Sequence[Design] = (
+    LocalDesign("quadratic", 192, rotated=True),
+    LocalDesign("smooth", 48, _SPLINES),
+    replace(_SYMMETRIC_TREES, logarithm=True),
+    LocalDesign("linear", 64, screened=False),
+    LocalDesign("linear", 128, _SPLINES, screened=False, rotated=True, logarithm=True),
+    KernelRidgeDesign(0.5),
+    LocalDesign("rough", 32, _SPLINES, screened=False),
+    KernelRidgeDesign(1.5, rotated=True, logarithm=True),
+    LocalDesign("quadratic", 256),
+    LocalDesign("rough", 32, _PRODUCTS, screened=False, share=0.8, logarithm=True),
+    _DEEP_TREES,
+)
+_FOR_CLASSES: Sequence[Design] = (
+    LocalDesign("linear", 128, _SPLINES, screened=False, rotated=True),
+    _SYMMETRIC_TREES,
+    LogisticDesign(),
+    _GREEDY_TREES,
+    LocalDesign("rough", 32, _PRODUCTS, share=0.8),
+    KernelRidgeDesign(2.5),
+    KernelRidgeDesign(2.5, rotated=True, screened=True),
+    LocalDesign("smooth", 64, screened=False),
+    LocalDesign("quadratic", 192, rotated=True),
+)
+PILOT = TreeDesign(depth=4, rate=0.25, least_rows=8)  # finds suspect rows
+ERROR_SIZES, MOST_ERROR_INPUTS = LocalDesign("average", 64), 12  # for intervals
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the user asks of a search."""
+
+    spec: str | None = None
+    metric: str = "rmse"
+    max_inputs: int | None = None
+    seconds: float | None = None
+    time: bool = False
+    horizon: int | None = None
+    seed: int = 0
+    keep_outliers: bool = False
+    bounds: Mapping[str, Limits] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        check_metric(self.metric)
+        wholes = (
+            ("max_inputs", self.max_inputs, 0),
+            ("seed", self.seed, 0),
+            ("horizon", self.horizon, 1),
+        )
+        for name, value, least in wholes:
+            if value is not None and (not isinstance(value, int | np.integer) or value < least):
+                raise GmblError(f"{name} must be a whole number from {least}, not {value!r}")
+        if self.seconds is not None and not 0 < self.seconds < math.inf:
+            raise GmblError(f"seconds must be a number above 0, not {self.seconds!r}")
+        if self.bounds and self.spec is not None:
+            raise GmblError("bounds are for the default search; a gmstring is never limited")
+
+    def exclusion(self, dataset: Dataset) -> Exclusion:
+        return exclusion_for(dataset.groups, len(dataset), self.time, self.horizon)
+
+
+class Clock:
+    def __init__(self, seconds: float | None) -> None:
+        self.seconds, self._began = seconds, time.monotonic()
+
+    @property
+    def used(self) -> float:
+        """The share of the time limit that has passed; 0 without one."""
+        return (time.monotonic() - self._began) / (self.seconds or math.inf)
+
+    def passed(self, share: float) -> Callable[[], bool]:
+        return lambda: self.used >= share
+
+
+@dataclass(frozen=True)
+class Policy:
+    """For one blend."""
+
+    rows: int  # that are searched
+    memory_rows: int  # that the model will serve
+    inputs: int
+    targets: int
+    classes: bool
+    ordered: bool
+    blends: int
+    seconds: float | None
+    later: bool = False  # for the rows after a series, which few blocks of rows must judge
+
+    def quick_designs(self) -> list[Design]:
+        """Global regressions, which take next to no time."""
+        designs: list[Design] = [Ridge(), Ridge(splines=True)]
+        if self.later:
+            designs.append(Ridge(follows_time=True))
+        if not self.classes:
+            designs += [Ridge(splines=True, logarithm=True), Ridge(products=True, screened=True)]
+        return [Mean(), *filter(self._suits, designs)]
+
+    def designs(self) -> list[Design]:
+        """In the order of what they add to those before them, as a search may be cut short."""
+        designs = _FOR_CLASSES if self.classes else _FOR_NUMBERS
+        if not self._has_trends:
+            designs = [replace(d, trend=None) if isinstance(d, LocalDesign) else d for d in designs]
+        return list(filter(self._suits, designs))[: 5 if self.later else None]
+
+    def _suits(self, design: Design) -> bool:
+        """Fits to all rows are made anew whenever a model is opened, so that must be quick."""
+        if isinstance(design, KernelRidgeDesign):
+            return self.memory_rows <= _KERNEL_RIDGE_ROWS and not self.ordered
+        if isinstance(design, PathDesign):
+            cells = self.memory_rows * self.targets
+            return self.memory_rows <= _REFITTED_ROWS and cells <= _REFITTED_CELLS
+        return isinstance(design, LocalDesign) or self._has_trends
+
+    def further_designs(self, random: np.random.Generator) -> Iterator[Design]:
+        """Endless variations, for a search with time to spare."""
+        usual = [design for design in self.designs() if isinstance(design, LocalDesign)]
+        while usual:
+            for design in usual:
+                yield replace(
+                    design,
+                    neighbors=int(design.neighbors * random.choice([0.5, 1, 1.5, 2])),
+                    trend=_SPLINES if random.random() < 0.6 and self._has_trends else None,
+                    logarithm=bool(random.random() < 0.3),
+                    share=float(random.choice([1.0, 1.0, 0.8, 0.6])),
+                    jitter=0.5,
+                )
+
+    @property
+    def _has_trends(self) -> bool:
+        return self.memory_rows <= 250_000  # a trend keeps the terms of every row
+
+    @property
+    def effort(self) -> Effort:
+        """Few inputs have few settings to tune, and many rows tell finer ones apart."""
+        steps = min(max(10 * self.inputs - 6, 24), max(self.rows // 2, 24), 60)
+        steps = max(steps, 60) if self.rows > 1_500 else steps
+        if self.seconds:
+            steps = round(min(steps, max(12, 16 * self.seconds)))
+        return Effort(
+            steps=steps,
+            batch=min(max(self.rows // 16, 32), 128),
+            most_terms=max(min(_MOST_TERMS, _MOST_TREND_CELLS // self.memory_rows), 2),
+            leading_inputs=min(max(20_000 // self.rows, 24), 128),
+        )
+
+    def folds(self, small: bool) -> int:
+        """Each small fold lies within a large one."""
+        if small:
+            return 6 if self.rows < 1_500 else 4
+        return 6 if self.rows < 150 else 3 if self.rows < 1_500 else 2
+
+    @property
+    def most_members(self) -> int:
+        """Each keeps its own copy of the rows."""
+        cells = self.memory_rows * (self.inputs + 1) * self.blends
+        return min(max(_MEMBER_CELLS // cells, 1), _MOST_MEMBERS)
+
+
+def held_rows(targets: int) -> int:
+    """On which members are judged and blended."""
+    return min(3_000, max(200_000 // targets, 500))
+
+
+def rows_to_search(inputs: int, seconds: float | None) -> int:
+    """Of more rows, a search tunes on a sample."""
+    rows = max(2_000, min(_MOST_ROWS, _MOST_CELLS // max(inputs, 1)))
+    return min(rows, max(1_000, round(500 * seconds))) if seconds else rows
+
+
+def compile_kernels() -> None:
+    """All that the designs need, side by side, if this machine has not compiled them yet."""
+    from gmbl.committee.fits import local_kernels, tree_kernels
+    from gmbl.engine.runtime.jit import compile_ahead
+
+    compile_ahead(*local_kernels.FIRST_CALLS, *tree_kernels.FIRST_CALLS)

@@ -1,0 +1,268 @@
+"""The search for a committee: a contest for each blend, then the sizes of the intervals.
+
+On large data it tunes on a sample of the rows, and other rows are the holdout.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, groupby, islice, zip_longest
+from typing import Any
+
+import numpy as np
+
+from gmbl.arrays import Floats, Ints
+from gmbl.committee.columns import Derived, Encoder, GapFlag, widened_schema
+from gmbl.committee.committee import Committee
+from gmbl.committee.design import Design, Sample, Task, TunedDesign
+from gmbl.committee.fits.local import LocalFit
+from gmbl.committee.fits.plain import Plain, stored
+from gmbl.committee.fits.trend import Trend
+from gmbl.committee.member import Fit, Member, Queries
+from gmbl.committee.spread import Signs, Spread, fit_spread
+from gmbl.committee.transforms import Transform
+from gmbl.data.schema import Output, Schema
+from gmbl.engine.exclusion import Exclusion
+from gmbl.engine.rows import Rows
+from gmbl.report import reporter
+from gmbl.search import settings
+from gmbl.search.contest import Contest, HeldOut
+from gmbl.search.folds import Split, Validation
+from gmbl.search.gmstrings import search_gmstrings
+from gmbl.search.inputs import by_promise
+from gmbl.search.settings import Clock, Options, Policy
+
+_AVERAGE_STEPS, _FEWEST_TO_AVERAGE = 24, 50
+
+
+@dataclass(frozen=True, kw_only=True)
+class RacedGmstring(TunedDesign):
+    def tune(
+        self, task: Task, sample: Sample, transform: Transform, starts: Sequence[Any]
+    ) -> tuple[Fit, Any]:
+        x, inputs = stored(sample.x, sample.schema.inputs, task.inputs)
+        memory = Rows(x, sample.y, inputs, weight=sample.weight, outputs=sample.schema.outputs)
+        board = search_gmstrings(
+            memory, memory.schema, None, sample.exclusion, metric=sample.metric
+        )
+        return Plain.of(board.best.gmstring, task.inputs) or Trend(), None
+
+
+def sample_of(
+    memory: Rows,
+    usable: list[int],
+    derived: tuple[Derived, ...],
+    validation: Validation,
+    metric: str,
+) -> Sample:
+    """The rows as members see them, with all outputs."""
+    x = Encoder(memory.x, memory.inputs, usable, derived).encode(memory.x)
+    weight, schema = (
+        memory.relative_weights(np.arange(len(memory))),
+        widened_schema(memory.schema, derived),
+    )
+    flags = {
+        d.input: column
+        for column, d in enumerate(derived, len(memory.inputs))
+        if isinstance(d, GapFlag)
+    }
+    return Sample(schema, x, memory.y, weight, validation.tuning, validation.holdout, metric, flags)
+
+
+def _blended_together(schema: Schema) -> Iterator[tuple[int, ...]]:
+    """Each output is on its own, unless there are many numbers."""
+    many = sum(not y.classes for y in schema.outputs) > settings.MOST_SEPARATE_OUTPUTS
+    for shared, run in groupby(
+        enumerate(schema.outputs), lambda each: many and not each[1].classes
+    ):
+        outputs = [index for index, _ in run]
+        yield from [tuple(outputs)] if shared else [(index,) for index in outputs]
+
+
+class Tuning:
+    """`run` may be interrupted at any moment. If `has_result`, `result` then gives a committee.
+
+    `bare` is that committee without any members. A tuning for later rows is given the inputs that
+    only tell the time: a curve or a neighborhood in those says nothing of the future.
+    """
+
+    def __init__(
+        self,
+        memory: Rows,
+        bare: Committee,
+        usable: list[int],
+        validation: Validation,
+        options: Options,
+        clock: Clock,
+        random: np.random.Generator,
+        times: list[int] | None = None,
+    ) -> None:
+        self._all, self._all_rule, self._bare = memory, validation.holdout, bare
+        self._clock, self._random = clock, random
+        self.rows, self._reserved = self._split(settings.rows_to_search(len(usable), clock.seconds))
+        self._memory = memory if len(self.rows) == len(memory) else memory.take(self.rows)
+        whole = sample_of(
+            self._memory, usable, bare.derived, validation.take(self.rows), options.metric
+        )
+        derived = {bare.inputs + place: each.input for place, each in enumerate(bare.derived)}
+        sources = {index: index for index in usable} | derived
+        most = len(usable) if options.max_inputs is None else options.max_inputs
+        labels = [
+            columns
+            for y, columns in zip(memory.outputs, memory.schema.output_slices(), strict=True)
+            if y.classes
+        ]
+        strata = whole.y[:, labels[0]].argmax(axis=1) if labels else None
+        split = Split(
+            len(whole), whole.holdout, settings.held_rows(whole.y.shape[1]), random, strata
+        )
+        self.contests: dict[tuple[int, ...], Contest] = {}
+        for outputs in (blends := list(_blended_together(memory.schema))):
+            sample = whole.of_outputs(outputs)
+            policy = Policy(
+                rows=len(sample),
+                memory_rows=len(memory),
+                inputs=len(usable),
+                targets=sample.y.shape[1],
+                classes=sample.classes,
+                ordered=validation.stated.ordered,
+                blends=len(blends),
+                seconds=clock.seconds,
+                later=times is not None,
+            )
+            self.contests[outputs] = Contest(
+                sample,
+                sources,
+                [i for i in times or [] if i in usable],
+                most,
+                split,
+                policy,
+                *random.spawn(1),
+            )
+
+    def _split(self, most: int) -> tuple[Ints, Ints | None]:
+        """The rows to search and, if those are only some, others for the holdout."""
+        rows, held = np.arange(len(self._all)), None
+        if len(rows) <= most:
+            return rows, held
+        split = Split(len(rows), self._all_rule, settings.RESERVED_ROWS, self._random)
+        if folds := split.folds(6):
+            rows, held = folds[0]
+        if self._all_rule.ordered or len(rows) <= most:
+            return rows[-most:], held
+        return np.sort(self._random.choice(rows, most, replace=False)), held
+
+    @property
+    def has_result(self) -> bool:
+        return all(contest.entrants for contest in self.contests.values())
+
+    def run(self, going_on: bool = False, gmstring: Plain | None = None) -> None:
+        """A search that is `going_on` from an earlier one tries other designs than that did.
+
+        The race's best `gmstring` is to be beaten, or else gmstrings become a design too.
+        """
+        clock, contests = self._clock, list(self.contests.values())
+        for contest in contests:
+            contest.choose_inputs()
+        with reporter().task("Tuning", 1.0) as advance:
+            for waves in zip_longest(*(self._waves(each.policy, going_on) for each in contests)):
+                before = clock.used
+                for contest, wave in zip(contests, waves, strict=True):
+                    contest.enter(wave or [], "Trying designs" if len(wave or []) > 1 else None)
+                advance(min(clock.used, 1.0) - min(before, 1.0) if clock.seconds else 0.4)
+                if 2 * clock.used - before > settings.TUNING_SHARE:
+                    break
+            for contest in contests:
+                if gmstring and clock.used < 1 and contest.is_behind(Member(gmstring)):
+                    contest.enter([RacedGmstring()])
+                contest.finish("Tuning on all rows")
+
+    def _waves(self, policy: Policy, going_on: bool) -> Iterator[list[Design]]:
+        """The first soon gives a model. With a time limit, the others come one at a time."""
+        usual, further = policy.designs(), policy.further_designs(*self._random.spawn(1))
+        count = settings.MOST_DESIGNS if policy.seconds else len(usual)
+        designs = islice(chain(() if going_on else usual, further), count)
+        yield [*policy.quick_designs(), *islice(designs, 1)]
+        while wave := list(islice(designs, 1 if policy.seconds else count)):
+            yield wave
+
+    def result(self, quick: bool) -> tuple[Committee, Ints, Floats]:
+        """The committee, and the rows of its holdout with their predictions.
+
+        If `quick`, intervals do not follow the neighbors' errors, which take a while to find.
+        """
+        blends = [contest.blend(outputs) for outputs, contest in self.contests.items()]
+        committee = replace(self._bare, blends=tuple(blends))
+        predictions = np.full(self._memory.y.shape, np.nan)
+        for index, (blend, contest) in enumerate(zip(blends, self.contests.values(), strict=True)):
+            columns, held = self._memory.schema.columns_of(blend.outputs), contest.held_out()
+            bounds = committee.bounds(self._memory)[:, columns]
+            held = held._replace(predictions=held.predictions.clip(*bounds))
+            if contest.has_holdout:
+                predictions[held.rows, columns] = held.predictions
+            if not contest.sample.classes:
+                blends[index] = replace(
+                    blend, spreads=self._spreads(committee, columns, contest, held, quick)
+                )
+        committee = replace(committee, blends=tuple(blends))
+        rows = np.flatnonzero(~np.isnan(predictions).any(axis=1))
+        if self._reserved is None or quick:
+            return committee, self.rows[rows], predictions[rows]
+        fitted = committee.leave_out(self._all, self._reserved, self._all_rule)
+        before = np.abs(predictions - self._memory.y)[rows].mean(axis=0) if len(rows) else np.nan
+        after = np.nanmean(np.abs(fitted - self._all.y[self._reserved]), axis=0)
+        return self._rescaled(committee, after / (before + 1e-300)), self._reserved, fitted
+
+    def _spreads(
+        self, committee: Committee, columns: slice, contest: Contest, held: HeldOut, quick: bool
+    ) -> tuple[Spread | None, ...]:
+        memory, sample = self._memory, contest.sample
+        answered = ~np.isnan(held.predictions).any(axis=1)
+        rows, ensemble = held.rows[answered], held.ensemble[answered]
+        if not len(rows):
+            return (None,) * sample.y.shape[1]
+        errors = sample.y[rows] - held.predictions[answered]
+        errors *= np.sqrt(sample.weight[rows, None])
+        hidden = np.zeros(errors.shape)
+        if not quick and np.isnan(memory.x[rows]).any():
+            hidden = committee.hidden_by_gaps(memory, memory.x[rows])[:, columns]
+        queries, spreads = Queries(memory.x[rows], rows, sample.holdout), []
+        for column, own in enumerate(errors.T):
+            average = None if quick else _tune_average(committee, contest, rows, np.abs(own))
+            nearby = committee.nearby_errors(memory, queries, average)[:, columns]
+            signs = Signs(nearby[:, column], ensemble[:, column], hidden[:, column])
+            spreads.append(fit_spread(own, average, signs))
+        return tuple(spreads)
+
+    def _rescaled(self, committee: Committee, ratios: Floats) -> Committee:
+        """Errors are smaller with all rows in memory. The other parts of a spread follow that."""
+        blends = []
+        for blend in committee.blends:
+            own = np.fmin(ratios[self._all.schema.columns_of(blend.outputs)], 1.0).tolist()
+            spreads = (
+                s and replace(s, everywhere=s.everywhere * r)
+                for s, r in zip(blend.spreads, own, strict=False)
+            )
+            blends.append(replace(blend, spreads=tuple(spreads)))
+        return replace(committee, blends=tuple(blends))
+
+
+def _tune_average(
+    committee: Committee, contest: Contest, rows: Ints, sizes: Floats
+) -> LocalFit | None:
+    """A local average of error sizes. Noise may depend on other inputs than the output does."""
+    if len(rows) < _FEWEST_TO_AVERAGE or not sizes.any():
+        return None
+    held = contest.sample.take(rows)
+    schema, y = (
+        replace(held.schema, outputs=(Output("error"),)),
+        np.sqrt(sizes / sizes.mean())[:, None],
+    )
+    sample = Sample(schema, held.x, y, np.ones(len(rows)), Exclusion(held.holdout.groups))
+    used = set().union(*(member.fit.inputs for member in committee.members))
+    if not (columns := by_promise(sample, sorted(used))[: settings.MOST_ERROR_INPUTS]):
+        return None
+    effort = contest.policy.effort._replace(steps=_AVERAGE_STEPS)
+    task = Task(np.arange(len(rows)), rows[:0], columns, columns, {}, effort, 0)
+    fit = settings.ERROR_SIZES.finish(sample, task, (), 0).fit
+    assert isinstance(fit, LocalFit)
+    return fit

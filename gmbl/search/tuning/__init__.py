@@ -1,1 +1,0 @@
-"""Tuning one member of a committee on the rows that may steer it."""

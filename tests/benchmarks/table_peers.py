@@ -1,0 +1,49 @@
+"""Four learners at their defaults, for tables with text and gaps (group bench)."""
+
+import numpy as np
+from sklearn import ensemble, linear_model
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+PEERS = ("boosting", "catboost", "forest", "linear")
+MANY_CLASSES = 10  # with more, CatBoost's target statistics take minutes, so it gets one-hot levels
+
+
+def predict(peer, x, y, queries):
+    """(queries, 1) for a numeric `y`; for text, the probability of each of its sorted classes."""
+    classes = not is_numeric(y)
+    text = [name for name in x if not is_numeric(x[name])]
+    x, queries = (part.fillna(dict.fromkeys(text, "(missing)")) for part in (x, queries))
+    if peer == "boosting":
+        x, queries = (part.astype(dict.fromkeys(text, "category")) for part in (x, queries))
+    learner = _learner(peer, classes, text, y.nunique()).fit(x, y)
+    return learner.predict_proba(queries) if classes else learner.predict(queries)[:, None]
+
+
+def is_numeric(column):
+    return column.dtype.kind in "iuf"
+
+
+def _learner(peer, classes, text, values):
+    kind = "Classifier" if classes else "Regressor"
+    if peer == "catboost":
+        import catboost
+
+        one_hot = {"one_hot_max_size": 255} if classes and values > MANY_CLASSES else {}
+        return getattr(catboost, f"CatBoost{kind}")(
+            verbose=0, allow_writing_files=False, thread_count=1, cat_features=text, **one_hot
+        )
+    if peer == "boosting":
+        return getattr(ensemble, f"HistGradientBoosting{kind}")(random_state=0)
+    numbers = make_pipeline(SimpleImputer(strategy="median", add_indicator=True), StandardScaler())
+    levels = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    coded = ColumnTransformer([("levels", levels, text)], remainder=numbers)
+    if peer == "forest":
+        return make_pipeline(coded, getattr(ensemble, f"RandomForest{kind}")(300, random_state=0))
+    if classes:
+        linear = linear_model.LogisticRegressionCV(cv=3, scoring="neg_log_loss", max_iter=300)
+    else:
+        linear = linear_model.RidgeCV(np.logspace(-3, 3, 13))
+    return make_pipeline(coded, linear)

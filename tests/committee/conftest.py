@@ -1,0 +1,7 @@
+import numpy as np
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def numpy_unless_busy(monkeypatch):
+    monkeypatch.setattr("gmbl.committee.committee._SMALL_JOB", np.inf)
