@@ -41,6 +41,20 @@ class Pool(Part):
 
 
 @dataclass(frozen=True)
+class MedianPool(Pool):
+    """The mean plus the median of its errors, which is nearer to most rows if they are lopsided."""
+
+    kind = "median pool"
+    offsets: tuple[float, ...] = ()
+
+    def combine(self, votes: Floats, weights: Floats) -> Floats:
+        return super().combine(votes, weights) + self.offsets
+
+    def check(self, schema: Schema) -> None:
+        require(len(self.offsets) == sum(output.width for output in schema.outputs), "offsets")
+
+
+@dataclass(frozen=True)
 class LogPool(Pool):
     """A class that came after the search has the offset 0."""
 

@@ -139,7 +139,7 @@ class Committee(Part, Predictor):
             parts |= {"margin": margin, "mean_margin": margin * own * gain, "skew": skew}
             parts["noise"] = deviation * own
         if gradient:
-            times = 2 * sum(self.used)
+            times = max(2 * sum(self.used), 1)
             parts["slope"], gain = self._run(
                 _slopes, memory, asked, "Gradients", times, bool(level)
             )

@@ -8,7 +8,8 @@ loss. Members differ by luck as much as by merit, so a prior pulls the weights t
 import numpy as np
 
 from gmbl.arrays import Bools, Floats
-from gmbl.committee.blend import LogPool, log_votes
+from gmbl.committee.blend import LogPool, MedianPool, Pool, log_votes
+from gmbl.committee.design import Sample
 from gmbl.committee.fits.local_tuning import BENDS
 from gmbl.committee.parts import rounded
 from gmbl.committee.transforms import Softmax, softmax
@@ -18,10 +19,22 @@ _LEAST_WEIGHT = 0.03
 _EVENNESS = 150.0  # the pull, in rows
 # A member that is clearly worse gains nothing from that: the pull holds it near 0 instead.
 # Few rows say little of merit, so that exponent grows with them.
-_MERIT, _MERIT_ROWS, _FAR_BEHIND = 5, 250, 10.0
+_MERIT, _MERIT_ROWS, _FAR_BEHIND = 5, 250, 3.0
 # Prior precisions in a logarithmic pool: of the differences between members' powers, of their sum
 # from 1, and of each class's offset.
 _EVEN_POWERS, _POWER, _OFFSETS = 8.0, 1.0, 2.0
+
+
+def pooled(votes: Floats, sample: Sample, plain: Bools, most: int) -> tuple[Floats, Pool]:
+    """Weights and their pool, for votes (members, rows, columns) on the rows of `sample`."""
+    if sample.classes:
+        return log_pool(votes, sample.y, sample.weight, plain, most)
+    errors = (votes - sample.y) / sample.scale * np.sqrt(sample.weight[:, None])
+    weights = mean_weights(errors, sample.metric, most)
+    if sample.metric != "mae":
+        return weights, Pool()
+    misses = sample.y - Pool().combine(votes, weights)
+    return weights, MedianPool(rounded(np.median(misses, axis=0)))
 
 
 def mean_weights(errors: Floats, metric: str, most: int) -> Floats:
@@ -35,8 +48,8 @@ def mean_weights(errors: Floats, metric: str, most: int) -> Floats:
     for _ in range(4 if metric == "mae" else 2):
         products = (flat * emphasis) @ flat.T
         losses = products.diagonal()
-        behind = np.minimum(losses / max(losses.min(), 1e-100), _FAR_BEHIND)
-        evenness = pull * losses.min() * behind**merit + 1e-14 * losses
+        behind = np.minimum(losses / max(losses.min(), 1e-100), 10.0)
+        evenness = pull * losses.min() * behind**merit * (1 + (behind / _FAR_BEHIND) ** 4) + 1e-14 * losses
         weights = _simplex_minimum(
             products + np.diag(evenness + 1e-60 * products.max() + 1e-200), most
         )

@@ -21,7 +21,7 @@ from gmbl.committee.member import Member, Queries
 from gmbl.committee.parts import rounded
 from gmbl.committee.transforms import Transform
 from gmbl.engine.runtime.workers import parallel_map
-from gmbl.search.blending import calibrating, log_pool, mean_weights
+from gmbl.search.blending import calibrating, mean_weights, pooled
 from gmbl.search.folds import PARTS, Fold, Split, deal
 from gmbl.search.inputs import by_promise, screen
 from gmbl.search.paired import clearly_lower, paired_gain
@@ -30,6 +30,7 @@ from gmbl.search.settings import Policy, held_rows
 
 _WEIGHT_FOLDS = 6
 _FAR_BEHIND = 1.3  # times the best squared error
+_WORTH_INPUTS = 1.01  # times the loss
 _COMPARED = 300  # rows
 
 
@@ -197,18 +198,29 @@ class Contest:
         return HeldOut(self.held, predictions, ensemble)
 
     def _weights(self, among: Bools | slice) -> tuple[Floats, Pool]:
-        """From some of the held rows."""
+        """From some of the held rows. Members that need more inputs than were screened must make
+        the blend better, since the user then has to measure those too."""
         votes = np.array([entrant.predictions[among] for entrant in self.entrants])
         answered = ~np.isnan(votes).any(axis=(0, 2))
-        sample, rows, most = self.sample, self.held[among][answered], self.policy.most_members
-        if not len(rows):
+        if not answered.any():
             return np.eye(len(votes))[0], Pool()
-        if sample.classes:
-            plain = np.array([entrant.design.is_plain for entrant in self.entrants])
-            return log_pool(votes[:, answered], sample.y[rows], sample.weight[rows], plain, most)
-        errors = (votes[:, answered] - sample.y[rows]) / sample.scale
-        errors *= np.sqrt(sample.weight[rows, None])
-        return mean_weights(errors, sample.metric, most), Pool()
+        votes, sample = votes[:, answered], self.sample.take(self.held[among][answered])
+        plain = np.array([entrant.design.is_plain for entrant in self.entrants])
+        screened = {column for _, inputs in self._screens for column in inputs.screened}
+        narrow = np.array([entrant.member.fit.inputs <= screened for entrant in self.entrants])
+
+        def blended(chosen: Bools) -> tuple[float, Floats, Pool]:
+            weights = np.zeros(len(votes))
+            weights[chosen], pool = pooled(
+                votes[chosen], sample, plain[chosen], self.policy.most_members
+            )
+            losses = sample.losses(pool.combine(votes, weights), sample.y)
+            return float(sample.weight @ losses), weights, pool
+
+        best = blended(np.ones(len(votes), bool))
+        if best[1][~narrow].any() and (other := blended(narrow))[0] <= _WORTH_INPUTS * best[0]:
+            best = other
+        return best[1:]
 
     def _entrant(
         self, design: Design, seed: int, folds: list[Fold], trials: list[Trial]

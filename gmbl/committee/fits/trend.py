@@ -27,6 +27,7 @@ from gmbl.engine.runtime.workers import checkpoint, with_terms
 
 _HIGH_LEVERAGE = 0.999  # past this, the leave-one-out shortcut loses too many digits
 _LEAST_RIDGE = 1e-12  # relative to a term's own moment
+_RIDGES = np.logspace(-8, 6, 29)
 _ROUNDS = 8
 _MOST_PRODUCT_INPUTS = 16
 
@@ -186,7 +187,7 @@ class Mean(TunedDesign):
 
 @dataclass(frozen=True, kw_only=True)
 class Ridge(TunedDesign):
-    """With no splines and no products, plain ridge regression."""
+    """With no splines and no products, ridge regression as everyone knows it."""
 
     splines: bool = False
     products: bool = False
@@ -204,8 +205,29 @@ class Ridge(TunedDesign):
         basis = Basis(curves, self.products and len(inputs) <= _MOST_PRODUCT_INPUTS)
         terms, families = basis.terms(sample.x)
         roots = np.sqrt(sample.weight[:, None])
-        ridges, coefficients = _likeliest(terms * roots, targets * roots, families, basis.families)
+        choose = _likeliest if self.splines or self.products else _least_left_out
+        ridges, coefficients = choose(terms * roots, targets * roots, families, basis.families)
         return Trend(basis, rounded(ridges)), targets - terms @ coefficients
+
+
+def _least_left_out(
+    terms: Floats, targets: Floats, families: Ints, count: int
+) -> tuple[Floats, Floats]:
+    """One ridge for all, by leave-one-out error. With more terms than rows, the likeliest is often
+    too small."""
+    constant = terms[:, :1] / np.linalg.norm(terms[:, 0])
+    centred, left = (each - constant @ (constant.T @ each) for each in (terms[:, 1:], targets))
+    sizes, vectors = with_terms(len(families), np.linalg.eigh, centred.T @ centred)
+    turned = centred @ vectors
+    along, squares, free = turned.T @ left, turned**2, 1 - constant[:, 0] ** 2
+
+    def error(ridge: float) -> float:
+        shrunk = 1 / (sizes.clip(0) + ridge)
+        residuals = left - turned @ (along * shrunk[:, None])
+        return float(((residuals.T / np.maximum(free - squares @ shrunk, 1e-9)) ** 2).sum())
+
+    ridges = np.full(count, min(_RIDGES, key=error))
+    return ridges, solve_ridge(terms.T @ terms, ridges[families], terms.T @ targets)
 
 
 def _likeliest(terms: Floats, targets: Floats, families: Ints, count: int) -> tuple[Floats, Floats]:
@@ -233,7 +255,7 @@ def _common_ridge(moments: Floats, sides: Floats, squares: Floats, rows: int) ->
     )
     along = ((vectors.T @ (sides[1:] - means * sides[0])) ** 2).sum(axis=1)
     whole = (squares - sides[0] ** 2 / moments[0, 0]).sum()
-    ridges = np.logspace(-8, 6, 29)[:, None]
+    ridges = _RIDGES[:, None]
     left = np.maximum(
         whole - (along / (sizes.clip(0) + ridges)).sum(axis=1), 1e-12 * whole + 1e-300
     )
