@@ -49,7 +49,9 @@ def mean_weights(errors: Floats, metric: str, most: int) -> Floats:
         products = (flat * emphasis) @ flat.T
         losses = products.diagonal()
         behind = np.minimum(losses / max(losses.min(), 1e-100), 10.0)
-        evenness = pull * losses.min() * behind**merit * (1 + (behind / _FAR_BEHIND) ** 4) + 1e-14 * losses
+        evenness = (
+            pull * losses.min() * behind**merit * (1 + (behind / _FAR_BEHIND) ** 4) + 1e-14 * losses
+        )
         weights = _simplex_minimum(
             products + np.diag(evenness + 1e-60 * products.max() + 1e-200), most
         )
