@@ -20,3 +20,11 @@ def reference_data():
 @pytest.fixture(scope="session")
 def datafiles():
     return Path(__file__).parents[1] / "datafiles"
+
+
+@pytest.fixture(scope="session")
+def plant(tmp_path_factory):
+    """A tuned model; the folder with its plant.csv, plant.json and plant.gmbl; and its rows."""
+    from tests.plant import searched
+
+    return searched(tmp_path_factory.mktemp("plant"))

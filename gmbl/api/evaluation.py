@@ -17,7 +17,7 @@ from gmbl.engine.predictor import Fits, Predictor
 from gmbl.engine.rows import Rows
 from gmbl.errors import GmblError
 from gmbl.search.crossval import cross_validate, mean_left_out
-from gmbl.search.scores import Score, score
+from gmbl.search.scores import Score, Thresholds, at_thresholds, score
 
 
 class Confusion(NamedTuple):
@@ -46,6 +46,7 @@ class Evaluation:
     notices: list[str]
     copies: int = 0  # rows that repeat an earlier one exactly
     without_copies: list[Score] | None = None  # the scores with copies left out together
+    has_seen_outputs: bool = False  # the model's settings remember these rows, which flatters it
 
     @property
     def residuals(self) -> Floats:
@@ -73,6 +74,8 @@ class Evaluation:
             "outputs": [each.to_json() for each in self.scores],
             "baseline": [each.to_json() for each in self.baseline],
         }
+        if self.has_seen_outputs:
+            summary["has_seen_outputs"] = True
         if self.without_copies:
             summary["copies"] = self.copies
             summary["without_copies"] = [each.to_json() for each in self.without_copies]
@@ -89,6 +92,7 @@ class Subject(NamedTuple):
     memory: Rows
     gmstring: str | None
     tuned: bool
+    thresholds: Thresholds
 
 
 def leave_one_out(
@@ -104,6 +108,7 @@ def leave_one_out(
             "groups if there are groups, and in time order it cannot score the first"
         )
     fitted, winners = cross_validate(model.memory, model.predictor, chosen, exclusion)
+    winners = at_thresholds(data.schema, fitted, winners, model.thresholds)
     notices = []
     if wild := int(np.isin(chosen, ignored).sum()):
         notices.append(
@@ -116,6 +121,7 @@ def leave_one_out(
     status = np.array(["ok", "missing"], dtype=object)[np.isnan(fitted[:, 0]).view(np.uint8)]
     predictions = Prediction(data.schema, Fits(fitted), winners, status)
     evaluation = _evaluation(model, predictions, chosen, data.y[chosen], means, notices)
+    evaluation = replace(evaluation, has_seen_outputs=model.predictor.has_seen_outputs)
     return evaluation if rows is not None else _with_copies_left_out(model, exclusion, evaluation)
 
 
@@ -208,7 +214,7 @@ def _with_copies_left_out(
     fitted[changed], winners[changed] = again[0][kind], again[1][kind]
     if np.isnan(fitted).all():
         return evaluation
-    scores = score(data.schema, evaluation.actual, fitted, winners)
+    scores = score(data.schema, evaluation.actual, fitted, winners, model.thresholds)
     return replace(evaluation, copies=repeats, without_copies=scores)
 
 

@@ -11,13 +11,16 @@ import numpy as np
 
 from gmbl.api.prediction import (
     Checked,
+    Coverage,
     Neighbors,
     Prediction,
     check_queries,
     widened_at_unseen_levels,
 )
-from gmbl.arrays import Floats
+from gmbl.api.reasons import reasons_for
+from gmbl.arrays import Floats, Ints
 from gmbl.data.dataset import Dataset
+from gmbl.data.formats import is_bundle
 from gmbl.data.text import listed
 from gmbl.engine.exclusion import exclusion_for
 from gmbl.engine.gmstring import GmstringPredictor
@@ -26,12 +29,15 @@ from gmbl.engine.rows import Rows
 from gmbl.errors import GmblError
 from gmbl.model.gmstring import Gmstring
 from gmbl.search.crossval import choose_classes
+from gmbl.search.importance import InputUse, input_uses
+from gmbl.search.scores import Thresholds, at_thresholds, checked_thresholds
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from gmbl.api.census import Census
     from gmbl.api.evaluation import Evaluation, Subject
-    from gmbl.api.modelfile import SearchRecord
+    from gmbl.api.record import SearchRecord
     from gmbl.files import FilePath
     from gmbl.model.bounds import Limits
     from gmbl.search.report import SearchReport
@@ -62,8 +68,11 @@ class Model:
         self.metric = "rmse"  # by which models are compared
         self.report: SearchReport | None = None  # of the search that has just found this model
         self.record: SearchRecord | None = None  # the part of a report that is saved
+        self.census: Census | None = None  # of the rows that a loaded model was made for
         self._memory: Rows | None = None
-        self._extent = np.outer([np.inf, -np.inf], np.ones(len(dataset.schema.inputs)))
+        self._coverage = Coverage(self.dataset.schema.inputs)
+        self._thresholds: dict[str, float] = {}
+        self._strays: list[str] = []
         self.override(neighbors, width, scales)
 
     def __repr__(self) -> str:
@@ -84,13 +93,14 @@ class Model:
         horizon: int | None = None,
         keep_outliers: bool = False,
         bounds: Mapping[str, Limits] | None = None,
+        thresholds: Thresholds | None = None,
     ) -> Model:
         """Find a good model, among the gmstrings of the pattern `spec` if one is given.
 
         A search that goes on from `start` keeps its time order and, by default, its metric.
         Ctrl-C gives the best model so far, with `report.interrupted` set.
         """
-        from gmbl.api.modelfile import SearchRecord
+        from gmbl.api.record import SearchRecord
         from gmbl.search.run import search
         from gmbl.search.settings import Options
 
@@ -101,82 +111,124 @@ class Model:
                 "a search of gmstrings cannot go on from a tuned model; drop one of them"
             )
         elif start.dataset is not _checked(dataset):
-            dataset = dataset.conform(start.dataset.schema)
+            dataset = dataset.conform(start.dataset.schema, start.dataset.blank)
         horizon = start.horizon if start and horizon is None else horizon
         time = time or horizon is not None or bool(start and start.time)
         metric = metric or (start.metric if start else "rmse")
+        thresholds = checked_thresholds(
+            dataset.schema, thresholds or (start.thresholds if start else {})
+        )
         options = Options(
-            spec, metric, max_inputs, seconds, time, horizon, seed, keep_outliers, bounds or {}
+            spec,
+            metric,
+            max_inputs,
+            seconds,
+            time,
+            horizon,
+            seed,
+            keep_outliers,
+            bounds or {},
+            thresholds,
         )
         report = search(dataset, options, start.predictor if start else None)
         # A search that was cut short may have only a gmstring to show.
         plain = isinstance(report.predictor, GmstringPredictor)
         model = cls(without_gaps(dataset) if plain else dataset, report.predictor)
         model.time, model.horizon, model.metric, model.report = time, horizon, metric, report
-        model.record = SearchRecord(
-            str(report.gmstring),
-            len(dataset),
-            [each.to_json() for each in report.scores],
-            [each.to_json() for each in report.holdout] if report.holdout else None,
-        )
+        model.record, model.thresholds = SearchRecord.of(report, len(model.dataset)), thresholds
         return model
 
     @classmethod
     def load(
         cls,
         path: FilePath,
-        data: Dataset | FilePath,
+        data: Dataset | FilePath | None = None,
         *,
         encoding: str = "utf-8",
         sheet: str | int | None = None,
         group: str | None = None,
         weight: str | None = None,
     ) -> Model:
-        """Open a model file, with `data` as its memory. The file's roles, kinds and ranges apply.
+        """Open a model file, with `data` as its memory, or else the rows of a .gmbl file.
 
+        The file's roles, kinds and ranges apply, and data that it was not made for are refused.
         The keywords are for a datafile. `group` and `weight` are by default the search's columns.
         """
+        from gmbl.api.census import refuse_misfit
         from gmbl.api.modelfile import ModelFile
 
-        saved = ModelFile.read(path)
-        if isinstance(data, str | os.PathLike):
-            group, weight = group or saved.group, weight or saved.weight
+        saved, source = ModelFile.read(path), path if data is None else data
+        if data is None and not is_bundle(path):
+            raise GmblError(f"{path} holds a model's settings, but no rows; give its data too")
+        if isinstance(source, str | os.PathLike):
+            if not is_bundle(source):  # which names its own
+                group, weight = group or saved.group, weight or saved.weight
             dataset = Dataset.load(
-                data,
+                source,
                 schema=saved.schema,
+                blank=saved.blank,
                 encoding=encoding,
                 sheet=sheet,
                 group=group,
                 weight=weight,
             )
         else:
-            dataset = _checked(data).conform(saved.schema)
+            dataset = _checked(source).conform(saved.schema, saved.blank)
             dataset.group = dataset.group or saved.group
             dataset.weight = dataset.weight or saved.weight
         model = cls(dataset, saved.predictor)
-        model.horizon = saved.horizon
+        model.horizon, model.census, model.thresholds = (
+            saved.horizon,
+            saved.census,
+            saved.thresholds,
+        )
         model.time, model.metric, model.record = saved.time, saved.metric, saved.search
+        if data is not None:
+            refuse_misfit(
+                dataset,
+                os.fspath(path),
+                saved.schema,
+                saved.predictor,
+                model.tuned,
+                saved.census,
+                saved.search,
+            )
+            model._strays = model.stray_notices()
         return model
 
     def save(self, path: FilePath, keep_better: bool = False) -> bool:
         """Write the model file, and return whether it was written.
 
+        Under a name that ends in .gmbl it also holds the rows, in the columns that are used.
         With `keep_better`, and always after an interrupted search, a model that is already at
         `path` stays unless this one is at least as good on today's data.
         """
+        from gmbl.api.census import Census
         from gmbl.api.modelfile import ModelFile, refuse_foreign
         from gmbl.api.replacing import at_least_as_good
+        from gmbl.api.sharing import holds_rows, write_with_rows
 
         refuse_foreign(path)
         hurried = bool(self.report and self.report.interrupted)
         careful = (keep_better or hurried) and os.path.isfile(path)
         data, settings = self.dataset, (self.time, self.metric, self.record)
         saved = ModelFile(
-            data.schema, self.predictor, data.group, *settings, data.weight, self.horizon
+            data.schema,
+            self.predictor,
+            data.group,
+            *settings,
+            data.weight,
+            self.horizon,
+            self.thresholds,
+            (self.record and self.census) or Census.of(data, self.predictor, self._wild),
+            tuple(p.name for p in data.schema.inputs if p.name in data.blank and p == p.blanked()),
         )
         if careful and not at_least_as_good(saved, data, path, hurried):
             return False
-        saved.write(path)
+        if holds_rows(path):
+            write_with_rows(path, saved, data, self.memory)
+        else:
+            saved.write(path)
         return True
 
     def override(
@@ -192,9 +244,13 @@ class Model:
             raise GmblError(
                 "neighbors, width and scales are parts of a gmstring, not a tuned model"
             )
-        self.predictor = GmstringPredictor(
-            self.predictor.gmstring.override(neighbors, width, scales)
-        )
+        changed = GmstringPredictor(self.predictor.gmstring.override(neighbors, width, scales))
+        for part, used in zip(self.dataset.schema.inputs, changed.used, strict=False):
+            if used and scales and part.name in self.dataset.blank:
+                raise GmblError(
+                    f"{part.name} can have no scale, as it was not saved with the model"
+                )
+        self.predictor = changed
         self.report = self.record = None
 
     @property
@@ -209,6 +265,19 @@ class Model:
         return self.record.gmstring if self.record else None
 
     @property
+    def name(self) -> str:
+        return "Tuned model" if self.tuned else str(self.gmstring)
+
+    @property
+    def thresholds(self) -> dict[str, float]:
+        """By class, the probability from which on it is predicted. Assign a dict to change them."""
+        return dict(self._thresholds)
+
+    @thresholds.setter
+    def thresholds(self, thresholds: Thresholds) -> None:
+        self._thresholds = checked_thresholds(self.dataset.schema, thresholds)
+
+    @property
     def ordered(self) -> bool:
         """Whether leave-one-out predicts each row from earlier rows only."""
         return self.time or self.predictor.ordered
@@ -216,7 +285,21 @@ class Model:
     @property
     def notices(self) -> list[str]:
         """What a user should know about this model on these data, whatever the queries."""
-        return self._neighbor_notices(len(self.dataset)) + _newly_varying(self.dataset)
+        return (
+            self._neighbor_notices(len(self.dataset)) + _newly_varying(self.dataset) + self._strays
+        )
+
+    def stray_notices(self) -> list[str]:
+        """Of columns with rows far from those that the model was made for."""
+        return (
+            list(self.census.strays(self.dataset, self.predictor, self._wild))
+            if self.census
+            else []
+        )
+
+    @property
+    def _wild(self) -> Ints:
+        return self.predictor.ignored(self.memory) if len(self.dataset) else np.empty(0, np.int64)
 
     @property
     def memory(self) -> Rows:
@@ -231,10 +314,7 @@ class Model:
             weights = None if data.weights is None else data.weights[known:]
             self._memory.add(data.x[known:], data.y[known:], data.schema.inputs, weights)
         if known < len(data):
-            low, high, new = *self._extent, data.x[known:]
-            self._extent = np.array(
-                [np.fmin(low, np.fmin.reduce(new)), np.fmax(high, np.fmax.reduce(new))]
-            )
+            self._coverage.add(data.x[known:])
         return self._memory
 
     def add(self, x: Any, y: Any, weights: Any = None) -> None:
@@ -242,25 +322,40 @@ class Model:
         self.dataset.add(x, y, weights)
 
     def predict(
-        self, queries: Any, interval: bool = False, level: float = 0.95, gradient: bool = False
+        self,
+        queries: Any,
+        interval: bool = False,
+        level: float = 0.95,
+        gradient: bool = False,
+        why: bool = False,
     ) -> Prediction:
         """Answer one query or many: lists, arrays, dicts by input name, or a DataFrame."""
-        return self.predict_encoded(self._encode(queries), interval, level, gradient)
+        return self.predict_encoded(self._encode(queries), interval, level, gradient, why)
 
     def predict_encoded(
-        self, queries: Floats, interval: bool = False, level: float = 0.95, gradient: bool = False
+        self,
+        queries: Floats,
+        interval: bool = False,
+        level: float = 0.95,
+        gradient: bool = False,
+        why: bool = False,
     ) -> Prediction:
         """`predict` for queries in the form of `Dataset.x`, as `Dataset.encode` makes them."""
         if interval and not 0 < level < 1:
             raise GmblError(
                 f"the level of an interval must lie between 0 and 1, as 0.95, not {level}"
             )
-        memory, predictor = self.memory, self.predictor
+        memory, predictor, schema = self.memory, self.predictor, self.dataset.schema
+        queries = self._coverage.without_lost_levels(queries, schema.inputs)
         fits = predictor.predict(memory, queries, level if interval else None, gradient)
         fits = widened_at_unseen_levels(fits, memory, predictor, queries, level)
         winners = choose_classes(memory, predictor, queries, fits.mean)
+        winners = at_thresholds(schema, fits.mean, winners, self.thresholds)
         checked = self._check(queries, fits.mean)
-        return Prediction(self.dataset.schema, fits, winners, *checked, predictor.bounds(memory))
+        answer = Prediction(schema, fits, winners, *checked, predictor.bounds(memory))
+        if why:
+            return replace(answer, why=reasons_for(memory, predictor, queries, answer.values))
+        return answer
 
     def neighbors(self, queries: Any, count: int = 5) -> Neighbors:
         """The `count` rows nearest to each query by this model's distance, and their masses."""
@@ -306,8 +401,20 @@ class Model:
         """The model in plain words, a line at a time."""
         return self.predictor.explain(self.dataset.schema)
 
+    def summary(self) -> str:
+        """The model in a phrase."""
+        return self.predictor.summary()
+
+    def importance(self) -> list[InputUse]:
+        """Each input's share of how far the predictions move when one input changes."""
+        if self.record and self.record.rows == len(self.dataset):
+            measured = self.record.inputs
+            if [use.name for use in measured] == [p.name for p in self.dataset.schema.inputs]:
+                return measured
+        return input_uses(self.memory, self.predictor)
+
     def plot(self, path: FilePath | None = None) -> Figure:
-        """The fit against each input, and the residuals; also written to a .png, .svg or .pdf."""
+        """Each input's effect, and the residuals; also written to a .png, .svg or .pdf."""
         from gmbl.api.charting import model_chart
         from gmbl.plot.figure import check_drawable, draw
 
@@ -317,7 +424,9 @@ class Model:
     def _subject(self) -> Subject:
         from gmbl.api.evaluation import Subject
 
-        return Subject(self.predictor, self.dataset, self.memory, self.gmstring, self.tuned)
+        return Subject(
+            self.predictor, self.dataset, self.memory, self.gmstring, self.tuned, self.thresholds
+        )
 
     def _neighbor_notices(self, rows: int) -> list[str]:
         """A notice if a gmstring wants more neighbors than the `rows` that it can learn from."""
@@ -335,7 +444,7 @@ class Model:
 
     def _check(self, queries: Floats, answers: Floats) -> Checked:
         inputs = self.dataset.schema.inputs
-        return check_queries(queries, answers, inputs, self.predictor.used, self._extent)
+        return check_queries(queries, answers, inputs, self.predictor.used, self._coverage.extent)
 
 
 def as_searched(dataset: Dataset, spec: str | None, keep_outliers: bool) -> Dataset:

@@ -1,46 +1,53 @@
 """The model file: small versioned JSON with columns and settings, but no rows.
 
+A .gmbl file has one inside it, beside the rows.
+
 Every release must open the files of all earlier ones. man/modelfile.md describes it, and
 tests/model/version1 holds examples that must not be changed.
 """
 
 from __future__ import annotations
 
+import dataclasses
 import json
 import math
 import os
 import re
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, get_args
 
+from gmbl.api.census import Census
+from gmbl.api.fields import (
+    NONE,
+    NUMBER,
+    Json,
+    choice,
+    field,
+    names,
+    number,
+    numbers,
+    optional,
+    whole,
+)
 from gmbl.api.migration import committee_from_version_1
+from gmbl.api.record import SearchRecord
 from gmbl.committee.parts import NewerPart, from_json
+from gmbl.data.formats import bundle, is_bundle
 from gmbl.data.schema import Input, Kind, Output, Schema
 from gmbl.engine.gmstring import GmstringPredictor
 from gmbl.engine.predictor import Predictor
 from gmbl.errors import GmblError
 from gmbl.files import FilePath, replace_atomically
 from gmbl.model.gmstring import Gmstring
+from gmbl.search.scores import checked_thresholds
 
 FORMAT = "gmbl model"
 VERSION = 2
 MAX_BYTES = 64 * 2**20
 
-_NUMBER = (int, float)
-_NONE = type(None)
 _VALIDATION = ("group", "time", "metric", "weight", "horizon")
 _LIST_OF_NUMBERS = re.compile(r"\[\n[-+.,\de\s]+\]")  # each goes on one line
-
-
-@dataclass(frozen=True)
-class SearchRecord:
-    """What the search that chose a model reported. Scores are as in `gmbl search --json`."""
-
-    gmstring: str  # the best plain one
-    rows: int  # in the data at the time
-    outputs: list[dict[str, Any]]
-    holdout: list[dict[str, Any]] | None
 
 
 @dataclass(frozen=True)
@@ -53,22 +60,33 @@ class ModelFile:
     search: SearchRecord | None = None
     weight: str | None = None  # the column of the rows' precisions
     horizon: int | None = None  # how many rows ahead it was tuned for
+    thresholds: dict[str, float] = dataclasses.field(default_factory=dict)
+    census: Census | None = dataclasses.field(default=None, compare=False)
+    blank: tuple[str, ...] = ()  # inputs that only hold their places
 
     @classmethod
     def read(cls, path: FilePath) -> ModelFile:
         document = _document(path)
         try:
             schema = _schema(document)
-            validation = _field(document, "validation", dict)
+            validation = field(document, "validation", dict)
+            search, census = (
+                field(document, "search", dict, NONE),
+                optional(document, "census", None, dict, NONE),
+            )
+            horizon = optional(validation, "horizon", None, int, NONE)
             return cls(
                 schema,
-                _predictor(_field(document, "model", dict), schema, document["version"]),
-                _field(validation, "group", str, _NONE),
-                _field(validation, "time", bool),
-                _choice(validation, "metric", ("rmse", "mae")),
-                _record(_field(document, "search", dict, _NONE), schema),
-                _optional(validation, "weight", None, str, _NONE),
-                _horizon(validation),
+                _predictor(field(document, "model", dict), schema, document["version"]),
+                field(validation, "group", str, NONE),
+                field(validation, "time", bool),
+                choice(validation, "metric", ("rmse", "mae")),
+                None if search is None else SearchRecord.from_json(search, schema),
+                optional(validation, "weight", None, str, NONE),
+                None if horizon is None else whole(validation, "horizon", 1),
+                _thresholds(optional(document, "thresholds", {}, dict), schema),
+                None if census is None else Census.from_json(census),
+                _blank(document, schema),
             )
         except NewerPart as error:
             raise GmblError(
@@ -78,6 +96,10 @@ class ModelFile:
             raise _damaged(path, error) from None
 
     def write(self, path: FilePath) -> None:
+        with replace_atomically(path) as file:
+            file.write(self.text())
+
+    def text(self) -> str:
         document = {
             "format": FORMAT,
             "version": VERSION,
@@ -87,17 +109,18 @@ class ModelFile:
             "columns": self.schema.columns,
             "keeps_gaps": self.schema.keeps_gaps,
             "validation": {key: getattr(self, key) for key in _VALIDATION},
-            "search": asdict(self.search) if self.search else None,
+            "search": self.search and self.search.to_json(),
+            "thresholds": self.thresholds,
+            "census": self.census and self.census.to_json(),
+            "blank": self.blank,
         }
         text = json.dumps(document, indent=1, allow_nan=False)
-        text = _LIST_OF_NUMBERS.sub(lambda found: "".join(found[0].split()), text)
-        with replace_atomically(path) as file:
-            file.write(text + "\n")
+        return _LIST_OF_NUMBERS.sub(lambda found: "".join(found[0].split()), text) + "\n"
 
 
 def refuse_foreign(path: FilePath) -> None:
     """A model replaces only a model or an empty file: anything else is likely a slip."""
-    if not os.path.isfile(path):
+    if not os.path.isfile(path) or is_bundle(path):
         return
     with suppress(OSError, ValueError, RecursionError), open(path, "rb") as file:
         content = file.read(MAX_BYTES)
@@ -110,11 +133,11 @@ def refuse_foreign(path: FilePath) -> None:
     )
 
 
-def _document(path: FilePath) -> dict[str, Any]:
+def _document(path: FilePath) -> Json:
     """The JSON of a model file of a version that we can read."""
     try:
         with open(path, "rb") as file:
-            content = file.read(MAX_BYTES)
+            content = bundle.read_settings(path) if is_bundle(path) else file.read(MAX_BYTES)
     except OSError as error:
         raise GmblError(f"cannot read the model file {path}: {error.strerror}") from None
     foreign = GmblError(f"{path} is not a model file; `gmbl search DATA --save FILE` makes one")
@@ -142,7 +165,7 @@ def _damaged(path: FilePath, cause: object) -> GmblError:
     )
 
 
-def _input_json(column: Input) -> dict[str, Any]:
+def _input_json(column: Input) -> Json:
     keys = (
         ("name", "kind", "levels") if column.kind == "category" else ("name", "kind", "low", "high")
     )
@@ -150,39 +173,35 @@ def _input_json(column: Input) -> dict[str, Any]:
     return {key: getattr(column, key) for key in (*keys, *unusual)}
 
 
-def _schema(document: dict[str, Any]) -> Schema:
-    inputs = tuple(_input(entry) for entry in _field(document, "inputs", list))
+def _schema(document: Json) -> Schema:
+    inputs = tuple(_input(entry) for entry in field(document, "inputs", list))
     outputs = tuple(
-        Output(_field(entry, "name", str), _names(entry, "classes"))
-        for entry in _field(document, "outputs", list)
+        Output(field(entry, "name", str), names(entry, "classes"))
+        for entry in field(document, "outputs", list)
     )
-    names = [column.name for column in inputs] + [column.name for column in outputs]
-    if not outputs or len(set(names)) < len(names):
+    if not outputs or len({part.name for part in inputs + outputs}) < len(inputs + outputs):
         raise GmblError("it needs an output, and a different name for each column")
-    keeps_gaps = _optional(document, "keeps_gaps", False, bool)
-    return Schema(inputs, outputs, _names(document, "columns"), keeps_gaps)
+    keeps_gaps = optional(document, "keeps_gaps", False, bool)
+    return Schema(inputs, outputs, names(document, "columns"), keeps_gaps)
 
 
 def _input(entry: Any) -> Input:
-    name, kind = _field(entry, "name", str), _choice(entry, "kind", get_args(Kind))
-    sparse = _optional(entry, "sparse", False, bool)
+    name, kind = field(entry, "name", str), choice(entry, "kind", get_args(Kind))
+    sparse = optional(entry, "sparse", False, bool)
     if kind == "category":
-        return Input(name, kind, levels=_names(entry, "levels"), sparse=sparse)
-    low, high = _number(entry, "low"), _number(entry, "high")
+        return Input(name, kind, levels=names(entry, "levels"), sparse=sparse)
+    low, high = number(entry, "low"), number(entry, "high")
     if low > high:
         raise GmblError(f"the range of {name!r} runs backwards")
-    codes = (
-        _number({"gap_codes": c}, "gap_codes") for c in _optional(entry, "gap_codes", [], list)
-    )
-    return Input(name, kind, low, high, sparse=sparse, gap_codes=tuple(codes))
+    return Input(name, kind, low, high, sparse=sparse, gap_codes=numbers(entry, "gap_codes"))
 
 
-def _predictor(model: dict[str, Any], schema: Schema, version: int) -> Predictor:
+def _predictor(model: Json, schema: Schema, version: int) -> Predictor:
     if "committee" not in model:
-        return GmstringPredictor(_gmstring(_field(model, "gmstring", dict), schema))
+        return GmstringPredictor(_gmstring(field(model, "gmstring", dict), schema))
     from gmbl.committee.committee import Committee
 
-    saved = _field(model, "committee", dict)
+    saved = field(model, "committee", dict)
     if version == 1:
         try:
             saved = committee_from_version_1(saved, len(schema.outputs))
@@ -195,68 +214,26 @@ def _predictor(model: dict[str, Any], schema: Schema, version: int) -> Predictor
     return committee
 
 
-def _gmstring(fields: dict[str, Any], schema: Schema) -> Gmstring:
-    width, scales = _field(fields, "width", *_NUMBER, _NONE), _field(fields, "scales", list)
+def _gmstring(fields: Json, schema: Schema) -> Gmstring:
+    width, scales = field(fields, "width", *NUMBER, NONE), field(fields, "scales", list)
     if len(scales) != len(schema.inputs):
         raise GmblError(f"it has {len(scales)} scales for {len(schema.inputs)} inputs")
     return Gmstring(
-        _field(fields, "model", str),
-        math.inf if width is None else _number(fields, "width"),
-        _field(fields, "neighbors", int),
-        _field(fields, "tree", str),
-        _field(fields, "time", bool),
-        tuple(None if scale is None else _number({"scales": scale}, "scales") for scale in scales),
+        field(fields, "model", str),
+        math.inf if width is None else number(fields, "width"),
+        field(fields, "neighbors", int),
+        field(fields, "tree", str),
+        field(fields, "time", bool),
+        tuple(None if scale is None else number({"scales": scale}, "scales") for scale in scales),
     )
 
 
-def _record(search: dict[str, Any] | None, schema: Schema) -> SearchRecord | None:
-    if search is None:
-        return None
-    gmstring = Gmstring.parse(_field(search, "gmstring", str), len(schema.required_inputs()))
-    outputs, holdout = _field(search, "outputs", list), _field(search, "holdout", list, _NONE)
-    for entry in outputs + (holdout or []):
-        _field(entry, "name", str)
-        for figure in entry.keys() - {"name"}:
-            _field(entry, figure, *_NUMBER, _NONE)
-    return SearchRecord(str(gmstring), _field(search, "rows", int), outputs, holdout)
+def _thresholds(saved: Json, schema: Schema) -> dict[str, float]:
+    return checked_thresholds(schema, {name: number(saved, name) for name in saved})
 
 
-def _field(parent: Any, key: str, *types: type) -> Any:
-    if not isinstance(parent, dict) or key not in parent:
-        raise GmblError(f'"{key}" is missing')
-    value = parent[key]
-    if type(value) not in types or (type(value) is float and not math.isfinite(value)):
-        raise GmblError(f'"{key}" cannot be {value!r:.40}')
-    return value
-
-
-def _optional(parent: Any, key: str, default: Any, *types: type) -> Any:
-    return _field(parent, key, *types) if key in parent else default
-
-
-def _horizon(validation: dict[str, Any]) -> int | None:
-    horizon: int | None = _optional(validation, "horizon", None, int, _NONE)
-    if horizon is not None and not 0 < horizon < 2**62:
-        raise GmblError(f'"horizon" cannot be {horizon}')
-    return horizon
-
-
-def _number(parent: Any, key: str) -> float:
-    value = _field(parent, key, *_NUMBER)
-    try:
-        return float(value)
-    except OverflowError:
-        raise GmblError(f'"{key}" is too large') from None
-
-
-def _choice(parent: Any, key: str, choices: tuple[str, ...]) -> Any:
-    if (value := _field(parent, key, str)) not in choices:
-        raise GmblError(f'"{key}" is {value!r:.40}, and must be one of {", ".join(choices)}')
-    return value
-
-
-def _names(parent: Any, key: str) -> tuple[str, ...]:
-    names = _field(parent, key, list)
-    if not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
-        raise GmblError(f'"{key}" must be a list of different names')
-    return tuple(names)
+def _blank(document: Json, schema: Schema) -> tuple[str, ...]:
+    blank = names(document, "blank") if "blank" in document else ()
+    if set(blank) - {part.name for part in schema.inputs if part == part.blanked()}:
+        raise GmblError('"blank" names a column that is no blank input')
+    return blank

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gmbl.api.reasons import Reasons
 from gmbl.arrays import Floats, Ints
 from gmbl.data.schema import Input, Output, Schema
 from gmbl.engine.predictor import Fits, Predictor
 from gmbl.engine.rows import Rows
 from gmbl.errors import GmblError
-from gmbl.search.scores import probabilities
+from gmbl.search.scores import as_shown
 
 Column = np.ndarray[Any, Any]  # floats (NaN: no answer), or objects that are text (None: no answer)
 
@@ -39,6 +40,7 @@ class Prediction:
     status: Column  # ok, missing, outside or unseen
     troubles: Counter[str] = field(default_factory=Counter)
     bounds: Floats | None = None  # (2, columns): the possible values, which intervals keep to
+    why: Reasons | None = None
 
     def __len__(self) -> int:
         return len(self.winners)
@@ -51,11 +53,7 @@ class Prediction:
     @property
     def values(self) -> Floats:
         """(queries, columns): the predicted numbers, and for classes their probabilities."""
-        values = self.fits.mean.copy()
-        for output, columns in zip(self.schema.outputs, self.schema.output_slices(), strict=True):
-            if output.classes:
-                values[:, columns] = probabilities(values[:, columns])
-        return values
+        return as_shown(self.schema, self.fits.mean)
 
     @property
     def labels(self) -> Column:
@@ -104,6 +102,16 @@ class Prediction:
         return self._gradient_bound(+1)
 
     @property
+    def base(self) -> Floats | None:
+        """(queries, columns): the mean prediction over the data."""
+        return self.why.base if self.why else None
+
+    @property
+    def reasons(self) -> Floats | None:
+        """(queries, inputs, columns): what each input adds to `base`, to make up `values`."""
+        return self.why.by_input if self.why else None
+
+    @property
     def notices(self) -> list[str]:
         return query_notices(self.troubles)
 
@@ -121,7 +129,20 @@ class Prediction:
             else:
                 named |= self._interval_columns(output.name, columns.start)
                 named |= self._gradient_columns(output.name, columns.start)
+            named |= self._reason_columns(
+                output.name, columns.start + self.winners[:, index].clip(0)
+            )
         return named
+
+    def _reason_columns(self, name: str, columns: Ints) -> dict[str, Column]:
+        """`columns` has one for each query: of classes, that of the predicted one."""
+        if not self.why:
+            return {}
+        queries = np.arange(len(self))
+        return {f"{name}_base": self.why.base[queries, columns]} | {
+            f"{name}_by_{source.name}": self.why.by_input[queries, i, columns]
+            for i, source in enumerate(self.schema.inputs)
+        }
 
     def _class_columns(self, output: Output, chances: Floats) -> dict[str, Column]:
         alone = sum(bool(other.classes) for other in self.schema.outputs) == 1
@@ -186,6 +207,28 @@ class Neighbors:
     @property
     def notices(self) -> list[str]:
         return query_notices(self.troubles)
+
+
+class Coverage:
+    """Where the rows lie: each number's `extent`, and the levels that occur."""
+
+    def __init__(self, inputs: Sequence[Input]) -> None:
+        self.extent = np.outer([np.inf, -np.inf], np.ones(len(inputs)))
+        self._levels = {i: set[float]() for i, part in enumerate(inputs) if part.kind == "category"}
+
+    def add(self, x: Floats) -> None:
+        low, high = self.extent
+        self.extent = np.array([np.fmin(low, np.fmin.reduce(x)), np.fmax(high, np.fmax.reduce(x))])
+        for column, codes in self._levels.items():
+            codes.update(np.unique(x[x[:, column] >= 0, column]).tolist())
+
+    def without_lost_levels(self, queries: Floats, inputs: Sequence[Input]) -> Floats:
+        """A level that the schema knows, but no row has any more, is as good as unseen."""
+        for column, codes in self._levels.items():
+            if lost := set(range(len(inputs[column].levels))) - codes:
+                queries = queries.copy()
+                queries[np.isin(queries[:, column], list(lost)), column] = -1
+        return queries
 
 
 class Checked(NamedTuple):

@@ -30,7 +30,7 @@ def at_least_as_good(new: ModelFile, data: Dataset, path: FilePath, hurried: boo
     if [y.name for y in saved.schema.outputs] != [y.name for y in data.schema.outputs]:
         return True  # a model of something else is no rival
     try:
-        theirs = data.conform(saved.schema)
+        theirs = data.conform(saved.schema, saved.blank)
     except GmblError:
         return _beats_record(new, saved)
     if saved.predictor == new.predictor and theirs.schema == data.schema:
@@ -67,7 +67,7 @@ def _beats_record(new: ModelFile, saved: ModelFile) -> bool:
     if not (new.search and saved.search):
         return False
     return all(
-        ours.get("accuracy", 0) >= (old.get("accuracy") or 0)
-        and ours.get(new.metric, 0) <= (old.get(new.metric) or 0)
+        (ours.accuracy or 0) >= (old.accuracy or 0)
+        and (getattr(ours, new.metric) or 0) <= (getattr(old, new.metric) or 0)
         for ours, old in zip(new.search.outputs, saved.search.outputs, strict=False)
     )

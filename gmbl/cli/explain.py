@@ -1,14 +1,21 @@
+from __future__ import annotations
+
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import gmbl
+from gmbl.cli.findings import show_inputs, show_leaders
 from gmbl.cli.loading import Options, load_dataset, load_saved, overrides
 from gmbl.cli.options import override_options, reading_options
 from gmbl.cli.shell.command import command
-from gmbl.cli.shell.output import print_json, say
+from gmbl.cli.shell.output import heading, print_json, say
 from gmbl.cli.shell.parameters import InputFile, json_option
+from gmbl.data.formats import is_bundle
+
+if TYPE_CHECKING:
+    from gmbl.api.record import SearchRecord
 
 
 @command
@@ -18,27 +25,39 @@ from gmbl.cli.shell.parameters import InputFile, json_option
 @override_options
 @reading_options
 def explain(as_json: bool, **options: Any) -> None:
-    """Say in plain words what a model does.
+    """Say in plain words what a model does, and which inputs matter.
 
-    With DATA, a gmstring's inputs go by their names, and its widths by their units.
+    A saved model also has its members, and the best gmstrings of its search. With DATA, a
+    gmstring's inputs go by their names, and its widths by their units.
 
     \b
+      gmbl explain model.gmbl
       gmbl explain 'L24:93--9'
-      gmbl explain model.json
     """
     text = options["model"]
     is_file = os.path.exists(text) or any(mark in text for mark in "./\\")
+    if options["data"] is None and is_bundle(text):
+        options["data"] = text
     if options["data"] is None:
-        lines = _of_file(options) if is_file else _of_gmstring(options)
+        lines, record = _of_file(options) if is_file else (_of_gmstring(options), None)
+        uses = record.inputs if record else []
     else:
         model = load_saved(options) if is_file else gmbl.Model(load_dataset(options), text)
         model.override(**overrides(options))
-        lines = model.explain()
+        lines, record, uses = model.explain(), model.record, model.importance()
     if as_json:
-        print_json({"explanation": lines})
-    else:
-        for line in lines:
-            say(line)
+        found = record.to_json() if record and record.leaderboard else {}
+        board = {key: found[key] for key in ("measure", "leaderboard") if found}
+        inputs = {"inputs": list(map(vars, uses))} if uses else {}
+        print_json({"explanation": lines} | inputs | board)
+        return
+    heading(lines[0])
+    for line in lines[1:]:
+        say(line)
+    if uses:
+        show_inputs(uses)
+    if record:
+        show_leaders(record, "The search's best gmstrings")
 
 
 def _of_gmstring(options: Options) -> list[str]:
@@ -48,7 +67,7 @@ def _of_gmstring(options: Options) -> list[str]:
     return explain_gmstring(Gmstring.parse(options["model"]).override(**overrides(options)))
 
 
-def _of_file(options: Options) -> list[str]:
+def _of_file(options: Options) -> tuple[list[str], SearchRecord | None]:
     from gmbl.api.modelfile import ModelFile
     from gmbl.engine.gmstring import GmstringPredictor
 
@@ -58,4 +77,4 @@ def _of_file(options: Options) -> list[str]:
         predictor = GmstringPredictor(predictor.gmstring.override(**overrides(options)))
     elif overrides(options):
         raise click.UsageError("--neighbors, --width and --scales do not apply to a tuned model.")
-    return predictor.explain(saved.schema)
+    return predictor.explain(saved.schema), None if overrides(options) else saved.search

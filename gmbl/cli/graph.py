@@ -13,13 +13,13 @@ from gmbl.cli.shell.parameters import out_option
 @model_options
 @data_options
 def graph(out: str | None, **options: Any) -> None:
-    """Draw the fit against each input, and the residuals.
+    """Draw each input's effect, and the residuals.
 
-    Each curve comes with its 95% interval, and holds the other inputs at typical values. The two
-    strongest inputs also get contours. See 'gmbl help plots'.
+    Each curve comes with its 95% interval, and follows the rows also where inputs go together. The
+    two most important inputs also get contours. See 'gmbl help plots'.
 
     \b
-      gmbl graph data.csv --model model.json
+      gmbl graph model.gmbl
       gmbl graph data.csv --model model.json --out fit.png
     """
     from gmbl.api.charting import model_chart

@@ -9,6 +9,7 @@ import click
 
 import gmbl
 from gmbl.cli.shell.output import info, notices
+from gmbl.data.formats import is_bundle
 from gmbl.errors import GmblError
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ Options = dict[str, Any]  # the values of those options, by name
 
 _ROLES = ("format", "target", "ignore", "categorical", "classify")
 _SEARCHING = ("spec", "metric", "max_inputs", "seconds", "time", "horizon", "seed", "keep_outliers")
+_ONLY_FOR_A_SEARCH = ("bounds", "keep_outliers", "time", "horizon")
 _OVERRIDES = ("neighbors", "width", "scales")
 
 
@@ -40,7 +42,10 @@ def search_options(options: Options) -> Options:
     from gmbl.model.bounds import parse_bounds
 
     given = {name: options[name] for name in _SEARCHING if name in options}
-    return given | {"bounds": parse_bounds(options["bounds"])}
+    return given | {
+        "bounds": parse_bounds(options["bounds"]),
+        "thresholds": options.get("threshold"),
+    }
 
 
 def _read(options: Options) -> Dataset:
@@ -54,7 +59,7 @@ def load_saved(options: Options) -> Model:
     path, group = options["model"], options.get("group")
     model = gmbl.Model.load(
         path,
-        options["data"],
+        None if path == options["data"] else options["data"],
         encoding=options["encoding"],
         sheet=sheets(options)[0],
         group=group,
@@ -74,13 +79,16 @@ def load_model(options: Options, check: Callable[[Dataset], object] | None = Non
 
     `check` tries the command's other input first, so that a slip does not cost a search.
     """
-    saved, gmstring = options["model"] is not None, options["gmstring"]
+    gmstring = options["gmstring"]
+    if options["model"] is None and gmstring is None and is_bundle(options["data"]):
+        options["model"] = options["data"]
+    saved = options["model"] is not None
     if saved and gmstring is not None:
         raise click.UsageError("Give --model or --gmstring, not both.")
-    if (saved or gmstring is not None) and (options["bounds"] or options["keep_outliers"]):
-        raise click.UsageError(
-            "--bounds and --keep-outliers are for a search; give them to 'gmbl search --save'."
-        )
+    for name in _ONLY_FOR_A_SEARCH:
+        if (saved or gmstring is not None) and options.get(name):
+            option = "--" + name.replace("_", "-")
+            raise click.UsageError(f"{option} is for a search; give it to 'gmbl search --save'.")
     if saved:
         model = load_saved(options)
     elif gmstring is not None:
@@ -93,6 +101,7 @@ def load_model(options: Options, check: Callable[[Dataset], object] | None = Non
             check(dataset)
         model = _searched(dataset, options)
     model.override(**overrides(options))
+    model.thresholds = options.get("threshold") or model.thresholds
     notices(model.notices)
     return model
 
@@ -122,7 +131,7 @@ def announced(dataset: Dataset) -> Dataset:
 
 
 def _searched(dataset: Dataset, options: Options) -> Model:
-    info("No model was given, so a search runs first. 'gmbl search --save' keeps one for --model.")
+    info("No model was given, so a search runs first. 'gmbl search --save' keeps one.")
     model = gmbl.Model.search(dataset, **search_options(options))
     assert model.report
     if model.report.interrupted:
@@ -137,16 +146,21 @@ def _contradictions(dataset: Dataset, options: Options) -> Iterator[str]:
     table = dataset.table
     if table is None or not any(options[name] for name in _ROLES):
         return
-    columns = dataset.describe()
+    columns = [
+        c._replace(role="input") if c.name in dataset.blank else c for c in dataset.describe()
+    ]
     for key in options["target"]:
         if columns[table.index(key)].role != "output":
             yield f"--target {key}"
     for key in options["ignore"]:
+        if table.find(key) is None and is_bundle(dataset.source):
+            continue  # It was left out of the file.
         if columns[table.index(key)].role in ("input", "output"):
             yield f"--ignore {key}"
     for key in options["categorical"]:
         column = columns[table.index(key)]
-        if column.role in ("input", "output") and column.kind != "category":
+        is_read = column.role in ("input", "output") and column.name not in dataset.blank
+        if is_read and column.kind != "category":
             yield f"--categorical {key}"
     if options["classify"] and not any(output.classes for output in dataset.schema.outputs):
         yield "--classify"

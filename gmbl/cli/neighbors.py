@@ -24,7 +24,7 @@ def neighbors(count: int, **options: Any) -> None:
     and its mass: how much it counts in the prediction.
 
     \b
-      gmbl neighbors data.csv --model model.json --query "1.5 20 red" --count 3
+      gmbl neighbors model.gmbl --query "1.5 20 red" --count 3
     """
     model, batches = load_with_queries(options)
     from gmbl.api.prediction import query_notices

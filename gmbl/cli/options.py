@@ -5,6 +5,7 @@ import click
 from gmbl.cli.shell.parameters import (
     Count,
     InputFile,
+    Number,
     OutputFile,
     encoding_option,
     seed_option,
@@ -23,6 +24,18 @@ def _scales(
         return [None if word.strip() == "-" else float(word) for word in text.split(",")]
     except ValueError:
         raise click.BadParameter(f"{text!r} is not a list like 1,0.25,-,0.") from None
+
+
+def _thresholds(
+    ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]
+) -> dict[str, float]:
+    thresholds = {}
+    for text in texts:
+        name, _, least = text.rpartition("=")
+        if not name:
+            raise click.BadParameter(f"{text!r} is not a class and a probability, like yes=0.2.")
+        thresholds[name] = Number(0, 1).convert(least, param, ctx)
+    return thresholds
 
 
 def _as_csv(ctx: click.Context, param: click.Parameter, path: str | None) -> str | None:
@@ -77,6 +90,26 @@ group_option = click.option(
     help="Rows with the same value in this column, such as a batch, are left out together.",
 )
 
+time_options = together(
+    click.option(
+        "--time", is_flag=True, help="Rows are in time order: predict from earlier ones only."
+    ),
+    click.option(
+        "--horizon",
+        type=Count(1),
+        metavar="N",
+        help="Tune and score for up to N rows ahead. Implies --time.",
+    ),
+)
+
+threshold_option = click.option(
+    "--threshold",
+    multiple=True,
+    callback=_thresholds,
+    metavar="CLASS=P",
+    help="Predict CLASS if and only if its probability is P or more, as in fault=0.1. Repeats.",
+)
+
 override_options = together(
     click.option(
         "--neighbors",
@@ -116,7 +149,8 @@ model_options = together(
     click.option(
         "--model",
         type=InputFile(allow_dash=False),
-        help="A model file from 'search --save'. Without it or --gmstring, a search runs first.",
+        help="A model file from 'search --save'. Without it, --gmstring or a .gmbl file as DATA, "
+        "a search runs first.",
     ),
     click.option(
         "--gmstring",

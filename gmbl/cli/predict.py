@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from gmbl.cli.asking import exit_if_lines_were_bad, free_name, load_with_queries
-from gmbl.cli.options import data_options, model_options, query_options
+from gmbl.cli.options import data_options, model_options, query_options, threshold_option
 from gmbl.cli.shell.command import command
 from gmbl.cli.shell.output import RowPrinter, notices
 from gmbl.cli.shell.parameters import Number, scheduler_option
@@ -26,6 +26,12 @@ NOT_ALL_OK = 3
     help="The share of cases that intervals cover (default 0.95). Implies --interval.",
 )
 @click.option("--gradient", is_flag=True, help="Add the slope dY/dX for each numeric input X.")
+@click.option(
+    "--why",
+    is_flag=True,
+    help="Add Y_base and a Y_by_INPUT for each input, which add up to the prediction.",
+)
+@threshold_option
 @click.option("--status", is_flag=True, help="Add a column: ok, missing, outside or unseen.")
 @click.option("--strict", is_flag=True, help="Exit with 3 unless every query's status is ok.")
 @click.option("--bare", is_flag=True, help="Print no header and no queries, for $(...) in scripts.")
@@ -36,6 +42,7 @@ def predict(
     interval: bool,
     level: float | None,
     gradient: bool,
+    why: bool,
     status: bool,
     strict: bool,
     bare: bool,
@@ -47,7 +54,9 @@ def predict(
     probability p_CLASS of each.
 
     \b
-      gmbl predict data.csv --model model.json --queries new.csv --interval
+      gmbl predict model.gmbl --queries new.csv --interval
+      gmbl predict model.gmbl --query "temp=20 color=red" --why
+      gmbl predict data.csv --model model.json --queries new.csv
       gmbl predict data.csv --gmstring 'L40:{9}' --query "1.5 20 red" --bare
     """
     model, batches = load_with_queries(options)
@@ -58,10 +67,10 @@ def predict(
         notices(["a slope along a date is per second; multiply by 86400 for a day"])
     printer, troubles, blanks = RowPrinter(), Counter[str](), 0
     for batch in batches:
-        prediction = model.predict_encoded(batch.x, interval, level or 0.95, gradient)
+        prediction = model.predict_encoded(batch.x, interval, level or 0.95, gradient, why)
         troubles += prediction.troubles
         blanks += batch.blanks
-        answers = prediction.columns(bare=bare and not (interval or gradient))
+        answers = prediction.columns(bare=bare and not (interval or gradient or why))
         if status:
             answers[free_name("status", batch.names)] = prediction.status
         columns = [column.tolist() for column in answers.values()]

@@ -1,40 +1,86 @@
-"""How `loocv`, `test` and `search` show a model's error."""
+"""How `loocv`, `test`, `search` and `report` show a model's error."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, TypeAlias
 
-from gmbl.cli.shell.output import RowPrinter, heading, notices, print_json, say, show_table
+from gmbl.cli.shell.output import RowPrinter, format_number, notices, print_json, show_section
 from gmbl.data.text import Cell, count
+from gmbl.plot.page import Block, Section, Table
 
 if TYPE_CHECKING:
     from gmbl import Dataset
     from gmbl.api.evaluation import Evaluation
     from gmbl.search.scores import Score
 
-_FIGURES = ("rmse", "mae", "r2", "accuracy")
+# A label, which may depend on the output, and a score for each output if there are any.
+Line: TypeAlias = "tuple[str | Callable[[Score], str], list[Score] | None]"
+
+_FIGURES = ("rmse", "mae", "r2", "auc", "accuracy", "log_loss", "brier")
+_RANKS_WELL, _FEW_FOUND = 0.7, 0.5  # an auc, and a recall
 _ROWS_AT_A_TIME = 20_000
 
 
-def show_scores(kinds: dict[str, list[Score]], baseline: list[Score]) -> None:
-    """For each output, a line for each kind of score and one for predicting without inputs."""
-    labelled: list[tuple[str, Score]] = []
-    for index, plain in enumerate(baseline):
-        labelled += [(label, scores[index]) for label, scores in kinds.items()]
-        guess = "the mean" if plain.accuracy is None else "the commonest class"
-        labelled.append((f"predicting {guess}", plain))
+def guess(score: Score) -> str:
+    """The label of a baseline."""
+    return f"predicting the {'mean' if score.accuracy is None else 'commonest class'}"
+
+
+def score_table(lines: Sequence[Line]) -> Table:
+    """For each output, a row for each line."""
+    given = [[(label, score) for score in scores] for label, scores in lines if scores]
+    labelled = [pair for of_output in zip(*given, strict=True) for pair in of_output]
     figures = [f for f in _FIGURES if any(getattr(s, f) is not None for _, s in labelled)]
-    rows: list[list[Cell]] = [
-        [score.name, label, *(_figure(score, name) for name in figures)]
-        for label, score in labelled
+    rows = [
+        [s.name, label if isinstance(label, str) else label(s), *(figure(s, f) for f in figures)]
+        for label, s in labelled
     ]
-    show_table(["output", "", *figures], rows, digits=4)
+    return Table(["output", "", *figures], rows)
 
 
-def _figure(score: Score, name: str) -> Cell:
+def figure(score: Score, name: str) -> str:
     value = getattr(score, name)
-    return value if value is None or name in ("rmse", "mae") else f"{value:z.4f}"
+    return (
+        format_number(value, 4) if value is not None and name in ("rmse", "mae") else _share(value)
+    )
+
+
+def _share(value: float | None) -> str:
+    return "" if value is None else f"{value:z.4f}"
+
+
+def class_blocks(
+    scores: list[Score],
+    baseline: list[Score] | None,
+    thresholds: Mapping[str, float],
+    advises: bool = True,
+    gives_options: bool = True,
+) -> Iterator[Block]:
+    """Each class's precision and recall, and a word where accuracy hides a good ranking."""
+    for ours, plain in zip(scores, baseline or scores, strict=True):
+        if not (ours.precision and ours.recall and plain.precision and plain.recall):
+            continue
+        columns = ours.precision, ours.recall, plain.precision, plain.recall
+        rows = [[name, *(_share(each.get(name)) for each in columns)] for name in ours.recall]
+        yield ""
+        yield Table(
+            [ours.name, "precision", "recall", "baseline precision", "baseline recall"], rows
+        )
+        recalls = {name: value for name, value in ours.recall.items() if value is not None}
+        missed = min(recalls, key=recalls.__getitem__, default="")
+        if chosen := [f"{c} from {p:g} on" for c, p in thresholds.items() if c in ours.recall]:
+            yield f"By its probability, a row is called {', and '.join(chosen)}."
+        elif advises and (ours.auc or 0) >= _RANKS_WELL and recalls.get(missed, 1) < _FEW_FOUND:
+            from shlex import quote
+
+            share = (1 - (plain.accuracy or 0)) / max(len(recalls) - 1, 1)
+            option = f", as with --threshold {quote(f'{missed}={share:.2g}')}" * gives_options
+            yield (
+                f"The model ranks rows well (auc {ours.auc:.2f}), which accuracy hides: {missed} "
+                f"is seldom the likeliest class, so {recalls[missed]:.0%} of its rows are found. "
+                f"To find more, act on a lower probability{option}."
+            )
 
 
 def report_evaluation(
@@ -49,19 +95,22 @@ def report_evaluation(
     return not as_json and residuals != "-"
 
 
-def show_evaluation(title: str, evaluation: Evaluation) -> None:
+def show_evaluation(title: str, evaluation: Evaluation, thresholds: Mapping[str, float]) -> None:
     name = "the tuned model" if evaluation.tuned else str(evaluation.gmstring)
-    heading(f"{title}, over {count(evaluation.rows, 'row')}")
-    kinds = {name: evaluation.scores}
+    lines: list[Line] = [
+        (name, evaluation.scores),
+        ("with copies left out together", evaluation.without_copies),
+        (guess, evaluation.baseline),
+    ]
+    blocks: list[Block] = [score_table(lines)]
     if evaluation.without_copies:
-        kinds["with copies left out together"] = evaluation.without_copies
-    show_scores(kinds, evaluation.baseline)
-    if evaluation.without_copies:
-        say()
-        say(
+        blocks += [
+            "",
             f"Exact copies of other rows: {evaluation.copies:,}. A row's copy gives its answer "
-            "away, so expect the second figure for rows that are new."
-        )
+            "away, so expect the second figure for rows that are new.",
+        ]
+    blocks += class_blocks(evaluation.scores, evaluation.baseline, thresholds)
+    show_section(Section(f"{title}, over {count(evaluation.rows, 'row')}", blocks))
 
 
 def _write_residuals(path: str, dataset: Dataset, evaluation: Evaluation) -> None:

@@ -5,11 +5,17 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import gmbl
-from gmbl.cli.findings import findings_json, show_findings
+from gmbl.cli.findings import contents, findings_json, show_findings
 from gmbl.cli.loading import load_saved, load_searched, search_options
-from gmbl.cli.options import cleaning_options, data_options, group_option
+from gmbl.cli.options import (
+    cleaning_options,
+    data_options,
+    group_option,
+    threshold_option,
+    time_options,
+)
 from gmbl.cli.shell.command import command
-from gmbl.cli.shell.output import notices, print_json
+from gmbl.cli.shell.output import info, notices, print_json
 from gmbl.cli.shell.parameters import (
     Count,
     InputFile,
@@ -20,6 +26,7 @@ from gmbl.cli.shell.parameters import (
     seed_option,
     threads_option,
 )
+from gmbl.data.formats import is_bundle
 from gmbl.files import is_same_file
 
 if TYPE_CHECKING:
@@ -27,7 +34,11 @@ if TYPE_CHECKING:
 
 
 @command
-@click.option("--save", type=OutputFile(updates="model"), help="Write the model to this file.")
+@click.option(
+    "--save",
+    type=OutputFile(updates="model"),
+    help="Write the model to this file. NAME.gmbl also holds its rows, and then stands for DATA.",
+)
 @click.option(
     "--spec",
     metavar="PATTERN",
@@ -46,15 +57,8 @@ if TYPE_CHECKING:
     help="Search for about this long (default: a fixed amount of work, which can be repeated).",
 )
 @group_option
-@click.option(
-    "--time", is_flag=True, help="Rows are in time order: predict from earlier ones only."
-)
-@click.option(
-    "--horizon",
-    type=Count(1),
-    metavar="N",
-    help="Tune and score for up to N rows ahead. Implies --time.",
-)
+@time_options
+@threshold_option
 @cleaning_options
 @click.option("--model", type=InputFile(allow_dash=False), help="Go on from this model file.")
 @json_option
@@ -65,11 +69,11 @@ if TYPE_CHECKING:
 def search(as_json: bool, **options: Any) -> None:
     """Choose a model for a datafile, and measure its error.
 
-    Reports the best gmstrings, the chosen model, which inputs matter, and the error on rows that
-    did not steer the search. Ctrl-C reports and saves the best model so far.
+    Reports the error to expect, from rows that did not steer the search; which inputs matter; and
+    the chosen model. Ctrl-C reports and saves the best model so far.
 
     \b
-      gmbl search data.csv --target yield --save model.json
+      gmbl search data.csv --target yield --save model.gmbl
       gmbl search data.csv --spec 'L?0:{9}'
     """
     from gmbl.api.modelfile import refuse_foreign
@@ -86,9 +90,11 @@ def search(as_json: bool, **options: Any) -> None:
         saved = save if save and _save(model, save, options["model"]) else None
     finally:
         if as_json:
-            print_json(findings_json(model, model.report) | {"saved": saved})
+            if saved and is_bundle(saved):
+                info(f"Saved to {saved}, with {contents(model)}.")
+            print_json(findings_json(model, saved))
         else:
-            show_findings(model, model.report, options, saved)
+            show_findings(model, options, saved)
     if model.report.interrupted:
         raise KeyboardInterrupt
 

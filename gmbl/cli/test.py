@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gmbl.cli.loading import load_model, sheets
-from gmbl.cli.options import data_options, model_options, residuals_option
+from gmbl.cli.options import data_options, model_options, residuals_option, threshold_option
 from gmbl.cli.scoring import report_evaluation, show_evaluation
 from gmbl.cli.shell.command import command
 from gmbl.cli.shell.output import heading, info, notices, show_table
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     "--test-sheet", metavar="NAME", help="The sheet of TESTFILE, where it differs from --sheet."
 )
 @residuals_option
+@threshold_option
 @json_option
 @model_options
 @data_options
@@ -31,6 +32,7 @@ def test(residuals: str | None, as_json: bool, **options: Any) -> None:
     The rows of TESTFILE are predicted from those of DATA. For classes, a confusion table follows.
 
     \b
+      gmbl test model.gmbl later.csv
       gmbl test train.csv later.csv --model model.json
     """
 
@@ -43,7 +45,7 @@ def test(residuals: str | None, as_json: bool, **options: Any) -> None:
     evaluation = model.test(rows)
     if not report_evaluation(evaluation, rows, residuals, as_json):
         return
-    show_evaluation(f"Error on {rows.source}", evaluation)
+    show_evaluation(f"Error on {rows.source}", evaluation, model.thresholds)
     for name, classes, counts in evaluation.confusion:
         heading(f"Rows by true {name} (down) and predicted {name} (across)")
         lines = zip(classes, counts.tolist(), strict=True)

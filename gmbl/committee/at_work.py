@@ -26,7 +26,11 @@ _UNKNOWN_GAIN = 0.5  # how much of the rows' noise reaches a mean, if no member 
 
 @dataclass(frozen=True)
 class WildRow(Part):
-    """A row that has no weight, for as long as it stays as it is."""
+    """A row that has no weight, for as long as it stays as it is.
+
+    An output that is farther from all others than their range is wide stays wild whatever becomes
+    of its inputs, as when a column is rounded.
+    """
 
     kind = "wild row"
     outputs: tuple[float, ...]
@@ -35,6 +39,29 @@ class WildRow(Part):
     @classmethod
     def of(cls, x: Floats, y: Floats) -> "WildRow":
         return cls(tuple(y.tolist()), zlib.crc32(repr((x + 0.0).tolist()).encode()))
+
+
+def wild_among(
+    x: Floats, y: Floats, every_y: Floats, wild_rows: Sequence[WildRow], drops_codes: bool
+) -> Bools:
+    """Which of some rows have no weight, in a memory whose outputs are `every_y`."""
+    wild = np.zeros(len(y), bool)
+    for column in range(y.shape[1] if drops_codes else 0):
+        if is_code(y[:, column].min()) or is_code(y[:, column].max()):
+            wild |= np.isin(y[:, column], far_codes(every_y[:, column]))
+    firsts = [known.outputs[0] for known in wild_rows if known.outputs]
+    if len(rows := np.flatnonzero(np.isin(y[:, 0], firsts))):
+        others = every_y[~np.isin(every_y[:, 0], firsts)]
+        low, high = (ends(others if len(others) > 1 else every_y, 0) for ends in (np.min, np.max))
+        for row in rows:
+            found, is_far = (
+                WildRow.of(x[row], y[row]),
+                np.maximum(low - y[row], y[row] - high) > high - low,
+            )
+            wild[row] |= found in wild_rows or (
+                is_far.any() and any(known.outputs == found.outputs for known in wild_rows)
+            )
+    return wild
 
 
 class _FittedBlend(NamedTuple):
@@ -82,7 +109,7 @@ class AtWork:
         weight = np.ones(len(x))
         if memory.weight is not None:
             weight = memory.weight[old:] / self._usual_weight
-        if (wild := self._wild_among(x, y)).any():
+        if (wild := wild_among(x, y, memory.y, self._wild_rows, self._drops_codes)).any():
             y = np.where(wild[:, None], self._stores[1].array[0] if old else y[wild.argmin()], y)
             weight[wild] = _WEIGHTLESS
             self.wild = np.append(self.wild, old + np.flatnonzero(wild))
@@ -99,16 +126,6 @@ class AtWork:
         for _, columns, members in self._blends:
             for member in members:
                 member.extend(self.x, y[:, columns], self.weight)
-
-    def _wild_among(self, x: Floats, y: Floats) -> Bools:
-        wild = np.zeros(len(y), bool)
-        for known in self._wild_rows:
-            for row in np.flatnonzero(np.isin(y[:, 0], known.outputs[:1])):
-                wild[row] |= WildRow.of(x[row], y[row]) == known
-        for column in range(y.shape[1] if self._drops_codes else 0):
-            if is_code(y[:, column].min()) or is_code(y[:, column].max()):
-                wild |= np.isin(y[:, column], far_codes(self.memory.y[:, column]))
-        return wild
 
     @cached_property
     def leader(self) -> FittedLocal | None:

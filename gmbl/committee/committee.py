@@ -12,14 +12,14 @@ import hashlib
 import math
 import threading
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gmbl.arrays import Bools, Floats, Ints
-from gmbl.committee.at_work import AtWork, WildRow
+from gmbl.committee.at_work import AtWork, WildRow, wild_among
 from gmbl.committee.blend import Blend
 from gmbl.committee.columns import Derived, widened_schema
 from gmbl.committee.fits.local import LocalFit
@@ -190,7 +190,15 @@ class Committee(Part, Predictor):
     def ignored(self, memory: Rows) -> Ints:
         if not (self.wild_rows or self.drops_codes):
             return super().ignored(memory)
-        return self.at_work(memory).wild
+        x, y = memory.x, memory.y  # without the members, which take long to set to work
+        return np.flatnonzero(wild_among(x, y, y, self.wild_rows, self.drops_codes))
+
+    def for_inputs(self, memory: Rows, x: Floats) -> "Committee":
+        y, rows = memory.y, self.ignored(memory)
+        renamed = {WildRow.of(memory.x[row], y[row]): WildRow.of(x[row], y[row]) for row in rows}
+        wild_rows = tuple(renamed[each] for each in self.wild_rows if each in renamed)
+        later = self.later and self.later.for_inputs(memory, x)
+        return replace(self, wild_rows=wild_rows, later=later)
 
     def at_work(self, memory: Rows) -> AtWork:
         """Kept with the memory, and brought up to date when rows have been added."""
@@ -262,6 +270,14 @@ class Committee(Part, Predictor):
                 f"{schema.outputs[limit.output].name} is {limit.bounds.describe()}{until}."
             )
         return lines
+
+    def summary(self) -> str:
+        if not any(self.used):
+            return "the mean of all rows"
+        members = [member for member in self.members if member.weight]
+        leader = max(members, key=lambda member: member.weight).describe()
+        blend = f"a blend of {len(members)} fits, led by " * (len(members) > 1)
+        return blend + leader + "; a second model answers for later rows" * bool(self.later)
 
     def _explain_members(self, schema: Schema) -> list[str]:
         names, lines = [column.name for column in schema.inputs], []

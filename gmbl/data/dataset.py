@@ -1,6 +1,6 @@
 """The rows that a model remembers."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -84,7 +84,9 @@ class Dataset(View):
     source: str
     table: Table | None  # The file, while these rows are all from it.
     notices: list[str]
+    blank: frozenset[str] = frozenset()  # Inputs that only hold their places: they are never read.
 
+    _group_labels: tuple[Any, Any] | None = None  # Some rising lines, and their groups' labels.
     _story: _Story
     _story_with_gaps: _Story
     _classify = False
@@ -122,10 +124,12 @@ class Dataset(View):
         group: Key | None = None,
         weight: Key | None = None,
         schema: Schema | None = None,
+        blank: Collection[str] = (),
     ) -> "Dataset":
         """Read a datafile. Columns and sheets go by name, or by number from 1.
 
         With a `schema`, its roles, kinds and ranges apply, and new levels and classes join it.
+        Its `blank` inputs need no column.
         Without one, a file of which only `with_gaps` can use any row loads too: see `require_rows`.
         """
         table = with_rows(read_table(path, encoding, sheet))
@@ -135,7 +139,8 @@ class Dataset(View):
                 table, choose_roles(table, format, *keys, group, weight), classify
             )
         dataset = cls.__new__(cls)
-        dataset._follow(table, schema, group, weight)
+        dataset._follow(with_names(table, schema), schema.without(blank), group, weight)
+        dataset._pad(schema, blank)
         dataset.require_rows()
         return dataset
 
@@ -201,8 +206,8 @@ class Dataset(View):
         Of a workbook, the default `sheet` is the one that these rows are from, if it has that.
         """
         inputs = self.schema.inputs
-        read = [index for index in range(len(inputs)) if not any(used) or used[index]]
-        part = replace(self.schema, inputs=tuple(inputs[index] for index in read))
+        unread = {p.name for i, p in enumerate(inputs) if any(used) and not used[i]} | self.blank
+        part = self.schema.without(unread)
         if isinstance(other, Dataset):
             dataset = other._under(part, new_levels=False)
         else:
@@ -211,27 +216,37 @@ class Dataset(View):
             table = with_rows(read_table(other, encoding, sheet, usual))
             dataset = Dataset.__new__(Dataset)
             dataset._follow(with_names(table, self.schema), part, new_levels=False)
-            dataset.require_rows()
-        if len(read) < len(inputs):
-            x = np.tile([each.low for each in inputs], (len(dataset), 1))
-            x[:, read] = dataset.x
-            dataset.x, dataset.schema = x, replace(dataset.schema, inputs=inputs)
-            dataset._show(Store(_as_given(dataset._coded)), dataset._coded)
+        dataset._pad(self.schema, unread)
+        dataset.require_rows()
         return dataset
 
-    def conform(self, schema: Schema) -> "Dataset":
+    def conform(self, schema: Schema, blank: Collection[str] = ()) -> "Dataset":
         """These rows under a model's schema, as `load` would give them.
 
         If only one of the two schemas keeps gaps, the rows differ. `lines` tells which they are.
         """
-        return self._under(schema, new_levels=True)
+        dataset = self._under(schema.without(blank), new_levels=True)
+        dataset._pad(schema, blank)
+        return dataset
+
+    def _pad(self, schema: Schema, blank: Collection[str]) -> None:
+        """Put in the schema's `blank` inputs, each at its lowest value."""
+        if not blank:
+            return
+        held = {part.name: part for part in self.schema.inputs}
+        inputs = tuple(held.get(part.name, part) for part in schema.inputs)
+        x = np.tile([part.low for part in inputs], (len(self), 1))
+        x[:, [part.name in held for part in inputs]] = self.x
+        self.x, self.schema, self.blank = x, replace(self.schema, inputs=inputs), frozenset(blank)
+        self._show(Store(_as_given(self._coded)), self._coded)
 
     def __repr__(self) -> str:
         return f"<Dataset {self.summary()}>"
 
     def summary(self) -> str:
         """How the data were read, in a line."""
-        return summary_line(self._coded, self.source, self._story.ignored, self.group, self.weight)
+        read = recode(self._coded, self.schema.without(self.blank)) if self.blank else self._coded
+        return summary_line(read, self.source, self._story.ignored, self.group, self.weight)
 
     def describe(self) -> list[ColumnSummary]:
         return describe(self._coded, self.table, self._story.roles)
@@ -265,7 +280,8 @@ class Dataset(View):
         """
         known = self._store.rows
         schema = known.schema
-        table, roles = examples_for(self.schema, x, y, [part.name for part in schema.inputs])
+        names = [part.name for part in schema.inputs]
+        table, roles = examples_for(self.schema, x, y, names, self.blank)
         if self._is_open and not len(known.x):
             roles = roles._replace(categorical=self._story.roles.categorical)
             schema = replace(blank_schema(table, roles, keeps_gaps=True), columns=schema.columns)
@@ -285,6 +301,37 @@ class Dataset(View):
                 self.notices = [*self.notices, _WEIGHTLESS]
             new = new._replace(weights=values)
         self._store.add(new)
+
+    def add_file(
+        self, path: FilePath, encoding: str = "utf-8", sheet: str | int | None = None
+    ) -> "Dataset":
+        """Append the rows of a datafile, and return them. Rows join groups by their labels."""
+        table = with_names(with_rows(read_table(path, encoding, sheet)), self.schema)
+        absent = [name for name in (self.group, self.weight) if name and table.find(name) is None]
+        group, weight = (None if name in absent else name for name in (self.group, self.weight))
+        more = Dataset.__new__(Dataset)
+        more._follow(table, self.schema.without(self.blank), group, weight)
+        more._pad(self.schema, self.blank)
+        more.require_rows()
+        for name in absent:
+            fate = "a group of its own" if name == self.group else "the median weight"
+            more.notices.append(f"{more.source} has no column {name}, so each row gets {fate}.")
+        new = recode(more._coded, self._store.rows.schema, widen=True)
+        self._store.add(new._replace(weights=None if self.weights is None else new.weights))
+        if self.groups is not None and more.groups is not None:
+            labels = np.append(self.group_labels()[: -len(more)], more.group_labels())
+            self._group_labels = self.lines, labels
+            self.groups = np.unique(labels, return_inverse=True)[1]
+        return more
+
+    def group_labels(self) -> Any:
+        """Each row's group as text. A row that was added without one has a group of its own."""
+        lines, labels = self._group_labels or (self.lines[:0], np.empty(0, object))
+        found = np.isin(self.lines, lines)
+        texts = np.empty(len(self), object)
+        texts[found] = labels[np.searchsorted(lines, self.lines[found])]
+        texts[~found] = [f"row {line} alone" for line in self.lines[~found].tolist()]
+        return texts
 
     def _grow(self, coded: Coded, left_out: Ints) -> None:
         super()._grow(coded, left_out)
@@ -372,6 +419,10 @@ class Dataset(View):
         self.source, self.table = table.source, table
         self.group = None if roles.group is None else table.names[roles.group]
         self.weight = None if roles.weight is None else table.names[roles.weight]
+        if roles.group is not None:
+            lines, (codes, levels) = self._store.rows.lines, table.columns[roles.group].labels()
+            labels = np.array(levels, object)[codes[np.searchsorted(table.lines, lines)]]
+            self._group_labels = lines, labels
 
     def _see(self, store: Store, coded: Coded, story: _Story, left_out: Any = ()) -> None:
         self._show(store, coded, left_out)

@@ -1,6 +1,6 @@
 """Tables from Python objects: arrays, lists of rows, dicts and DataFrames."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import date, time, timedelta
 from numbers import Number
 from typing import Any
@@ -188,15 +188,23 @@ def _one_for_each(data: Any, what: str, rows: int) -> Stored:
     return cells
 
 
-def examples_for(schema: Schema, x: Any, y: Any, names: Sequence[str]) -> tuple[Table, Roles]:
-    """More rows for a data set, as the inputs with these `names`, which it need not all have."""
+def examples_for(
+    schema: Schema, x: Any, y: Any, names: Sequence[str], blank: Collection[str] = ()
+) -> tuple[Table, Roles]:
+    """More rows for a data set, as the inputs with these `names`, which it need not all have.
+
+    A `blank` input is 0, whatever is given.
+    """
     given = queries_table(schema, x, "x")
     own = [part.name for part in schema.inputs]
     places = {name: place for place, name in enumerate(given.header)}
-    found = places | dict(zip(own, match_inputs(given, schema, None), strict=True))
+    needed = [name not in blank for name in own]
+    found = places | dict(zip(own, match_inputs(given, schema, needed), strict=True))
     inputs = [
-        Stored(np.full(len(given), np.nan)) if place is None else given.columns[place].stored
-        for place in map(found.get, names)
+        Stored(np.full(len(given), 0.0 if name in blank else np.nan))
+        if name in blank or (place := found.get(name)) is None
+        else given.columns[place].stored
+        for name in names
     ]
     wanted = [output.name for output in schema.outputs]
     typed, outputs = split_columns(y, "y", len(wanted))

@@ -3,7 +3,7 @@
 import os
 from importlib import import_module
 
-from gmbl.data.formats import Request
+from gmbl.data.formats import Request, is_bundle
 from gmbl.data.formats.delimited import Reader
 from gmbl.data.formats.records import open_lines
 from gmbl.data.table import Table
@@ -33,7 +33,7 @@ def read_table(
     """Read a datafile, or standard input for `-`. A header alone is a table of no rows."""
     request = Request(path, encoding, sheet, usual_sheet)
     if (table := read_other_format(request)) is not None:
-        table = without_totals(table)
+        table = table if is_bundle(path) else without_totals(table)
     else:
         with open_lines(path, encoding) as lines:
             table = Reader(lines).whole()
@@ -50,7 +50,7 @@ def with_rows(table: Table) -> Table:
 
 def read_other_format(request: Request) -> Table | None:
     """None if the file is text with a row a line."""
-    module = format_of(request.path)
+    module = "bundle" if is_bundle(request.path) else format_of(request.path)
     if request.sheet is not None and module != "workbook":
         raise GmblError(f"{request.name} is no workbook, so it has no sheets. Drop --sheet.")
     return import_module(f"gmbl.data.formats.{module}").read(request) if module else None

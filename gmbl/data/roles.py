@@ -23,7 +23,7 @@ _ROW_LABELS = "only labels the rows"
 _MOST_MISSING = 0.3
 SPARSE = f"missing in over {_MOST_MISSING:.0%} of the rows"
 _INDEX_NAMES = {"", "#", "rownames", "row.names", "unnamed: 0"}
-_BESIDE_PREDICTION = ("_low", "_high", "_mean_low", "_mean_high", "_noise")
+_BESIDE_PREDICTION = ("_low", "_high", "_mean_low", "_mean_high", "_noise", "_base")
 
 
 class Roles(NamedTuple):
@@ -58,7 +58,7 @@ def choose_roles(
     """
     targets, categories = {table.index(k) for k in target}, {table.index(k) for k in categorical}
     ignored = dict.fromkeys(map(table.index, ignore), "")
-    grouping, weighting = _optional(table, group), _optional(table, weight)
+    grouping, weighting = _aside(table, group, weight)
     others = {weighting: "the --weight", grouping: "the --group"} | dict.fromkeys(
         ignored, "ignored"
     )
@@ -133,8 +133,11 @@ def _reason_against_sparse(table: Table, position: int, is_category: bool) -> st
     return ""
 
 
-def _optional(table: Table, key: Key | None) -> int | None:
-    return None if key is None else table.index(key)
+def _aside(table: Table, group: Key | None, weight: Key | None) -> tuple[int | None, int | None]:
+    """The positions of the groups and of the weights."""
+    keys = table.group if group is None else group, table.weight if weight is None else weight
+    first, second = (None if key is None else table.index(key) for key in keys)
+    return first, second
 
 
 def _letters(table: Table, format: str | None) -> str:
@@ -224,7 +227,8 @@ def own_columns(table: Table, outputs: Collection[str] = ()) -> set[int]:
             found.add(prediction)
         names = {output + suffix for suffix in _BESIDE_PREDICTION} | {"status"}
         later = range(prediction + 1, len(keys))
-        found |= {p for p in later if keys[p] in names or keys[p].startswith(f"d{output}/d")}
+        starts = f"d{output}/d", f"{output}_by_"
+        found |= {p for p in later if keys[p] in names or keys[p].startswith(starts)}
         shares = {p for p in later if keys[p].startswith("p_")}
         classes = table.columns[prediction].labels()[1] if shares else []
         # A pressure p_in is no probability, unless something was predicted to be "in".
@@ -298,7 +302,7 @@ def match_roles(
         if position is None:
             raise _absent(table, name)
         positions.append(position)
-    aside = _optional(table, group), _optional(table, weight)
+    aside = _aside(table, group, weight)
     rest = sorted(set(range(len(table.columns))) - {*positions, *aside})
     inputs, outputs = positions[: len(schema.inputs)], positions[len(schema.inputs) :]
     return table, Roles(inputs, outputs, dict.fromkeys(rest, ""), set(), *aside), schema

@@ -1,6 +1,6 @@
 """What a data set's columns mean: names, kinds, ranges and levels, but no rows."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -18,6 +18,11 @@ class Input:
     levels: tuple[str, ...] = ()
     sparse: bool = False  # So often missing that only a schema that keeps gaps has it.
     gap_codes: tuple[float, ...] = ()  # Values that stand for a gap, such as -9999.
+
+    def blanked(self) -> "Input":
+        """The input as a constant 0, which shows nothing of its values."""
+        levels = ("0",) if self.kind == "category" else ()
+        return Input(self.name, self.kind, levels=levels, sparse=self.sparse)
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,9 @@ class Schema:
     def required_inputs(self) -> list[str]:
         """The names of the inputs that a query or a file must have columns for."""
         return [part.name for part in self.inputs if not part.sparse]
+
+    def without(self, names: Collection[str]) -> "Schema":
+        return replace(self, inputs=tuple(part for part in self.inputs if part.name not in names))
 
     def as_given(self) -> "Schema":
         """The schema that loses nothing: gaps are kept, and gap codes stay numbers."""

@@ -50,9 +50,9 @@ def describe(coded: Coded, table: Table | None, roles: Roles) -> list[ColumnSumm
         outputs = [
             _summarize(n, "output", "number", (), v) for n, v in zip(names, y.T, strict=True)
         ]
-    if len(roles.inputs) < len(inputs):  # The file lacks a sparse input.
-        found = zip(inputs, match_inputs(table, schema, None), strict=True)
-        inputs = [summary for summary, position in found if position is not None]
+    if len(roles.inputs) < len(inputs):  # The file lacks a sparse input, or some are blank.
+        found = zip(inputs, match_inputs(table, schema, [False] * len(inputs)), strict=True)
+        inputs = [summary for summary, position in found if position in roles.inputs]
     by_position = dict(zip(roles.inputs + roles.outputs, inputs + outputs, strict=True))
     if roles.weight is not None and coded.weights is not None:
         weights = _summarize(table.names[roles.weight], "weight", "number", (), coded.weights)

@@ -340,12 +340,16 @@ class Table:
         *,
         sheet: str | None = None,
         obstacle: str = "",
+        group: str | None = None,
+        weight: str | None = None,
     ) -> None:
         """`header` is empty where a column has no name. `format` is from a comment in the file.
 
         `obstacle` says why no rows can be added to the file, such as "it is a workbook". It is
-        empty for a text file that can take them.
+        empty for a text file that can take them. `group` and `weight` are columns to which the
+        file itself gives these roles.
         """
+        self.group, self.weight = group, weight
         self.sheet = sheet
         self.obstacle = obstacle
         self.header = list(header)

@@ -64,6 +64,10 @@ class Predictor(ABC):
         """The rows that it takes for errors, and gives no weight."""
         return np.empty(0, np.int64)
 
+    def for_inputs(self, memory: Rows, x: Floats) -> "Predictor":
+        """The same model, for these rows once their unused inputs are as in `x`."""
+        return self
+
     @abstractmethod
     def predict(
         self, memory: Rows, queries: Floats, level: float | None = None, gradient: bool = False
@@ -85,6 +89,10 @@ class Predictor(ABC):
     @abstractmethod
     def explain(self, schema: Schema) -> list[str]:
         """In plain words, a line at a time."""
+
+    @abstractmethod
+    def summary(self) -> str:
+        """In a phrase."""
 
     @abstractmethod
     def to_json(self) -> dict[str, Any]:

@@ -19,11 +19,15 @@ _TREE_MODES = {
 }
 
 
+def summarize_gmstring(gmstring: Gmstring) -> str:
+    where = "once for all queries" if gmstring.width == math.inf else "anew around each query"
+    return f"{_MODELS[gmstring.model]}, made {where}"
+
+
 def explain_gmstring(gmstring: Gmstring, schema: Schema | None = None) -> list[str]:
     """Lines of text. With a schema, inputs go by their names and widths by their units."""
     everywhere = gmstring.width == math.inf
-    model = f"Model: {_MODELS[gmstring.model]}, "
-    model += "made once for all queries" if everywhere else "made anew around each query"
+    model = f"Model: {summarize_gmstring(gmstring)}"
     if schema and gmstring.model != "A":
         model += f" ({gmstring.terms(schema)} terms)"
     lines = [model + ".", f"Smoothing: {_smoothing(gmstring.width)}"]

@@ -7,7 +7,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
-from rich.cells import cell_len, set_cell_size
+from rich.cells import cell_len, chop_cells, set_cell_size
 from uniplot import plot_to_string
 
 from gmbl.arrays import Floats
@@ -39,6 +39,7 @@ def chart_lines(chart: Chart, width: int) -> list[str]:
     rows = chart.rows(width // NARROWEST if sum(map(len, chart.groups)) > 2 or width > 120 else 1)
     each = min(width // max(map(len, rows)), WIDEST)
     lines = textwrap.wrap(plain(f"{chart.title}. {' '.join(chart.notes)}"), min(width, 100))
+    lines = [part for line in lines for part in chop_cells(line, width)]  # for wide letters
     for row in rows:
         blocks = [_panel_lines(panel, each - 1) for panel in row]
         lines.append("")

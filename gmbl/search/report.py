@@ -1,6 +1,7 @@
 """What a search found, and the scoring of its winner: on all rows if time allows."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -12,22 +13,14 @@ from gmbl.model.gmstring import Gmstring
 from gmbl.search.crossval import cross_validate, mean_left_out
 from gmbl.search.folds import Validation
 from gmbl.search.gmstrings import Leaderboard
+from gmbl.search.importance import InputUse, input_uses
 from gmbl.search.paired import clearly_lower
-from gmbl.search.scores import Score, loss_scale, row_losses, score
+from gmbl.search.scores import Score, Thresholds, clearly_ranks, loss_scale, row_losses, score
 from gmbl.search.series import last_values
 
 _WORK, _HURRIED_WORK = 25.0, 0.02  # nominal seconds of one core
 _FEWEST_SCORED, _MOST_SAMPLED = 30, 4_000
-_HURRIED_MEMORY, _IMPORTANCE_MEMORY = 2_000, 3_000
-
-
-@dataclass(frozen=True)
-class InputUse:
-    """`importance` is the input's share of the model's sensitivity; the shares add up to 1."""
-
-    name: str
-    used: bool
-    importance: float
+_HURRIED_MEMORY = 2_000
 
 
 @dataclass(frozen=True)
@@ -42,13 +35,19 @@ class Later:
 
     @classmethod
     def of(
-        cls, memory: Rows, rows: Ints, fitted: Floats, blocks: Exclusion, ahead: int
+        cls,
+        memory: Rows,
+        rows: Ints,
+        fitted: Floats,
+        blocks: Exclusion,
+        ahead: int,
+        thresholds: Thresholds,
     ) -> "Later | None":
         means, last = mean_left_out(memory, rows, blocks), last_values(memory, rows, blocks)
         if not len(rows):
             return None
-        scores = (score(memory.schema, memory.y[rows], each) for each in (fitted, means, last))
-        return cls(ahead, len(rows), *scores)
+        scored = partial(score, memory.schema, memory.y[rows])
+        return cls(ahead, len(rows), scored(fitted, None, thresholds), scored(means), scored(last))
 
 
 @dataclass(frozen=True)
@@ -67,6 +66,10 @@ class SearchReport:
     notices: list[str] = field(default_factory=list)
     last_value: list[Score] | None = None  # in time order: the holdout of repeating the last output
     later: Later | None = None  # if the rows seem to be in time order
+    holdout_baseline: list[Score] | None = None  # of predicting the mean, on the holdout's rows
+    wild_rows: int = 0  # that the model takes for errors; no score counts them
+    # The holdout's outputs and their predictions, both like `Dataset.y`.
+    held_out: tuple[Floats, Floats] | None = field(default=None, repr=False, compare=False)
 
 
 class Judge:
@@ -77,7 +80,9 @@ class Judge:
         metric: str,
         seconds: float | None,
         interrupted: bool,
+        thresholds: Thresholds,
     ) -> None:
+        self._thresholds = thresholds
         self._all, self._all_rule = memory, validation.holdout
         self._metric, self._interrupted = metric, interrupted
         self._random = np.random.default_rng(0)
@@ -117,6 +122,10 @@ class Judge:
         means[~scored] = np.nan
         answered = ~np.isnan(honest).any(axis=1)
         held, honest = held[answered], honest[answered]
+        actual = self._all.y[held]
+        guesses = mean_left_out(
+            self._all, held, self._all_rule, ignored if memory is self._all else None
+        )
         notices = []
         if len(memory) < len(self._all):
             notices.append(f"to end quickly, the score is with {len(memory):,} rows as memory")
@@ -124,16 +133,19 @@ class Judge:
             predictor=predictor,
             gmstring=gmstring,
             leaderboard=board,
-            inputs=self._input_uses(predictor),
-            scores=score(schema, memory.y[rows], fitted, winners),
+            inputs=input_uses(memory, predictor, self._interrupted),
+            scores=score(schema, memory.y[rows], fitted, winners, self._thresholds),
             baseline=score(schema, memory.y[rows], means),
             scored_rows=int(scored.sum()),
-            holdout=score(schema, self._all.y[held], honest) if len(held) else None,
+            holdout=score(schema, actual, honest, None, self._thresholds) if len(held) else None,
             holdout_rows=len(held),
-            beats_mean=self._beats_mean(predictor, held, honest) if len(held) else None,
+            beats_mean=self._beats(held, honest, guesses) if len(held) else None,
             interrupted=self._interrupted,
             notices=notices,
             last_value=self._last_value(held),
+            holdout_baseline=score(schema, actual, guesses) if len(held) else None,
+            wild_rows=len(ignored),
+            held_out=(actual, honest) if len(held) else None,
         )
 
     def _last_value(self, rows: Ints) -> list[Score] | None:
@@ -143,32 +155,16 @@ class Judge:
             self._all.schema, self._all.y[rows], last_values(self._all, rows, self._all_rule)
         )
 
-    def _beats_mean(self, predictor: Predictor, rows: Ints, fitted: Floats) -> bool:
-        ignored = predictor.ignored(self._memory) if self._memory is self._all else None
-        means = mean_left_out(self._all, rows, self._all_rule, ignored)
-        ours, theirs = (self._losses(self._all, rows, each) for each in (fitted, means))
-        return clearly_lower(ours, theirs, self._all_rule.labels(rows))
+    def _beats(self, rows: Ints, fitted: Floats, means: Floats) -> bool:
+        memory, groups = self._all, self._all_rule.labels(rows)
+        ours, theirs = (self._losses(memory, rows, each) for each in (fitted, means))
+        return clearly_lower(ours, theirs, groups) or clearly_ranks(
+            memory.schema, memory.y[rows], fitted, groups
+        )
 
     def _losses(self, memory: Rows, rows: Ints, fitted: Floats) -> Floats:
         losses = row_losses(memory.schema, memory.y[rows], fitted, self._metric, self._scale)
         return losses * memory.relative_weights(rows)
-
-    def _input_uses(self, predictor: Predictor) -> list[InputUse]:
-        """Importance is how far some rows' predictions move when they swap an input's values."""
-        memory, used = self._memory, np.array(predictor.used, dtype=bool)
-        if len(memory) > _IMPORTANCE_MEMORY:
-            memory = memory.take(self._some(len(memory), _IMPORTANCE_MEMORY))
-        moves = np.zeros(len(used))
-        if used.any():
-            x = memory.x[self._some(len(memory), 8 if self._interrupted else 48)]
-            swapped = np.tile(x, (used.sum() + 1, 1, 1))
-            for copy, column in enumerate(np.flatnonzero(used), start=1):
-                swapped[copy, :, column] = np.roll(x[:, column], 1)
-            fitted = predictor.predict(memory, np.concatenate(swapped)).mean
-            fitted = fitted.reshape(*swapped.shape[:2], -1) / self._scale
-            moves[used] = np.nan_to_num(np.abs(fitted[1:] - fitted[0])).mean(axis=(1, 2))
-        shares = (moves / (moves.sum() or 1.0)).tolist()
-        return list(map(InputUse, [part.name for part in memory.inputs], used.tolist(), shares))
 
     def _rows_for(self, predictors: list[Predictor]) -> Ints:
         size = len(self._memory)

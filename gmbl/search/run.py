@@ -107,7 +107,12 @@ class _Search:
     def report(self, interrupted: bool) -> SearchReport:
         predictor, notices = self.winner(interrupted), self.notices + self.board.notices
         judge = Judge(
-            self.memory, self.validation, self.options.metric, self.clock.seconds, interrupted
+            self.memory,
+            self.validation,
+            self.options.metric,
+            self.clock.seconds,
+            interrupted,
+            self.options.thresholds,
         )
         held, honest = self.held, self.honest
         if self.start is not None:
@@ -276,7 +281,14 @@ class _DefaultSearch(_Search):
         committee = self.outliers.marked(committee)
         if self.ahead:
             later, held, honest = self.ahead.result(quick=interrupted)
-            self.later = Later.of(self.memory, self.rows[held], honest, self._blocks, self._far)
+            self.later = Later.of(
+                self.memory,
+                self.rows[held],
+                honest,
+                self._blocks,
+                self._far,
+                self.options.thresholds,
+            )
             if self.timeline:
                 committee = replace(
                     committee, later=self.outliers.marked(later), timeline=self.timeline

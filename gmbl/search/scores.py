@@ -1,24 +1,43 @@
-"""How good predictions are: the figures that users see, and the loss that searches compare."""
+"""How good predictions are: the figures that users see, and the loss that searches compare.
 
-from collections.abc import Sequence
+The figures for classes are scikit-learn's. With p the probability given to a row's own class:
+
+    auc       the chance that a row of a class gets more of that class's probability than a row of
+              another, with ties as halves; for over two classes, the mean over them
+    log_loss  the mean of -ln p
+    brier     the mean squared error of the probabilities: summed over the classes, halved for two
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
-from gmbl.arrays import Floats, Ints
-from gmbl.data.schema import Schema
+from gmbl.arrays import Bools, Floats, Ints
+from gmbl.data.cells import number_readings
+from gmbl.data.schema import Output, Schema
+from gmbl.data.text import find_name, listed, quoted
 from gmbl.errors import GmblError
 
 METRICS = ("rmse", "mae")
+NUMBER_FIGURES = ("rmse", "mae", "r2")
+CLASS_FIGURES = ("accuracy", "auc", "log_loss", "brier")
+FIGURES_BY_CLASS = ("precision", "recall")
 TIE = 1e-9  # class probabilities this close are equal
+
+Thresholds = Mapping[str, float]  # by class, the probability from which on it is predicted
+
+_LEAST_CHANCE = float(np.finfo(float).eps)
+_CLEAR_RANKING = 3.3  # standard errors; it is tried on each class
 
 
 @dataclass(frozen=True)
 class Score:
-    """The error of one output: `accuracy` for classes, the other three for numbers.
+    """The error of one output: the first three figures for numbers, the others for classes.
 
-    `r2` is None when the scored rows all have the same output.
+    A figure that does not exist is None: `r2` and `auc` if the rows all have the same output, the
+    `precision` of a class that is never predicted, and the `recall` of one with no rows.
     """
 
     name: str
@@ -26,11 +45,25 @@ class Score:
     mae: float | None = None
     r2: float | None = None
     accuracy: float | None = None
+    auc: float | None = None
+    log_loss: float | None = None
+    brier: float | None = None
+    precision: dict[str, float | None] | None = None
+    recall: dict[str, float | None] | None = None
 
     def to_json(self) -> dict[str, Any]:
-        keys = ("name", "rmse", "mae", "r2") if self.accuracy is None else ("name", "accuracy")
+        keys = NUMBER_FIGURES if self.accuracy is None else CLASS_FIGURES + FIGURES_BY_CLASS
         fields = asdict(self)
-        return {key: fields[key] for key in keys}
+        return {key: fields[key] for key in ("name", *keys)}
+
+
+def as_shown(schema: Schema, fitted: Floats) -> Floats:
+    """A copy in which the columns of classes are probabilities."""
+    values = fitted.copy()
+    for output, columns in zip(schema.outputs, schema.output_slices(), strict=True):
+        if output.classes:
+            values[:, columns] = probabilities(values[:, columns])
+    return values
 
 
 def probabilities(fitted: Floats) -> Floats:
@@ -47,7 +80,50 @@ def first_by_name(classes: Sequence[str], merit: Floats) -> Ints:
     return by_name[best[:, by_name].argmax(axis=1)]
 
 
-def score(schema: Schema, y: Floats, predicted: Floats, winners: Ints | None = None) -> list[Score]:
+def checked_thresholds(schema: Schema, thresholds: Thresholds) -> dict[str, float]:
+    """With each class spelled as the schema has it."""
+    classes = list(dict.fromkeys(name for output in schema.outputs for name in output.classes))
+    checked = {}
+    for name, least in thresholds.items():
+        if not classes:
+            raise GmblError(
+                "a threshold is for classes, and the output is a number; try --classify"
+            )
+        place = find_name(classes, str(name))
+        value = number_readings(str(name))[0]  # 1.0 is the class 1
+        equal = (i for i, other in enumerate(classes) if number_readings(other)[0] == value)
+        place = next(equal, None) if place is None else place
+        if place is None:
+            raise GmblError(f"there is no class {quoted(str(name))}; give one of {listed(classes)}")
+        if not 0 <= least <= 1:
+            raise GmblError(f"a threshold is a probability from 0 to 1, as 0.2, not {least}")
+        checked[classes[place]] = float(least)
+    return checked
+
+
+def at_thresholds(schema: Schema, fitted: Floats, winners: Ints, thresholds: Thresholds) -> Ints:
+    """`winners`, where a class that has a threshold is chosen if and only if it reaches it.
+
+    Among several that do, it is the one farthest above. If none does, the likeliest of the others.
+    """
+    winners = winners.copy()
+    for index, columns in enumerate(schema.output_slices()):
+        classes, answered = schema.outputs[index].classes, winners[:, index] >= 0
+        if thresholds.keys() & set(classes):
+            chances = probabilities(fitted[answered, columns])
+            above = chances - [thresholds.get(name, np.nan) for name in classes]
+            merit = np.where(np.isnan(above), chances + 1, above + 3 * (above >= -TIE))
+            winners[answered, index] = first_by_name(classes, merit)
+    return winners
+
+
+def score(
+    schema: Schema,
+    y: Floats,
+    predicted: Floats,
+    winners: Ints | None = None,
+    thresholds: Mapping[str, float] = {},
+) -> list[Score]:
     """A score for each output, over the rows that have a prediction.
 
     `winners` are the chosen classes (see `gmbl.search.crossval`). Without them, ties go by name.
@@ -63,13 +139,35 @@ def score(schema: Schema, y: Floats, predicted: Floats, winners: Ints | None = N
         if not output.classes:
             scores.append(_numeric(output.name, y[:, columns.start], predicted[:, columns.start]))
             continue
-        if winners is None:
-            chosen = first_by_name(output.classes, probabilities(predicted[:, columns]))
-        else:
-            chosen = winners[kept, index]
-        right = chosen == y[:, columns].argmax(axis=1)
-        scores.append(Score(output.name, accuracy=float(right.mean())))
+        chances = probabilities(predicted[:, columns])
+        chosen = first_by_name(output.classes, chances) if winners is None else winners[kept, index]
+        chosen = at_thresholds(schema.of_outputs([index]), chances, chosen[:, None], thresholds)
+        scores.append(_of_classes(output, y[:, columns].argmax(axis=1), chances, chosen[:, 0]))
     return scores
+
+
+def auc(members: Bools, chances: Floats) -> float | None:
+    """The area under one class's ROC curve, by counting pairs (Mann and Whitney)."""
+    ours, others = chances[members], np.sort(chances[~members])
+    if not len(ours) or not len(others):
+        return None
+    beaten = np.searchsorted(others, ours).sum() + np.searchsorted(others, ours, "right").sum()
+    return float(beaten / (2 * len(ours) * len(others)))
+
+
+def clearly_ranks(schema: Schema, y: Floats, predicted: Floats, groups: Ints) -> bool:
+    """Whether some class's rows get clearly more of its probability than the others do.
+
+    That shows for a rare class long before its losses do. Rows of one group count once.
+    """
+    chances = as_shown(schema, predicted)
+    for column in np.flatnonzero([bool(o.classes) for o in schema.outputs for _ in range(o.width)]):
+        members = y[:, column] > 0.5
+        if (area := auc(members, chances[:, column])) is not None:
+            ours, others = (len(np.unique(groups[rows])) for rows in (members, ~members))
+            if area - 0.5 > _CLEAR_RANKING * ((ours + others + 1) / (12 * ours * others)) ** 0.5:
+                return True
+    return False
 
 
 def loss_scale(schema: Schema, y: Floats) -> Floats:
@@ -110,6 +208,28 @@ def _numeric(name: str, y: Floats, predicted: Floats) -> Score:
     rmse = _root_mean_square(errors)
     r2 = 1 - (rmse / deviation) * (rmse / deviation) if deviation else None
     return Score(name, rmse, mae, r2)
+
+
+def _of_classes(output: Output, truth: Ints, chances: Floats, chosen: Ints) -> Score:
+    own, width = chances[np.arange(len(truth)), truth], output.width
+    areas = [auc(truth == code, chances[:, code]) for code in range(width == 2, width)]
+    known = [area for area in areas if area is not None]
+    squares = np.einsum("ij,ij->i", chances, chances) - own**2 + (1 - own) ** 2
+    hits = np.bincount(truth[chosen == truth], minlength=width).tolist()
+
+    def shares(of: Ints) -> dict[str, float | None]:
+        counts = zip(output.classes, hits, np.bincount(of, minlength=width).tolist(), strict=True)
+        return {name: right / rows if rows else None for name, right, rows in counts}
+
+    return Score(
+        output.name,
+        accuracy=sum(hits) / len(truth),
+        auc=sum(known) / len(known) if known else None,
+        log_loss=float(-np.log(own.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)).mean()),
+        brier=float(squares.mean() / (2 if width == 2 else 1)),
+        precision=shares(chosen),
+        recall=shares(truth),
+    )
 
 
 def _deviation(values: Floats) -> float:

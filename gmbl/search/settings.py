@@ -21,7 +21,7 @@ from gmbl.data.dataset import Dataset
 from gmbl.engine.exclusion import Exclusion, exclusion_for
 from gmbl.errors import GmblError
 from gmbl.model.bounds import Limits
-from gmbl.search.scores import check_metric
+from gmbl.search.scores import Thresholds, check_metric
 
 MOST_SEPARATE_OUTPUTS = 4  # up to so many numbers, each gets members of its own
 RESERVED_ROWS = 2_000  # for the holdout, when only a sample is searched
@@ -83,6 +83,7 @@ class Options:
     seed: int = 0
     keep_outliers: bool = False
     bounds: Mapping[str, Limits] = field(default_factory=dict)
+    thresholds: Thresholds = field(default_factory=dict)  # they bear only on the report
 
     def __post_init__(self) -> None:
         check_metric(self.metric)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gmbl import Dataset, Model
-from gmbl.api.charting import model_chart
+from gmbl.api.charting import agreement_chart, model_chart
 from gmbl.errors import GmblError
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -30,11 +30,11 @@ def test_curves_contours_and_residuals_equal_least_squares(plane):
     residuals, middle = (y - terms @ slopes) / (1 - leverage), np.median(x, axis=0)
     at_middle = slopes @ [1, *middle]
 
-    for column, panel in enumerate(panels[:3]):
+    for column, panel in zip((1, 2, 0), panels, strict=False):  # the most important first
         fit, rows = role(panel, "curve"), role(panel, "points")
-        slope, centre = slopes[column + 1], middle[column]
-        np.testing.assert_allclose(fit.y, at_middle + slope * (fit.x - centre))
-        np.testing.assert_allclose(rows.y, at_middle + slope * (x[:, column] - centre) + residuals)
+        slope, centre = slopes[column + 1], x[:, column].mean()
+        np.testing.assert_allclose(fit.y, y.mean() + slope * (fit.x - centre))
+        np.testing.assert_allclose(rows.y, y.mean() + slope * (x[:, column] - centre) + residuals)
         assert np.all(panel.band.low < fit.y - 0.15) and np.all(panel.band.high < fit.y + 0.3)
 
     contours, field = panels[3], panels[3].field
@@ -42,6 +42,40 @@ def test_curves_contours_and_residuals_equal_least_squares(plane):
     expected = slopes[2] * (field.x - middle[1]) + slopes[3] * (field.y[:, None] - middle[2])
     np.testing.assert_allclose(field.values, at_middle + expected)
     np.testing.assert_allclose(role(panels[4], "points").y, residuals)
+
+
+def test_curves_stay_among_rows_whose_inputs_go_together():
+    """Along b = a, the product gains a at each step of a. With b held, it would be a line."""
+    random = np.random.default_rng(0)
+    a = random.uniform(-1, 1, 2000)
+    b = a + random.normal(0, 0.05, 2000)
+    fit = role(model_chart(Model(Dataset(np.c_[a, b], a * b), "Q90:99")).groups[0][0], "curve")
+    np.testing.assert_allclose(fit.y, fit.x**2 / 2 + 1 / 6, atol=0.05)
+
+
+def test_a_levels_effect_is_not_that_of_an_input_that_goes_with_it():
+    random = np.random.default_rng(0)
+    kind = random.integers(0, 3, 300)
+    size = np.array([0, 4, 2])[kind] + random.normal(size=300)
+    effects = np.array([1.0, 0.0, 5.0])
+    data = Dataset({"kind": np.array(list("abc"))[kind], "size": size}, effects[kind] + 3 * size)
+    panels = model_chart(Model(data, "L90:99")).groups[0]
+    fit = role(next(panel for panel in panels if panel.x.levels), "curve")
+    np.testing.assert_allclose(fit.y - fit.y[1], effects, atol=1e-6)
+
+
+def test_roc_and_calibration_are_those_of_the_rarer_class():
+    metrics = pytest.importorskip("sklearn.metrics")
+    random = np.random.default_rng(0)
+    chance = random.beta(1, 4, 5000).round(2)
+    rare = random.random(5000) < chance
+    data = Dataset(chance, np.where(rare, "a", "b"))
+    ((roc, calibration),) = agreement_chart(data.schema, data.y, np.c_[chance, 1 - chance]).groups
+    curve, dots = role(roc, "curve"), role(calibration, "points")
+    assert curve.label == "a" and len(dots.x) == 10
+    area = metrics.roc_auc_score(rare, chance)
+    assert np.trapezoid(curve.y, curve.x) == pytest.approx(area, abs=1e-3)
+    np.testing.assert_allclose(dots.y, dots.x, atol=0.06)
 
 
 def test_with_one_used_input_the_rows_are_drawn_as_they_are(plane):
@@ -65,7 +99,7 @@ def test_classes_get_probabilities_and_regions(plane):
     data = Dataset(x, np.where(x[:, 0] > 0.5, "right", "left"))
     along, _, regions, left_out = model_chart(Model(data, "A03:99")).groups[0]
     left, right = along.series
-    assert (left.label, left.y[0], right.label, right.y[-1]) == ("left", 1, "right", 1)
+    assert (left.label, right.label) == ("left", "right") and min(left.y[0], right.y[-1]) > 0.8
     np.testing.assert_allclose(left.y + right.y, 1)
     assert set(regions.field.values[:, 0]) == {0} and set(regions.field.values[:, -1]) == {1}
     assert [len(series.x) for series in left_out.series] == data.y.sum(axis=0).tolist()
@@ -75,7 +109,7 @@ def test_large_data_is_thinned_and_the_chart_says_so():
     x = np.random.default_rng(0).random((1500, 13))
     y = np.outer(x[:, 3:].sum(axis=1), np.arange(1, 8))
     chart = model_chart(Model(Dataset(x, y), "L90:{9}"))
-    assert [panel.x.label for panel in chart.groups[0][:10]] == [f"x{i}" for i in range(4, 14)]
+    assert {panel.x.label for panel in chart.groups[0][:10]} == {f"x{i}" for i in range(4, 14)}
     assert len(role(chart.groups[0][0], "points").x) == 1000
     for part in ("1,000 of 1,500 rows", "10 of 13 inputs", "6 of 7 outputs"):
         assert part in " ".join(chart.notes)

@@ -74,7 +74,8 @@ def test_other_rows_match_by_name(gmbl):
 def test_classes_get_a_confusion_table(gmbl):
     Path("d.csv").write_text("x,pet\n0,cat\n9,dog\n")
     line, other = "test d.csv - --gmstring A01:9", "x,pet\n1,cat\n2,cat\n8,cat\n9,dog\n"
-    assert gmbl.json(line, other)["outputs"] == [{"name": "pet", "accuracy": 0.75}]
+    (score,) = gmbl.json(line, other)["outputs"]
+    assert (score["accuracy"], score["precision"]) == (0.75, {"cat": 1, "dog": 0.5})
     table = [row.split() for row in gmbl(line, other).stdout.splitlines()[-3:]]
     assert table == [["cat", "dog"], ["cat", "2", "1"], ["dog", "0", "1"]]
 

@@ -39,8 +39,9 @@ def test_with_no_model_the_default_search_runs_first(gmbl):
 def test_the_report_has_every_part(gmbl):
     best = gmbl.json(QUICK)["gmstring"]
     report = gmbl(f"{QUICK} --save 'my model'").stdout
-    for part in (f"Chosen model: {best}", "holdout", "own score", "the mean", "--model 'my model'"):
-        assert part in report
+    parts = ["Error to expect", "holdout", "the mean", "own score", "Inputs that matter"]
+    parts += [f"Chosen model: {best}", "Best gmstring", "--model 'my model'"]
+    assert report.startswith(parts[0]) and sorted(parts, key=report.index) == parts
     assert "Nothing clearly beats" not in report
 
 

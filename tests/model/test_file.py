@@ -26,7 +26,8 @@ def test_version_1_files_open_whole_and_reproduce_their_scores(path, tmp_path):
     stored = json.loads(path.read_text())
     assert (model.dataset.group, model.time, model.metric) == tuple(stored["validation"].values())
     scores = model.loocv().to_json()["outputs"]
-    assert scores == [pytest.approx(output) for output in stored["search"]["outputs"]]
+    for score, output in zip(scores, stored["search"]["outputs"], strict=True):
+        assert {key: score[key] for key in output} == pytest.approx(output)
     assert np.isfinite(model.predict_encoded(model.dataset.x[:3], True, 0.9, True).values).all()
     model.save(tmp_path / "again.json")
     assert ModelFile.read(tmp_path / "again.json") == ModelFile.read(path)

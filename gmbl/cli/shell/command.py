@@ -46,7 +46,9 @@ class Command(click.Command):
         with printing():  # of --help
             extra = super().parse_args(ctx, args)
         if extra and not ctx.resilient_parsing:
-            if extra[0].endswith(".json") and any(p.name == "model" for p in self.params):
+            if extra[0].endswith((".json", ".gmbl")) and any(
+                p.name == "model" for p in self.params
+            ):
                 ctx.fail(f"Unexpected {extra[0]!r}. A model file goes after --model.")
             ctx.fail(
                 f"Unexpected {' '.join(extra)!r}. Put a value with spaces in quotes, and repeat "

@@ -133,7 +133,7 @@ def show_section(section: Section) -> None:
         if isinstance(block, Table):
             show_table(block.names, block.rows, width=_LONGEST_LINE)
         elif isinstance(block, str):
-            say(f"  {block}")
+            say(block and f"  {block}")
 
 
 def print_rows(names: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:

@@ -1,7 +1,8 @@
 """From a file to a `Table`: a module for each format, among which `gmbl.data.read` chooses.
 
 Text with a row a line is `delimited`. Every other format is a module with a function
-`read(request: Request) -> Table`, and a line in `gmbl.data.read.FORMATS`.
+`read(request: Request) -> Table`, and a line in `gmbl.data.read.FORMATS`. Only a `bundle` is told
+by its content.
 """
 
 import os
@@ -12,8 +13,23 @@ from gmbl.data.text import plain
 from gmbl.errors import GmblError
 from gmbl.files import FilePath
 
+BUNDLE_ENDING, BUNDLE_SETTINGS = ".gmbl", "gmbl-model.json"
+
+_ZIP_HEADER = 30  # bytes before the first member's name
 _SPARE_MEMORY = 300_000_000
 _MEMORY_PER_BYTE = 200
+
+
+def is_bundle(path: FilePath) -> bool:
+    """Whether this is a model with its rows, or what is left of one. A pipe is not looked into."""
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return False
+    with open(path, "rb") as file:
+        header, first = file.read(_ZIP_HEADER), file.read(len(BUNDLE_SETTINGS))
+    is_named_so = os.fspath(path).lower().endswith(BUNDLE_ENDING)
+    if is_named_so and header.startswith(b"PK\3\4"):
+        return True
+    return first == BUNDLE_SETTINGS.encode() and b"\0" in header
 
 
 class Request(NamedTuple):

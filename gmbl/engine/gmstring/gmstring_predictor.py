@@ -32,7 +32,7 @@ from gmbl.engine.gmstring.plan import MANY_ROWS, TIE, Job, Plan, Queries, answer
 from gmbl.engine.predictor import Fits, Nearby, Predictor
 from gmbl.engine.rows import Rows
 from gmbl.engine.runtime.workers import checkpoint, inside_task, on_cluster, parallel_map, with_rows
-from gmbl.model.explain import explain_gmstring
+from gmbl.model.explain import explain_gmstring, summarize_gmstring
 from gmbl.model.gmstring import Gmstring
 
 _MANY_SMALL_JOBS = 2 * SMALL_JOB  # a stream of queries to many rows moves on to the tree
@@ -121,6 +121,9 @@ class GmstringPredictor(Predictor):
 
     def explain(self, schema: Schema) -> list[str]:
         return explain_gmstring(self.gmstring, schema)
+
+    def summary(self) -> str:
+        return summarize_gmstring(self.gmstring)
 
     def to_json(self) -> dict[str, Any]:
         fields = asdict(self.gmstring)

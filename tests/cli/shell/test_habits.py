@@ -166,7 +166,7 @@ def test_an_unknown_name_gets_a_suggestion(words):
 
 @pytest.mark.parametrize(
     ("typed", "offered"),
-    [("sh", "show"), ("show a --si", "--size"), ("help sh", "show"), ("option fl", "flag")],
+    [("sh", "show"), ("show a --si", "--size"), ("help sho", "show"), ("option fl", "flag")],
 )
 def test_completion(typed, offered, monkeypatch):
     assert "_GMBL_COMPLETE" in run("completion", "zsh").stdout
