@@ -2,6 +2,7 @@
 
 KernelML searches the unit cube of the free factors. Each of its points is moved to the nearest
 feasible setting before it is scored, so no score has to know of steps, levels or constraints.
+Where the settings are a list, or few combinations of levels, each is scored instead.
 The cautious strategies keep to a trust region, which is a small box around a run.
 """
 
@@ -11,8 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gmbl.arrays import Floats
+from gmbl.arrays import Bools, Floats
 from gmbl.errors import GmblError
+from gresp.chunks import in_chunks
 from gresp.kernelml import KernelML
 from gresp.space import Factor, Space
 
@@ -20,6 +22,12 @@ Score = Callable[[Floats], Floats]
 
 _POOL = 300
 _SCATTERED = 200
+_NUMBERS_PER_SCORE = 100  # about
+_SHORTLIST = 5000
+_MOST_SPENT = 500  # that a search keeps away from, the latest
+_SPENT = 1e3  # a penalty that outweighs any gain, and no rule
+_ROUNDING = 2e-4  # on the unit cube
+_AS_PLANNED = 0.02  # So far a recorded run may be from the setting that was meant.
 _TRUST_RADIUS = 0.15  # of each range
 
 
@@ -51,6 +59,37 @@ class Candidates:
         self.space, self.rng, self.effort = space, rng, Effort()
         self._template, self._settings = template, settings
         self.pool = self._complete(space.sample(_POOL, rng))
+        # Steps make a fine grid of a range, which a search crosses sooner than a tour of it all.
+        every = space.every
+        tours = every is not None and (len(every) <= _POOL or not space.has_ranges)
+        self.every = self._complete(every) if every is not None and tours else None
+        # Untried levels tie, and their order in a list is not to decide among them.
+        self._left = None if self.every is None else rng.permutation(self.every)
+        self._spent = self.pool[:0]
+
+    def spend(self, settings: Floats) -> None:
+        """Have `maximize_anew` pass over these feasible settings."""
+        self._spent = np.vstack([self._spent, self._complete(settings)])[-_MOST_SPENT:]
+        if self._left is not None:
+            self._left = without(self.space, self._left, settings)
+
+    def maximize_anew(self, score: Score, starts: Floats) -> Floats:
+        """`maximize`, but for a setting that is not spent while there are any."""
+        if (left := self._left) is not None and len(left):
+            scores = self._tour(score, left)
+            if len(left) > 2 * _SHORTLIST:  # The rest of a batch is chosen from fewer.
+                ranked = np.argsort(-scores)
+                others = self.rng.choice(ranked[_SHORTLIST:], _SHORTLIST, replace=False)
+                self._left = left[np.append(ranked[:_SHORTLIST], others)]
+            return left[scores.argmax()]
+
+        def is_spent(chunk: Floats) -> Bools:
+            return (self.space.distances(chunk, self._spent) < _ROUNDING).sum(axis=1) > 0
+
+        def anew(settings: Floats) -> Floats:
+            return score(settings) - _SPENT * in_chunks(is_spent, settings, len(self._spent))
+
+        return self.maximize(anew, starts)
 
     def nearest(self, runs: Floats) -> Floats:
         """The candidates nearest to these runs, or if none is found, some from all over."""
@@ -70,10 +109,8 @@ class Candidates:
         space, given = self.space, self._settings
         if not space.free.any():
             return self._template
-        if space.candidates is not None and space.every is not None:
-            every = self._complete(space.every)
-            self.effort = Effort(self.effort.evaluations + len(every), "all were tried")
-            return every[score(every).argmax()]
+        if self.every is not None:
+            return self.every[self._tour(score, self.every).argmax()]
         first = np.vstack([starts, self.scatter(starts, _SCATTERED), self.pool])
         best, best_loss = first[0], np.inf
 
@@ -115,6 +152,10 @@ class Candidates:
         self.effort = Effort(self.effort.evaluations + optimizer.evaluations, optimizer.stop_reason)
         return best
 
+    def _tour(self, score: Score, settings: Floats) -> Floats:
+        self.effort = Effort(self.effort.evaluations + len(settings), "all were tried")
+        return in_chunks(score, settings, _NUMBERS_PER_SCORE)
+
     def _complete(self, settings: Floats) -> Floats:
         return np.where(self.space.free, settings, self._template)
 
@@ -123,6 +164,26 @@ class Candidates:
         unit[:, self.space.free] = np.clip(free, 0, 1)
         settings, found = self.space.repair(self.space.from_unit(unit))
         return self._complete(settings), found
+
+
+def settings_meant(space: Space, runs: Floats) -> Floats:
+    """The feasible settings that these runs were, give or take what a balance or a pump does."""
+    runs = space.rested(runs)
+    settings, found = space.repair(runs)
+    for factor, meant, actual in zip(space.factors, settings.T, runs.T, strict=True):
+        if factor.free and not factor.categorical:
+            found &= np.abs(factor.to_unit(meant) - factor.to_unit(actual)) <= _AS_PLANNED
+        elif not factor.block:
+            found &= np.isclose(meant, actual, rtol=_AS_PLANNED * (not factor.categorical), atol=0)
+    return settings[found]
+
+
+def without(space: Space, settings: Floats, others: Floats) -> Floats:
+    """The settings that are not among the others."""
+    if len(others) == 1:
+        return settings[(settings != others)[:, space.free].any(axis=1)]
+    known = set(map(tuple, others[:, space.free].tolist()))
+    return settings[[tuple(row) not in known for row in settings[:, space.free].tolist()]]
 
 
 def fixed_factors(space: Space, runs: Floats, measured_only: bool = False) -> Floats:

@@ -1,24 +1,28 @@
 """The runs so far, as numbers."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from gmbl.arrays import Bools, Floats, Ints
 from gmbl.errors import GmblError
+from gmbl.model.bounds import Bounds
 
 
 @dataclass(frozen=True)
 class Experiments:
     """`settings` is (runs, factors) in the order of the space, and may lie outside it.
-    `responses` is (runs, names), NaN where there is no value.
+    `responses` is (runs, names), NaN where there is no value. `possible` has the limits that
+    were stated for responses, and `percentages` are those that look like shares of 100.
     """
 
     settings: Floats
     responses: Floats
     names: tuple[str, ...]
     failed: Bools
+    possible: Mapping[str, Bounds] = field(default_factory=dict)
+    percentages: frozenset[str] = frozenset()
 
     def __len__(self) -> int:
         return len(self.settings)
@@ -28,7 +32,12 @@ class Experiments:
         return np.isnan(self.responses).all(axis=1) & ~self.failed
 
     def only(self, rows: Ints) -> "Experiments":
-        return Experiments(self.settings[rows], self.responses[rows], self.names, self.failed[rows])
+        return replace(
+            self,
+            settings=self.settings[rows],
+            responses=self.responses[rows],
+            failed=self.failed[rows],
+        )
 
     def having(self, responses: Sequence[str]) -> Bools:
         return np.all([np.isfinite(self.column(name)) for name in responses], axis=0)

@@ -19,14 +19,15 @@ from typing import Literal
 
 import numpy as np
 
-from gmbl.arrays import Floats
+from gmbl.arrays import Floats, Ints
 from gmbl.errors import GmblError
 from gresp.experiments import Experiments
+from gresp.space import Space
 
-Values = Mapping[str, Floats]  # by response, all of one shape
+Values = Mapping[str, Floats]  # by response, and by factor with a goal; their shapes broadcast
 
 _STRICT_PENALTY, _LENIENT_PENALTY = 100.0, 5.0
-_MARGIN_FOR_ROUNDING = 3e-4
+MARGIN_FOR_ROUNDING = 3e-4
 _ROUNDED_CORNER = 0.01
 _SLOPE_BEYOND_LIMIT = 1e-3
 
@@ -35,6 +36,7 @@ _SLOPE_BEYOND_LIMIT = 1e-3
 class Goal:
     """Desirability runs between 0 and 1 from `low` to `high`. For a match it is 1 at `target`
     and 0 from `tolerance` away. Limits left as None come from the runs, and `inferred` says so.
+    With `on_factor`, `response` names a factor, whose value is known and needs no surface.
     """
 
     response: str
@@ -45,6 +47,7 @@ class Goal:
     tolerance: float | None = None
     importance: float = 1.0
     inferred: bool = False
+    on_factor: bool = False
 
     def __post_init__(self) -> None:
         if self.low is not None and self.high is not None and not self.low < self.high:
@@ -52,6 +55,10 @@ class Goal:
         for name, value in (("tolerance", self.tolerance), ("importance", self.importance)):
             if value is not None and not 0 < value < math.inf:
                 raise GmblError(f"The {name} of {self.response} must be above 0, not {value:g}.")
+
+    @property
+    def aim(self) -> float:
+        return {"maximize": math.inf, "minimize": -math.inf, "match": self.target}[self.kind]
 
     def with_limits(self, observed: Floats) -> "Goal":
         """This goal, with any missing limits taken from the observed values."""
@@ -94,10 +101,18 @@ class Objective(ABC):
     """Scores values of the responses `names`. Its `goals` have all their limits."""
 
     def __init__(
-        self, goals: Sequence[Goal], bounds: Sequence[ResponseBound], experiments: Experiments
+        self,
+        goals: Sequence[Goal],
+        bounds: Sequence[ResponseBound],
+        experiments: Experiments,
+        space: Space,
     ) -> None:
         self.names = named_responses(goals, bounds)
+        self._space, self._factors = space, [goal.response for goal in goals if goal.on_factor]
         self._runs = {name: experiments.column(name) for name in self.names}
+        measured = experiments.having(self.names[:1])
+        for name, values in self.of_factors(experiments.settings).items():
+            self._runs[name] = np.where(measured, values, np.nan)
         self._seen = {name: values[np.isfinite(values)] for name, values in self._runs.items()}
         for name, values in self._seen.items():
             if not len(values):
@@ -114,12 +129,25 @@ class Objective(ABC):
     def shown(self, values: Values) -> Floats:
         """The number that users know this objective by."""
 
+    def of_factors(self, settings: Floats) -> dict[str, Floats]:
+        """The values of the factors that have a goal. One that does not apply counts as 0."""
+        if not self._factors:
+            return {}
+        used = np.where(self._space.applies(settings), settings, 0)
+        return {name: used[:, self._space.names.index(name)] for name in self._factors}
+
     def __call__(self, values: Values) -> Floats:
         return self.attainment(values) - self._strict_penalty(values)
 
     def lenient(self, values: Values) -> Floats:
         """With a gentle slope beyond a bound and no cliff, for weighing what a run may teach."""
-        return self.attainment(values) - _LENIENT_PENALTY * self._violation(values)
+        return self.attainment(values) - _LENIENT_PENALTY * self.violation(values)
+
+    def each(self, values: Values) -> Floats:
+        """(goals, ...): every goal's own attainment, for trading one against another."""
+        return np.array(
+            np.broadcast_arrays(*(g.attainment(values[g.response]) for g in self.goals))
+        )
 
     def best_within(self, low: Values, high: Values) -> Floats:
         """The score if each response turns out as well as its interval allows."""
@@ -129,13 +157,17 @@ class Objective(ABC):
             ceiling = min(bound.high for bound in self.bounds if bound.response == name)
             kept[name] = np.clip((floor + ceiling) / 2, low[name], high[name])
         for goal in self.goals:
-            aim = {"maximize": np.inf, "minimize": -np.inf, "match": goal.target}[goal.kind]
-            wanted[goal.response] = np.clip(aim, low[goal.response], high[goal.response])
+            wanted[goal.response] = np.clip(goal.aim, low[goal.response], high[goal.response])
         return self.attainment(wanted) - self._strict_penalty(kept)
 
     def of_runs(self) -> Floats:
         """Each run's score as measured; NaN if it lacks a response or breaks a bound."""
-        return np.where(self._violation(self._runs) == 0, self.attainment(self._runs), np.nan)
+        return np.where(self.violation(self._runs) == 0, self.attainment(self._runs), np.nan)
+
+    def measured(self) -> Values:
+        """The values of the runs that have them all."""
+        whole = np.isfinite(list(self._runs.values())).all(axis=0)
+        return {name: values[whole] for name, values in self._runs.items()}
 
     def best_run(self) -> int | None:
         measured = self.of_runs()
@@ -148,7 +180,7 @@ class Objective(ABC):
         holders = np.maximum.accumulate(records)
         return shown, np.where(holders >= 0, shown[holders], np.nan)
 
-    def _violation(self, values: Values, margin: float = 0) -> Floats:
+    def violation(self, values: Values, margin: float = 0) -> Floats:
         """How far the bounds are broken, in ranges of their responses."""
         total = np.zeros(())
         for bound in self.bounds:
@@ -158,7 +190,7 @@ class Objective(ABC):
         return total
 
     def _strict_penalty(self, values: Values) -> Floats:
-        violation = self._violation(values, _MARGIN_FOR_ROUNDING)
+        violation = self.violation(values, MARGIN_FOR_ROUNDING)
         return _STRICT_PENALTY * (violation + 0.1 * (violation > 0))
 
 
@@ -190,7 +222,7 @@ class Desirability(Objective):
             np.clip(goal.attainment(values[goal.response]), 0, 1) ** share
             for goal, share in self._shares()
         ]
-        return np.prod(parts, axis=0)
+        return np.prod(np.broadcast_arrays(*parts), axis=0)
 
     def _shares(self) -> list[tuple[Goal, float]]:
         total = sum(goal.importance for goal in self.goals)
@@ -198,16 +230,42 @@ class Desirability(Objective):
 
 
 def objective_for(
-    goals: Sequence[Goal], bounds: Sequence[ResponseBound], experiments: Experiments
+    goals: Sequence[Goal], bounds: Sequence[ResponseBound], experiments: Experiments, space: Space
 ) -> Objective:
-    return (SingleGoal if len(goals) == 1 else Desirability)(goals, bounds, experiments)
+    return (SingleGoal if len(goals) == 1 else Desirability)(goals, bounds, experiments, space)
 
 
 def named_responses(goals: Sequence[Goal], bounds: Sequence[ResponseBound]) -> list[str]:
     if not goals:
         raise GmblError("There is no goal. Say which response to maximize, minimize or match.")
-    names = [goal.response for goal in goals] + [bound.response for bound in bounds]
+    names = [goal.response for goal in goals if not goal.on_factor]
+    names += [bound.response for bound in bounds]
+    if not names:
+        raise GmblError(
+            f"{goals[0].response} is a factor, so its goal needs no runs. Add a goal or a bound "
+            f"for a response, or add --response {goals[0].response} if it is measured."
+        )
     return list(dict.fromkeys(names))
+
+
+def require_trade_off(goals: Sequence[Goal]) -> None:
+    if len(goals) < 2:
+        raise GmblError(
+            "--pareto trades goals against each other, so it needs two or more. Add one, such as "
+            "--minimize cost. It may be on a factor."
+        )
+
+
+def undominated(attained: Floats) -> Ints:
+    """The columns of (goals, points) that no other matches in every goal; of equal ones, one."""
+    left, kept = np.lexsort(-attained[::-1]), []
+    if len(attained) == 2:
+        second = attained[1, left]
+        return left[second > np.maximum.accumulate(np.append(-np.inf, second[:-1]))]
+    while len(left):
+        kept.append(left[0])
+        left = left[(attained[:, left] > attained[:, left[:1]]).any(axis=0)]
+    return np.array(kept)
 
 
 def _log_softened(goal: Goal, values: Values) -> Floats:

@@ -16,17 +16,17 @@ import numpy as np
 from gmbl.arrays import Bools, Floats
 from gresp.candidates import Effort, Score
 from gresp.experiments import Experiments
-from gresp.objectives import Goal, Objective, ResponseBound, objective_for
-from gresp.posterior import FORBIDDEN, Options, Posterior, fit_posterior
+from gresp.objectives import Goal, Objective, ResponseBound
+from gresp.posterior import FORBIDDEN, Options, Posterior, breakthroughs, fit_posterior
 from gresp.space import Space
 from gresp.surfaces.fitted import Estimate, Response, Surfaces
-from gresp.surfaces.outliers import Suspect, find_suspects
 
 # A standard error is small up to the larger of these.
 _TIMES_DEVIATION_AT_RUNS, _SHARE_OF_SPREAD = 1.5, 0.25
 _SLIGHT_EXTRAPOLATION = 0.05
 _NEAR = 1e-3  # to a bound or constraint, in ranges
 _MORE_THAN_ROUNDING = 0.02
+_CLEAR_ERRORS, _SLIGHT = 2.5, 0.02  # An effect is more standard errors, and more of the spread.
 # A log likelihood ratio that pure noise seldom reaches. Each factor is a further way to fit it.
 _CLEAR_EVIDENCE, _AND_PER_FACTOR = 3.0, 0.4
 
@@ -39,7 +39,6 @@ class Optimum:
     best_run: int | None
     on_bound: tuple[str, ...]
     supported: bool
-    suspects: list[Suspect]
     notices: tuple[str, ...]
     surfaces: Surfaces
     objective: Objective
@@ -58,10 +57,9 @@ def optimize(
     bounds: Sequence[ResponseBound] = (),
     options: Options = Options(),  # noqa: B008 (frozen)
 ) -> Optimum:
-    objective = objective_for(goals, bounds, experiments)
-    posterior, candidates = fit_posterior(space, objective, experiments, experiments.names, options)
-    surfaces, starts = posterior.surfaces, posterior.incumbents
-    extrapolation = _extrapolation(posterior)
+    posterior, candidates = fit_posterior(space, goals, bounds, experiments, options)
+    surfaces, objective, starts = posterior.surfaces, posterior.objective, posterior.incumbents
+    extrapolation = extrapolation_of(posterior)
 
     def among_the_runs(settings: Floats) -> Floats:
         return posterior.safe_score(settings) - FORBIDDEN * extrapolation(settings)
@@ -74,25 +72,23 @@ def optimize(
     best = starts[:1] if by_failures else space.tidy(best)
 
     remote = bool(extrapolation(best)[0] > _SLIGHT_EXTRAPOLATION)
-    unsupported = _lack_of_support(posterior, best, remote)
+    unsupported = lack_of_support(posterior, best, remote)
     notices = [
-        *(unsupported or _position_notices(space, best[0], held_back, by_failures)),
+        *(unsupported or _position_notices(posterior, best[0], held_back, by_failures)),
         *_goal_notices(posterior, best),
         *_block_notices(space, best[0]),
     ]
     if (best_run := objective.best_run()) is not None:
         notices += _best_run_notices(space, space.rested(experiments.settings[[best_run]]))
-    suspects = find_suspects(surfaces, experiments)
-    rests_on_suspect = any(s.run == best_run and s.response in objective.names for s in suspects)
     point = surfaces.points(best)
+    predicted = {name: fit.estimates(point)[0] for name, fit in surfaces.responses.items()}
     return Optimum(
         settings=best[0],
-        predicted={name: fit.estimates(point)[0] for name, fit in surfaces.responses.items()},
+        predicted={name: Estimate(*values.tolist()) for name, values in predicted.items()},
         desirability=float(objective.shown(posterior.means(best))[0]) if len(goals) > 1 else None,
         best_run=best_run,
         on_bound=_factors_on_bound(space, best[0]),
-        supported=not unsupported and not rests_on_suspect,
-        suspects=suspects,
+        supported=not unsupported and not breakthroughs(surfaces, goals, experiments),
         notices=tuple(notices),
         surfaces=surfaces,
         objective=objective,
@@ -100,7 +96,7 @@ def optimize(
     )
 
 
-def _extrapolation(posterior: Posterior) -> Score:
+def extrapolation_of(posterior: Posterior) -> Score:
     """0 for settings that lie among the runs, or where the surfaces are sure all the same."""
     numbers = posterior.space.free & ~posterior.space.categorical
     measures = [_remoteness(fit, numbers) for fit in posterior.responses.values()]
@@ -130,10 +126,13 @@ def _remoteness(fit: Response, numbers: Bools) -> Score:
     )
 
 
-def _lack_of_support(posterior: Posterior, best: Floats, remote: bool) -> list[str]:
+def lack_of_support(posterior: Posterior, best: Floats, remote: bool) -> list[str]:
     """Why the runs support no optimum; empty if they do. `remote`: the best is extrapolation."""
     space, notices = posterior.space, []
-    for name in dict.fromkeys(goal.response for goal in posterior.objective.goals):
+    objective = posterior.objective
+    for name in [
+        goal.response for goal in objective.goals if not goal.on_factor
+    ] or objective.names:
         fit = posterior.responses[name]
         if len(fit.values) < space.dimension + 3:
             reason = f"{len(fit.values)} of the {space.dimension + 3} runs that a fit needs have it"
@@ -153,9 +152,10 @@ def _lack_of_support(posterior: Posterior, best: Floats, remote: bool) -> list[s
 
 def _untried(posterior: Posterior, runs: Floats, best: Floats) -> str:
     """A level that no run has, or a held value of a factor that all runs have at another."""
-    point = posterior.surfaces.points(best)[0]
+    point, applies = posterior.surfaces.points(best)[0], posterior.space.applies(best)[0]
     for column, factor in enumerate(posterior.space.factors):
-        if not factor.block and point[column] not in runs[:, column]:
+        judged_by_others = factor.block or factor.descriptors or not applies[column]
+        if not judged_by_others and point[column] not in runs[:, column]:
             if factor.categorical:
                 return f"{factor.name} = {factor.levels[int(best[0, column])]}"
             if not factor.free and not np.ptp(runs[:, column]):
@@ -164,20 +164,48 @@ def _untried(posterior: Posterior, runs: Floats, best: Floats) -> str:
 
 
 def _factors_on_bound(space: Space, setting: Floats) -> tuple[str, ...]:
+    applying = space.applies(setting[None])[0]
     return tuple(
         factor.name
-        for factor, value in zip(space.factors, setting, strict=True)
-        if factor.free and not factor.categorical
+        for factor, value, applies in zip(space.factors, setting, applying, strict=True)
+        if applies and factor.free and not factor.categorical
         if np.abs(factor.to_unit(np.array([factor.low, factor.top])) - factor.to_unit(value)).min()
         < _NEAR
     )
 
 
+def _may_gain_beyond(posterior: Posterior, setting: Floats, column: int) -> bool:
+    """Not if the factor is a part that is absent or is the whole, nor if it has no clear effect."""
+    space, factor = posterior.space, posterior.space.factors[column]
+    is_low = setting[column] - factor.low < factor.top - setting[column]
+    if space.polytope.involved[column] or space.listed[column]:
+        sums = [rule for rule in space.constraints if factor.name in rule.weights]
+        is_whole = any(
+            r.relation == "=" and r.limit == factor.top * r.weights[factor.name] for r in sums
+        )
+        if factor.low == 0 if is_low else is_whole:
+            return False
+    if any(goal.response == factor.name for goal in posterior.objective.goals):
+        return True
+    moved = np.array([setting, setting])
+    moved[1, column] = factor.from_unit(np.array(0.5))
+    points = posterior.surfaces.points(moved)
+    for fit in posterior.responses.values():
+        covariance = fit.surface.covariance(points, points)
+        error = max(covariance.trace() - 2 * covariance[0, 1], 0) ** 0.5
+        if np.ptp(fit.surface.mean(points)) > max(
+            _CLEAR_ERRORS * error, _SLIGHT * fit.kriging.scale
+        ):
+            return True
+    return False
+
+
 def _position_notices(
-    space: Space, setting: Floats, held_back: bool, by_failures: bool
+    posterior: Posterior, setting: Floats, held_back: bool, by_failures: bool
 ) -> list[str]:
-    notices = []
-    if names := _factors_on_bound(space, setting):
+    space, notices = posterior.space, []
+    columns = map(space.names.index, _factors_on_bound(space, setting))
+    if names := [space.names[i] for i in columns if _may_gain_beyond(posterior, setting, i)]:
         notices.append(
             f"The optimum lies on a bound of {', '.join(names)}. Better settings may lie beyond."
         )
@@ -208,7 +236,7 @@ def _goal_notices(posterior: Posterior, best: Floats) -> list[str]:
     alone = len(posterior.objective.goals) == 1
     for goal in posterior.objective.goals:
         name = goal.response
-        if not goal.inferred and goal.attainment(means[name])[0] <= 0:
+        if not goal.inferred and goal.attainment(means[name])[0] <= 0 and not goal.on_factor:
             notices.append(f"{name} is predicted to miss the limits of its goal even here.")
         elif goal.kind == "match" and alone and not low[name][0] <= goal.target <= high[name][0]:
             notices.append(f"{name} is not predicted to reach {goal.target:g} even here.")
@@ -216,7 +244,8 @@ def _goal_notices(posterior: Posterior, best: Floats) -> list[str]:
 
 
 def _best_run_notices(space: Space, run: Floats) -> list[str]:
-    if space.distances(run, space.repair(run)[0])[0, 0] > _MORE_THAN_ROUNDING:
+    nearest, found = space.repair(run)
+    if not found[0] or space.distances(run, nearest)[0, 0] > _MORE_THAN_ROUNDING:
         return ["The best run so far has settings that this study does not allow."]
     return []
 

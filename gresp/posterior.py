@@ -7,25 +7,28 @@ Rules on a setting are penalties here, and so large that they outweigh any objec
 So where every setting breaks a rule, the one that breaks it least still wins.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from gmbl.arrays import Floats
 from gmbl.errors import GmblError
+from gmbl.model.wild import far_codes
 from gresp.candidates import Candidates, SearchSettings, fixed_factors
 from gresp.chunks import in_chunks
 from gresp.experiments import Experiments
-from gresp.objectives import Objective, Values
+from gresp.objectives import Goal, Objective, ResponseBound, Values, objective_for
 from gresp.space import Space
 from gresp.surfaces import SURFACES
 from gresp.surfaces.fitted import Response, Surfaces
+from gresp.surfaces.outliers import repeats_of
 
 FORBIDDEN = 1e4
 _INCUMBENTS = 5
 _SHORTLIST = 2000  # of more runs, only the best measured ones are predicted
 _CHANCE_TO_TRY, _CHANCE_TO_RECOMMEND = 0.75, 0.9
+_SLIPPED = 5  # times the expected value
 _CLOSEST = 0.04  # to a pending run, on the unit cube
 
 
@@ -37,12 +40,24 @@ class Options:
     gmstring: str | None = None
     surface: str = "auto"
     search: SearchSettings = SearchSettings()  # noqa: RUF009 (frozen)
+    keep_outliers: bool = False
 
     def __post_init__(self) -> None:
         if self.surface not in SURFACES:
             raise GmblError(f"There is no surface {self.surface}. Use {', '.join(SURFACES)}.")
         if self.gmstring and self.surface == "kriging":
             raise GmblError("A gmstring describes a local surface. Drop it, or drop kriging.")
+
+    def fit(
+        self,
+        space: Space,
+        goals: Sequence[Goal],
+        bounds: Sequence[ResponseBound],
+        experiments: Experiments,
+    ) -> Surfaces:
+        aims = {b.response: b.high if np.isfinite(b.high) else b.low for b in bounds}
+        aims |= {goal.response: goal.aim for goal in goals}
+        return Surfaces(space, experiments, self.surface, self.gmstring, self.keep_outliers, aims)
 
     def generator(self, experiments: Experiments) -> np.random.Generator:
         """Each round of a study gets other random numbers from the same seed."""
@@ -70,15 +85,31 @@ class Posterior:
         """Those that the objective depends on."""
         return {name: self.surfaces.responses[name] for name in self.objective.names}
 
+    @property
+    def turn(self) -> int:
+        """How many runs come before the next."""
+        return len(self.finished) + len(self.pending)
+
     def means(self, settings: Floats) -> Values:
         points = self.surfaces.points(settings)
-        return {name: fit.mean(points) for name, fit in self.responses.items()}
+        means = {name: f.for_search(f.surface.mean(points)) for name, f in self.responses.items()}
+        return means | self.objective.of_factors(settings)
+
+    def outcomes(self, settings: Floats, draws: Floats, limited: bool = True) -> Values:
+        """(draws, settings): each mean, off by its standard error times its row of `draws`."""
+        points, outcomes = self.surfaces.points(settings), self.objective.of_factors(settings)
+        for (name, fit), z in zip(self.responses.items(), draws, strict=True):
+            mean, deviation = fit.surface.predict(points)
+            outcomes[name] = (fit.for_search if limited else fit.transform.back)(
+                mean + z[:, None] * deviation
+            )
+        return outcomes
 
     def interval(self, settings: Floats, deviations: float) -> tuple[Values, Values]:
-        points, low, high = self.surfaces.points(settings), {}, {}
-        for name, fit in self.responses.items():
-            low[name], high[name] = fit.interval(points, deviations)
-        return low, high
+        draws = np.tile([-deviations, deviations], (len(self.responses), 1))
+        outcomes = self.outcomes(settings, draws).items()
+        ends = {name: np.broadcast_to(values, (2, len(settings))) for name, values in outcomes}
+        return {name: v[0] for name, v in ends.items()}, {name: v[1] for name, v in ends.items()}
 
     def score(self, settings: Floats) -> Floats:
         return self.objective(self.means(settings))
@@ -101,11 +132,16 @@ class Posterior:
         return bool(self.log_success(best)[0] < 0.9 * self._log_least(_CHANCE_TO_RECOMMEND))
 
     def proposal_penalty(self, settings: Floats) -> Floats:
-        """For a run that may well fail, or that is all but pending already."""
+        """For a run that may well fail, or that is all but pending already.
+
+        Candidates were listed as different things, however close they are.
+        """
+
+        closest = 1e-9 if self.space.listed[self.space.free].all() else _CLOSEST
 
         def crowding(chunk: Floats) -> Floats:
             distances = self.space.distances(chunk, self.pending)
-            return np.maximum(1 - distances / _CLOSEST, 0).sum(axis=1)
+            return np.maximum(1 - distances / closest, 0).sum(axis=1)
 
         penalty = self.risk(settings, _CHANCE_TO_TRY)
         if len(self.pending):
@@ -124,14 +160,15 @@ class Posterior:
 
 def fit_posterior(
     space: Space,
-    objective: Objective,
+    goals: Sequence[Goal],
+    bounds: Sequence[ResponseBound],
     experiments: Experiments,
-    responses: Iterable[str],
     options: Options,
 ) -> tuple[Posterior, Candidates]:
-    """Fit these responses, which include the objective's, and say what may be proposed."""
-    surfaces = Surfaces(space, experiments, responses, options.surface, options.gmstring)
-    rows = experiments.having(objective.names[:1])
+    """Fit every response, and say what may be proposed."""
+    surfaces = options.fit(space, goals, bounds, experiments)
+    objective = objective_for(goals, bounds, surfaces.trusted, space)
+    rows = surfaces.trusted.having(objective.names[:1])
     finished = experiments.settings[rows]
     template = fixed_factors(space, finished, measured_only=True)
     candidates = Candidates(space, template, options.search, options.generator(experiments))
@@ -143,3 +180,26 @@ def fit_posterior(
     posterior = Posterior(surfaces, objective, nearest, incumbents=shortlist, pending=nearest[:0])
     best_first = np.argsort(-posterior.score(shortlist), kind="stable")
     return replace(posterior, incumbents=shortlist[best_first[:_INCUMBENTS]]), candidates
+
+
+def breakthroughs(surfaces: Surfaces, goals: Sequence[Goal], experiments: Experiments) -> list[int]:
+    """The runs that were left out as suspect, and that beat all others in a goal.
+
+    A code such as 9999 is none, nor is a value that a repeat refutes, or one beyond stated limits.
+    Inferred limits may be wrong, so beyond those it takes a size that points to a slipped point.
+    """
+    runs, by_response = [], {goal.response: goal for goal in goals}
+    for run, name, expected in () if surfaces.keeps_outliers else surfaces.suspects:
+        values, fit = experiments.column(name), surfaces.responses[name]
+        is_possible = fit.possible.low <= values[run] <= fit.possible.high or (
+            name not in experiments.possible and 0 < values[run] < _SLIPPED * expected
+        )
+        is_refuted = repeats_of(
+            surfaces.space.factors, fit.points, surfaces.coordinates.runs[run]
+        ).any()
+        is_code = values[run] in far_codes(values)
+        if name in by_response and is_possible and not (is_refuted or is_code):
+            attainment = by_response[name].with_limits(fit.values).attainment
+            if attainment(values[run]) > attainment(fit.values).max():
+                runs.append(run)
+    return list(dict.fromkeys(runs))

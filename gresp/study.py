@@ -1,244 +1,316 @@
-"""A study: its runs file, what was declared about it, and what gresp advises from both.
+"""`Study`: ask for runs, tell their results, and get the best settings. The commands call this.
 
-This is what the commands call. It prints nothing.
+It prints nothing. What the commands say as notes is in the `notices` of each answer.
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, Unpack
 
-from gmbl.data.read import read_table
-from gmbl.data.table import Table
-from gmbl.data.text import CSV, Dialect, count, format_number
+import numpy as np
+
+from gmbl.arrays import Floats
+from gmbl.data.coding import code_queries
+from gmbl.data.roles import match_inputs
+from gmbl.data.text import format_number
+from gmbl.engine.runtime.workers import one_blas_thread
 from gmbl.errors import GmblError
-from gmbl.report import reporter
+from gmbl.files import FilePath
 from gresp.acquisition.proposals import Suggestions, suggest
+from gresp.experiments import Experiments
 from gresp.optimum import Optimum, optimize
-from gresp.posterior import Options
-from gresp.runs.attachments import with_listed_factors
-from gresp.runs.columns import complete_spec
+from gresp.pareto import Front, pareto_front
+from gresp.posterior import Options, breakthroughs
+from gresp.predictions import Predictions, predict, query_schema
+from gresp.runs.notebook import Notebook, has_runs_file, require_goal
 from gresp.runs.problem import Cells, Problem
-from gresp.runs.runsfile import RunsFile
-from gresp.runs.sharing import under_way, writing
-from gresp.space.region import distinct
-from gresp.spec.studyfile import StudySpec, read_spec, study_path, write_spec
-from gresp.surfaces.outliers import Suspect
+from gresp.runs.runsfile import refuse_unwritable
+from gresp.runs.sharing import planning
+from gresp.runs.told import told_runs
+from gresp.spec.keywords import Declaration, Rows, declared_spec, table_of
+from gresp.spec.studyfile import StudySpec, study_path
+from gresp.surfaces.fitted import Surfaces
 
 _DEFAULTS = Options()
 
 
-@dataclass(frozen=True)
+class Proposals(list[Cells]):
+    """Runs to do, each {column: setting}. `details` says how they were chosen."""
+
+    def __init__(self, runs: Iterable[Cells], details: Suggestions, notices: Iterable[str]) -> None:
+        super().__init__(runs)
+        self.details, self.notices = details, tuple(notices)
+
+
+class TradeOffs(list[Cells]):
+    """The front, from the best in the first goal on: settings, and Y_pred, Y_low and Y_high."""
+
+    def __init__(self, rows: Iterable[Cells], details: Front, notices: Iterable[str]) -> None:
+        super().__init__(rows)
+        self.details, self.notices = details, tuple(notices)
+
+
+@dataclass(frozen=True, repr=False)
+class Best(Optimum):
+    """`point` has the best settings by name, and `predicted` each response there."""
+
+    point: Cells
+
+    def __repr__(self) -> str:
+        shown = ("point", "predicted", "supported", "notices")
+        return f"Best({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
+
+
 class Study:
-    """The runs as they were when it was opened. `summary` says in a line how they were read."""
+    """A study in the runs file at `path`, or in memory if there is none.
 
-    path: str
-    problem: Problem
-    options: Options
-    summary: str
-    notices: tuple[str, ...]
+    The keywords are the options of the commands, and change a stored study as those do. A file is
+    created by the first `ask` or `tell`, and is read anew whenever it has changed.
+    """
+
+    def __init__(
+        self,
+        path: FilePath | None = None,
+        *,
+        seed: int = 0,
+        surface: str = "auto",
+        gmstring: str | None = None,
+        keep_outliers: bool = False,
+        **declaration: Unpack[Declaration],
+    ) -> None:
+        typed = declared_spec(declaration)
+        options = Options(seed, gmstring, surface, keep_outliers=keep_outliers)
+        if path is None:
+            self._begin(Notebook.in_memory(typed), options, typed)
+        else:
+            stamp = _stamp(path := os.fspath(path))
+            self._begin(_open_or_draft(path, typed), options, typed, stamp)
 
     @classmethod
-    def open(
-        cls,
-        path: str,
-        typed: StudySpec | None = None,
-        options: Options = _DEFAULTS,
-        *,
-        needs_goal: bool = True,
-        needs_factors: bool = False,
-    ) -> Self:
-        """The runs at `path`, read by the study stored beside them, as far as `typed` keeps it."""
-        typed, stored = typed or StudySpec(), read_spec(path)
-        encoding = typed.encoding or (stored and stored.encoding) or "utf-8"
-        table = read_table(path, encoding, typed.sheet or (stored and stored.sheet) or None)
-        problem, summary = _read(path, table, stored, typed, needs_goal, needs_factors)
-        return cls(path, problem, options, summary, tuple(problem.notices))
+    def of(cls, notebook: Notebook, options: Options = _DEFAULTS) -> Self:
+        """For a command: advice from one reading, whatever becomes of the file meanwhile."""
+        study = cls.__new__(cls)
+        study._begin(notebook, options, None)
+        return study
 
-    @classmethod
-    def draft(
-        cls,
-        path: str,
-        typed: StudySpec,
-        options: Options = _DEFAULTS,
-        *,
-        needs_goal: bool = True,
-        dialect: Dialect = CSV,
-    ) -> Self:
-        """For a runs file that does not exist yet. Nothing is written until `create`."""
-        stored, notices = read_spec(path), []
-        spec = stored.changed_by(typed.spelled_as(stored.columns())) if stored else typed
-        whole = with_listed_factors(spec, None)
-        if not whole.factors or not whole.responses:
-            raise GmblError(
-                f"To start {path}, say what may vary and what is measured: --factor NAME=LO:HI for "
-                "each factor or --candidates FILE, and --maximize Y, --minimize Y, --match Y=VALUE "
-                "or --response Y."
-            )
-        if stored and stored.factors and spec.factors != stored.factors:
-            raise GmblError(
-                f"{study_path(path)} exists from before with other factors or ranges, and later "
-                "commands would go by it. Delete it to start afresh, or edit it."
-            )
-        if stored and spec != stored:
-            notices.append(
-                f"{study_path(path)} exists from before. It applies here too, and later commands "
-                "will use it without these options. Edit it, or delete it and start again."
-            )
-        table = RunsFile.draft(path, spec, whole.columns(), dialect).table
-        problem, summary = _read(path, table, stored, typed, needs_goal, True)
-        return cls(path, problem, options, summary, (*notices, *problem.notices))
+    def _begin(
+        self, notebook: Notebook, options: Options, typed: StudySpec | None, stamp: object = None
+    ) -> None:
+        self._notebook, self.options, self._typed, self._stamp = notebook, options, typed, stamp
+        self._surfaces: Surfaces | None = None
+
+    def __repr__(self) -> str:
+        return f"<Study: {self.notebook.summary}>"
+
+    @property
+    def notebook(self) -> Notebook:
+        path, typed = self._notebook.path, self._typed
+        if typed and not self._notebook.memory and (stamp := _stamp(path)) != self._stamp:
+            self._begin(_open_or_draft(path, typed), self.options, typed, stamp)
+        return self._notebook
+
+    @property
+    def problem(self) -> Problem:
+        return self.notebook.problem
+
+    @property
+    def runs(self) -> list[Cells]:
+        """Each run's settings and results. A pending run has no results."""
+        problem = self.problem
+        return [
+            problem.point(setting, with_block=True) | problem.results(run)
+            for run, setting in enumerate(problem.experiments.settings)
+        ]
 
     def ask(
-        self, count: int = 1, strategy: str = "auto", disaster: float | None = None
-    ) -> Suggestions:
-        """The next runs. `problem.cells` turns each into a row."""
-        problem = self.problem
-        return suggest(
-            problem.space,
-            problem.goals,
-            problem.experiments,
-            count,
-            strategy,
-            bounds=problem.bounds,
-            disaster=disaster,
-            options=self.options,
+        self,
+        count: int = 1,
+        *,
+        append: bool = True,
+        strategy: str = "auto",
+        disaster: float | None = None,
+        pareto: bool = False,
+    ) -> Proposals:
+        """The next runs, chosen together. With `append` they are pending until they are told."""
+        if not isinstance(count, int | np.integer) or count < 1:
+            raise GmblError(f"Ask for 1 run or more, not {count!r}.")
+        with self._changing() if append else nullcontext(), one_blas_thread():
+            problem = self._with_goal()
+            self.notebook.require_ranges()
+            found = suggest(
+                problem.space,
+                problem.goals,
+                problem.experiments,
+                count,
+                strategy,
+                bounds=problem.bounds,
+                disaster=disaster,
+                pareto=pareto,
+                options=self.options,
+            )
+            notices = [*self._notices(found.surfaces), *found.notices]
+            notices += [
+                f"Run {number} repeats line {problem.lines[run]}, to see if its result holds."
+                for number, run in enumerate(found.repeats, 1)
+            ]
+            proposals = Proposals(map(problem.cells, found.settings), found, notices)
+            if append:
+                self._add(proposals)
+        return proposals
+
+    def tell(self, runs: Rows, results: Rows = None) -> None:
+        """Record one run or several: settings with results, or the two side by side.
+
+        A result is a number, or "fail". With one response, `results` may be bare numbers. A run
+        completes the pending run that has its settings, and any other is added.
+        """
+        with self._changing():
+            tables = [table_of(_as_rows(runs), "the runs")]
+            if results is not None:
+                tables.append(table_of(_as_rows(results), "the results"))
+            self._add(told_runs(self.problem, tables))
+
+    def best(self) -> Best:
+        """The best settings that the runs support."""
+        problem = self._with_goal()
+        with one_blas_thread():
+            found = optimize(
+                problem.space,
+                problem.goals,
+                problem.experiments,
+                bounds=problem.bounds,
+                options=self.options,
+            )
+        limits = _limit_notices(problem, found.surfaces, found.settings[None])
+        notices = (*self._notices(found.surfaces), *limits, *found.notices)
+        return Best(**vars(replace(found, notices=notices)), point=problem.point(found.settings))
+
+    def front(self) -> TradeOffs:
+        """The settings at which no goal is predicted to gain unless another loses."""
+        problem = self._with_goal()
+        with one_blas_thread():
+            found = pareto_front(
+                problem.space,
+                problem.goals,
+                problem.experiments,
+                bounds=problem.bounds,
+                options=self.options,
+            )
+        rows, points = (
+            list(map(problem.point, found.settings)),
+            found.surfaces.points(found.settings),
+        )
+        for name, fit in found.surfaces.responses.items():
+            for row, (value, low, high, *_) in zip(
+                rows, fit.estimates(points).tolist(), strict=True
+            ):
+                row |= {f"{name}_pred": value, f"{name}_low": low, f"{name}_high": high}
+        limits = _limit_notices(problem, found.surfaces, found.settings)
+        return TradeOffs(rows, found, [*self._notices(found.surfaces), *limits, *found.notices])
+
+    def predict(self, queries: Rows, level: float = 0.95) -> Predictions:
+        """The columns of `gresp predict`, for one setting or several."""
+        table = table_of(_as_rows(queries), "the queries")
+        schema, needed = query_schema(self.problem)
+        return self.predict_encoded(
+            code_queries(table, match_inputs(table, schema, needed), schema), level
         )
 
-    def best(self) -> Optimum:
+    def predict_encoded(self, queries: Floats, level: float = 0.95) -> Predictions:
+        """For rows of `query_schema`."""
+        surfaces, problem = self.surfaces(), self._notebook.problem
+        with one_blas_thread():
+            found = predict(problem, surfaces, self._fit, queries, level)
+        found.notices = (*self._notices(surfaces), *found.notices)
+        return found
+
+    def surfaces(self) -> Surfaces:
         problem = self.problem
-        optimum = optimize(
-            problem.space,
-            problem.goals,
-            problem.experiments,
-            bounds=problem.bounds,
-            options=self.options,
+        if self._surfaces is None:
+            self._surfaces = self._fit(problem.experiments)
+        return self._surfaces
+
+    def _fit(self, runs: Experiments) -> Surfaces:
+        problem = self._notebook.problem
+        with one_blas_thread():
+            return self.options.fit(problem.space, problem.goals, problem.bounds, runs)
+
+    def _with_goal(self) -> Problem:
+        require_goal(problem := self.problem)
+        return problem
+
+    def _notices(self, surfaces: Surfaces | None) -> list[str]:
+        notebook = self._notebook
+        return [
+            *notebook.notices,
+            *(suspect_notices(notebook.problem, surfaces) if surfaces else ()),
+        ]
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        """No other process plans meanwhile, so none proposes the same runs."""
+        if self._notebook.memory:
+            yield
+            return
+        refuse_unwritable(self._notebook.path)
+        with planning(self._notebook.path):
+            self._stamp = None  # A change within one tick of the clock leaves no trace.
+            self.notebook.require_appendable()
+            yield
+
+    def _add(self, runs: Sequence[Cells]) -> None:
+        notebook, typed = self._notebook, self._typed
+        if notebook.memory and typed:
+            notebook = Notebook.in_memory(typed, notebook.memory.with_runs(runs))
+        else:
+            (notebook.append if has_runs_file(notebook.path) else notebook.create)(runs)
+        self._begin(notebook, self.options, typed)
+
+
+def suspect_notices(problem: Problem, surfaces: Surfaces) -> list[str]:
+    """The same from every command that fits."""
+    runs, notices = problem.experiments, []
+    best = breakthroughs(surfaces, problem.goals, runs)
+    for run, name, expected in surfaces.suspects:
+        if surfaces.keeps_outliers:
+            advice = "It is fitted as it stands, so check or repeat it."
+        elif run in best:
+            advice = "It would be the best run. The surface leaves it out until a repeat agrees."
+        else:
+            advice = "Correct or repeat it. The surface leaves it out, unless you --keep-outliers."
+        notices.append(
+            f"Suspect run on line {problem.lines[run]}: {name} is "
+            f"{format_number(runs.column(name)[run])} where the others predict "
+            f"{format_number(float(f'{expected:.3g}'))}. {advice}"
         )
-        suspects = (_suspect_notice(problem, suspect) for suspect in optimum.suspects)
-        return replace(optimum, notices=(*suspects, *optimum.notices))
-
-    def with_runs(self, problem: Problem) -> Self:
-        """The same study on a later reading of its file."""
-        return replace(self, problem=problem)
-
-    def create(self, rows: Sequence[Cells] = ()) -> None:
-        """Write a draft's file, with these rows."""
-        table = self.problem.table
-        with writing(self.path):
-            if has_runs_file(self.path):
-                raise GmblError(f"{self.path} was created meanwhile. Choose another name.")
-            # What a loop left for an earlier file of this name is dropped.
-            under_way(self.path, rescue=lambda run: None)
-            self.keep_spec()
-            RunsFile.draft(self.path, self.problem.spec, table.names, table.dialect).create(rows)
-
-    def require_appendable(self) -> None:
-        if obstacle := self.problem.table.obstacle:
-            raise GmblError(
-                f"Cannot add runs to {self.path}: {obstacle}. Save the header and the runs as CSV."
-            )
-
-    def append(self, rows: Sequence[Cells]) -> None:
-        self.require_appendable()
-        with writing(self.path):
-            self.keep_spec()
-            file = RunsFile.read(self.path, self.problem.spec)
-            file.change_to(file.with_rows(rows).data)
-
-    def keep_spec(self) -> None:
-        """Store the study beside its runs, unless one is stored. `create` and `append` do."""
-        if write_spec(self.path, self.problem.spec):
-            reporter().notice(
-                f"Wrote {study_path(self.path)}, so later commands need none of these options."
-            )
+    return notices
 
 
-def has_runs_file(path: str) -> bool:
-    return os.path.exists(path) and os.path.getsize(path) > 0
-
-
-def _read(
-    path: str,
-    table: Table,
-    stored: StudySpec | None,
-    typed: StudySpec,
-    needs_goal: bool,
-    needs_factors: bool,
-) -> tuple[Problem, str]:
-    typed = typed.spelled_as(table.names)
-    stored = stored and stored.spelled_as(table.names)
-    declared = stored.changed_by(typed) if stored else typed
-    if stored is None:
-        origin = "the options"
-    else:
-        origin = os.path.basename(study_path(path))
-        origin += "" if declared == stored else ", changed for this command only"
-    try:
-        spec = with_listed_factors(declared, table.names)
-        problem = Problem.of(table, complete_spec(spec, table, needs_factors))
-        if needs_goal and not problem.goals:
-            name = problem.responses[0]
-            raise GmblError(
-                f"Say what you want: --maximize {name}, --minimize {name} or --match {name}=VALUE."
-                + (f" Add it to {study_path(path)} to keep it." if stored else "")
-            )
-    except GmblError as error:
-        if stored:  # The fault may lie in a file that the user has forgotten.
-            error.add_note(f"Study from {origin}.")
-        raise
-    found = "" if spec.factors else " (as found)"
-    return problem, f"{_tally(problem)} Study from {origin}: {_outline(problem, found)}."
-
-
-def _tally(problem: Problem) -> str:
-    runs = problem.experiments
-    parts = [count(len(runs), "run")]
-    parts += [
-        f"{n} {s}" for s, n in (("pending", runs.pending.sum()), ("failed", runs.failed.sum())) if n
+def _limit_notices(problem: Problem, surfaces: Surfaces, settings: Floats) -> list[str]:
+    """Of limits that nobody stated, where they cut an interval short."""
+    return [
+        f"{name} is taken to be {fit.possible.describe()}, as its name or its values suggest. "
+        f"--bounds '{name}=:' lifts that."
+        for name, fit in surfaces.responses.items()
+        if name not in problem.experiments.possible
+        and np.isin(fit.estimates(surfaces.points(settings)), fit.possible).any()
     ]
-    return f"{problem.table.source}: {', '.join(parts)}."
 
 
-def _outline(problem: Problem, found: str) -> str:
-    spec = problem.spec
-    weights = {name: f" (importance {i.weight:g})" for name, i in spec.importances.items()}
-    parts = [
-        (
-            f"factors{found}",
-            [
-                f"{n if f.listed else f}{' (log)' * (n in spec.logs)}"
-                for n, f in spec.factors.items()
-            ],
-        ),
-        ("candidates", [_candidates_tally(problem)] if spec.candidates else []),
-        ("descriptors of", list(spec.descriptors)),
-        ("block", [str(spec.block)] if spec.block else []),
-        *((goal.kind, [f"{goal}{weights.get(name, '')}"]) for name, goal in spec.goals.items()),
-        ("responses", [name for name in spec.responses if name not in spec.goals]),
-        ("subject to", spec.constraints),
-        ("excluding", spec.exclusions),
-        ("only if", spec.only_if),
-        (
-            "ignored",
-            [n for n in problem.table.names if spec.roles().get(n, "ignored") == "ignored"],
-        ),
-    ]
-    return "; ".join(f"{label} {', '.join(items)}" for label, items in parts if items)
+def _open_or_draft(path: str, typed: StudySpec) -> Notebook:
+    read = Notebook.open if has_runs_file(path) else Notebook.draft
+    return read(path, typed, needs_goal=False)
 
 
-def _candidates_tally(problem: Problem) -> str:
-    space, listing = problem.space, problem.candidates
-    assert listing and space.candidates is not None
-    allowed = space.candidates if space.every is None else distinct(space.every[:, space.listed])
-    share = f"{len(allowed):,} of " * (len(allowed) < len(listing.table))
-    return f"{share}{count(len(listing.table), 'row')} of {listing.table.source}"
+def _stamp(path: str) -> list[tuple[int, int]]:
+    files = [os.stat(file) for file in (path, study_path(path)) if os.path.exists(file)]
+    return [(file.st_mtime_ns, file.st_size) for file in files]
 
 
-def _suspect_notice(problem: Problem, suspect: Suspect) -> str:
-    run, name, expected = suspect
-    return (
-        f"Suspect run on line {problem.lines[run]}: {name} is "
-        f"{format_number(problem.experiments.column(name)[run])} where the others predict "
-        f"{format_number(float(f'{expected:.3g}'))}. It is fitted as it stands, so check or "
-        "repeat it."
-    )
+def _as_rows(rows: Rows) -> Rows:
+    """A pandas row is one run."""
+    if hasattr(rows, "iloc") and rows.ndim == 1 and all(isinstance(i, str) for i in rows.index):
+        rows = rows.to_dict()
+    return [rows] if isinstance(rows, Mapping) and not any(map(np.ndim, rows.values())) else rows

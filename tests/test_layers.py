@@ -11,7 +11,8 @@ LAYERS = [
     ),
     *(f"gresp.{name}" for name in ("kernelml", "chunks", "space", "experiments", "objectives")),
     *(f"gresp.{name}" for name in ("surfaces", "candidates", "posterior", "acquisition")),
-    *(f"gresp.{name}" for name in ("optimum", "spec", "runs", "study", "analysis", "designs")),
+    *(f"gresp.{name}" for name in ("optimum", "pareto", "spec", "runs", "predictions", "study")),
+    *(f"gresp.{name}" for name in ("analysis", "designs", "front_chart")),
     *(f"gresp.{name}" for name in ("charts", "boxes", "loop", "cli")),
 ]
 

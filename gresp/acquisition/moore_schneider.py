@@ -34,7 +34,7 @@ class PMax(Strategy):
 
 class IEMax(Strategy):
     def next_run(self, posterior: Posterior, candidates: Candidates) -> Floats:
-        return candidates.maximize(partial(_optimistic, posterior), posterior.incumbents)
+        return candidates.maximize_anew(partial(_optimistic, posterior), posterior.incumbents)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,8 @@
 
 With too few results to fit, the runs are only spread out. After that a strategy chooses them one
 by one. Each is then taken to come out as predicted, which leaves the means as they are and shrinks
-the variance around it, so that the next goes elsewhere.
+the variance around it, so that the next goes elsewhere. A suspect result that would be the best is
+repeated first, since it is either a typo or a breakthrough.
 
 Source: the kriging believer of Ginsbourger, Le Riche and Carraro (2010), Kriging Is Well-Suited to
 Parallelize Optimization.
@@ -18,26 +19,37 @@ from gmbl.arrays import Floats
 from gmbl.errors import GmblError
 from gmbl.report import reporter
 from gresp.acquisition import STRATEGIES
+from gresp.acquisition.hypervolume import HypervolumeImprovement
 from gresp.acquisition.strategy import Strategy
-from gresp.candidates import Effort, fixed_factors, trust_region
+from gresp.candidates import Effort, fixed_factors, settings_meant, trust_region, without
 from gresp.experiments import Experiments
-from gresp.objectives import Goal, ResponseBound, SingleGoal, named_responses, objective_for
-from gresp.posterior import Options, fit_posterior
+from gresp.objectives import Goal, ResponseBound, SingleGoal, named_responses, require_trade_off
+from gresp.posterior import Options, Posterior, breakthroughs, fit_posterior
 from gresp.space import Space
 from gresp.space.filling import fill, spread
+from gresp.space.region import distinct
+from gresp.surfaces.fitted import Surfaces
 from gresp.surfaces.local import check_gmstring
+from gresp.surfaces.outliers import repeats_of
+
+_FEWEST_FOR_A_LIST = 5  # results
+_FEW_LEFT = 1000  # A random pool might miss them.
 
 
 @dataclass(frozen=True)
 class Suggestions:
-    """`strategy` says what was really done: with too few runs to fit, they are only spread."""
+    """`strategy` says what was really done: with too few runs to fit, they are only spread.
+
+    `repeats` are the suspect runs whose settings are the first of these.
+    """
 
     settings: Floats
     strategy: str
     goals: tuple[Goal, ...]
-    surfaces: dict[str, str] = field(default_factory=dict)
+    surfaces: Surfaces | None = None
     search: Effort = field(default_factory=Effort)
     notices: tuple[str, ...] = ()
+    repeats: tuple[int, ...] = ()
 
 
 def suggest(
@@ -49,49 +61,98 @@ def suggest(
     *,
     bounds: Sequence[ResponseBound] = (),
     disaster: float | None = None,
+    pareto: bool = False,
     options: Options = Options(),  # noqa: B008 (frozen)
 ) -> Suggestions:
     """`count` feasible settings."""
-    chooser = _strategy(strategy, disaster)
+    chooser = choose_strategy(strategy, disaster, pareto, goals)
     names = named_responses(goals, bounds)
     if options.gmstring:  # Refuse a bad one now, not after the opening runs have been paid for.
         check_gmstring(options.gmstring, space.factors)
+    spent = settings_meant(space, experiments.settings)
+    left = None if space.every is None else without(space, space.every, spent)
+    running_out = _running_out(left, count)
     if _too_little_to_fit(space, experiments, names, chooser.cautious):
-        return _opening(space, goals, experiments, count, chooser.cautious, options)
+        settings, did = _opening(space, goals, experiments, left, count, chooser.cautious, options)
+        return Suggestions(settings, did, tuple(goals), notices=running_out)
 
-    objective = objective_for(goals, bounds, experiments)
-    posterior, candidates = fit_posterior(space, objective, experiments, names, options)
-    without_result = experiments.settings[~experiments.having(names[:1])]
+    posterior, candidates = fit_posterior(space, goals, bounds, experiments, options)
+    surfaces = posterior.surfaces
+    if running_out or space.listed.any() or not _repeats_differ(experiments, surfaces, names):
+        candidates.spend(spent)
+    without_result = experiments.settings[~surfaces.trusted.having(names[:1])]
     ahead = posterior.awaiting(without_result, experiments.settings[experiments.pending])
-    chosen = np.empty((count, len(space.factors)))
+    repeats = dict(list(_to_confirm(posterior, experiments).items())[:count])
+    chosen, due = np.empty((count, len(space.factors))), list(repeats.values())
     with reporter().task("Choosing runs", count) as advance:
         for row in chosen:
-            row[:] = space.tidy(chooser.next_run(ahead, candidates)[None])[0]
+            row[:] = due.pop(0) if due else space.tidy(chooser.next_run(ahead, candidates)[None])[0]
             ahead = ahead.awaiting(row[None], row[None])
+            candidates.spend(row[None])
             advance(1)
     return Suggestions(
         settings=np.where(space.free, chosen, fixed_factors(space, experiments.settings)),
-        strategy=strategy,
-        goals=objective.goals,
-        surfaces=posterior.surfaces.names(),
+        strategy="pareto" if pareto else strategy,
+        goals=posterior.objective.goals,
+        surfaces=surfaces,
         search=candidates.effort,
-        notices=tuple(chooser.notices(posterior, chosen)),
+        notices=(*running_out, *chooser.notices(posterior, chosen)),
+        repeats=tuple(repeats),
     )
 
 
-def _strategy(name: str, disaster: float | None) -> Strategy:
+def choose_strategy(
+    name: str, disaster: float | None, pareto: bool, goals: Sequence[Goal]
+) -> Strategy:
     if name not in STRATEGIES:
         raise GmblError(f"There is no strategy {name}. Use {', '.join(STRATEGIES)}.")
     if (name == "comax") != (disaster is not None):
         raise GmblError("--strategy comax and --disaster VALUE go together. Give both or neither.")
+    if pareto and name != "auto":
+        raise GmblError(f"--pareto chooses runs in its own way. Drop it, or --strategy {name}.")
+    if pareto:
+        require_trade_off(goals)
+        return HypervolumeImprovement()
     kind = resolve_name(STRATEGIES[name])
     return kind() if disaster is None else kind(disaster)
+
+
+def _running_out(left: Floats | None, count: int) -> tuple[str, ...]:
+    if left is None or len(left) >= count:
+        return ()
+    if not len(left):
+        return ("No setting is left that has not been run or planned, so these are repeats.",)
+    few = "1 setting is" if len(left) == 1 else f"{len(left):,} settings are"
+    return (f"Only {few} left to try. The other runs are repeats.",)
+
+
+def _repeats_differ(experiments: Experiments, surfaces: Surfaces, names: list[str]) -> bool:
+    """Only that shows noise. Until then, a new setting may tell all that a repeat would."""
+    for name in names:
+        rows = surfaces.trusted.having([name])
+        runs = np.column_stack([experiments.settings[rows], experiments.column(name)[rows]])
+        if len(distinct(runs)) > len(distinct(runs[:, :-1])):
+            return True
+    return False
+
+
+def _to_confirm(posterior: Posterior, experiments: Experiments) -> dict[int, Floats]:
+    """By run, the settings of suspect results that would be the best, unless repeated already."""
+    surfaces, due = posterior.surfaces, {}
+    runs, factors = surfaces.coordinates.runs, posterior.space.factors
+    for run in breakthroughs(surfaces, posterior.objective.goals, experiments):
+        settings = settings_meant(posterior.space, experiments.settings[[run]])
+        if len(settings) and repeats_of(factors, runs[run:], runs[run]).sum() == 1:
+            due[run] = settings[0]
+    return due
 
 
 def _too_little_to_fit(
     space: Space, experiments: Experiments, names: list[str], cautious: bool
 ) -> bool:
     needed = space.dimension + 2 if cautious else 2 * space.dimension + 2
+    if not space.has_ranges:
+        needed = min(needed, _FEWEST_FOR_A_LIST)
     measured = [values[np.isfinite(values)] for values in map(experiments.column, names)]
     return min(map(len, measured)) < needed or not any(map(np.ptp, measured))
 
@@ -100,25 +161,34 @@ def _opening(
     space: Space,
     goals: Sequence[Goal],
     experiments: Experiments,
+    left: Floats | None,
     count: int,
     cautious: bool,
     options: Options,
-) -> Suggestions:
+) -> tuple[Floats, str]:
     """Spread over the region; cautious strategies stay around the best run, or the centre."""
     rng, taken = options.generator(experiments), experiments.settings
+    did = "space-filling"
     if cautious:
         nearby = trust_region(space, _starting_point(space, goals[0], experiments), 500, rng)
         settings, did = spread(space, nearby, count, taken), "small steps"
+    elif left is not None and len(left) < count:
+        settings = np.vstack([left, fill(space, count - len(left), rng, np.vstack([taken, left]))])
+        did = "what is left, and repeats" if len(left) else "repeats"
+    elif left is not None and len(left) < _FEW_LEFT:
+        settings = spread(space, rng.permutation(left), count, taken)
     else:
-        settings, did = fill(space, count, rng, taken), "space-filling"
+        settings = fill(space, count, rng, taken)
     settings = np.where(space.free, settings, fixed_factors(space, taken))
-    return Suggestions(settings, f"{did}, until there are results enough to fit", tuple(goals))
+    return settings, f"{did}, until there are results enough to fit"
 
 
 def _starting_point(space: Space, goal: Goal, experiments: Experiments) -> Floats:
     pool = space.sample(500, np.random.default_rng(0))
     aim = space.from_unit(space.to_unit(pool).mean(axis=0)[None])
-    if experiments.having([goal.response]).any():
-        aim = experiments.settings[[np.nanargmax(SingleGoal([goal], (), experiments).of_runs())]]
+    if not goal.on_factor and experiments.having([goal.response]).any():
+        aim = experiments.settings[
+            [np.nanargmax(SingleGoal([goal], (), experiments, space).of_runs())]
+        ]
     nearest, found = space.repair(aim)
     return nearest[0] if found[0] else pool[space.distances(pool, aim).argmin()]

@@ -1,9 +1,13 @@
-"""What every way of choosing a run offers."""
+"""What every way of choosing a run offers, and what those that weigh possible outcomes share."""
 
 from abc import ABC, abstractmethod
+from statistics import NormalDist
+
+import numpy as np
 
 from gmbl.arrays import Floats
-from gresp.candidates import Candidates
+from gresp.candidates import Candidates, Score
+from gresp.chunks import in_chunks
 from gresp.posterior import Posterior
 
 
@@ -19,3 +23,28 @@ class Strategy(ABC):
     def notices(self, posterior: Posterior, chosen: Floats) -> list[str]:
         """What users must know of the runs that it chose."""
         return []
+
+
+def most_gainful(
+    log_gain: Score, numbers_per_setting: int, posterior: Posterior, candidates: Candidates
+) -> Floats:
+    """The setting with the highest expected gain, given that a run which fails gains nothing."""
+
+    def score(settings: Floats) -> Floats:
+        gains = in_chunks(log_gain, settings, numbers_per_setting)
+        return gains + posterior.log_success(settings) - posterior.proposal_penalty(settings)
+
+    return candidates.maximize_anew(score, posterior.incumbents)
+
+
+def fantasies(responses: int, pairs: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Standard normal draws (responses, draws), and their weights.
+
+    They are spread wider than the truth and weighted back, to see rare large gains.
+    """
+    wide = NormalDist(0, 1 + 1.4 / responses)
+    sizes = [wide.inv_cdf(0.5 + (i + 0.5) / (2 * pairs)) for i in range(pairs)]
+    half = np.array([rng.permutation(sizes) * rng.choice([-1, 1], pairs) for _ in range(responses)])
+    draws = np.hstack([half, -half])
+    weights = np.exp(-0.5 * (1 - 1 / wide.variance) * (draws**2).sum(axis=0))
+    return draws, weights / weights.sum()

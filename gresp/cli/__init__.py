@@ -2,7 +2,17 @@
 
 from gmbl.cli.shell.tool import Tool
 
-COMMANDS = ["design", "suggest", "optimize", "analyze", "run", "graph", "report", "regions"]
+COMMANDS = [
+    "design",
+    "suggest",
+    "optimize",
+    "predict",
+    "analyze",
+    "run",
+    "graph",
+    "report",
+    "regions",
+]
 
 OVERVIEW = """The best settings of a process, from few experiments kept in one CSV file.
 
@@ -12,6 +22,7 @@ Say once what can vary and what you want. Then run the rows, and type the result
   gresp design runs.csv --factor temp=150:200 --factor time=10:60:5 --maximize yield
   gresp suggest runs.csv --count 3 --append    # the next runs; repeat as needed
   gresp optimize runs.csv                      # the best settings, with intervals
+  gresp predict runs.csv --query "170 45"      # what other settings would give
   gresp analyze runs.csv                       # the classical second-order analysis
   gresp report runs.csv --out study.html       # all of it as one page, to hand on
 

@@ -15,7 +15,7 @@ from gmbl.data.text import Cell, find_name, listed
 from gmbl.plot.page import Block, Section, Table
 from gresp.analysis import SIGNIFICANCE
 from gresp.cli.common import open_study, rounded, settings_text, span_text
-from gresp.cli.options import runs_argument, study_options
+from gresp.cli.options import keep_outliers_option, runs_argument, study_options
 
 if TYPE_CHECKING:
     from gresp.analysis.findings import Findings
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from gresp.objectives import Goal
     from gresp.runs.problem import Problem
     from gresp.spec.studyfile import StudySpec
+    from gresp.study import Study
 
 _ALIASES_WIDTH = 28  # characters in the table
 _FAR = 2  # times as far from the centre as any run, a stationary point means nothing
@@ -37,16 +38,20 @@ _BEYOND = {
 @command
 @runs_argument
 @study_options
+@keep_outliers_option
 @json_option
-def analyze(runs: str, typed: StudySpec, as_json: bool) -> None:
+def analyze(runs: str, typed: StudySpec, keep_outliers: bool, as_json: bool) -> None:
     """Fit a second-order polynomial and explain it.
 
     For each response with a goal: the effects in coded units (LO:HI is -1:1) with their aliases,
     lack of fit, suspect runs, the canonical analysis, and the path of steepest ascent or the ridge.
     If the runs are too few for all terms, it chooses among them.
     """
-    problem = open_study(runs, typed, needs_goal=False).problem
-    analyses = [analyzed(problem, goal)[1] for goal in goals_to_analyze(problem, typed)]
+    from gresp.posterior import Options
+
+    options = Options(surface="kriging", keep_outliers=keep_outliers)
+    study = open_study(runs, typed, options, needs_goal=False)
+    analyses = [analyzed(study, goal)[1] for goal in goals_to_analyze(study.problem, typed)]
     if as_json:
         output.print_json(analyses[0] | {"responses": analyses})
         return
@@ -60,15 +65,27 @@ def goals_to_analyze(problem: Problem, typed: StudySpec) -> list[Goal]:
     """Those that were typed come first. With no goals, each response is taken as one to raise."""
     from gresp.objectives import Goal
 
-    goals = problem.goals or [Goal(name, "maximize") for name in problem.responses]
+    goals = [goal for goal in problem.goals if not goal.on_factor]
+    goals = goals or [Goal(name, "maximize") for name in problem.responses]
     named = list(typed.goals) or typed.responses
     return sorted(goals, key=lambda goal: find_name(named, goal.response) is None)
 
 
-def analyzed(problem: Problem, goal: Goal) -> tuple[Fit, Findings]:
+def analyzed(study: Study, goal: Goal) -> tuple[Fit, Findings]:
     """The fit and what it shows, with its notices printed."""
     from gresp.analysis.findings import findings_of, fit_response
+    from gresp.study import suspect_notices
 
+    problem, surfaces = study.problem, study.surfaces()
+    output.notices(suspect_notices(problem, surfaces))
+    lines = [str(problem.lines[s.run]) for s in surfaces.suspects if s.response == goal.response]
+    if lines and not surfaces.keeps_outliers:
+        output.notices(
+            [
+                f"The analysis of {goal.response} takes every run as it stands. To see it without "
+                f"line {listed(lines)}, empty the cell."
+            ]
+        )
     fit = fit_response(problem, goal)
     output.notices(fit.notices)
     return fit, findings_of(problem, goal, fit)

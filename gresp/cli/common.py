@@ -12,33 +12,44 @@ from gmbl.errors import GmblError
 
 if TYPE_CHECKING:
     from gresp.objectives import Goal
+    from gresp.posterior import Options
+    from gresp.runs.notebook import Notebook
     from gresp.runs.problem import Cells, Problem
+    from gresp.spec.studyfile import StudySpec
     from gresp.study import Study
 
+WIDEST = 100  # columns of a table in a report, also in a pipe
 
-def open_study(*arguments: Any, **needs: Any) -> Study:
-    """`Study.open`, with the line that says how the study was read."""
+
+def open_study(runs: str, typed: StudySpec, options: Options, **needs: bool) -> Study:
     from gresp.study import Study
 
-    return _announced(Study.open, *arguments, **needs)
+    return Study.of(open_notebook(runs, typed, **needs), options)
 
 
-def draft_study(*arguments: Any, **needs: Any) -> Study:
-    from gresp.study import Study
+def open_notebook(runs: str, typed: StudySpec, **needs: bool) -> Notebook:
+    """`Notebook.open`, with the line that says how the study was read."""
+    from gresp.runs.notebook import Notebook
 
-    return _announced(Study.draft, *arguments, **needs)
+    return _announced(Notebook.open, runs, typed, **needs)
 
 
-def _announced(read: Callable[..., Study], *arguments: Any, **needs: Any) -> Study:
+def draft_notebook(runs: str, typed: StudySpec, **needs: Any) -> Notebook:
+    from gresp.runs.notebook import Notebook
+
+    return _announced(Notebook.draft, runs, typed, **needs)
+
+
+def _announced(read: Callable[..., Notebook], *arguments: Any, **needs: Any) -> Notebook:
     try:
-        study = read(*arguments, **needs)
+        notebook = read(*arguments, **needs)
     except GmblError as error:
         for note in getattr(error, "__notes__", ()):
             output.info(note)
         raise
-    output.info(study.summary)
-    output.notices(study.notices)
-    return study
+    output.info(notebook.summary)
+    output.notices(notebook.notices)
+    return notebook
 
 
 def print_runs(
@@ -61,7 +72,7 @@ def inferred_limits(goals: Sequence[Goal]) -> list[str]:
 
 def goal_json(goal: Goal) -> dict[str, Any]:
     limits = ("target", "tolerance") if goal.kind == "match" else ("low", "high")
-    fields = ("response", "kind", *limits, "importance", "inferred")
+    fields = ("response", "kind", *limits, "importance", "inferred", "on_factor")
     return {field: getattr(goal, field) for field in fields}
 
 

@@ -14,16 +14,16 @@ from gmbl.cli.shell.parameters import Count, json_option, seed_option
 from gmbl.data.text import CSV, Dialect, count, listed
 from gmbl.errors import GmblError
 from gresp import designs
-from gresp.cli.common import draft_study, open_study, print_runs
+from gresp.cli.common import draft_notebook, open_notebook, print_runs
 from gresp.cli.options import runs_argument, study_options
 
 if TYPE_CHECKING:
     from gresp.designs.assessment import Assessment
     from gresp.designs.plan import Plan
     from gresp.designs.request import Request
+    from gresp.runs.notebook import Notebook
     from gresp.runs.problem import Cells, Problem
     from gresp.spec.studyfile import StudySpec
-    from gresp.study import Study
 
 _MOST_CHAINS = 15
 _ROMAN = "I II III IV V VI VII VIII IX X XI XII XIII XIV"
@@ -108,8 +108,8 @@ def design(
         raise click.UsageError(
             "--augment takes no --runs, no --decimal-comma, and no --kind but optimal or fill."
         )
-    study = _existing(runs, typed) if augment else _new(runs, typed, decimal_comma)
-    problem = study.problem
+    notebook = _existing(runs, typed) if augment else _new(runs, typed, decimal_comma)
+    problem = notebook.problem
     if blocks and not problem.spec.block:
         raise GmblError("--blocks needs a column for the blocks. Name one, as in --block day.")
     rng = np.random.default_rng(seed)
@@ -122,7 +122,7 @@ def design(
         plan = planning.design(kind or ("optimal" if criterion else "fill"), request)
 
     rows = _rows(problem, request, plan, numbered=bool(blocks or (augment and request.blocks)))
-    (study.append if augment else study.create)(rows)
+    (notebook.append if augment else notebook.create)(rows)
     done = f"{'Added' if augment else 'Wrote'} {count(len(rows), 'run')} to {runs}"
     folded = f", with {plan.mirrored} that fold the design over" * bool(plan.mirrored)
     output.info(f"{done}{folded}. Enter each result there, or 'fail'.")
@@ -137,7 +137,7 @@ def design(
         output.print_json({"runs": rows, **asdict(assessment)})
 
 
-def _new(runs: str, typed: StudySpec, decimal_comma: bool) -> Study:
+def _new(runs: str, typed: StudySpec, decimal_comma: bool) -> Notebook:
     from gresp.runs.runsfile import refuse_unwritable
 
     if os.path.lexists(runs):
@@ -147,13 +147,13 @@ def _new(runs: str, typed: StudySpec, decimal_comma: bool) -> Study:
         )
     refuse_unwritable(runs)
     dialect = Dialect(";", ",") if decimal_comma else CSV
-    return draft_study(runs, typed, needs_goal=False, dialect=dialect)
+    return draft_notebook(runs, typed, needs_goal=False, dialect=dialect)
 
 
-def _existing(runs: str, typed: StudySpec) -> Study:
-    study = open_study(runs, typed, needs_goal=False, needs_factors=True)
-    study.require_appendable()
-    return study
+def _existing(runs: str, typed: StudySpec) -> Notebook:
+    notebook = open_notebook(runs, typed, needs_goal=False, needs_factors=True)
+    notebook.require_appendable()
+    return notebook
 
 
 def _after_earlier_runs(problem: Problem, request: Request, blocks: int | None) -> Request:
@@ -186,9 +186,9 @@ def _rows(problem: Problem, request: Request, plan: Plan, numbered: bool) -> lis
 def _assessment(runs: str, typed: StudySpec, request: Request) -> Assessment:
     """Of the file as it now is, less its failed runs."""
     from gresp.designs.assessment import assess
-    from gresp.study import Study
+    from gresp.runs.notebook import Notebook
 
-    problem = Study.open(runs, typed, needs_goal=False).problem
+    problem = Notebook.open(runs, typed, needs_goal=False).problem
     experiments = problem.experiments
     return assess(problem.space, experiments.settings[~experiments.failed], request.rng)
 

@@ -9,6 +9,7 @@ from gmbl.cli.shell.command import command
 from gmbl.cli.shell.output import format_number, heading, say, show_table
 from gmbl.cli.shell.parameters import json_option
 from gresp.cli.common import (
+    WIDEST,
     goal_json,
     inferred_limits,
     open_study,
@@ -16,7 +17,7 @@ from gresp.cli.common import (
     settings_text,
     span_text,
 )
-from gresp.cli.options import runs_argument, study_options, surface_options
+from gresp.cli.options import pareto_option, runs_argument, study_options, surface_options
 
 if TYPE_CHECKING:
     from gresp.objectives import Goal
@@ -30,15 +31,19 @@ if TYPE_CHECKING:
 
 @command
 @runs_argument
+@pareto_option("Print the front of trade-offs between the goals, as rows.")
 @study_options
 @surface_options
 @json_option
-def optimize(runs: str, typed: StudySpec, options: Options, as_json: bool) -> None:
+def optimize(runs: str, pareto: bool, typed: StudySpec, options: Options, as_json: bool) -> None:
     """Find the best settings that the runs support.
 
     Prints them with the predicted responses and their intervals, and the best run so far.
     """
     study = open_study(runs, typed, options)
+    if pareto:
+        _print_front(study, as_json)
+        return
     optimum = find_optimum(study)
     if as_json:
         output.print_json(optimum_json(study.problem, optimum))
@@ -51,6 +56,30 @@ def find_optimum(study: Study) -> Optimum:
     optimum = study.best()
     output.notices([*inferred_limits(optimum.goals), *optimum.notices])
     return optimum
+
+
+def _print_front(study: Study, as_json: bool) -> None:
+    from gresp.runs.problem import as_texts
+
+    rows, spec = study.front(), study.problem.spec
+    output.notices(rows.notices)
+    if as_json:
+        output.print_json(
+            {
+                "front": [dict.fromkeys(spec.factors) | row for row in rows],
+                "surfaces": rows.details.surfaces.names(),
+                "goals": list(map(goal_json, rows.details.objective.goals)),
+                "search": rows.details.search._asdict(),
+                "notices": rows.notices,
+            }
+        )
+        return
+    # Settings go as text, since a table would round them.
+    rows_shown = [
+        row | as_texts(spec, {n: row[n] for n in spec.factors if n in row}) for row in rows
+    ]
+    names = list(dict.fromkeys([*spec.factors, *rows[0]]))
+    output.print_rows(names, [list(map(row.get, names)) for row in rows_shown])
 
 
 def optimum_json(problem: Problem, optimum: Optimum) -> dict[str, Any]:
@@ -97,7 +126,7 @@ def settings_rows(problem: Problem, optimum: Optimum) -> list[list[float | str]]
 
 def print_optimum(problem: Problem, optimum: Optimum) -> None:
     heading(optimum_title(problem, optimum))
-    show_table(["factor", "setting", "allowed", ""], settings_rows(problem, optimum), digits=10)
+    show_table(["factor", "setting", "allowed", ""], settings_rows(problem, optimum), 10, WIDEST)
     _print_predictions(problem, optimum)
     if (run := optimum.best_run) is not None:
         elsewhere = (
@@ -122,7 +151,7 @@ def _print_predictions(problem: Problem, optimum: Optimum) -> None:
         ]
         for name, estimate in optimum.predicted.items()
     ]
-    show_table(["response", "value", "one run (95%)", "long-run mean (95%)"], rows)
+    show_table(["response", "value", "one run (95%)", "long-run mean (95%)"], rows, width=WIDEST)
     for name, surface in optimum.surfaces.names().items():
         say(f"  Surface of {name}: {surface}.")
     if optimum.desirability is not None:

@@ -38,6 +38,10 @@ _STUDY = {
     "minimize": ("Y[=LO:HI]", "Make Y low. Among several goals, LO is enough and HI is useless."),
     "match": ("Y=VALUE[:TOL]", "Bring Y to VALUE. Among several goals, a miss by TOL is useless."),
     "importance": ("Y=W", "The weight of Y's goal among several (default 1)."),
+    "bounds": (
+        "Y=LO:HI",
+        "A response's possible values, as in yield=0:100 or count=0:. Y=: lifts them.",
+    ),
     "subject-to": (
         "RULE",
         'A linear rule on factors, such as "a + 2*b <= 10" or "a + b + c = 1", or a bound on a '
@@ -89,7 +93,17 @@ def _search_option(flag: str, text: str, **details: Any) -> Decorator:
     return click.option(flag, help=f"KernelML: {text}", **details)
 
 
+keep_outliers_option = click.option(
+    "--keep-outliers", is_flag=True, help="Fit results that look like typos as they stand."
+)
+
+
+def pareto_option(text: str) -> Decorator:
+    return click.option("--pareto", is_flag=True, help=text)
+
+
 _surface_options = together(
+    keep_outliers_option,
     click.option(
         "--surface",
         type=click.Choice(SURFACES),
@@ -120,7 +134,8 @@ def surface_options(body: Callable[..., None]) -> Callable[..., None]:
 
         names = ("realizations", "cycles", "simulations", "update_volume", "volatility", "sampler")
         search = SearchSettings(**{name: given.pop(name) for name in names})
-        body(options=Options(seed=seed, gmstring=gmstring, surface=surface, search=search), **given)
+        options = Options(seed, gmstring, surface, search, given.pop("keep_outliers"))
+        body(options=options, **given)
 
     return _surface_options(with_options)
 
@@ -138,4 +153,5 @@ strategy_options = together(
         metavar="VALUE",
         help="For comax: the response that no run should be worse than.",
     ),
+    pareto_option("Choose runs that extend the front of trade-offs between the goals."),
 )

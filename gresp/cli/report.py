@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from gresp.posterior import Options
     from gresp.runs.problem import Problem
     from gresp.spec.studyfile import StudySpec
+    from gresp.study import Study
 
 MOST_RUNS = 500  # listed on the page
 
@@ -46,21 +47,22 @@ def report(runs: str, typed: StudySpec, options: Options, out: str, axes: tuple[
     problem, best = study.problem, []
     columns = contour_axes(problem.space, axes)
     if problem.goals:
-        best = _best_sections(problem, find_optimum(study), columns)
+        best = _best_sections(study, find_optimum(study), columns)
     notes = Section("Notes", [Notice(text) for text in output.notices_said()])
     analyses = [
         section
         for goal in goals_to_analyze(problem, typed)
-        for section in _analysis_sections(problem, goal)
+        for section in _analysis_sections(study, goal)
     ]
-    study_section = Section("The study and its runs", [study.summary, *_runs(problem)])
+    study_section = Section("The study and its runs", [study.notebook.summary, *_runs(problem)])
     name = os.path.basename(problem.table.source)
     lead = "The best settings that the runs support, what each factor does, and how sure that is."
     page = Page(f"Study of {name}", lead, [*best[:1], notes, *best[1:], *analyses, study_section])
     output.save_page(page, out)
 
 
-def _best_sections(problem: Problem, optimum: Optimum, axes: list[int]) -> list[Section]:
+def _best_sections(study: Study, optimum: Optimum, axes: list[int]) -> list[Section]:
+    problem = study.problem
     figures = [
         KeyFigure(
             f"predicted {name}",
@@ -81,17 +83,17 @@ def _best_sections(problem: Problem, optimum: Optimum, axes: list[int]) -> list[
         settings = problem.point(problem.experiments.settings[run], with_block=True)
         results = settings_text(problem.results(run))
         blocks.append(f"The best run so far has {results}, at {settings_text(settings)}.")
-    chart = replace(surface_chart(problem, optimum, axes), title="Around the best settings.")
+    chart = replace(surface_chart(study, optimum, axes), title="Around the best settings.")
     return [Section(optimum_title(problem, optimum), blocks), Section("The surface", [chart])]
 
 
-def _analysis_sections(problem: Problem, goal: Goal) -> list[Section]:
+def _analysis_sections(study: Study, goal: Goal) -> list[Section]:
     from gresp.analysis.pictures import analysis_chart
 
     try:
-        fit, findings = analyzed(problem, goal)
+        fit, findings = analyzed(study, goal)
     except GmblError as error:
-        if not problem.goals:  # Then the page would have nothing else to show.
+        if not study.problem.goals:  # Then the page would have nothing else to show.
             raise
         output.notices([str(error)])
         return [Section(goal.response, [Notice(str(error))])]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import signal
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import click
@@ -11,7 +12,13 @@ from gmbl.cli.shell import output
 from gmbl.cli.shell.command import Command
 from gmbl.cli.shell.parameters import Count, Number, json_option
 from gmbl.data.text import count
-from gresp.cli.common import draft_study, inferred_limits, open_study, print_runs, settings_text
+from gresp.cli.common import (
+    draft_notebook,
+    inferred_limits,
+    open_notebook,
+    print_runs,
+    settings_text,
+)
 from gresp.cli.optimize import find_optimum, optimum_json, print_optimum
 from gresp.cli.options import runs_argument, strategy_options, study_options, surface_options
 
@@ -19,6 +26,7 @@ if TYPE_CHECKING:
     from gmbl.arrays import Floats
     from gresp.loop.runner import Finished
     from gresp.posterior import Options
+    from gresp.runs.notebook import Notebook
     from gresp.runs.problem import Problem
     from gresp.spec.studyfile import StudySpec
     from gresp.study import Study
@@ -76,6 +84,7 @@ def run(
     pending: bool,
     strategy: str,
     disaster: float | None,
+    pareto: bool,
     options: Options,
     as_json: bool,
 ) -> None:
@@ -89,17 +98,19 @@ def run(
     from gresp.loop.program import Program
     from gresp.loop.recorder import Recorder
     from gresp.loop.runner import Loop
+    from gresp.study import Study
 
     def next_settings(problem: Problem, wanted: int) -> Floats:
-        suggestions = study.with_runs(problem).ask(wanted, strategy, disaster)
-        output.notices(suggestions.notices)
-        report.goals = suggestions.goals
-        return suggestions.settings
+        study = Study.of(notebook.with_problem(problem), options)
+        rows = study.ask(wanted, append=False, strategy=strategy, disaster=disaster, pareto=pareto)
+        report.note(rows.notices)
+        report.goals = () if pareto else rows.details.goals
+        return rows.details.settings
 
     if (strategy == "comax") != (disaster is not None):
         raise click.UsageError("--strategy comax and --disaster VALUE go together.")
-    study = _start(runs, typed, options, words)
-    problem = study.problem
+    notebook = _start(runs, typed, words)
+    problem = notebook.problem
     report = _Report(problem, budget, pending, as_json)
     recorder = Recorder(runs, problem.spec, report.warn, fills_pending=pending)
     program = Program(words, problem.responses, timeout, tool.environment)
@@ -109,29 +120,29 @@ def run(
     except KeyboardInterrupt:
         output.info("Stopped. The same command resumes from the finished runs.")
         raise
-    report.conclude(study.with_runs(recorder.problem()))
+    report.conclude(Study.of(notebook.with_problem(recorder.problem()), options))
 
 
-def _start(runs: str, typed: StudySpec, options: Options, words: tuple[str, ...]) -> Study:
+def _start(runs: str, typed: StudySpec, words: tuple[str, ...]) -> Notebook:
     """Read RUNS or create it, once the study and the command have proved sound."""
     from gresp.loop.program import check_command
+    from gresp.runs.notebook import has_runs_file
     from gresp.runs.runsfile import refuse_unwritable
     from gresp.runs.sharing import planning
-    from gresp.study import has_runs_file
 
     refuse_unwritable(runs)
     with planning(runs):
         if exists := has_runs_file(runs):
-            study = open_study(runs, typed, options, needs_factors=True)
-            study.require_appendable()
+            notebook = open_notebook(runs, typed, needs_factors=True)
+            notebook.require_appendable()
         else:
-            study = draft_study(runs, typed, options)
-        output.notices(check_command(words, study.problem.space.factors))
+            notebook = draft_notebook(runs, typed)
+        output.notices(check_command(words, notebook.problem.space.factors))
         if exists:
-            study.keep_spec()
+            notebook.keep_spec()
         else:
-            study.create()
-    return study
+            notebook.create()
+    return notebook
 
 
 def _end_on_hangup() -> None:
@@ -148,6 +159,7 @@ class _Report:
         self._problem, self._budget, self._as_json = problem, budget, as_json
         self.goals = problem.goals  # with the limits that the latest proposal inferred
         self._number = problem.finished
+        self._noted: set[str] = set()
         self._printer = output.RowPrinter()
         self._context = click.get_current_context()
         if len(problem.responses) > 1:
@@ -166,6 +178,12 @@ class _Report:
         with self._context.scope(cleanup=False):
             output.notices([text])
 
+    def note(self, notices: Iterable[str]) -> None:
+        """A suspect run is named once, though what the others predict for it keeps changing."""
+        news = {text.partition(" where the others")[0]: text for text in notices}
+        output.notices(text for key, text in news.items() if key not in self._noted)
+        self._noted |= news.keys()
+
     def show(self, finished: Finished) -> None:
         self._number += 1
         if output.on_terminal() and not self._as_json:
@@ -178,7 +196,7 @@ class _Report:
             self.warn(f"Run {self._number} failed, as {reason}")
 
     def conclude(self, study: Study) -> None:
-        runs, problem = study.path, study.problem
+        runs, problem = study.notebook.path, study.problem
         failed = int(problem.experiments.failed.sum())
         tally = f"{runs} holds {count(problem.finished, 'finished run')}, {failed} failed."
         if not (self._as_json or output.on_terminal()):

@@ -15,10 +15,10 @@ from gresp.cli.common import goal_json, inferred_limits, open_study, print_runs
 from gresp.cli.options import runs_argument, strategy_options, study_options, surface_options
 
 if TYPE_CHECKING:
-    from gresp.acquisition.proposals import Suggestions
     from gresp.posterior import Options
-    from gresp.runs.problem import Cells, Problem
+    from gresp.runs.problem import Problem
     from gresp.spec.studyfile import StudySpec
+    from gresp.study import Proposals
 
 
 @command
@@ -38,6 +38,7 @@ def suggest(
     append: bool,
     strategy: str,
     disaster: float | None,
+    pareto: bool,
     options: Options,
     as_json: bool,
 ) -> None:
@@ -54,37 +55,41 @@ def suggest(
     with planning(runs) if append else nullcontext():
         study = open_study(runs, typed, options, needs_factors=True)
         if append:
-            study.require_appendable()
-        problem, suggestions = study.problem, study.ask(count, strategy, disaster)
-        output.notices([*suggestions.notices, *inferred_limits(suggestions.goals)])
+            study.notebook.require_appendable()
+        problem = study.problem
+        rows = study.ask(count, append=False, strategy=strategy, disaster=disaster, pareto=pareto)
+        output.notices([*rows.notices, *inferred_limits(() if pareto else rows.details.goals)])
         if (block := problem.spec.block) and not block.level:
             option = f"--block {block.name}=LEVEL"
             output.notices([f"New runs have no {block.name}. Fill it in, or give {option}."])
-        rows = [problem.cells(setting) for setting in suggestions.settings]
-        surfaces = "".join(f" Surface of {y}: {s}." for y, s in suggestions.surfaces.items())
-        output.info(f"Strategy: {suggestions.strategy}.{surfaces}")
+        surfaces = "".join(f" Surface of {y}: {s}." for y, s in _surfaces(rows).items())
+        output.info(f"Strategy: {rows.details.strategy}.{surfaces}")
         if append:
             try:
-                study.append(rows)
+                study.notebook.append(rows)
             except GmblError as error:
-                _print(problem, rows, suggestions, as_json)
+                _print(problem, rows, as_json)
                 raise GmblError(
                     f"{error} The runs above were not added: give the same command again."
                 ) from error
             output.info(f"Added {text.count(len(rows), 'pending run')} to {runs}.")
-    _print(problem, rows, suggestions, as_json)
+    _print(problem, rows, as_json)
 
 
-def _print(problem: Problem, rows: list[Cells], suggestions: Suggestions, as_json: bool) -> None:
+def _surfaces(rows: Proposals) -> dict[str, str]:
+    return rows.details.surfaces.names() if rows.details.surfaces else {}
+
+
+def _print(problem: Problem, rows: Proposals, as_json: bool) -> None:
     if as_json:
         output.print_json(
             {
                 "runs": rows,
-                "strategy": suggestions.strategy,
-                "surfaces": suggestions.surfaces,
-                "goals": list(map(goal_json, suggestions.goals)),
-                "search": suggestions.search._asdict(),
-                "notices": suggestions.notices,
+                "strategy": rows.details.strategy,
+                "surfaces": _surfaces(rows),
+                "goals": list(map(goal_json, rows.details.goals)),
+                "search": rows.details.search._asdict(),
+                "notices": rows.notices,
             }
         )
     else:

@@ -29,6 +29,15 @@ def with_listed_factors(spec: StudySpec, names: list[str] | None) -> StudySpec:
         index = None if names is None else find_name(names, column.name)
         if names is None or index is not None:
             columns[column.name if names is None or index is None else names[index]] = column
+    # What the list knows beforehand, such as a price, is no response. But a list that has every
+    # response is a table of results.
+    known = {
+        name
+        for name, column in columns.items()
+        if name in spec.implied and column.kind == "number" and not column.missing().any()
+    }
+    if responses := [name for name in spec.responses if name not in known]:
+        spec = replace(spec, responses=responses, implied=spec.implied - known)
     roles = list(spec.roles())
     columns = {name: c for name, c in columns.items() if find_name(roles, name) is None}
     factors, ignored = dict(spec.factors), list(spec.ignored)
@@ -151,7 +160,7 @@ class CandidateList:
 
 
 def with_descriptors(spec: StudySpec, factor: Factor) -> tuple[Factor, list[str]]:
-    """The factor with a row of numbers for each level, NaN where one is unknown; and notices."""
+    """The factor with the numbers that describe its levels, and notices."""
     if factor.name not in spec.descriptors:
         return factor, []
     table = spec.descriptors[factor.name].read(spec.encoding)
@@ -161,18 +170,17 @@ def with_descriptors(spec: StudySpec, factor: Factor) -> tuple[Factor, list[str]
             f"as in --factor '{factor.name}=a|b|c'."
         )
     key = table.columns[table.find(factor.name) or 0]
-    indices = read_levels(key, factor.levels)[1]
+    names, indices = read_levels(key, factor.levels)
     columns = [c.numbers() for c in table.columns if c is not key and c.kind == "number"]
     if not columns:
         raise GmblError(f"{table.source} has no column of numbers that describes {factor.name}.")
-    numbers = np.column_stack(columns)
-    descriptors, lacking = np.full((len(factor.levels), len(columns)), np.nan), []
-    for index, level in enumerate(factor.levels):
-        rows = np.flatnonzero(indices == index)
-        if len(rows) > 1:
-            raise GmblError(f"{key.where(int(rows[1]))}: {level} has a row already. Keep one.")
-        descriptors[index] = numbers[rows[0]] if len(rows) else np.nan
-        lacking += [level] * (not len(rows))
+    descriptors: dict[str, Floats] = {}
+    for row, numbers in enumerate(np.column_stack(columns)):
+        if not np.isnan(indices[row]):
+            if (level := names[int(indices[row])]) in descriptors:
+                raise GmblError(f"{key.where(row)}: {level} has a row already. Keep one.")
+            descriptors[level] = numbers
+    lacking = [level for level in factor.levels if level not in descriptors]
     if len(lacking) == len(factor.levels):
         raise GmblError(
             f"{table.source} has a row for no level of {factor.name}, such as {lacking[0]}. Put "

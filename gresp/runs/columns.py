@@ -14,7 +14,9 @@ from gmbl.data.roles import choose_roles, with_sparse_inputs
 from gmbl.data.table import Column, StrayWordError, Table
 from gmbl.data.text import find_name, format_number, listed
 from gmbl.errors import GmblError
+from gmbl.model.bounds import stated_bounds
 from gresp.experiments import Experiments
+from gresp.runs.implied import SHARES, why_measured
 from gresp.space import Factor
 from gresp.spec.constraints import parse_constraint
 from gresp.spec.studyfile import StudySpec
@@ -22,6 +24,7 @@ from gresp.spec.syntax import FAIL, BlockSpec, FactorSpec, level_value
 
 UNLABELLED = "(none)"
 COUNTER = re.compile(r"run|order|trial|exp|sample|row|index|#|\b(no|nr|id)\b", re.IGNORECASE)
+_PERCENTAGE = re.compile(f"%|percent|pct|{SHARES.pattern}", re.IGNORECASE)
 
 
 def complete_spec(spec: StudySpec, table: Table, needs_factors: bool) -> StudySpec:
@@ -45,8 +48,9 @@ def complete_spec(spec: StudySpec, table: Table, needs_factors: bool) -> StudySp
         _refuse_unexplained(table, {*spec.roles(), *responses})
     else:
         factors, responses = _found_factors(spec, table), spec.responses
+        _refuse_measured(factors, spec, table)
         if needs_factors or not factors:
-            raise _ask_for_factors(factors)
+            raise ask_for_factors(factors)
     for flag, names in (("--log", spec.logs), ("--descriptors", spec.descriptors)):
         for name in set(names) - set(factors):
             raise GmblError(f"{flag} {name}: that is no factor. They are {listed(list(factors))}.")
@@ -129,14 +133,30 @@ def _counts_the_runs(column: Column) -> bool:
     return bool(np.array_equal(np.sort(column.numbers()), np.arange(len(column)) + 1))
 
 
-def _ask_for_factors(found: dict[str, FactorSpec]) -> GmblError:
+def ask_for_factors(found: dict[str, FactorSpec]) -> GmblError:
     if not found:
         return GmblError("No factor is declared. Say what may vary with --factor NAME=LO:HI.")
-    options = shlex.join(word for factor in found.values() for word in ("--factor", str(factor)))
     return GmblError(
         "Before proposing runs, gresp must know what it may vary, and how far. These options "
-        f"span the runs so far; adjust them and add them:\n  {options}"
+        f"span the runs so far; adjust them and add them:\n  {_as_options(found)}"
     )
+
+
+def _refuse_measured(found: dict[str, FactorSpec], spec: StudySpec, table: Table) -> None:
+    """A result that passes for a setting predicts the response well, and nobody can set it."""
+    reasons = why_measured(list(map(table.column, found)), list(map(table.column, spec.responses)))
+    if reasons:
+        name, reason = next(iter(reasons.items()))
+        as_responses = shlex.join(word for name in reasons for word in ("--response", name))
+        raise GmblError(
+            f"Which columns are settings? {name} may be a result, as {reason}. If so, add "
+            f"{as_responses}. Or else declare the settings, from among these:\n"
+            f"  {_as_options(found)}"
+        )
+
+
+def _as_options(found: dict[str, FactorSpec]) -> str:
+    return shlex.join(word for factor in found.values() for word in ("--factor", str(factor)))
 
 
 def read_columns(table: Table, spec: StudySpec) -> tuple[list[Factor], Experiments]:
@@ -153,9 +173,19 @@ def read_columns(table: Table, spec: StudySpec) -> tuple[list[Factor], Experimen
     factors, settings = zip(*read, strict=True)
     results = [_read_response(table.column(name)) for name in spec.responses]
     values, failed = zip(*results, strict=True)
+    names = tuple(spec.responses)
     return list(factors), Experiments(
-        np.column_stack(settings), np.column_stack(values), tuple(spec.responses), np.any(failed, 0)
+        np.column_stack(settings),
+        np.column_stack(values),
+        names,
+        np.any(failed, 0),
+        {names[position]: limits for position, limits in stated_bounds(spec.bounds, names).items()},
+        frozenset(name for name in names if _is_percentage(table.column(name))),
     )
+
+
+def _is_percentage(column: Column) -> bool:
+    return column.spelling.unit == "%" or bool(_PERCENTAGE.search(column.name))
 
 
 def _read_factor(

@@ -1,18 +1,27 @@
-"""Rules that nobody declared, but that the rows show: where a factor applies, and mixtures."""
+"""What nobody declared, but the rows show: where a factor applies, mixtures, and which columns
+were measured and not set.
+"""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from gmbl.arrays import Floats
+from gmbl.data.table import Column
 from gmbl.data.text import format_number, listed
 from gresp.space import Factor, LinearConstraint
 from gresp.space.conditions import Combination, Comparison, Condition
 
+# Names of results that are shares of a whole.
+SHARES = re.compile("yield|conversion|purity|selectivity|recovery|accuracy|viability", re.I)
+
 _FEWEST_GAPS = 2  # One empty cell may be a slip.
 _SPARE_ROWS = 4  # beyond two for each part
 _ROUNDING = 0.04  # A sum varies by at most this share of its parts' mean range.
+_FOLLOWS = 0.75  # of a column's variance, explained by the other settings for left-out rows
+_MOST_ROWS, _MOST_TERMS = 2000, 200  # of that fit
 
 
 class Applicability(NamedTuple):
@@ -85,3 +94,58 @@ def _roundest(sums: Floats) -> float:
     middle, slack = float(np.median(sums)), np.ptp(sums) + 1e-9 * np.abs(sums).max()
     rounded = (float(f"{middle:.{digits}g}") for digits in range(1, 18))
     return next(value for value in rounded if abs(value - middle) <= slack)
+
+
+def why_measured(factors: Sequence[Column], responses: Sequence[Column]) -> dict[str, str]:
+    """By name, the reason to think that a supposed factor is a result.
+
+    People write settings first and results after them, and settings take few values or else are
+    chosen freely.
+    """
+    first, reasons = min(column.number for column in responses), {}
+    before = [column for column in factors if column.number < first]
+    no_result = np.all([column.missing() for column in responses], axis=0)
+    for column in factors:
+        if column.kind != "number" or len(factors) == 1:
+            continue
+        values, others = column.numbers(), [other for other in factors if other is not column]
+        varied = len(np.unique(values)) > min(max(len(values) / 3, 5), 30)
+        beside = column is (before[-1] if before else factors[0])
+        if no_result.any() and np.array_equal(column.missing(), no_result):
+            if not any(np.array_equal(other.missing(), no_result) for other in factors[:1]):
+                reasons[column.name] = f"it is empty just where {responses[0].name} is"
+        elif varied and before and column.number > first:
+            reasons[column.name] = "it stands among the results"
+        elif varied and SHARES.search(column.name):
+            reasons[column.name] = "its name suggests"
+        elif varied and beside and len(others) > 1 and _follows_from(values, others):
+            reasons[column.name] = "the other columns predict it"
+    return reasons
+
+
+def _follows_from(values: Floats, others: Sequence[Column]) -> bool:
+    """By a bent but additive fit to ranks. An exact linear rule, as in a mixture, is none."""
+    rows = np.flatnonzero(~np.any([np.isnan(values), *(c.missing() for c in others)], axis=0))
+    rows = rows[:_MOST_ROWS]
+    numbers = [column.numbers()[rows] for column in others if column.kind == "number"]
+    codes = [column.labels()[0][rows] for column in others if column.kind != "number"]
+    terms = [np.ones(len(rows)), *(_ranks(x) ** power for x in numbers for power in (1, 2))]
+    terms += [code == level for code in codes for level in np.unique(code)[1:]]
+    if len(terms) > min(len(rows) / 2, _MOST_TERMS):
+        return False
+    is_rule = _explained([terms[0], *numbers], values[rows]) > 0.99
+    return not is_rule and _explained(terms, _ranks(values[rows])) > _FOLLOWS
+
+
+def _ranks(values: Floats) -> Floats:
+    ordered = np.sort(values)
+    return (ordered.searchsorted(values) + ordered.searchsorted(values, "right")) / len(values) - 1
+
+
+def _explained(terms: list[Floats], values: Floats) -> float:
+    """R² of least squares for left-out rows."""
+    matrix = np.column_stack(terms)
+    inverse = np.linalg.pinv(matrix)
+    spare = np.maximum(1 - (matrix * inverse.T).sum(axis=1), 0.1)
+    errors = (values - matrix @ (inverse @ values)) / spare
+    return float(1 - (errors**2).mean() / (values.var() or 1))

@@ -72,7 +72,7 @@ class Problem:
             spec,
             space,
             candidates,
-            _goals_of(spec),
+            _goals_of(spec, space),
             bounds,
             replace(rows, settings=settings).only(usable),
             table.lines[usable].tolist(),
@@ -122,11 +122,11 @@ class Problem:
         rows = [[_encoded(factor, cells) for factor in factors] for cells in running]
         added = self.space.rested(np.reshape(rows, (-1, len(factors))))
         added = added[~np.isnan(added).any(axis=1)]
-        experiments = Experiments(
-            np.vstack([old.settings, added]),
-            np.vstack([old.responses, np.full((len(added), len(old.names)), np.nan)]),
-            old.names,
-            np.append(old.failed, np.zeros(len(added), bool)),
+        experiments = replace(
+            old,
+            settings=np.vstack([old.settings, added]),
+            responses=np.vstack([old.responses, np.full((len(added), len(old.names)), np.nan)]),
+            failed=np.append(old.failed, np.zeros(len(added), bool)),
         )
         return replace(self, experiments=experiments)
 
@@ -166,14 +166,19 @@ def _space_of(
     return space, notices
 
 
-def _goals_of(spec: StudySpec) -> tuple[Goal, ...]:
+def _goals_of(spec: StudySpec, space: Space) -> tuple[Goal, ...]:
     goals = []
     for name, goal in spec.goals.items():
         fields = ("target", "tolerance") if goal.kind == "match" else ("low", "high")
         details: dict[str, Any] = dict(zip(fields, goal.numbers, strict=False), kind=goal.kind)
         if name in spec.importances:
             details["importance"] = spec.importances[name].weight
-        goals.append(Goal(name, **details))
+        if name in spec.factors and space.categorical[space.names.index(name)]:
+            raise GmblError(
+                f"--{goal.kind} {name}: that factor has levels, and a goal needs numbers. If it is "
+                f"measured, add --response {name}."
+            )
+        goals.append(Goal(name, **details, on_factor=name in spec.factors))
     return tuple(goals)
 
 

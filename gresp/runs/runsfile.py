@@ -151,6 +151,24 @@ class RunsFile:
         meant[row] = meant[row]._replace(results=results)
         return self._first_to_read_as(meant, map(filled, (False, True)))
 
+    def with_runs(self, runs: Sequence[Cells]) -> "RunsFile":
+        """A run with results completes a pending row with its settings. Others are added."""
+        file, added = self, []
+        pending = [(index, row) for index, row in enumerate(self.rows) if not row.finished]
+        for cells in runs:
+            run = self.row_of(cells)
+            waiting = (
+                (index, row)
+                for index, row in pending
+                if _same(row, Row(run.settings, run.block or row.block, row.results))
+            )
+            if run.finished and (found := next(waiting, None)):
+                pending.remove(found)
+                file = file.with_results(found[0], run.results)
+            else:
+                added.append(cells)
+        return file.with_rows(added) if added else file
+
     def create(self, rows: Sequence[Cells] = ()) -> None:
         self._replace(self.with_rows(rows).data if rows else self.data)
 

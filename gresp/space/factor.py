@@ -19,7 +19,7 @@ class Factor:
     `choices` lists the only values that proposals may take. For a number it sets the bounds. For
     a category it holds indices of `levels`, all by default, so recorded runs may use others.
     A block is a category that is not optimised: its choice, if it has one, is the block to
-    predict for. `descriptors` has a row of numbers for each level, by which levels are alike.
+    predict for. `descriptors` has numbers by the name of a level, by which levels are alike.
     """
 
     name: str
@@ -30,7 +30,7 @@ class Factor:
     levels: tuple[str, ...] = ()
     choices: tuple[float, ...] = ()
     block: bool = False
-    descriptors: Floats | None = field(default=None, compare=False, repr=False)
+    descriptors: Mapping[str, Floats] = field(default_factory=dict, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         choices = self.choices if self.choices or self.block else range(len(self.levels))
@@ -54,6 +54,11 @@ class Factor:
     @property
     def categorical(self) -> bool:
         return bool(self.levels) or self.block
+
+    @property
+    def known_levels(self) -> tuple[str, ...]:
+        """Its own, and then those that only have descriptors."""
+        return tuple(dict.fromkeys([*self.levels, *self.descriptors]))
 
     @property
     def free(self) -> bool:

@@ -75,6 +75,15 @@ class Space:
         """In how many independent ways proposals can differ."""
         return int((self.free & ~self.polytope.involved).sum()) + len(self.polytope.directions())
 
+    @property
+    def has_ranges(self) -> bool:
+        """Whether some factor varies over a range, in steps or not, and not by a list or levels."""
+        return any(
+            f.free and not f.choices
+            for f, i in zip(self.factors, self.listed, strict=True)
+            if not i
+        )
+
     @cached_property
     def every(self) -> Floats | None:
         """All feasible settings, if they are the candidates or are few enough to go through."""

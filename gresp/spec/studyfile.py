@@ -11,9 +11,11 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from gmbl.argfile import format_argfile, read_argfile
-from gmbl.data.text import find_name, tidy
+from gmbl.data.text import find_name, format_number, tidy
+from gmbl.data.write import write_csv
 from gmbl.errors import GmblError
 from gmbl.files import replace_atomically
+from gmbl.model.bounds import Limits, parse_bounds
 from gresp.spec.syntax import (
     UNSIGNED_NUMBER,
     Attachment,
@@ -27,7 +29,8 @@ from gresp.spec.syntax import (
 Option = tuple[str, str]  # its name without the dashes, and its value
 
 _NAME_ONLY = ("log", "response", "ignore")
-_NAME_AND_VALUE = ("factor", "block", "maximize", "minimize", "match", "importance", "descriptors")
+_GOALS = ("maximize", "minimize", "match")
+_NAME_AND_VALUE = ("factor", "block", *_GOALS, "importance", "descriptors", "bounds")
 _RULES = ("subject-to", "exclude", "only-if")
 OPTION_NAMES = (*_NAME_AND_VALUE, *_NAME_ONLY, *_RULES, "candidates", "encoding", "sheet")
 _PREFACE = """\
@@ -38,7 +41,8 @@ _PREFACE = """\
 
 @dataclass
 class StudySpec:
-    """All in the order of declaration, by name. `responses` includes those that have a goal.
+    """All in the order of declaration, by name. A goal may be on a factor. Any other column
+    with a goal is among the `responses`, and `implied` if nothing else says that it is measured.
 
     `former_levels` are those of stored factors that an option replaced, which rules may still name.
     """
@@ -47,9 +51,11 @@ class StudySpec:
     logs: list[str] = field(default_factory=list)
     block: BlockSpec | None = None
     responses: list[str] = field(default_factory=list)
+    implied: set[str] = field(default_factory=set, compare=False)
     ignored: list[str] = field(default_factory=list)
     goals: dict[str, GoalSpec] = field(default_factory=dict)
     importances: dict[str, ImportanceSpec] = field(default_factory=dict)
+    bounds: dict[str, Limits] = field(default_factory=dict)
     constraints: list[str] = field(default_factory=list)
     exclusions: list[str] = field(default_factory=list)
     only_if: list[str] = field(default_factory=list)
@@ -77,6 +83,7 @@ class StudySpec:
             *(("ignore", name) for name in self.ignored),
             *((goal.kind, str(goal)) for goal in self.goals.values()),
             *(("importance", str(importance)) for importance in self.importances.values()),
+            *(("bounds", text) for text in self.bounds_texts()),
             *(("subject-to", text) for text in self.constraints),
             *(("exclude", text) for text in self.exclusions),
             *(("only-if", text) for text in self.only_if),
@@ -84,6 +91,12 @@ class StudySpec:
             *(("descriptors", f"{name}={file.path}") for name, file in self.descriptors.items()),
             *([("encoding", self.encoding)] if self.encoding else []),
             *([("sheet", self.sheet)] if self.sheet else []),
+        ]
+
+    def bounds_texts(self) -> list[str]:
+        return [
+            f"{name}={':'.join('' if side is None else format_number(side) for side in limits)}"
+            for name, limits in self.bounds.items()
         ]
 
     def roles(self) -> dict[str, str]:
@@ -110,9 +123,12 @@ class StudySpec:
             index = find_name(columns, name) if option in _NAME_AND_VALUE + _NAME_ONLY else None
             return option, text if index is None else columns[index] + equals + value
 
-        spec = StudySpec.from_options(respelled(*option) for option in self.options())
+        unsaid = [("response", name) for name in self.implied]
+        spec = StudySpec.from_options(respelled(*o) for o in self.options() if o not in unsaid)
+        order = [respelled("response", name)[1] for name in self.responses]
+        order = [name for name in dict.fromkeys(reversed(order)) if name in spec.responses][::-1]
         files = {respelled("log", name)[1]: file for name, file in self.descriptors.items()}
-        return replace(spec, candidates=self.candidates, descriptors=files)
+        return replace(spec, responses=order, candidates=self.candidates, descriptors=files)
 
     def with_paths(self, change: Callable[[str], str]) -> "StudySpec":
         def changed(file: Attachment) -> Attachment:
@@ -128,13 +144,17 @@ class StudySpec:
         """This study with what `typed` names replaced, and all else kept."""
         spec = self.spelled_as(())
         spec.former_levels = {name: factor.levels for name, factor in self.factors.items()}
+        on_factors = typed.implied & self.factors.keys()
         for name, role in typed.roles().items():
-            if spec.roles().get(name, role) != role:
+            if spec.roles().get(name, role) != role and name not in on_factors:
                 spec._forget(name)
         spec.factors |= typed.factors
         spec.importances |= typed.importances
         spec.logs = _union(spec.logs, typed.logs)
-        spec.responses = _union(spec.responses, typed.responses)
+        said = {*spec.responses} - spec.implied | {*typed.responses} - typed.implied
+        spec.responses = _union(spec.responses, [y for y in typed.responses if y not in on_factors])
+        spec.implied = {*spec.responses} - said
+        spec.bounds |= typed.bounds
         spec.ignored = _union(spec.ignored, typed.ignored)
         for name, goal in typed.goals.items():
             spec.goals[name] = _keeping_limits(goal, spec.goals.get(name))
@@ -158,6 +178,9 @@ class StudySpec:
     def _declare(self, option: str, text: str) -> None:
         if option == "factor":
             factor = FactorSpec.parse(text)
+            if factor.name in self.implied:
+                self.implied.remove(factor.name)
+                self.responses.remove(factor.name)
             self.factors[self._give_role(factor.name, "a factor")] = factor
         elif option == "block":
             block = BlockSpec.parse(text)
@@ -168,6 +191,7 @@ class StudySpec:
         elif option == "response":
             name = self._give_role(tidy(text), "a response")
             self.responses = [other for other in self.responses if other != name] + [name]
+            self.implied.discard(name)
         elif option == "ignore":
             self.ignored = _union(self.ignored, [self._give_role(tidy(text), "ignored")])
         elif option == "log":
@@ -175,6 +199,8 @@ class StudySpec:
         elif option == "importance":
             importance = ImportanceSpec.parse(text)
             self.importances[importance.name] = importance
+        elif option == "bounds":
+            self.bounds |= parse_bounds([text])
         elif option == "subject-to":
             self.constraints = _union(self.constraints, [tidy(text)])
         elif option == "exclude":
@@ -194,7 +220,9 @@ class StudySpec:
             self._declare_goal(GoalSpec.parse(option, text))
 
     def _declare_goal(self, goal: GoalSpec) -> None:
-        self.responses = _union(self.responses, [self._give_role(goal.name, "a response")])
+        if goal.name not in (*self.factors, *self.responses):
+            self.responses.append(self._give_role(goal.name, "a response"))
+            self.implied.add(goal.name)
         if (other := self.goals.get(goal.name, goal).kind) != goal.kind:
             raise GmblError(f"{goal.name} has two goals, --{other} and --{goal.kind}. Keep one.")
         self.goals[goal.name] = goal
@@ -207,7 +235,7 @@ class StudySpec:
         return name
 
     def _forget(self, name: str) -> None:
-        for declared in (self.factors, self.goals, self.importances, self.descriptors):
+        for declared in (self.factors, self.goals, self.importances, self.descriptors, self.bounds):
             declared.pop(name, None)
         for names in (self.logs, self.responses, self.ignored):
             names[:] = [other for other in names if other != name]
@@ -253,11 +281,27 @@ def write_spec(runs: str, spec: StudySpec) -> bool:
     path = study_path(runs)
     if os.path.exists(path):
         return False
+    spec = replace(
+        spec,
+        candidates=spec.candidates and _on_disk(spec.candidates, f"{runs}.candidates.csv"),
+        descriptors={
+            name: _on_disk(file, f"{runs}.descriptors{number}.csv")
+            for number, (name, file) in enumerate(spec.descriptors.items(), 1)
+        },
+    )
     options = spec.with_paths(lambda file: _seen_from(os.path.dirname(path), file)).options()
     text = _PREFACE + format_argfile([f"--{name}", value] for name, value in options)
     with replace_atomically(path, "wb") as file:
         file.write(text.encode())
     return True
+
+
+def _on_disk(file: Attachment, path: str) -> Attachment:
+    """A table that came from Python is saved, so that the commands can go on with the study."""
+    if (table := file.table) is None or table.origin.is_file:
+        return file
+    write_csv(path, [(table.names, [column.cells() for column in table.columns])])
+    return Attachment(path)
 
 
 def _seen_from(folder: str, file: str) -> str:

@@ -6,7 +6,7 @@ run that worked and -1 for one that failed, as the probability that a new run's 
     P(works) = Φ(mean / sqrt(variance + noise²))
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,16 +17,19 @@ import numpy as np
 
 from gmbl.arrays import Floats
 from gmbl.errors import GmblError
+from gmbl.model.bounds import Bounds
 from gresp.experiments import Experiments
-from gresp.space import Factor, Space
+from gresp.space import Space
 from gresp.surfaces import SURFACES
 from gresp.surfaces.kriging import Kriging
 from gresp.surfaces.local import named_local
+from gresp.surfaces.outliers import screen
 from gresp.surfaces.surface import Coordinates, Surface
-from gresp.surfaces.transforms import Transform, best_transform
+from gresp.surfaces.transforms import Scaled, Transform, apparent_bounds, best_scale
 
 _LARGEST = 1e100
 _LEVEL = 0.95
+_SLOPE_BEYOND = 0.05
 _RUNS_FOR_AN_INTERVAL = 3
 
 
@@ -43,53 +46,62 @@ class Estimate(NamedTuple):
     mean_high: float
 
 
+class Suspect(NamedTuple):
+    """A result that may be a typo, and what the other runs predict for it."""
+
+    run: int
+    response: str
+    expected: float
+
+
 @dataclass(frozen=True)
 class Response:
-    """One response, fitted to its `values` at `points`."""
+    """One response, fitted to its `values` at `points`. Predictions keep to `possible`."""
 
     surface: Surface
     kriging: Kriging  # Whatever the surface, this tells how far a point is from the runs.
     transform: Transform
     points: Floats
     values: Floats
-
-    @classmethod
-    def fit(
-        cls,
-        factors: Sequence[Factor],
-        points: Floats,
-        values: Floats,
-        kind: str,
-        gmstring: str | None = None,
-    ) -> "Response":
-        if gmstring:  # It is to give what it gives in gmbl, so the response keeps its own scale.
-            transform, kriging = Transform(), Kriging(factors, points, values)
-        else:
-            transform, kriging = best_transform(factors, points, values)
-        build = partial(named_local, gmstring) if gmstring else resolve_name(SURFACES[kind])
-        surface = build(kriging, factors, points, transform.forward(values))
-        return cls(surface, kriging, transform, points, values)
+    possible: Bounds
 
     @property
     def name(self) -> str:
         return self.surface.name + (", on a log scale" if self.transform.side else "")
 
+    def back(self, transformed: Floats) -> Floats:
+        """From the surface's scale to a value of the response."""
+        return np.clip(self.transform.back(transformed), *self.possible)
+
+    def for_search(self, transformed: Floats) -> Floats:
+        """Like `back` with a slight slope beyond a limit, so that the surest way to it wins."""
+        values = self.transform.back(transformed)
+        if self.possible == Bounds():
+            return values
+        return values + (1 - _SLOPE_BEYOND) * (np.clip(values, *self.possible) - values)
+
     def mean(self, points: Floats) -> Floats:
-        return self.transform.back(self.surface.mean(points))
+        return self.back(self.surface.mean(points))
 
     def interval(self, points: Floats, deviations: float) -> tuple[Floats, Floats]:
         """So many standard errors below and above the mean."""
         mean, deviation = self.surface.predict(points)
         margin = deviations * deviation
-        return self.transform.back(mean - margin), self.transform.back(mean + margin)
+        return self.back(mean - margin), self.back(mean + margin)
 
-    def estimates(self, points: Floats) -> list[Estimate]:
-        of_mean, of_run = self.surface.margins(points, _LEVEL)
+    def noise(self, points: Floats) -> Floats:
+        """The deviation of one run about the mean, in the response's own units."""
+        mean, noise, back = self.surface.mean(points), self.surface.noise, self.transform.back
+        return (back(mean + noise) - back(mean - noise)) / 2
+
+    def estimates(self, points: Floats, level: float = _LEVEL) -> Floats:
+        """(points, the fields of `Estimate`)"""
+        of_mean, of_run = self.surface.margins(points, level)
         if len(self.values) < _RUNS_FOR_AN_INTERVAL:
             of_mean = of_run = np.full(len(points), np.nan)
         mean = self.surface.mean(points)
         ends = np.array([mean, mean - of_run, mean + of_run, mean - of_mean, mean + of_mean])
-        return [Estimate(*row) for row in self.transform.back(ends).T.tolist()]
+        return self.back(ends).T
 
 
 class Success:
@@ -100,7 +112,7 @@ class Success:
         if experiments.failed.any():
             tried = ~experiments.pending
             points, labels = coordinates.runs[tried], np.where(experiments.failed[tried], -1.0, 1.0)
-            self._kriging = Kriging(coordinates.space.factors, points, labels)
+            self._kriging = Kriging(coordinates.factors, points, labels)
             if len(worked := points[labels > 0]):
                 self.log_where_safe = float(np.quantile(self.log_chance(worked), 0.8))
 
@@ -113,27 +125,56 @@ class Success:
 
 
 class Surfaces:
-    """Fits each named response that has a value, on the runs that have one."""
+    """Fits each response that has a value, on the runs that have one.
+
+    `trusted` are the experiments without the results that were left out as `suspects`. `aims` are
+    the values that the user wants, near which a surface must predict best.
+    """
 
     def __init__(
         self,
         space: Space,
         experiments: Experiments,
-        names: Iterable[str],
         kind: str = "auto",
         gmstring: str | None = None,
+        keep_outliers: bool = False,
+        aims: Mapping[str, float] | None = None,
     ) -> None:
         self.space = space
         self.coordinates = Coordinates(space, experiments.settings)
         self.responses: dict[str, Response] = {}
-        for name in dict.fromkeys(names):
-            values = experiments.column(name)
-            if (rows := np.isfinite(values)).any():
-                _check_size(name, values[rows])
-                points = self.coordinates.runs[rows]
-                fit = Response.fit(space.factors, points, values[rows], kind, gmstring)
-                self.responses[name] = fit
+        self.suspects: list[Suspect] = []
+        self.trusted = replace(experiments, responses=experiments.responses.copy())
+        # A gmstring is to give what it gives in gmbl: from every run, unbent and unbounded.
+        self.keeps_outliers = keep_outliers or bool(gmstring)
+        for name in experiments.names:
+            if np.isfinite(experiments.column(name)).any():
+                self.responses[name] = self._fit(name, kind, gmstring, (aims or {}).get(name))
         self.success = Success(self.coordinates, experiments)
+
+    def _fit(self, name: str, kind: str, gmstring: str | None, aim: float | None) -> Response:
+        factors, column = self.coordinates.factors, self.trusted.column(name)
+        runs = np.flatnonzero(np.isfinite(column))
+        points, values = self.coordinates.runs[runs], column[runs]
+        _check_size(name, values)
+        stated = self.trusted.possible.get(name)
+        scaled, outliers = screen(
+            factors, points, values, self.space.dimension, stated or Bounds(), aim
+        )
+        self.suspects += [Suspect(int(runs[row]), name, expected) for row, expected in outliers]
+        if gmstring:
+            scaled = Scaled.as_it_is(factors, points, values)
+        elif outliers and self.keeps_outliers:
+            scaled = best_scale(factors, points, values, aim)
+        elif rows := [outlier.row for outlier in outliers]:
+            column[runs[rows]] = np.nan
+            points, values = np.delete(points, rows, axis=0), np.delete(values, rows)
+        transform, kriging, _ = scaled
+        build = partial(named_local, gmstring) if gmstring else resolve_name(SURFACES[kind])
+        surface = build(kriging, factors, points, transform.forward(values))
+        apparent = apparent_bounds(points, values, name in self.trusted.percentages)
+        possible = stated or (Bounds() if gmstring else apparent)
+        return Response(surface, kriging, transform, points, values, possible)
 
     def names(self) -> dict[str, str]:
         """The kind of each response's surface, in words."""

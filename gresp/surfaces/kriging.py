@@ -18,7 +18,8 @@ import numpy as np
 from gmbl.arrays import Floats
 from gresp.chunks import in_chunks
 from gresp.space import Factor
-from gresp.surfaces.prior import Embedded, Embedding, Kernel, Likelihood, Parameters, whitening
+from gresp.surfaces.embedding import Embedded, Embedding
+from gresp.surfaces.prior import Kernel, Likelihood, Parameters, whitening
 from gresp.surfaces.surface import Surface
 
 _TUNING_ROWS = 250
@@ -44,7 +45,7 @@ class Kriging(Surface):
         standard = residuals / self.scale
 
         rows = np.sort(np.random.default_rng(0).permutation(len(points))[:_TUNING_ROWS])
-        likelihood = Likelihood(self._embed(points[rows]), self._embed.owners)
+        likelihood = Likelihood(self._embed, points[rows])
         logs, evidence = likelihood.maximize(standard[rows])
         self.parameters = Parameters.from_logs(logs)
         self._prior = Kernel(self._embed, self.parameters)
@@ -52,7 +53,7 @@ class Kriging(Surface):
         self.evidence_of_effect = evidence - likelihood.noise_only(standard[rows])
         self.checked_rows = rows
         self.relevance = np.zeros(points.shape[1])
-        self.relevance[self._embed.used] = 1 / self.parameters.lengths
+        np.maximum.at(self.relevance, self._embed.columns, 1 / self.parameters.lengths)
         self.noise = self.scale * self.parameters.noise**0.5
         self._condition(self._embed(points[rows]), standard[rows])
 
@@ -63,7 +64,9 @@ class Kriging(Surface):
             self._condition(self._embed(points[rows]), standard[rows])
         precisions = (self._whiten**2).sum(axis=0)
         left_out = values[rows] - self.scale * self._alpha / precisions
-        self.left_out = left_out[np.isin(rows, self.checked_rows)]
+        checked = np.isin(rows, self.checked_rows)
+        self.left_out = left_out[checked]
+        self.left_out_deviation = self.scale / np.sqrt(precisions[checked])
         self._degrees_of_freedom = self.parameters.noise * float(precisions.sum())
 
     def mean(self, points: Floats) -> Floats:

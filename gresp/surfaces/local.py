@@ -20,6 +20,7 @@ from gmbl.engine.exclusion import Exclusion
 from gmbl.engine.gmstring import GmstringPredictor
 from gmbl.engine.rows import Rows
 from gmbl.model.gmstring import SCALES, WIDTHS, Gmstring, count_terms
+from gmbl.search.paired import paired_gain
 from gresp.space import Factor
 from gresp.surfaces.kriging import Kriging
 from gresp.surfaces.surface import Surface
@@ -27,7 +28,6 @@ from gresp.surfaces.surface import Surface
 _ONE_DEVIATION = 0.6827
 _MOST_TERMS = 50
 _RUNS_FOR_A_TERM = 1.5
-_CLEAR_T = 2.0
 
 
 class Local(Surface):
@@ -36,14 +36,14 @@ class Local(Surface):
     """
 
     def __init__(self, memory: Rows, gmstring: Gmstring, kriging: Kriging) -> None:
-        self.name = f"local {gmstring}"
+        self.name = "local regression"
         self.noise, self.checked_rows = kriging.noise, kriging.checked_rows
         self._memory, self._predictor = memory, GmstringPredictor(gmstring)
         self.left_out = self._predictor.leave_out(memory, self.checked_rows, Exclusion())[:, 0]
         self._now = self._later = kriging
 
     def mean(self, points: Floats) -> Floats:
-        return self._predictor.predict(self._memory, points).mean[:, 0]
+        return self._predictor.predict(self._memory, self._known(points)).mean[:, 0]
 
     def predict(self, points: Floats) -> tuple[Floats, Floats]:
         mean, ratio = self._mean_and_ratio(points)
@@ -61,13 +61,18 @@ class Local(Surface):
     def margins(self, points: Floats, level: float) -> tuple[Floats, Floats]:
         return self._fit(points, level)[1:]
 
+    def _known(self, points: Floats) -> Floats:
+        """A level that only has descriptors is an unseen one here."""
+        counts = [len(part.levels) or np.inf for part in self._memory.inputs]
+        return np.where(points < counts, points, -1)
+
     def _mean_and_ratio(self, points: Floats) -> tuple[Floats, Floats]:
         """The ratio is that of the local deviation to kriging's."""
         mean, deviation, _ = self._fit(points, _ONE_DEVIATION)
         return mean, np.maximum(deviation / self._now.predict(points)[1], 1e-6)
 
     def _fit(self, points: Floats, level: float) -> tuple[Floats, Floats, Floats]:
-        fits = self._predictor.predict(self._memory, points, level)
+        fits = self._predictor.predict(self._memory, self._known(points), level)
         assert fits.mean_margin is not None and fits.margin is not None
         margins = np.array([fits.mean_margin[:, 0], fits.margin[:, 0]])
         if np.isnan(margins).any():  # The fit has no run to spare for its noise.
@@ -113,7 +118,10 @@ def check_gmstring(gmstring: str, factors: Sequence[Factor]) -> Gmstring:
 def named_local(
     gmstring: str, kriging: Kriging, factors: Sequence[Factor], points: Floats, values: Floats
 ) -> Local:
-    return Local(_rows(factors, points, values), check_gmstring(gmstring, factors), kriging)
+    parsed = check_gmstring(gmstring, factors)
+    local = Local(_rows(factors, points, values), parsed, kriging)
+    local.name = f"local {parsed}"
+    return local
 
 
 def blend_if_better(
@@ -159,8 +167,7 @@ def _clear_weight(values: Floats, local: Floats, kriged: Floats) -> float:
     if not change @ change > 0:
         return 0.0
     weight = round(float(np.clip(errors @ change / (change @ change), 0, 1)), 1)
-    gains = errors**2 - (errors - weight * change) ** 2
-    return weight if gains.sum() > _CLEAR_T * np.sqrt(gains @ gains) else 0.0
+    return weight if paired_gain(errors**2 - (errors - weight * change) ** 2).is_clear else 0.0
 
 
 def _rows(factors: Sequence[Factor], points: Floats, values: Floats) -> Rows:

@@ -6,7 +6,9 @@ With x the features of a point, p the number of factors and r = |(x - x') / leng
     t = 4 x·x' / p
 
 The parts are very smooth, rougher, and a global quadratic. The runs decide their weights, so one
-model ranges from the classical second-order fit to a purely local one. The parameters maximize
+model ranges from the classical second-order fit to a purely local one. For categories the first
+part is a product over the factors, so two settings go together the more levels they share, and a
+level's effect is learned from every run that has it. The parameters maximize
 
     evidence = -(y' K⁻¹ y + log |K|) / 2 + log prior,    K = k(runs, runs) + noise I
 
@@ -26,16 +28,32 @@ import numpy as np
 from gmbl.arrays import Bools, Floats
 from gmbl.engine.covariance import matern, matern_gradient
 from gresp.space import Factor
+from gresp.surfaces.embedding import Embedded, Embedding, categorical_share
 
 OFFSET_VARIANCE = 4.0
 
-# Normal priors on the logarithms, as (centre, deviation): smooth, rough, quadratic, noise.
-_VARIANCES = np.array([(-0.7, 2.5), (-1.5, 2.5), (-2.0, 3.0), (-4.0, 3.0)])
+
+class _Belief(NamedTuple):
+    """Normal priors on the logarithms, for a response of variance 1."""
+
+    variances: tuple[float, ...]  # The centres for smooth, rough, quadratic and noise.
+    deviations: tuple[float, ...]  # of those
+    length: float  # The centre for a number, when there are two factors.
+    own: float  # The deviation of one length,
+    shared: float  # and of all together.
+
+
+# By the kind of factor; a study gets their mean. Runs from a list are too far apart to show a
+# response as smooth. With many levels, few runs cannot tell how large effects are, and most of
+# those have yet to be seen, so the variances are held high.
+_RANGES = _Belief((-0.7, -1.5, -2.0, -4.0), (2.5, 2.5, 3.0, 3.0), np.log(0.3), 0.7, 0.7)
+_LISTS = _Belief((-2.0, -0.3, -2.5, -5.0), (2.5, 2.5, 3.0, 3.0), np.log(0.27), 0.7, 0.5)
+_CATEGORIES = _Belief((0.5, 0.3, -1.0, -3.0), (0.7, 0.7, 0.7, 2.5), np.log(1.0), 0.6, 0.5)
+_LEVEL_LENGTH = np.log(0.82)
+
 _ABSENT = -20.0
 _LOWEST = np.array([_ABSENT, _ABSENT, _ABSENT, -17.0])
 _HIGHEST = np.array([8.0, 8.0, 8.0, 3.0])
-_LENGTH = 0.3
-_SHARED_DEVIATION, _OWN_DEVIATION = 0.7, 0.7  # of the log lengths
 
 _STEPS = 25
 _LONGEST_STEP = 1.5
@@ -48,7 +66,7 @@ _PLAIN_MUST_GAIN = 1.0
 class Parameters(NamedTuple):
     """For a response of variance 1."""
 
-    lengths: Floats  # One for each factor that varies.
+    lengths: Floats  # One for each group of features.
     weights: Floats  # Variances: smooth, rough, quadratic.
     noise: float  # A variance.
 
@@ -56,39 +74,6 @@ class Parameters(NamedTuple):
     def from_logs(cls, logs: Floats) -> "Parameters":
         values = np.exp(logs)
         return cls(values[:-4], values[-4:-1], float(values[-1]))
-
-
-class Embedded(NamedTuple):
-    features: Floats  # Numbers centred on 0; a category's levels at distance 1 from each other.
-    offsets: Floats  # A constant, and an indicator for each block.
-
-
-class Embedding:
-    """Turns `Coordinates` into plain Euclidean features."""
-
-    def __init__(self, factors: Sequence[Factor], runs: Floats) -> None:
-        varies = np.ptp(runs, axis=0) > 0
-        used = [i for i, f in enumerate(factors) if f.free or (varies[i] and not f.block)]
-        self._numbers = [i for i in used if not factors[i].categorical]
-        self._levels = _levels(factors, [i for i in used if factors[i].categorical])
-        self._blocks = _levels(factors, [i for i, f in enumerate(factors) if f.block and varies[i]])
-        self.used = used
-        # The place in `used` of each feature's factor.
-        self.owners = np.searchsorted(used, [*self._numbers, *self._levels[0]])
-
-    def __call__(self, points: Floats) -> Embedded:
-        levels = (points[:, self._levels[0]] == self._levels[1]) * np.sqrt(0.5)
-        blocks = points[:, self._blocks[0]] == self._blocks[1]
-        return Embedded(
-            np.hstack([points[:, self._numbers] - 0.5, levels]),
-            np.hstack([np.ones((len(points), 1)), blocks]),
-        )
-
-
-def _levels(factors: Sequence[Factor], columns: list[int]) -> np.ndarray:
-    """Two rows: the column and the index of each level of these factors."""
-    pairs = [(column, level) for column in columns for level in range(len(factors[column].levels))]
-    return np.array(pairs, int).reshape(-1, 2).T
 
 
 @dataclass(frozen=True)
@@ -100,7 +85,7 @@ class Kernel:
 
     def __call__(self, first: Embedded, second: Embedded) -> Floats:
         lengths, weights, _ = self.parameters
-        lengths = lengths[self.embedding.owners]
+        lengths = lengths[self.embedding.groups]
         squares = _squared_distances(first.features / lengths, second.features / lengths)
         return (
             weights[0] * _gaussian(squares)
@@ -133,6 +118,13 @@ def _quadratic(products: Floats, factors: int) -> Floats:
     return scaled * (1 + scaled)
 
 
+def _belief(factors: Sequence[Factor]) -> _Belief:
+    levels, numbers = categorical_share(factors), [f for f in factors if not f.categorical]
+    lists = (1 - levels) * sum(bool(factor.choices) for factor in numbers) / max(len(numbers), 1)
+    shares = np.array([1 - lists - levels, lists, levels])
+    return _Belief(*(shares @ each for each in zip(_RANGES, _LISTS, _CATEGORIES, strict=True)))
+
+
 class Estimated(NamedTuple):
     logs: Floats
     evidence: float  # The log of likelihood times prior, up to a constant.
@@ -141,19 +133,23 @@ class Estimated(NamedTuple):
 class Likelihood:
     """Parameters are searched as logarithms: the lengths, the three weights and the noise."""
 
-    def __init__(self, runs: Embedded, owners: np.ndarray) -> None:
-        self.features, self.owners = runs.features, owners
-        self.factors = factors = len(set(owners.tolist()))
-        self.terms = factors * (factors + 3) // 2 + runs.offsets.shape[1]
+    def __init__(self, embedding: Embedding, points: Floats) -> None:
+        runs, used = embedding(points), [embedding.factors[i] for i in embedding.used]
+        self.features, self.groups = runs.features, embedding.groups
+        self.lengths = lengths = len(embedding.columns)
+        slopes = sum(max(len(factor.levels) - 1, 1) for factor in used)
+        self.terms = slopes * (slopes + 3) // 2 + runs.offsets.shape[1]
         self.offsets = OFFSET_VARIANCE * runs.offsets @ runs.offsets.T
-        self.trend = _quadratic(self.features @ self.features.T, factors)
-        length = np.log(_LENGTH * max(factors / 2, 1) ** 0.5)
-        self.centre = np.concatenate([np.full(factors, length), _VARIANCES[:, 0]])
-        spread = np.diag(np.concatenate([np.full(factors, _OWN_DEVIATION), _VARIANCES[:, 1]]) ** 2)
-        spread[:factors, :factors] += _SHARED_DEVIATION**2
+        self.trend = _quadratic(self.features @ self.features.T, len(used))
+        variances, deviations, length, own, shared = _belief(used)
+        of_levels = [embedding.factors[column].categorical for column in embedding.columns]
+        centres = np.where(of_levels, _LEVEL_LENGTH, length) + np.log(max(len(used) / 2, 1)) / 2
+        self.centre = np.concatenate([centres, variances])
+        spread = np.diag(np.concatenate([np.full(lengths, own), deviations]) ** 2)
+        spread[:lengths, :lengths] += shared**2
         self.precision = np.linalg.inv(spread)
-        self.lowest = np.concatenate([np.full(factors, -4.5), _LOWEST])
-        self.highest = np.concatenate([np.full(factors, 4.0), _HIGHEST])
+        self.lowest = np.concatenate([np.full(lengths, -4.5), _LOWEST])
+        self.highest = np.concatenate([np.full(lengths, 4.0), _HIGHEST])
 
     def maximize(self, values: Floats) -> Estimated:
         """`values` have mean 0 and variance 1.
@@ -176,7 +172,7 @@ class Likelihood:
         return self._climb([self._start(0, _ABSENT, _ABSENT, _ABSENT, 0)], values, 1).evidence
 
     def _start(self, longer: float, *variances: float) -> Floats:
-        return np.concatenate([self.centre[: self.factors] + longer, variances])
+        return np.concatenate([self.centre[: self.lengths] + longer, variances])
 
     def _climb(self, starts: list[Floats], values: Floats, last: int) -> Estimated:
         """From the best of the starts, varying the `last` so many parameters."""
@@ -201,7 +197,7 @@ class Likelihood:
     ) -> tuple[float, Callable[[], Floats]]:
         """The evidence here, and how to work out the next step should this point be kept."""
         lengths, weights, noise = Parameters.from_logs(logs)
-        scaled = self.features / lengths[self.owners]
+        scaled = self.features / lengths[self.groups]
         squares = _squared_distances(scaled, scaled)
         distances = _matern_distances(squares)
         parts = [weights[0] * _gaussian(squares), weights[1] * matern(distances, 2.5)]
@@ -216,7 +212,7 @@ class Likelihood:
             inverse, alpha = whiten.T @ whiten, whiten.T @ white
             slope = parts[0] - 10 * weights[1] * matern_gradient(distances, 2.5)
             # The derivative by a log length is slope * (difference of its features)².
-            ownership = self.owners[:, None] == np.arange(self.factors)
+            ownership = self.groups[:, None] == np.arange(self.lengths)
             weighted = slope * alpha
             moved = scaled**2 * weighted.sum(axis=1)[:, None]
             moved += weighted @ scaled**2 - 2 * scaled * (weighted @ scaled)

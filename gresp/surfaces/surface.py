@@ -43,7 +43,8 @@ class Surface(ABC):
 class Coordinates:
     """A number spans [0, 1] over its bounds, or over its runs if it is held. A category keeps
     its index. Recorded runs that miss an equality by rounding are moved onto it, so that the
-    direction which it forbids has no spread for a fit to mistake for an effect.
+    direction which it forbids has no spread for a fit to mistake for an effect. In `factors`, a
+    number that the candidates list has those values as its choices.
     """
 
     def __init__(self, space: Space, runs: Floats) -> None:
@@ -55,6 +56,7 @@ class Coordinates:
                     "Correct that run or drop the log scale."
                 )
         self._scales = [_scale(f, values) for f, values in zip(space.factors, runs.T, strict=True)]
+        self.factors = [_as_listed(space, column) for column in range(len(space.factors))]
         self.runs = self.points(self._without_rounding(runs))
 
     def points(self, settings: Floats) -> Floats:
@@ -71,6 +73,20 @@ class Coordinates:
         close = np.all(polytope.excess(runs)[:, polytope.equal] < _ROUNDING, axis=1)
         logs = [factor.log for factor in self.space.factors]
         return np.where((close & np.all(moved[:, logs] > 0, axis=1))[:, None], moved, runs)
+
+
+def _as_listed(space: Space, column: int) -> Factor:
+    factor = space.factors[column]
+    if space.candidates is None or not space.listed[column] or factor.categorical:
+        return factor
+    return (
+        replace(
+            factor,
+            choices=(factor.low, factor.high, *np.unique(space.candidates[:, column]).tolist()),
+        )
+        if factor.free
+        else factor
+    )
 
 
 def _scale(factor: Factor, values: Floats) -> Factor:

@@ -149,13 +149,13 @@ def test_importance_moves_the_compromise_and_inferred_limits_are_reported(runs):
 def test_desirability_by_hand(runs):
     goals = [Goal("y", "maximize", 0, 10), Goal("z", "match", target=5, tolerance=2)]
     values = {"y": np.array([5, 20, 9]), "z": np.array([4, 5, 8])}
-    objective = objective_for(goals, (), runs(X[:3], **values))
+    objective = objective_for(goals, (), runs(X[:3], **values), SQUARE)
     assert objective.shown(values) == pytest.approx([0.5, 1, 0])
 
 
 def test_progress_passes_over_gaps_and_broken_bounds(runs):
     done = runs(X[:5], y=[np.nan, 2, 9, 1, 3], z=[0, 0, 7, 0, 0])
-    _, best = objective_for(HIGH, [ResponseBound("z", high=1)], done).progress()
+    _, best = objective_for(HIGH, [ResponseBound("z", high=1)], done, SQUARE).progress()
     np.testing.assert_equal(best, [np.nan, 2, 2, 2, 3])
 
 

@@ -6,8 +6,9 @@ from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from gmbl import Dataset, Model
 from gresp.space import Factor, LinearConstraint, Space
 from gresp.surfaces import SURFACES
+from gresp.surfaces.embedding import Embedding
 from gresp.surfaces.fitted import Surfaces
-from gresp.surfaces.prior import OFFSET_VARIANCE, Embedding, Likelihood, Parameters
+from gresp.surfaces.prior import OFFSET_VARIANCE, Likelihood, Parameters
 from gresp.surfaces.surface import Coordinates
 
 SQUARE = Space([Factor("a", 0, 1), Factor("b", 0, 1)])
@@ -35,7 +36,7 @@ def oracle(parameters):
 
 def test_kriging_equals_scikit_learn(runs):
     x, y = wavy()
-    surface = Surfaces(SQUARE, runs(x, y=y), ["y"], "kriging").responses["y"].surface
+    surface = Surfaces(SQUARE, runs(x, y=y), "kriging").responses["y"].surface
     standard = (y - y.mean()) / y.std()
     peer = oracle(surface.parameters).fit(x - 0.5, standard)
     mean, covariance = peer.predict(QUERIES - 0.5, return_cov=True)
@@ -55,8 +56,7 @@ def test_kriging_equals_scikit_learn(runs):
 def test_the_parameters_maximize_scikit_learns_likelihood_times_the_prior():
     x, y = wavy()
     y = (y - y.mean()) / y.std()
-    embed = Embedding(SQUARE.factors, x)
-    likelihood = Likelihood(embed(x), embed.owners)
+    likelihood = Likelihood(Embedding(SQUARE.factors, x), x)
 
     def cost(logs):
         fit = oracle(Parameters.from_logs(logs)).fit(x - 0.5, y)
@@ -70,7 +70,7 @@ def test_the_parameters_maximize_scikit_learns_likelihood_times_the_prior():
 @pytest.mark.parametrize("kind", SURFACES)
 def test_every_surface_has_mean_deviation_and_pending_points(runs, kind):
     x, y = wavy(80, 0.02)
-    surface = Surfaces(SQUARE, runs(x, y=y), ["y"], kind).responses["y"].surface
+    surface = Surfaces(SQUARE, runs(x, y=y), kind).responses["y"].surface
     mean, deviation = surface.predict(QUERIES)
     assert np.abs(mean - wave(QUERIES)).max() < 0.1
     assert surface.covariance(QUERIES, QUERIES).diagonal() == pytest.approx(deviation**2, rel=1e-4)
@@ -79,16 +79,14 @@ def test_every_surface_has_mean_deviation_and_pending_points(runs, kind):
 
 def test_fine_detail_is_not_taken_for_noise(runs):
     x = np.linspace(0, 0.4, 12)
-    fitted = Surfaces(
-        Space([Factor("a", 0, 1)]), runs(x[:, None], y=np.sin(25 * x)), ["y"], "kriging"
-    )
+    fitted = Surfaces(Space([Factor("a", 0, 1)]), runs(x[:, None], y=np.sin(25 * x)), "kriging")
     assert fitted.predict("y", np.array([[0.06]]))[0] == pytest.approx(np.sin(1.5), abs=0.02)
 
 
 def test_a_gmstring_gives_what_gmbl_gives(runs):
     x, y = wavy()
     space = Space([Factor("a", -3, 2), Factor("b", 0.2, 0.5)])
-    fitted = Surfaces(space, runs(x, y=np.exp(3 * y)), ["y"], gmstring="L62:97")
+    fitted = Surfaces(space, runs(x, y=np.exp(3 * y)), gmstring="L62:97")
     expected = Model(Dataset(x, np.exp(3 * y)), "L62:97").predict(QUERIES).values
     assert fitted.predict("y", QUERIES)[0] == pytest.approx(np.ravel(expected))
     assert fitted.responses["y"].name == "local L62:97"
@@ -97,14 +95,14 @@ def test_a_gmstring_gives_what_gmbl_gives(runs):
 def test_the_default_takes_the_local_model_where_it_is_clearly_better(runs):
     x = np.random.default_rng(0).random((1500, 2))
     y = np.sin(25 * x[:, 0]) * np.sin(25 * x[:, 1]) + np.sign(np.sin(9 * x.sum(axis=1)))
-    assert "local" in Surfaces(SQUARE, runs(x, y=y), ["y"]).responses["y"].name
-    assert Surfaces(SQUARE, runs(x[:40], y=wave(x[:40])), ["y"]).responses["y"].name == "kriging"
+    assert "local" in Surfaces(SQUARE, runs(x, y=y)).responses["y"].name
+    assert Surfaces(SQUARE, runs(x[:40], y=wave(x[:40]))).responses["y"].name == "kriging"
 
 
 @pytest.mark.parametrize("sign", [1, -1])
 def test_a_response_over_many_decades_gets_a_log_scale(runs, sign):
     x, y = wavy(noise=0.01)
-    fitted = Surfaces(SQUARE, runs(x, y=sign * np.exp(3 * y)), ["y"])
+    fitted = Surfaces(SQUARE, runs(x, y=sign * np.exp(3 * y)))
     assert fitted.responses["y"].name.endswith("log scale")
     ratios = sign * fitted.predict("y", QUERIES)[0] / np.exp(3 * wave(QUERIES))
     assert np.median(np.abs(ratios - 1)) < 0.06
@@ -123,7 +121,7 @@ def test_exact_repeats_do_not_decide_the_scale(runs):
     y = -20 * (x[:, 0] - 0.8) ** 2 - 5 * (x[:, 1] - 0.4) ** 2 + 0.1 * np.sin(np.arange(9))
     repeated = np.append(np.arange(9), np.tile([4, 7], 8))
     once, again = (
-        Surfaces(SQUARE, runs(x[rows], y=y[rows]), ["y"]).responses["y"]
+        Surfaces(SQUARE, runs(x[rows], y=y[rows])).responses["y"]
         for rows in (np.arange(9), repeated)
     )
     assert "log scale" not in once.name + again.name

@@ -31,7 +31,7 @@ def test_graph_draws_runs_and_optimum_in_the_terminal_and_in_a_file(gresp):
         "r.csv", a=a, b=b, y=[*(-((a - 0.5) ** 2) - b)[2:], "fail", ""], cost=[*(a + b)[2:], "", ""]
     )
     text = gresp("graph r.csv --maximize y --minimize cost").stdout
-    assert text.count("┌") == 7
+    assert text.count("┌") == 8
     for part in ("★", "x failed", "? pending", "desirability"):
         assert part in text.replace("\xa0", " ")
     assert gresp("graph r.csv --maximize y --ignore cost --out r.svg").stdout == ""

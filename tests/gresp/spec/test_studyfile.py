@@ -47,7 +47,7 @@ def test_an_option_changes_only_what_it_names(typed, gone, new):
 
 @pytest.mark.parametrize(
     "options",
-    [[("factor", "a=0:1"), ("maximize", "a")], [("maximize", "y"), ("minimize", "y")]],
+    [[("factor", "a=0:1"), ("response", "a")], [("maximize", "y"), ("minimize", "y")]],
 )
 def test_contradictions_are_refused(options):
     with pytest.raises(GmblError, match=r"both|two goals"):

@@ -1,0 +1,63 @@
+"""Runs that come from Python, as the cells that their study would write."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gmbl.data.table import Column, Table
+from gmbl.data.text import Cell, count, listed
+from gmbl.errors import GmblError
+from gresp.runs.columns import read_levels
+from gresp.runs.problem import Cells, Problem
+from gresp.spec.syntax import FAIL
+
+
+def told_runs(problem: Problem, tables: Sequence[Table]) -> list[Cells]:
+    """The runs in tables from Python that lie side by side. Bare results need one response."""
+    if len({len(table) for table in tables}) > 1:
+        sizes = count(len(tables[0]), "run"), count(len(tables[1]), "result")
+        raise GmblError(f"Give a result for each run, not {sizes[1]} for {sizes[0]}.")
+    runs: list[Cells] = [{} for _ in range(len(tables[0]))]
+    for table in tables if runs else ():
+        is_bare = table is not tables[0] and len(table.columns) == len(problem.responses) == 1
+        for column in table.columns:
+            unnamed = is_bare and not table.has_header
+            name = problem.responses[0] if unnamed else _column_for(problem, column.name, table)
+            for run, cell in zip(runs, _cells(problem, name, column), strict=True):
+                run |= {} if cell is None else {name: cell}
+    needed = [name for name in problem.spec.factors if name not in problem.space.only_if]
+    held = problem.point(np.array([factor.low for factor in problem.space.factors]))
+    held = {f.name: held[f.name] for f in problem.space.factors if f.name in held and not f.free}
+    block = problem.spec.block
+    runs = [
+        held | ({block.name: block.level} if block and block.level else {}) | run for run in runs
+    ]
+    for number, run in enumerate(runs, 1):
+        if lacking := [name for name in needed if name not in run]:
+            raise GmblError(f"Run {number} has no {listed(lacking)}. Give every setting.")
+        if len(tables) > 1 and not run.keys() & problem.responses:
+            raise GmblError(f'Run {number} has no result. If it gave none, tell "{FAIL}".')
+        if any(run.get(name) == FAIL for name in problem.responses):
+            run |= {name: FAIL for name in problem.responses if name not in run}
+    return runs
+
+
+def _column_for(problem: Problem, name: str, table: Table) -> str:
+    if not table.has_header or (position := problem.table.find(name)) is None:
+        fault = f"{name} is no column of this study" if table.has_header else "names are missing"
+        raise GmblError(f"In {table.source}, {fault}. Use {listed(problem.table.names)}.")
+    return problem.table.names[position]
+
+
+def _cells(problem: Problem, name: str, column: Column) -> list[Cell]:
+    factor = next((f for f in problem.space.factors if f.name == name), None)
+    if factor and factor.categorical:
+        levels, indices = read_levels(column, factor.levels)
+        return [None if np.isnan(index) else levels[int(index)] for index in indices]
+    if not factor and name not in problem.responses:
+        return column.cells()
+    failed = [not factor and text.lower() == FAIL for text in column.texts()]
+    return [
+        FAIL if fails else None if np.isnan(value) else value
+        for fails, value in zip(failed, column.numbers(as_dates=False).tolist(), strict=True)
+    ]
