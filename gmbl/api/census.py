@@ -34,6 +34,7 @@ from gmbl.model.wild import is_code
 _ROWS_A_BIN, _FEWEST_BINS, _MOST_BINS = 40, 3, 10
 _LEAST_TUNED, _LEAST_SEARCHED = 0.5, 0.1  # shares of the rows; a gmstring sizes its intervals anew
 _MOST_MOVED = 0.15  # the share that may change bins, beyond what another sample would show
+_CHANCE = 10  # times their count: the square of how many rows two samples may differ by
 _FEW_ROWS, _COMMON = 5, 0.05
 _FAR, _WILD = 0.5, 2.0  # ranges outside the range
 _SAMPLE = 5_000
@@ -116,7 +117,7 @@ class Census:
                 if len(far) >= _FEW_ROWS or (isinstance(part, Output) and (beyond > _WILD).any()):
                     yield (
                         f"{part.name} is far outside the range that the model was made for "
-                        f"({low:.3g} to {high:.3g}) in {count(len(far), 'row')}, such as "
+                        f"({low:.5g} to {high:.5g}) in {count(len(far), 'row')}, such as "
                         f"{values[far[0]]:g} on line {data.lines[far[0]]}. A mistake, or other "
                         "units, would spoil predictions; if it is right, search again"
                     )
@@ -128,7 +129,7 @@ class Census:
         changes = np.array([*inside, gaps, len(values) - inside.sum() - gaps]) - then
         moved = min(changes.clip(min=0).sum(), -changes.clip(max=0).sum())
         movable = max(min(self.rows - then.max(), len(values)), 1)
-        if moved > _MOST_MOVED * movable + (len(inside) * movable) ** 0.5:
+        if moved > _MOST_MOVED * movable + (_CHANCE * movable) ** 0.5:
             yield (
                 f"{tally.name} is empty in {count(int(gaps), 'row')}, far more than it was"
                 if 2 * changes[-2] > moved
@@ -150,7 +151,7 @@ class Census:
                 continue
             is_gone = self.rows - rows >= then / 2
             if not levels and is_gone:
-                where = f"is from {tally.edges[index]:.3g} to {tally.edges[index + 1]:.3g}"
+                where = f"is from {tally.edges[index]:.5g} to {tally.edges[index + 1]:.5g}"
             elif levels and (
                 is_gone or (then >= _COMMON * self.rows and not _has_twin(levels, index))
             ):
@@ -232,8 +233,8 @@ def _has_left_range(part: Input, values: Floats, rows: int) -> bool:
 
 def _in_other_units(name: str, values: Floats, low: float, high: float) -> str:
     return (
-        f"{name} runs from {np.nanmin(values):.3g} to {np.nanmax(values):.3g}, and ran from about "
-        f"{low:.3g} to {high:.3g}. Its values have moved, as if to other units"
+        f"{name} runs from {np.nanmin(values):.5g} to {np.nanmax(values):.5g}, and ran from "
+        f"{low:.5g} to {high:.5g}. Its values have moved, as if to other units"
     )
 
 
@@ -270,12 +271,14 @@ def _edges(values: Floats) -> tuple[float, ...]:
     below = below.clip(max=len(different) - 2)
     if len(different) <= _MOST_BINS:
         below = np.arange(len(different) - 1)
-    margin, inner = (high - low) / 1000, different[below] / 2 + different[below + 1] / 2
-    return tuple(np.unique([low - margin, *inner, high + margin]).tolist())
+    inner = different[below] / 2 + different[below + 1] / 2
+    return tuple(np.unique([low, *inner, high]).tolist())
 
 
 def _in_bins(values: Floats, edges: tuple[float, ...]) -> Ints:
-    values = np.ascontiguousarray(values)
+    """The outer edges give a little, for rounding."""
+    values, margin = np.ascontiguousarray(values), (edges[-1] - edges[0]) / 1000
+    edges = edges[0] - margin, *edges[1:-1], edges[-1] + margin
     return np.diff(np.array([np.count_nonzero(values <= edge) for edge in edges]))
 
 

@@ -40,7 +40,7 @@ def show_findings(model: Model, options: Options, saved: str | None) -> None:
     blocks: list[Block] = [*expectations(model, record), *[""] * bool(record.holdout)]
     blocks += [score_table(error_lines(model, record)), "", *_methods(record)]
     blocks += class_blocks(*expected, model.thresholds, record.beats_mean is not False)
-    show_section(Section("Error to expect", blocks))
+    show_section(Section("Error to expect", blocks), width=None)
     for text in verdicts(record):
         say()
         say(text, bold=True)

@@ -59,10 +59,10 @@ _CLASS_PICTURE = (
 @model_options
 @data_options
 def report(out: str, **options: Any) -> None:
-    """Write a model's error, effects and suspect rows as one web page.
+    """Write one web page about a model, to hand on.
 
-    The page is for someone who does not know gmbl, and needs nothing but a browser. It shows up to
-    1,000 of the rows as dots. See 'gmbl help sharing'.
+    It has the error, the effects, the suspect rows and the data, for someone who does not know
+    gmbl, and needs nothing but a browser. It shows up to 1,000 rows as dots. See 'gmbl help sharing'.
 
     \b
       gmbl report model.gmbl --out report.html
@@ -205,16 +205,19 @@ def _suspect_blocks(model: Model, left_out: Evaluation) -> Iterator[Block]:
     cells = dict(zip(names, columns, strict=True))
     ranked = sorted(uses, key=lambda use: -use.importance)
     beside = [use.name for use in ranked if use.used and use.name in cells][:_INPUTS_BESIDE]
+    several = len(data.schema.outputs) > 1
     rows = [
         [
-            *map(_text, (int(data.lines[each.row]), each.output, each.actual)),
+            str(data.lines[each.row]),
+            *[each.output] * several,
+            _text(each.actual),
             _text(each.predicted, 4),
             each.remark,
             *(_text(cells[name][place]) for name in beside),
         ]
         for place, each in enumerate(found)
     ]
-    yield Table(["line", "output", "recorded", "predicted", "remark", *beside], rows)
+    yield Table(["line", *["output"] * several, "recorded", "predicted", "remark", *beside], rows)
     if len(left_out.indices) < len(data):
         yield f"Only {len(left_out.indices):,} of the rows were looked at."
 

@@ -110,7 +110,7 @@ def show_evaluation(title: str, evaluation: Evaluation, thresholds: Mapping[str,
             "away, so expect the second figure for rows that are new.",
         ]
     blocks += class_blocks(evaluation.scores, evaluation.baseline, thresholds)
-    show_section(Section(f"{title}, over {count(evaluation.rows, 'row')}", blocks))
+    show_section(Section(f"{title}, over {count(evaluation.rows, 'row')}", blocks), width=None)
 
 
 def _write_residuals(path: str, dataset: Dataset, evaluation: Evaluation) -> None:

@@ -250,10 +250,11 @@ def from_texts(texts: Sequence[str], schema: Schema, used: Used = None) -> Itera
                 [None] if p is None else table.columns[p].cells(verbatim=are_words(part.levels))
             )
         notices |= dict.fromkeys(_notices(table, positions, schema))
+    blank = schema.blank_inputs(used)
     shown = {
         part.name: cells
         for part, cells in zip(schema.inputs, columns, strict=True)
-        if not part.sparse or any(cell is not None for cell in cells)
+        if not (part.sparse or part.name in blank) or any(cell is not None for cell in cells)
     }
     yield Batch(list(shown), list(shown.values()), x, list(notices))
 

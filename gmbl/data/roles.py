@@ -269,14 +269,22 @@ def match_inputs(
         forms += [everything, [name for name in everything if name not in outputs]]
         if width == len(everything) + 1 and table.columns[-1].kind == "empty":
             width -= 1
-    for names in forms:
+    where = table.origin.where(0) if len(table) and table.origin.is_file else table.source
+    saved = [part.name for part in schema.without(schema.blank_inputs(used)).inputs]
+    if len(saved) == len(required) == width and saved != required:
+        raise GmblError(
+            f"{where}: the values could be {listed(saved)} or {listed(required)}. Name them, as "
+            f"in {saved[0]}=..., or in a header."
+        )
+    for names in (*forms, saved):
         if len(names) == width:
             places = {name: position for position, name in enumerate(names)}
             return [places.get(name) for name in inputs]
-    where = table.origin.where(0) if len(table) and table.origin.is_file else table.source
     raise GmblError(
         f"{where}: expected {count(len(required), 'value')} in a row ({listed(required)})"
         + f", or {len(inputs)} ({listed(inputs)})" * (required != inputs)
+        + f", or the {len(saved)} that are used ({listed(saved)})"
+        * (saved not in (inputs, required))
         + f", or all {len(everything)} columns of the data" * whole_rows
         + f", but found {width}."
     )

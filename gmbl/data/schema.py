@@ -51,6 +51,11 @@ class Schema:
         """The names of the inputs that a query or a file must have columns for."""
         return [part.name for part in self.inputs if not part.sparse]
 
+    def blank_inputs(self, used: Sequence[bool] | None) -> set[str]:
+        """The names of the inputs that were not saved with a model, which has these `used`."""
+        pairs = zip(self.inputs, used or (), strict=False)
+        return {part.name for part, counts in pairs if not counts and part == part.blanked()}
+
     def without(self, names: Collection[str]) -> "Schema":
         return replace(self, inputs=tuple(part for part in self.inputs if part.name not in names))
 

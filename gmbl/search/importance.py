@@ -62,8 +62,11 @@ def trusted_rows(memory: Rows, predictor: Predictor, most: int) -> Ints:
 
 def predicted(memory: Rows, predictor: Predictor, points: Floats) -> Floats:
     """Numbers and probabilities, for points of any shape whose last axis is the inputs."""
-    fitted = predictor.predict(memory, points.reshape(-1, points.shape[-1])).mean
-    return as_shown(memory.schema, fitted).reshape(*points.shape[:-1], -1)
+    rows = np.ascontiguousarray(points.reshape(-1, points.shape[-1]))
+    # Swapping a level or a count often changes nothing, so equal points are asked only once.
+    _, first, copies = np.unique(rows.view(f"V{rows[0].nbytes}")[:, 0], True, True)
+    fitted = as_shown(memory.schema, predictor.predict(memory, rows[first]).mean)
+    return fitted[copies].reshape(*points.shape[:-1], -1)
 
 
 def evenly(size: int, count: int) -> Ints:

@@ -4,6 +4,7 @@ import io
 import json
 import shutil
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -106,6 +107,24 @@ def test_any_labels_dates_and_classes_come_back(gmstring, tmp_path):
     np.testing.assert_array_equal(loaded.dataset.x[:, used], model.dataset.x[:, used])
     np.testing.assert_array_equal(loaded.predict(x).values, model.predict(x).values)
     assert loaded.loocv().scores == model.loocv().scores
+
+
+def test_values_by_position_that_could_be_two_sets_of_inputs_are_refused(tmp_path):
+    rows = [[row, row, row if row < 3 else "", row] for row in range(9)]
+    write_rows(tmp_path / "d.csv", rows, "unused,a,sparse,y\n")
+    schema = Dataset.load(tmp_path / "d.csv").with_gaps().schema
+    schema = replace(schema, inputs=(schema.inputs[0].blanked(), *schema.inputs[1:]))
+    data = Dataset.load(tmp_path / "d.csv", schema=schema, blank=["unused"])
+    assert data.encode([7, 1, 2], [False, True, True]).tolist() == [[7, 1, 2]]
+    with pytest.raises(GmblError, match="could be a, sparse or unused, a"):
+        data.encode([1, 2], [False, True, True])
+
+
+@pytest.mark.parametrize("content", [b"", bytes(range(256))])
+def test_what_is_left_of_a_file_is_called_damaged(path, content):
+    path.write_bytes(content)
+    with pytest.raises(GmblError, match="damaged"):
+        Model.load(path)
 
 
 def repacked(path, name, content):

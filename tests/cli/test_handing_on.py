@@ -44,7 +44,10 @@ def test_saving_says_which_columns_go_along(gmbl):
         in gmbl("search line.csv --spec L90:9- --save m.gmbl").stdout
     )
     Path("line.csv").unlink()
-    assert gmbl.numbers("predict m.gmbl --query '4 1' --query a=5", "y_pred") == approx([18, 20])
+    assert gmbl.numbers("predict m.gmbl --query '4 1' --query a=5 --query 6", "y_pred") == approx(
+        [18, 20, 22]
+    )
+    assert "after --queries" in gmbl("predict m.gmbl garden.mbl", code=2).stderr
 
 
 def test_add_takes_all_rows_or_none(saved):
@@ -141,7 +144,7 @@ def test_the_report_has_the_error_the_effects_the_suspects_and_the_data(saved, p
     for width in (WIDE, NARROW):
         (seen := view("r.html", width)).check()
     assert f"{plant[0].report.holdout[0].rmse:.4g}" in seen.text
-    assert re.search(rf"{WILD_ROW + 3}\tyield\t412\t.*left out as a mistake", seen.text)
+    assert re.search(rf"{WILD_ROW + 3}\t412\t.*left out as a mistake", seen.text)
     assert "flow\tinput\t" in seen.text and "secret" not in seen.text
     assert {"temp", "kind", "flow", "predicted yield"} <= set(seen.drawn_text)
 

@@ -50,6 +50,8 @@ class Command(click.Command):
                 p.name == "model" for p in self.params
             ):
                 ctx.fail(f"Unexpected {extra[0]!r}. A model file goes after --model.")
+            if os.path.isfile(extra[0]) and any(p.name == "queries" for p in self.params):
+                ctx.fail(f"Unexpected {extra[0]!r}. A file of queries goes after --queries.")
             ctx.fail(
                 f"Unexpected {' '.join(extra)!r}. Put a value with spaces in quotes, and repeat "
                 "an option for each of its values."

@@ -124,14 +124,14 @@ def show_table(
     echo("\n".join(line and "  " + line for line in lines))
 
 
-def show_section(section: Section) -> None:
-    """The paragraphs and tables of a page's section. Wide tables are folded, also in a pipe."""
+def show_section(section: Section, width: int | None = _LONGEST_LINE) -> None:
+    """The paragraphs and tables of a page's section. In a pipe, tables are folded at `width`."""
     from gmbl.plot.page import Table
 
     heading(section.title)
     for block in section.blocks:
         if isinstance(block, Table):
-            show_table(block.names, block.rows, width=_LONGEST_LINE)
+            show_table(block.names, block.rows, width=width)
         elif isinstance(block, str):
             say(block and f"  {block}")
 

@@ -5,6 +5,7 @@ Text with a row a line is `delimited`. Every other format is a module with a fun
 by its content.
 """
 
+import codecs
 import os
 from collections.abc import Collection
 from typing import NamedTuple
@@ -25,11 +26,11 @@ def is_bundle(path: FilePath) -> bool:
     if not os.path.isfile(path) or not os.access(path, os.R_OK):
         return False
     with open(path, "rb") as file:
-        header, first = file.read(_ZIP_HEADER), file.read(len(BUNDLE_SETTINGS))
-    is_named_so = os.fspath(path).lower().endswith(BUNDLE_ENDING)
-    if is_named_so and header.startswith(b"PK\3\4"):
-        return True
-    return first == BUNDLE_SETTINGS.encode() and b"\0" in header
+        head = file.read(4096)
+    is_binary = b"\0" in head and not head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    if os.fspath(path).lower().endswith(BUNDLE_ENDING):
+        return is_binary or not head
+    return is_binary and head[_ZIP_HEADER:].startswith(BUNDLE_SETTINGS.encode())
 
 
 class Request(NamedTuple):

@@ -92,7 +92,11 @@ def _opened(path: FilePath) -> Iterator[zipfile.ZipFile]:
             "in memory; get another copy, or make a new one with `gmbl search DATA --save FILE`"
         ) from None
     except Exception as error:  # zipfile and numpy raise a dozen kinds for broken bytes
-        cause = "it is cut short" if "not a zip" in str(error) else str(error).strip('"')[:100]
+        cause = (
+            "it is cut short, or no archive"
+            if "not a zip" in str(error)
+            else str(error).strip('"')[:100]
+        )
         raise GmblError(
             f"the model file {name} is damaged: {cause or 'it ends early'}; get another copy, or "
             "make a new one with `gmbl search DATA --save FILE`"
