@@ -177,12 +177,8 @@ class Model:
             dataset.group = dataset.group or saved.group
             dataset.weight = dataset.weight or saved.weight
         model = cls(dataset, saved.predictor)
-        model.horizon, model.census, model.thresholds = (
-            saved.horizon,
-            saved.census,
-            saved.thresholds,
-        )
-        model.time, model.metric, model.record = saved.time, saved.metric, saved.search
+        model.time, model.horizon, model.metric = saved.time, saved.horizon, saved.metric
+        model.record, model.census, model.thresholds = saved.search, saved.census, saved.thresholds
         if data is not None:
             refuse_misfit(
                 dataset,
@@ -193,7 +189,7 @@ class Model:
                 saved.census,
                 saved.search,
             )
-            model._strays = model.stray_notices()
+        model._strays = model.stray_notices()
         return model
 
     def save(self, path: FilePath, keep_better: bool = False) -> bool:
@@ -291,11 +287,9 @@ class Model:
 
     def stray_notices(self) -> list[str]:
         """Of columns with rows far from those that the model was made for."""
-        return (
-            list(self.census.strays(self.dataset, self.predictor, self._wild))
-            if self.census
-            else []
-        )
+        if not self.census:
+            return []
+        return list(self.census.strays(self.dataset, self.predictor, self._wild))
 
     @property
     def _wild(self) -> Ints:

@@ -4,6 +4,7 @@ The others stay in the schema as blank inputs, so that queries and settings keep
 """
 
 import os
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -13,13 +14,43 @@ from gmbl.arrays import Floats
 from gmbl.data.dataset import Dataset
 from gmbl.data.formats import BUNDLE_ENDING, bundle, is_bundle
 from gmbl.data.formats.bundle import Heading
+from gmbl.data.text import count
 from gmbl.engine.rows import Rows
+from gmbl.errors import GmblError
 from gmbl.files import FilePath
 
 
 def holds_rows(path: FilePath) -> bool:
     """Whether a model that is saved there takes its rows along. No file loses the ones it has."""
     return os.fspath(path).lower().endswith(BUNDLE_ENDING) or is_bundle(path)
+
+
+def refuse_to_lose_rows(path: FilePath, data: Dataset) -> None:
+    """Rows that were added to the file may be nowhere else, so `data` must have them too."""
+    if not is_bundle(path):
+        return
+    try:
+        saved = ModelFile.read(path)
+        own = Dataset.load(path, schema=saved.schema, blank=saved.blank)
+    except GmblError:
+        return  # What cannot be read cannot be lost.
+    added = own.take(slice(saved.search.rows if saved.search else len(own), None))
+    lost = {row.tobytes() for row in _rows(added)}
+    if lost:
+        with suppress(GmblError):  # Data of other columns have none of them.
+            lost -= {row.tobytes() for row in _rows(data.conform(own.schema, saved.blank))}
+    if lost:
+        raise GmblError(
+            f"{path} has {count(len(lost), 'added row')} that {data.source} lacks, so it is not "
+            "replaced. Choose another name, or delete the file first."
+        )
+
+
+def _rows(data: Dataset) -> Floats:
+    """Equal rows have equal bytes, also if later classes have joined the schema."""
+    outputs = zip(data.schema.outputs, data.schema.output_slices(), strict=True)
+    y = [data.y[:, own].argmax(axis=1) if each.classes else data.y[:, own] for each, own in outputs]
+    return np.nan_to_num(np.column_stack([data.x, *y]), nan=np.inf) + 0.0
 
 
 def write_with_rows(path: FilePath, saved: ModelFile, data: Dataset, memory: Rows) -> None:

@@ -62,7 +62,8 @@ def report(out: str, **options: Any) -> None:
     """Write one web page about a model, to hand on.
 
     It has the error, the effects, the suspect rows and the data, for someone who does not know
-    gmbl, and needs nothing but a browser. It shows up to 1,000 rows as dots. See 'gmbl help sharing'.
+    gmbl, and needs nothing but a browser. It shows up to 1,000 rows as dots.
+    See 'gmbl help sharing'.
 
     \b
       gmbl report model.gmbl --out report.html

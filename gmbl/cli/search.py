@@ -77,11 +77,14 @@ def search(as_json: bool, **options: Any) -> None:
       gmbl search data.csv --spec 'L?0:{9}'
     """
     from gmbl.api.modelfile import refuse_foreign
+    from gmbl.api.sharing import refuse_to_lose_rows
 
     if save := options["save"]:
         refuse_foreign(save)
     start = load_saved(options) if options["model"] is not None else None
     dataset = start.dataset if start else load_searched(options)
+    if save:
+        refuse_to_lose_rows(save, dataset)
     model = gmbl.Model.search(dataset, start=start, **search_options(options))
     assert model.report
     notices(model.report.notices)

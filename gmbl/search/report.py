@@ -20,7 +20,7 @@ from gmbl.search.series import last_values
 
 _WORK, _HURRIED_WORK = 25.0, 0.02  # nominal seconds of one core
 _FEWEST_SCORED, _MOST_SAMPLED = 30, 4_000
-_HURRIED_MEMORY = 2_000
+_HURRIED_MEMORY, _HURRIED_SCORED = 2_000, 500
 
 
 @dataclass(frozen=True)
@@ -169,6 +169,8 @@ class Judge:
     def _rows_for(self, predictors: list[Predictor]) -> Ints:
         size = len(self._memory)
         count = int(self._work / sum(each.seconds_per_query(self._memory) for each in predictors))
+        if size < len(self._all):  # in a hurry, and in numpy, which is slower than that
+            count = min(count, _HURRIED_SCORED)
         if count >= size:
             return np.arange(size)
         return np.sort(self._some(size, min(max(count, _FEWEST_SCORED), _MOST_SAMPLED)))

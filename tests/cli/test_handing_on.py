@@ -62,6 +62,15 @@ def test_add_takes_all_rows_or_none(saved):
     assert not list(Path().glob(".*"))
 
 
+def test_a_search_does_not_throw_added_rows_away(gmbl):
+    gmbl(search := "search line.csv --spec L90:9- --save m.gmbl")
+    gmbl("add m.gmbl -", "a,y\n30,70\n")
+    assert "1 added row that line.csv lacks" in gmbl(search, code=1).stderr
+    with open("line.csv", "a") as file:
+        file.write("30,4,70\n")
+    gmbl(search)
+
+
 def test_those_who_add_at_once_lose_no_row(saved):
     def add_one(number):
         with add._one_at_a_time("plant.gmbl"):
