@@ -207,7 +207,8 @@ def _misfits_by_ranges(
         elif (score := scores.get(part.name)) and score.rmse and score.mae and score.r2 is not None:
             then = score.rmse / max(1 - score.r2, 1e-300) ** 0.5
             tamed = values.clip(*np.quantile(values, [0.05, 0.95]))
-            had_wild_rows = score.mae < 0.4 * score.rmse
+            # Correcting a wild row shrinks the deviation too, but such a row was not predicted.
+            had_wild_rows = score.mae < 0.4 * score.rmse and score.r2 < 0.6
             if tamed.std() > 1.3 * then or (values.std() < then / 1.5 and not had_wild_rows):
                 yield (
                     f"{part.name} has a standard deviation of {values.std():.3g}, and had "
