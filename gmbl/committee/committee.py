@@ -36,7 +36,7 @@ from gmbl.engine.runtime.workers import parallel_map
 from gmbl.model.bounds import Bounds
 
 _SMALL_JOB = 0.25  # seconds of numpy; loading numba takes a few times as long
-_PART_SECONDS, _PART_SIZES = 0.05, (64, 1024)
+_PART_SECONDS, _PART_SIZES = 0.1, (64, 1024)
 
 
 @dataclass(frozen=True)
@@ -339,7 +339,7 @@ class Committee(Part, Predictor):
         size = int(np.clip(size, _PART_SIZES[0], _PART_SIZES[1] // min(fits_a_query, 4)))
         if queries.rows is not None:  # each part costs a pass over the memory
             size = max(size, min(asked // 8, rows // 500))
-        bare = queries._replace(exclusion=Exclusion())
+        bare = queries._replace(exclusion=Exclusion(), job_size=asked * fits_a_query)
         parts = [(bare.part(slice(at, at + size)), *arguments) for at in range(0, asked, size)]
         results = parallel_map(task, job, parts, label if len(parts) > 1 else None)
         return [np.concatenate(each) for each in zip(*results, strict=True)]

@@ -38,6 +38,7 @@ class Queries(NamedTuple):
     exclusion: Exclusion = Exclusion()
     compiled: bool = False  # the whole job is large enough to repay loading numba
     refits: bool = True  # without them, a `Refitted` leaves nothing out
+    job_size: int = 0  # how many queries these are a part of
 
     def part(self, which: slice | Ints | Bools) -> "Queries":
         return self._replace(x=self.x[which], rows=None if self.rows is None else self.rows[which])

@@ -60,7 +60,7 @@ def test_the_tree_finds_what_the_scan_finds_also_after_rows_are_added(seed, monk
         return before, left_out, committee.predict(memory, data.x).mean
 
     scanned = answers()
-    monkeypatch.setattr("gmbl.committee.fits.local.Space.wants_tree", lambda *_: True)
+    monkeypatch.setattr("gmbl.committee.fits.local.Space._wants_tree", lambda *_: True)
     np.testing.assert_allclose(answers(), scanned, atol=1e-8)
 
 

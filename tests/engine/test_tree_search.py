@@ -4,7 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gmbl.engine.exclusion import Exclusion
-from gmbl.engine.kdtree import GrowingTree, make_metric, nearest_other_rows, nearest_rows
+from gmbl.engine.kdtree import (
+    GrowingTree,
+    make_metric,
+    nearest_other_rows,
+    nearest_rows,
+    nearest_unsorted,
+)
 from gmbl.engine.kdtree.build import LEAF, build_tree
 from gmbl.engine.runtime.workers import working_on
 
@@ -71,6 +77,15 @@ def test_nearest_rows_equal_brute_force(problem, k):
     _, tree, points, queries, scales, categorical = problem
     found = nearest_rows(tree, queries, k, make_metric(scales, categorical))
     assert_nearest(found, all_distances(queries, points, scales, categorical), k)
+
+
+@given(problems(), st.sampled_from([1, 2, 8, 9, 40, 129, 300]))
+def test_unsorted_rows_are_the_nearest(problem, k):
+    _, tree, points, queries, _, _ = problem
+    for query, rows in zip(queries, nearest_unsorted(tree, queries, k), strict=True):
+        squares, found = ((points - query) ** 2).sum(axis=1), rows[: len(points)]
+        assert (rows[len(points) :] == -1).all() and len(set(found)) == len(found)
+        assert np.allclose(np.sort(squares[found]), np.sort(squares)[:k], rtol=1e-12, atol=0)
 
 
 @given(problems(), st.integers(1, 12), st.sampled_from([None, 1, 3, 50]), st.booleans())

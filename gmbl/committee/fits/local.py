@@ -39,7 +39,7 @@ _EDGE = 1.001, 1e-12  # a factor and a floor
 _LEAST_RIDGE = 1e-11
 
 _PLACED_AT_ONCE = 20_000
-_TREE_ROWS = 30_000  # with fewer, a scan finds a few hundred neighbors as quickly
+_TREE_ROWS, _TREE_PAIRS = 30_000, 3e7  # with fewer, a scan is too quick to compile a tree for
 _TREE_QUERIES = 50  # with fewer, building a tree costs more than scanning
 _GOLDEN = (5**0.5 - 1) / 2
 _SMOOTHNESS_WORDS = {0.5: "rough", 1.5: "fairly smooth", 2.5: "smooth"}
@@ -242,14 +242,17 @@ class Space:
         """(queries, count): rows in no particular order, then -1 if too few are left."""
         if not queries.compiled:
             return self._nearest_in_numpy(located, queries, count)
-        if self.wants_tree(len(located), count):
+        if self._wants_tree(queries):
             return self._nearest_in_tree(located, queries, count)
         from gmbl.committee.fits.local_kernels import nearest
 
         return nearest(self.points, self.size, located, queries.rows, queries.exclusion, count)
 
-    def wants_tree(self, queries: int, count: int) -> bool:
-        return self.size > _TREE_ROWS and (self._tree is not None or queries >= _TREE_QUERIES)
+    def _wants_tree(self, queries: Queries) -> bool:
+        asked, built = max(queries.job_size, len(queries.x)), self._tree is not None
+        if self.size > _TREE_ROWS:
+            return built or asked >= _TREE_QUERIES
+        return queries.rows is None and (built or asked * self.size > _TREE_PAIRS)
 
     def neighborhood(self, located: Floats, near: Ints) -> tuple[Floats, Floats, Floats]:
         """Offsets, squared distances, and a taper without weights, which is 0 for absent rows."""
@@ -282,7 +285,7 @@ class Space:
             elif len(self._tree) < self.size:
                 self._tree = self._tree.grown(self.points[:, len(self._tree) : self.size].T)
         if queries.rows is None:
-            return kdtree.nearest_rows(self._tree, located, count)[0]
+            return kdtree.nearest_unsorted(self._tree, located, count)
         return kdtree.nearest_other_rows(self._tree, queries.rows, count, queries.exclusion)[0]
 
 
@@ -322,7 +325,15 @@ class FittedLocal(Fitted):
         return masses * self.weight
 
     def predict(self, queries: Queries) -> Floats:
-        return self._predict(queries, *self.weigh(queries))[0]
+        near, weights = self.weigh(queries)
+        if (
+            self._trend
+            and queries.rows is None
+            and queries.job_size * near.shape[1] > len(self.weight)
+        ):
+            left = _weighted_rows(self._trend.residuals, near, weights, queries.compiled)
+            return self._trend.predict(queries) + left  # the same, and quicker for many queries
+        return self._predict(queries, near, weights)[0]
 
     def predict_and_probe(self, queries: Queries) -> tuple[Floats, Floats]:
         near, weights = self.weigh(queries)

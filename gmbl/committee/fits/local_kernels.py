@@ -21,6 +21,7 @@ from gmbl.engine.exclusion import Exclusion
 from gmbl.engine.linalg import add_products, cholesky, cholesky_solve, tiled_zeros
 from gmbl.engine.runtime.jit import kernel
 from gmbl.engine.runtime.simd import WIDTH, decayed, load, repeat, root, store
+from gmbl.engine.selection import value_of_rank
 
 # Rows of `_Workspace.rows`, each with a value for every neighbor. A model may use the spare ones.
 SQUARES, TAPER, PRECISION, WEIGHTS, PULL, D_SQUARES, D_TAPER, SPARE = range(8)
@@ -247,7 +248,7 @@ def _polynomial_weights(work: _Workspace, count: int) -> float:
     terms, settings = work.terms, work.settings
     squares, taper, roots = work.rows[SQUARES], work.rows[TAPER], work.rows[_ROOT]
     rank = min(int(settings[RANK]), count) - 1
-    kth = _value_of_rank(squares, count, rank, work.rows[_SORTED])
+    kth = value_of_rank(squares, count, rank, work.rows[_SORTED])
     per_width, tail = 1 / (1 + settings[GROWTH] * kth), settings[TAIL]
     for row in range(count):
         t = squares[row] * per_width
@@ -414,6 +415,12 @@ def _matern_gradient(distance: float, decay: float, a: float, b: float) -> float
 def _add_rows(table: Floats, near: Ints, weights: Floats, sums: Floats) -> None:
     for query in range(len(near)):
         total = sums[query]
+        if len(total) == 1:  # the usual case, in which a loop over columns would cost most
+            single = 0.0
+            for place in range(near.shape[1]):
+                single += weights[query, place] * table[near[query, place], 0]
+            total[0] = single
+            continue
         for place in range(near.shape[1]):
             row, weight = table[near[query, place]], weights[query, place]
             for column in range(len(total)):
@@ -455,7 +462,7 @@ def _scan(
 
 @kernel(allocates=False)
 def _pick(squares: Floats, rows: int, count: int, spare: Floats, found: Ints) -> None:
-    edge = _value_of_rank(squares, rows, count - 1, spare)
+    edge = value_of_rank(squares, rows, count - 1, spare)
     kept = np.uint64(0)
     for row in range(rows):  # fewer than `count` rows are nearer than the edge
         found[kept] = row
@@ -467,34 +474,6 @@ def _pick(squares: Floats, rows: int, count: int, spare: Floats, found: Ints) ->
             filled += 1
             if filled == count:
                 break
-
-
-@kernel(allocates=False)
-def _value_of_rank(values: Floats, count: int, rank: int, spare: Floats) -> float:
-    """`sorted(values[:count])[rank]`, by a quickselect whose loops do not branch."""
-    while True:
-        stride = 4 * (rank + 1)
-        if count > 2 * stride:  # the least of a sample is likely to lie just above the rank
-            pivot = values[0]
-            for index in range(stride, count, stride):
-                pivot = min(pivot, values[index])
-        else:
-            a, b, c = values[0], values[count // 2], values[count - 1]
-            pivot = max(min(a, b), min(max(a, b), c))
-        below = above = 0
-        for index in range(count):
-            below += values[index] < pivot
-            above += values[index] > pivot
-        if below <= rank < count - above:
-            return pivot
-        side = 1.0 if rank < below else -1.0
-        kept = np.uint64(0)
-        for index in range(count):
-            value = values[index]
-            spare[kept] = value
-            kept += np.uint64(side * value < side * pivot)
-        rank, count = (rank, below) if rank < below else (rank - count + above, above)
-        values = spare
 
 
 def _first_call(fit: Any) -> None:

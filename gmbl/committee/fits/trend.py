@@ -79,7 +79,8 @@ class FittedTrend(Fitted):
         size = len(moments)
         both = solve_ridge(self._moments, self._ridges, np.hstack([np.eye(size), self._sides]))
         self._inverse, self._coefficients = both[:, :size], both[:, size:]
-        self.__dict__.pop("probe_coefficients", None)
+        for stale in ("residuals", "probe_coefficients"):
+            self.__dict__.pop(stale, None)
 
     def predict(self, queries: Queries) -> Floats:
         return self.evaluate(self.basis.terms(queries.x)[0], queries)
@@ -87,6 +88,10 @@ class FittedTrend(Fitted):
     def predict_and_probe(self, queries: Queries) -> tuple[Floats, Floats]:
         terms = self.basis.terms(queries.x)[0]
         return self.evaluate(terms, queries), terms @ self.probe_coefficients
+
+    @cached_property
+    def residuals(self) -> Floats:
+        return self._targets - self.terms @ self._coefficients
 
     @cached_property
     def probe_coefficients(self) -> Floats:

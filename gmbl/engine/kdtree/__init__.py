@@ -8,6 +8,7 @@ rows, squares = nearest_other_rows(tree, stored_rows, k, exclusion)
 
 from gmbl.engine.kdtree.build import GrowingTree, Metric, make_metric
 from gmbl.engine.kdtree.query import nearest_other_rows, nearest_rows, rows_within
+from gmbl.engine.kdtree.unsorted import nearest_unsorted
 
 __all__ = [
     "GrowingTree",
@@ -15,5 +16,6 @@ __all__ = [
     "make_metric",
     "nearest_other_rows",
     "nearest_rows",
+    "nearest_unsorted",
     "rows_within",
 ]

@@ -265,8 +265,8 @@ def find_nearest(
         while distance < limit * _ROUNDING and not _skips_node(tree, exclusion, own, node):
             left = tree.left[node]
             if left != LEAF:
-                to_left = _box_distance(tree, metric, query, left)
-                to_right = _box_distance(tree, metric, query, left + 1)
+                to_left = box_distance(tree, metric, query, left)
+                to_right = box_distance(tree, metric, query, left + 1)
                 go_right = to_right < to_left
                 node, distance = left + go_right, to_right if go_right else to_left
                 found.stack_nodes[waiting] = left + 1 - go_right
@@ -275,7 +275,7 @@ def find_nearest(
                 continue
             stop = tree.stop[node]
             for first in range(tree.start[node], stop, WIDTH):
-                distances = _point_distances(tree, metric, query, first, stop - first)
+                distances = point_distances(tree, metric, query, first, stop - first)
                 nearer = below(distances, limit) & first_lanes(stop - first)
                 while nearer:
                     index = lowest_bit(nearer)
@@ -304,7 +304,7 @@ def find_within(
     while waiting > 0:
         waiting -= 1
         node = stack[waiting]
-        if _box_distance(tree, metric, query, node) >= limit or _skips_node(
+        if box_distance(tree, metric, query, node) >= limit or _skips_node(
             tree, exclusion, own, node
         ):
             continue
@@ -314,7 +314,7 @@ def find_within(
             continue
         stop = tree.stop[node]
         for first in range(tree.start[node], stop, WIDTH):
-            squares = _point_distances(tree, metric, query, first, stop - first)
+            squares = point_distances(tree, metric, query, first, stop - first)
             inside = below(squares, limit) & first_lanes(stop - first)
             while inside:
                 index = lowest_bit(inside)
@@ -327,7 +327,7 @@ def find_within(
 
 
 @kernel(inline=True, allocates=False)
-def _box_distance(tree: Tree, metric: Metric, query: Floats, node: int) -> float:
+def box_distance(tree: Tree, metric: Metric, query: Floats, node: int) -> float:
     """No point of the node is nearer than this, up to rounding."""
     inputs = len(query)
     sums = repeat(0.0)
@@ -342,7 +342,7 @@ def _box_distance(tree: Tree, metric: Metric, query: Floats, node: int) -> float
 
 
 @kernel(inline=True, allocates=False)
-def _point_distances(tree: Tree, metric: Metric, query: Floats, position: int, count: int) -> Any:
+def point_distances(tree: Tree, metric: Metric, query: Floats, position: int, count: int) -> Any:
     """Lanes for the points from `position` on. Only the first `count` mean anything."""
     sums = repeat(0.0)
     for axis in range(len(query)):
