@@ -28,7 +28,7 @@ from gmbl.search.paired import clearly_lower, paired_gain
 from gmbl.search.scores import row_losses
 from gmbl.search.settings import Policy, held_rows
 
-_WEIGHT_FOLDS = 6
+_WEIGHT_FOLDS, _QUICK_CELLS = 6, 10_000
 _FAR_BEHIND = 1.3  # times the best squared error
 _WORTH_INPUTS = 1.01  # times the loss
 _COMPARED = 300  # rows
@@ -43,6 +43,12 @@ class Entrant(NamedTuple):
     calibration: Transform | None
     predictions: Floats  # of the held rows, under the tuning's rule for copies
     honest: Floats  # under the holdout's
+
+
+class Standing(NamedTuple):
+    entrants: list[Entrant]
+    weights: Floats
+    pool: Pool
 
 
 class _Runner(NamedTuple):
@@ -93,7 +99,11 @@ class Contest:
         )
         self._parts = deal(sample.holdout.labels(self.held), random) * _WEIGHT_FOLDS // PARTS
         self._screens: list[tuple[Fold, _Inputs]] = []
-        self.entrants: list[Entrant] = []
+        self.standing = Standing([], np.empty(0), Pool())
+
+    @property
+    def entrants(self) -> list[Entrant]:
+        return self.standing.entrants
 
     def choose_inputs(self) -> None:
         folds = self._folds(small=False)
@@ -114,7 +124,9 @@ class Contest:
         self._try(runners, slice(1), label)
         runners = self._keeping_up(runners)
         self._try(runners, slice(1, None), label)
-        self.entrants = self.entrants + [self._entrant(*runner) for runner in runners]
+        if runners:
+            entrants = self.entrants + [self._entrant(*runner) for runner in runners]
+            self.standing = self._weighed(entrants, np.arange(len(self.held)))
 
     def _try(self, runners: list[_Runner], folds: slice, label: str | None) -> None:
         work = [(runner, fold) for runner in runners for fold in runner.folds[folds]]
@@ -151,7 +163,7 @@ class Contest:
     def is_behind(self, rival: Member) -> bool:
         """Whether the blend does worse on some held rows than a member that has seen them."""
         sample, some = self.sample, slice(None, None, len(self.held) // _COMPARED + 1)
-        rows, weights, pool = self.held[some], *self._weights(slice(None))
+        rows, (_, weights, pool) = self.held[some], self.standing
         ours = pool.combine(np.array([entrant.honest[some] for entrant in self.entrants]), weights)
         theirs = sample.fitted(rival).predict(Queries(sample.x[rows], rows, sample.holdout))
         losses = (
@@ -163,7 +175,7 @@ class Contest:
 
     def finish(self, label: str | None = None) -> None:
         """Tune the members of the blend on all rows."""
-        chosen = np.flatnonzero(self._weights(slice(None))[0]).tolist()
+        chosen = np.flatnonzero(self.standing.weights).tolist()
         entrants, whole = list(self.entrants), Fold(np.arange(len(self.sample)), self.held[:0])
         tasks = [
             (entrants[index], self._task(entrants[index].design, whole, entrants[index].seed))
@@ -172,12 +184,12 @@ class Contest:
         members = parallel_map(_finish, self.sample, tasks, label)
         for index, member in zip(chosen, members, strict=True):
             entrants[index] = entrants[index]._replace(member=member)
-        self.entrants = entrants
+        self.standing = self.standing._replace(entrants=entrants)
 
     def blend(self, outputs: tuple[int, ...]) -> Blend:
-        weights, pool = self._weights(slice(None))
+        entrants, weights, pool = self.standing
         merged: dict[Member, float] = {}
-        for entrant, weight in zip(self.entrants, weights.tolist(), strict=True):
+        for entrant, weight in zip(entrants, weights.tolist(), strict=True):
             if weight:
                 transform = entrant.calibration or entrant.member.transform
                 member = replace(entrant.member, transform=transform)
@@ -187,27 +199,30 @@ class Contest:
         ]
         return Blend(outputs, tuple(sorted(members, key=lambda member: -member.weight)), pool)
 
-    def held_out(self) -> HeldOut:
+    def held_out(self, quick: bool) -> HeldOut:
+        """If `quick`, the weights come from fewer of the other rows."""
         votes = np.array([entrant.honest for entrant in self.entrants])
         predictions, ensemble = np.empty((2, *votes.shape[1:]))
+        parts = self._parts % 2 if quick else self._parts
+        stride = votes[0].size // _QUICK_CELLS + 1 if quick else 1
         for part in range(_WEIGHT_FOLDS):
-            if (own := self._parts == part).any():
-                weights, pool = self._weights(~own)
+            if (own := parts == part).any():
+                _, weights, pool = self._weighed(self.entrants, np.flatnonzero(~own)[::stride])
                 predictions[own] = pool.combine(votes[:, own], weights)
                 ensemble[own] = pool.deviation(votes[:, own], weights)
         return HeldOut(self.held, predictions, ensemble)
 
-    def _weights(self, among: Bools | slice) -> tuple[Floats, Pool]:
-        """From some of the held rows. Members that need more inputs than were screened must make
+    def _weighed(self, entrants: list[Entrant], among: Ints) -> Standing:
+        """By some of the held rows. Members that need more inputs than were screened must make
         the blend better, since the user then has to measure those too."""
-        votes = np.array([entrant.predictions[among] for entrant in self.entrants])
+        votes = np.array([entrant.predictions[among] for entrant in entrants])
         answered = ~np.isnan(votes).any(axis=(0, 2))
         if not answered.any():
-            return np.eye(len(votes))[0], Pool()
+            return Standing(entrants, np.eye(len(votes))[0], Pool())
         votes, sample = votes[:, answered], self.sample.take(self.held[among][answered])
-        plain = np.array([entrant.design.is_plain for entrant in self.entrants])
+        plain = np.array([entrant.design.is_plain for entrant in entrants])
         screened = {column for _, inputs in self._screens for column in inputs.screened}
-        narrow = np.array([entrant.member.fit.inputs <= screened for entrant in self.entrants])
+        narrow = np.array([entrant.member.fit.inputs <= screened for entrant in entrants])
 
         def blended(chosen: Bools) -> tuple[float, Floats, Pool]:
             weights = np.zeros(len(votes))
@@ -220,7 +235,7 @@ class Contest:
         best = blended(np.ones(len(votes), bool))
         if best[1][~narrow].any() and (other := blended(narrow))[0] <= _WORTH_INPUTS * best[0]:
             best = other
-        return best[1:]
+        return Standing(entrants, *best[1:])
 
     def _entrant(
         self, design: Design, seed: int, folds: list[Fold], trials: list[Trial]

@@ -129,7 +129,7 @@ def _suspects(sample: Sample, columns: list[int]) -> Ints:
     fitted = np.full(len(y), np.median(y))
     if columns:
         rows = np.linspace(0, len(y) - 1, min(len(y), _PILOT_ROWS)).astype(np.int64)
-        task = Task(rows, rows[:0], columns[:200], [], None, Effort(0, 0, 0), 0)
+        task = Task(rows, rows[:0], columns, [], None, Effort(0, 0, 0), 0)
         pilot = tamed.take(rows).fitted(PILOT.finish(tamed, task, (), _PILOT_STAGES))
         fitted = pilot.predict(Queries(sample.x, compiled=True))[:, 0]
     return _standing_out(y, fitted, 1 / np.sqrt(sample.weight), 0.5)

@@ -194,7 +194,7 @@ class Tuning:
         committee = replace(self._bare, blends=tuple(blends))
         predictions = np.full(self._memory.y.shape, np.nan)
         for index, (blend, contest) in enumerate(zip(blends, self.contests.values(), strict=True)):
-            columns, held = self._memory.schema.columns_of(blend.outputs), contest.held_out()
+            columns, held = self._memory.schema.columns_of(blend.outputs), contest.held_out(quick)
             bounds = committee.bounds(self._memory)[:, columns]
             held = held._replace(predictions=held.predictions.clip(*bounds))
             if contest.has_holdout:

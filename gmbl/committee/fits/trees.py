@@ -30,7 +30,7 @@ from gmbl.engine.runtime.workers import checkpoint
 
 _ROWS_A_BIN, _BINS, _LEVELS = 12, (32, 160), 48
 _MANY_LEVELS, _MOST_MEANS, _PRIOR_ROWS, _MEAN_FOLDS = 8, 4, 5.0, 7
-_MOST_DIRECTIONS = 5
+_MOST_INPUTS, _MOST_DIRECTIONS = 128, 5
 _GAP = -1e300
 _STAGE = 10  # trees
 _MOST_DEPTH = 10
@@ -317,7 +317,7 @@ class _Grower:
         self._random, self._scale = np.random.default_rng(task.seed), sample.scale_of(targets)
         self._rate = design.rate * (2 if sample.classes else 1)
         self._ridge = design.ridge / (3 if sample.classes else 1)
-        columns, self._extras = _columns(sample, task.inputs, design.gaps_apart)
+        columns, self._extras = _columns(sample, task.inputs[:_MOST_INPUTS], design.gaps_apart)
         self._x, self.with_extras = _with_extras(self._extras, sample.x, targets, sample.weight)
         self.booster = _Booster(targets, sample.weight, sample.classes)
 

@@ -1,4 +1,4 @@
-"""The k nearest points in no particular order, which for a large k is far quicker than ranking them.
+"""The k nearest points in no particular order, which for a large k is far quicker to find.
 
 A search lists every point that is nearer than its limit. Whenever the list has grown well past k,
 it keeps the k nearest, and the last of those is the new limit.
