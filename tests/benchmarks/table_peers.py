@@ -16,8 +16,6 @@ def predict(peer, x, y, queries):
     classes = not is_numeric(y)
     text = [name for name in x if not is_numeric(x[name])]
     x, queries = (part.fillna(dict.fromkeys(text, "(missing)")) for part in (x, queries))
-    if peer == "boosting":
-        x, queries = (part.astype(dict.fromkeys(text, "category")) for part in (x, queries))
     learner = _learner(peer, classes, text, y.nunique()).fit(x, y)
     return learner.predict_proba(queries) if classes else learner.predict(queries)[:, None]
 
@@ -35,10 +33,12 @@ def _learner(peer, classes, text, values):
         return getattr(catboost, f"CatBoost{kind}")(
             verbose=0, allow_writing_files=False, thread_count=1, cat_features=text, **one_hot
         )
-    if peer == "boosting":
-        return getattr(ensemble, f"HistGradientBoosting{kind}")(random_state=0)
-    numbers = make_pipeline(SimpleImputer(strategy="median", add_indicator=True), StandardScaler())
     levels = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    if peer == "boosting":
+        coded = ColumnTransformer([("levels", levels, text)], remainder="passthrough")
+        boosting = getattr(ensemble, f"HistGradientBoosting{kind}")(random_state=0)
+        return make_pipeline(coded, boosting)
+    numbers = make_pipeline(SimpleImputer(strategy="median", add_indicator=True), StandardScaler())
     coded = ColumnTransformer([("levels", levels, text)], remainder=numbers)
     if peer == "forest":
         return make_pipeline(coded, getattr(ensemble, f"RandomForest{kind}")(300, random_state=0))
