@@ -23,6 +23,8 @@ _MERIT, _MERIT_ROWS, _FAR_BEHIND = 5, 250, 3.0
 # Prior precisions in a logarithmic pool: of the differences between members' powers, of their sum
 # from 1, and of each class's offset.
 _EVEN_POWERS, _POWER, _OFFSETS = 8.0, 1.0, 2.0
+_FEW_EVENTS = 40  # rows outside the commonest class
+_CLEAR_EVIDENCE = 3.0  # in log likelihood
 
 
 def pooled(votes: Floats, sample: Sample, plain: Bools, most: int) -> tuple[Floats, Pool]:
@@ -66,12 +68,28 @@ def log_pool(
 ) -> tuple[Floats, LogPool]:
     """At most `most` weights above 0 that add up to 1, for votes (members, rows, classes).
 
-    The prior is on the `plain` members, which a rare class's few rows cannot overrule by luck.
+    The prior is on the `plain` members. A rare class's few rows could overrule it by luck, so
+    there it is far firmer, unless the rows clearly speak against that.
     """
+    loose = _log_pool(votes, y, weight, plain, most, _EVEN_POWERS)
+    rarity = _FEW_EVENTS / (weight.sum() - (weight @ y).max() + 1)
+    if rarity <= 1:
+        return loose
+    firm = _log_pool(votes, y, weight, plain, most, _EVEN_POWERS * rarity**3)
+    by_loose, by_firm = (
+        weight @ np.log((pool.combine(votes, weights) * y).sum(axis=1))
+        for weights, pool in (loose, firm)
+    )
+    return loose if by_loose > by_firm + _CLEAR_EVIDENCE else firm
+
+
+def _log_pool(
+    votes: Floats, y: Floats, weight: Floats, plain: Bools, most: int, evenness: float
+) -> tuple[Floats, LogPool]:
     features, kept = log_votes(votes), np.arange(len(votes))
     while True:
         count = len(kept)
-        precision = _EVEN_POWERS * (np.eye(count) - 1 / count) + _POWER
+        precision = evenness * (np.eye(count) - 1 / count) + _POWER
         powers, offsets = _likeliest(
             features[kept],
             y,

@@ -19,7 +19,7 @@ from gmbl.engine.predictor import Predictor
 from gmbl.engine.rows import Rows
 from gmbl.search.scores import as_shown, loss_scale
 
-_MOST_MEMORY = 3_000
+_MOST_MEMORY, _CELLS_AT_ONCE = 3_000, 2_000_000
 _WORK = 0.04  # nominal seconds
 _FEWEST_ROWS, _MOST_ROWS, _HURRIED_ROWS = 48, 400, 8
 _GOLDEN = 0.6180339887498949
@@ -45,11 +45,13 @@ def input_uses(memory: Rows, predictor: Predictor, hurried: bool = False) -> lis
         affordable = _WORK / ((len(used) + 1) * predictor.seconds_per_query(memory))
         count = _HURRIED_ROWS if hurried else int(np.clip(affordable, _FEWEST_ROWS, _MOST_ROWS))
         x = memory.x[_across_outputs(memory, rows, count)]
-        swapped = np.tile(x, (len(used) + 1, 1, 1))
-        for copy, column in enumerate(used, start=1):
-            swapped[copy, :, column] = _partners(x[:, column], memory.x[rows, column])
-        fitted = predicted(memory, predictor, swapped) / loss_scale(memory.schema, memory.y[rows])
-        moves[used] = np.nan_to_num(np.abs(fitted[1:] - fitted[0])).mean(axis=(1, 2))
+        scale, step = loss_scale(memory.schema, memory.y[rows]), _CELLS_AT_ONCE // x.size + 1
+        for some in np.split(used, range(step, len(used), step)):
+            swapped = np.tile(x, (len(some) + 1, 1, 1))
+            for copy, column in enumerate(some, start=1):
+                swapped[copy, :, column] = _partners(x[:, column], memory.x[rows, column])
+            fitted = predicted(memory, predictor, swapped) / scale
+            moves[some] = np.nan_to_num(np.abs(fitted[1:] - fitted[0])).mean(axis=(1, 2))
     shares = (moves / (moves.sum() or 1.0)).tolist()
     return list(map(InputUse, [part.name for part in memory.inputs], predictor.used, shares))
 

@@ -60,6 +60,7 @@ _FOR_CLASSES: Sequence[Design] = (
     _SYMMETRIC_TREES,
     LogisticDesign(),
     _GREEDY_TREES,
+    LogisticDesign(screened=True),
     LocalDesign("rough", 32, _PRODUCTS, share=0.8),
     KernelRidgeDesign(2.5),
     KernelRidgeDesign(2.5, rotated=True, screened=True),

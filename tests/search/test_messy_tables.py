@@ -92,6 +92,14 @@ def test_a_rare_class_keeps_its_input_and_no_probability_is_0_or_1():
     assert np.mean(misses) < 0.25
 
 
+def test_a_rare_class_need_not_lie_on_one_side():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(400, 2))
+    state = np.where(np.abs(x[:, 0]) > 2, "fault", "ok")
+    chances = Model.search(Dataset(x, state)).predict([[-2.5, 0], [0, 0], [2.5, 0]]).values[:, 0]
+    assert chances[1] < 0.01 and chances[[0, 2]].min() > 0.5
+
+
 def test_rules_are_found():
     random = np.random.default_rng(0)
     x = random.random((1500, 6))

@@ -109,11 +109,11 @@ class _Problem:
 class LogisticDesign(PathDesign):
     is_plain = True
     patience = 1
+    screened: bool = False  # in place of all inputs
 
     def path(self, task: Task, sample: Sample, targets: Floats, held: Floats) -> Iterator[Stage]:
-        basis = Basis(
-            curves_for(sample.x, sample.schema, task.inputs, task.effort.most_terms, False)
-        )
+        inputs = task.screened if self.screened else task.inputs
+        basis = Basis(curves_for(sample.x, sample.schema, inputs, task.effort.most_terms, False))
         problem = _Problem(basis, sample.x, targets, sample.weight)
         held = basis.terms(held)[0]
         for ridge in _RIDGES:
