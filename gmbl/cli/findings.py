@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from gmbl.search.importance import InputUse
     from gmbl.search.scores import Score
 
-_LEADERS = 5
+_LEADERS, _INPUTS = 5, 20
 _BAR = 30  # characters for the most important input
 _LAST_VALUE = "repeating the last value"
 
@@ -118,7 +118,10 @@ def show_inputs(uses: Sequence[InputUse]) -> None:
     if used := sorted((use for use in uses if use.used), key=lambda use: -use.importance):
         unit = _BAR / (used[0].importance or 1.0)
         rows = [(u.name, f"{u.importance:.0%}", "━" * round(u.importance * unit)) for u in used]
-        show_table(["input", "share", ""], rows)
+        show_table(["input", "share", ""], rows[:_INPUTS])
+        if rest := used[_INPUTS:]:
+            share = sum(use.importance for use in rest)
+            say(f"  Together {share:.0%}: {listed([use.name for use in rest], 30)}")
     if unused := [use.name for use in uses if not use.used]:
         say(f"  Unused: {listed(unused, 30)}")
 

@@ -4,18 +4,22 @@ from operator import getitem
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from gmbl import Dataset, GmblError, Model
 from gmbl.api.modelfile import ModelFile
 
 VERSION1 = Path(__file__).parent / "version1"
+VERSION2 = Path(__file__).parent / "version2"
 DATA = VERSION1 / "data.csv"
 SAVED = sorted(VERSION1.glob("*.json"))
 GMSTRING = VERSION1 / "gmstring.json"
 
 
 def data_of(path):
+    if path.parent == VERSION2:
+        return VERSION2 / "data.csv"
     return VERSION1 / "committee.csv" if path.stem.startswith("committee") else DATA
 
 
@@ -47,6 +51,14 @@ def test_version_1_files_predict_as_their_release_did(path):
     near = model.neighbors_encoded(queries, 3)
     assert near.rows.tolist() == recorded["neighbors"]
     np.testing.assert_allclose(near.masses, recorded["masses"], rtol=1e-6)
+
+
+@pytest.mark.parametrize("files", [["committee.gmbl"], ["committee.json", "data.csv"]])
+def test_version_2_files_predict_as_they_did(files):
+    model = Model.load(*(VERSION2 / name for name in files))
+    found = model.predict(pd.read_csv(VERSION2 / "queries.csv"), interval=True, gradient=True)
+    recorded = pd.read_csv(VERSION2 / "answers.csv").iloc[:, 3:]
+    pd.testing.assert_frame_equal(pd.DataFrame(found.columns()), recorded, rtol=1e-5, atol=1e-13)
 
 
 @pytest.mark.parametrize(
@@ -125,13 +137,15 @@ WRONG = [GONE, None, True, -1, 0, 1e308, 10**400, float("nan"), "", "x", "\ud800
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("path", SAVED, ids=lambda path: path.stem)
-def test_any_damaged_field_gives_a_working_model_or_our_error(path, tmp_path):
+@pytest.mark.parametrize(
+    ("path", "tries"), [*((path, 3) for path in SAVED), (VERSION2 / "committee.json", 1)]
+)
+def test_any_damaged_field_gives_a_working_model_or_our_error(path, tries, tmp_path):
     random, damaged = np.random.default_rng(0), tmp_path / "m.json"
     every = places(json.loads(path.read_text()))
     one_of_a_kind = {tuple(key for key in place if isinstance(key, str)): place for place in every}
     for *parents, key in one_of_a_kind.values():
-        for choice in random.permutation(len(WRONG))[:3]:
+        for choice in random.permutation(len(WRONG))[:tries]:
             document = json.loads(path.read_text())
             parent = reduce(getitem, parents, document)
             parent[key] = WRONG[choice]
