@@ -146,7 +146,8 @@ class Policy:
         designs = _FOR_CLASSES if self.classes else _FOR_NUMBERS
         if not self._has_trends:
             designs = [replace(d, trend=None) if isinstance(d, LocalDesign) else d for d in designs]
-        return list(filter(self._suits, designs))[: 5 if self.later else None]
+        most = 5 if self.later else 8 if self.inputs <= 3 else None
+        return list(filter(self._suits, designs))[:most]
 
     def _suits(self, design: Design) -> bool:
         """Fits to all rows are made anew whenever a model is opened, so that must be quick."""

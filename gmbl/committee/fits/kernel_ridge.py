@@ -33,7 +33,7 @@ from gmbl.engine.runtime.workers import checkpoint
 
 MOST_ROWS = 4_000  # with more, time and memory call for local kriging
 _ROWS_AT_ONCE = 192
-_MOST_AXES = 256
+_MOST_AXES, _MOST_STEPS = 256, 40
 _LEAST_NOISE = 1e-7
 _NEGLIGIBLE = 0.005  # of the squared distances: the weakest axes that add up to this are dropped
 # Fine detail and noise are rival explanations, and a descent stays with the one that it starts at.
@@ -244,7 +244,7 @@ class KernelRidgeDesign(TunedDesign):
             metric.width.values[:], kriging.noise.values[:] = start
             return likelihood(block).loss()
 
-        steps = 40
+        steps = min(task.effort.steps, _MOST_STEPS)
         descent = Descent(metric.blocks + kriging.blocks, steps // 2 if starts else steps, starts)
         if starts:
             descent.gentle()
