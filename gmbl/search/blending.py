@@ -17,14 +17,12 @@ from gmbl.engine.runtime.workers import checkpoint
 
 _LEAST_WEIGHT = 0.03
 _EVENNESS = 150.0  # the pull, in rows
-# A member that is clearly worse gains nothing from that: the pull holds it near 0 instead.
-# Few rows say little of merit, so that exponent grows with them.
-_MERIT, _MERIT_ROWS, _FAR_BEHIND = 5, 250, 3.0
+_FAR_BEHIND = 3.0  # times the least loss; past that, the pull holds a member near 0 instead
 # Prior precisions in a logarithmic pool: of the differences between members' powers, of their sum
 # from 1, and of each class's offset.
 _EVEN_POWERS, _POWER, _OFFSETS = 8.0, 1.0, 2.0
 _FEW_EVENTS = 40  # rows outside the commonest class
-_CLEAR_EVIDENCE = 3.0  # in log likelihood
+_CLEAR_EVIDENCE = 4.0  # in log likelihood
 
 
 def pooled(votes: Floats, sample: Sample, plain: Bools, most: int) -> tuple[Floats, Pool]:
@@ -46,14 +44,11 @@ def mean_weights(errors: Floats, metric: str, most: int) -> Floats:
         return _simplex_minimum(np.eye(len(errors)), most)
     flat = flat / max(np.abs(flat).max(), 1e-300)
     emphasis, pull = np.ones(flat.shape[1]), _EVENNESS / rows
-    merit = _MERIT * rows / (rows + _MERIT_ROWS)
     for _ in range(4 if metric == "mae" else 2):
         products = (flat * emphasis) @ flat.T
         losses = products.diagonal()
         behind = np.minimum(losses / max(losses.min(), 1e-100), 10.0)
-        evenness = (
-            pull * losses.min() * behind**merit * (1 + (behind / _FAR_BEHIND) ** 4) + 1e-14 * losses
-        )
+        evenness = pull * losses.min() * (1 + (behind / _FAR_BEHIND) ** 4) + 1e-14 * losses
         weights = _simplex_minimum(
             products + np.diag(evenness + 1e-60 * products.max() + 1e-200), most
         )

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy.special import expit
-from sklearn.linear_model import RidgeCV
+from sklearn.linear_model import LogisticRegression, RidgeCV
 
 from gmbl import Dataset, GmblError, Model
 
@@ -88,8 +88,9 @@ def test_a_rare_class_keeps_its_input_and_no_probability_is_0_or_1():
         answer = Model.search(Dataset(x, state)).predict([[3, 0], [-2, 0], [-50, 0]])
         high, low, far = answer.columns()["p_fault"]
         assert 0 < low < 0.01 and 0 < far < 1
-        misses.append(abs(high - expit(1)))
-    assert np.mean(misses) < 0.25
+        true_form = LogisticRegression(C=1e4).fit(x, state)  # all that so few faults can tell
+        misses.append(abs(high - true_form.predict_proba([[3, 0]])[0, 0]))
+    assert np.mean(misses) < 0.15
 
 
 def test_a_rare_class_need_not_lie_on_one_side():
