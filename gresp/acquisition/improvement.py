@@ -8,7 +8,8 @@ has hope 0 and width 1. A narrow one stays near the best runs; a wide one tries 
 Five runs in a row go from narrow to wide, so a batch holds both safe and bold bets, of which only
 the best has to pay off. The more of a study is levels, the bolder they all are: a poor run rules
 out the numbers near it, but says little of a level in other company, and the few runs so far
-understate how good the best combination is.
+understate how good the best combination is. That boldness fades once half of the runs are about
+as good as the best, which shows a ceiling.
 
 Source: Jones, Schonlau and Welch (1998), Efficient Global Optimization of Expensive Black-Box
 Functions.
@@ -25,17 +26,18 @@ from gresp.surfaces.embedding import categorical_share
 _PAIRS = 16  # of fantasies
 _CYCLE = 5
 _NARROWEST, _WIDEST = 0.4, 1.2
-_WIDER_FOR_LEVELS, _HOPE_FOR_LEVELS = 0.8, 1.5
+_WIDER_FOR_LEVELS, _HOPE_FOR_LEVELS = 0.8, 2.0
+_HEADROOM = (0.15, 0.5)  # from the median to the best run, in ranges: for no boldness, and for all
 _TIE_BREAK = 1e-14  # Where no fantasy gains, the one that comes closest wins.
 
 
 class ExpectedImprovement(Strategy):
     def next_run(self, posterior: Posterior, candidates: Candidates) -> Floats:
-        objective, levels = posterior.objective, categorical_share(posterior.space.factors)
-        widths = np.linspace(_NARROWEST, _WIDEST + _WIDER_FOR_LEVELS * levels, _CYCLE)
+        objective, boldness = posterior.objective, _boldness(posterior)
+        widths = np.linspace(_NARROWEST, _WIDEST + _WIDER_FOR_LEVELS * boldness, _CYCLE)
         draws, weights = fantasies(len(posterior.responses), _PAIRS, candidates.rng)
         draws = draws * widths[posterior.turn % _CYCLE]
-        hope = _HOPE_FOR_LEVELS * levels * _better_sides(posterior)
+        hope = _HOPE_FOR_LEVELS * boldness * _better_sides(posterior)
         expected = posterior.means(np.vstack([posterior.incumbents[:1], posterior.pending]))
         best = max(
             objective.lenient(v).max(initial=-np.inf) for v in (expected, objective.measured())
@@ -49,6 +51,15 @@ class ExpectedImprovement(Strategy):
             return np.log(weights @ np.maximum(gains, 0) + _TIE_BREAK * closeness)
 
         return most_gainful(log_gain, draws.size, posterior, candidates)
+
+
+def _boldness(posterior: Posterior) -> float:
+    """From 0 to 1."""
+    scores = posterior.objective.lenient(posterior.objective.measured())
+    headroom = (scores.max() - np.median(scores)) / (np.ptp(scores) or 1) if len(scores) else 1
+    return categorical_share(posterior.space.factors) * float(
+        np.interp(headroom, _HEADROOM, (0, 1))
+    )
 
 
 def _better_sides(posterior: Posterior) -> Floats:
