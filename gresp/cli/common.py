@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -78,7 +79,8 @@ def goal_json(goal: Goal) -> dict[str, Any]:
 
 def _as_option(goal: Goal) -> str:
     limits = (goal.target, goal.tolerance) if goal.kind == "match" else (goal.low, goal.high)
-    return f"--{goal.kind} {goal.response}={':'.join(format_number(x or 0.0) for x in limits)}"
+    text = f"{goal.response}={':'.join(format_number(x or 0.0) for x in limits)}"
+    return f"--{goal.kind} {shlex.quote(text)}"
 
 
 def rounded(value: float, uncertainty: float) -> str:

@@ -38,7 +38,7 @@ def complete_spec(spec: StudySpec, table: Table, needs_factors: bool) -> StudySp
                 f"{name} is given as {role}, but {table.source} has no such column. It has "
                 f"{listed(table.names)}. Correct the name, or add the column."
             )
-    if not spec.responses:
+    if not spec.responses and not _only_bounded(spec, table):
         raise GmblError(
             "Say which column is the response and what you want of it: --maximize Y, --minimize Y "
             f"or --match Y=VALUE; or just --response Y. The columns are {listed(table.names)}."

@@ -21,6 +21,7 @@ _FEWEST_GAPS = 2  # One empty cell may be a slip.
 _SPARE_ROWS = 4  # beyond two for each part
 _ROUNDING = 0.04  # A sum varies by at most this share of its parts' mean range.
 _FOLLOWS = 0.75  # of a column's variance, explained by the other settings for left-out rows
+_TOGETHER = 0.5  # its rank correlation with a response; else it misleads no fit
 _MOST_ROWS, _MOST_TERMS = 2000, 200  # of that fit
 
 
@@ -105,26 +106,28 @@ def why_measured(factors: Sequence[Column], responses: Sequence[Column]) -> dict
     first, reasons = min(column.number for column in responses), {}
     before = [column for column in factors if column.number < first]
     no_result = np.all([column.missing() for column in responses], axis=0)
+    awaited = no_result & np.any([~column.missing() for column in factors], axis=0)
     for column in factors:
         if column.kind != "number" or len(factors) == 1:
             continue
         values, others = column.numbers(), [other for other in factors if other is not column]
         varied = len(np.unique(values)) > min(max(len(values) / 3, 5), 30)
         beside = column is (before[-1] if before else factors[0])
-        if no_result.any() and np.array_equal(column.missing(), no_result):
-            if not any(np.array_equal(other.missing(), no_result) for other in factors[:1]):
-                reasons[column.name] = f"it is empty just where {responses[0].name} is"
+        if awaited.any() and np.array_equal(column.missing(), no_result):
+            reasons[column.name] = f"it is empty just where {responses[0].name} is"
         elif varied and before and column.number > first:
             reasons[column.name] = "it stands among the results"
         elif varied and SHARES.search(column.name):
             reasons[column.name] = "its name suggests"
-        elif varied and beside and len(others) > 1 and _follows_from(values, others):
+        elif varied and beside and _follows_from(values, others, responses):
             reasons[column.name] = "the other columns predict it"
     return reasons
 
 
-def _follows_from(values: Floats, others: Sequence[Column]) -> bool:
+def _follows_from(values: Floats, others: Sequence[Column], responses: Sequence[Column]) -> bool:
     """By a bent but additive fit to ranks. An exact linear rule, as in a mixture, is none."""
+    if len(others) < 2 or not any(_go_together(values, response) for response in responses):
+        return False
     rows = np.flatnonzero(~np.any([np.isnan(values), *(c.missing() for c in others)], axis=0))
     rows = rows[:_MOST_ROWS]
     numbers = [column.numbers()[rows] for column in others if column.kind == "number"]
@@ -135,6 +138,12 @@ def _follows_from(values: Floats, others: Sequence[Column]) -> bool:
         return False
     is_rule = _explained([terms[0], *numbers], values[rows]) > 0.99
     return not is_rule and _explained(terms, _ranks(values[rows])) > _FOLLOWS
+
+
+def _go_together(values: Floats, response: Column) -> bool:
+    pairs = np.c_[values, response.numbers(as_dates=False)]
+    ours, theirs = map(_ranks, pairs[~np.isnan(pairs).any(axis=1)].T)
+    return bool(abs(ours @ theirs) > _TOGETHER * np.linalg.norm(ours) * np.linalg.norm(theirs))
 
 
 def _ranks(values: Floats) -> Floats:

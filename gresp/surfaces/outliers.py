@@ -22,7 +22,7 @@ from gresp.surfaces.transforms import Scaled, Transform, best_scale
 
 SAME_SETTING = 0.02  # of each range
 
-_FEWEST_RUNS = 8
+_FEWEST_RUNS, _USUAL_RUNS = 8, 60
 _MOST_SHARE = 0.1  # of the runs; more are no slips
 _MOST_SUSPECTS = 5
 _WORTH_A_TEST, _MOST_TESTS = 2.0, 3  # left-out deviations, and runs
@@ -50,11 +50,13 @@ def screen(
     scaled = best_scale(factors, points[kept], values[kept], aim)
     enough = max(_FEWEST_RUNS, 2 * dimension + 3)
     most = min(_MOST_SUSPECTS, np.ceil(_MOST_SHARE * len(values)))
+    # The largest of n normal values grows as the root of log n.
+    limit = _DEVIATIONS * max(np.log(len(values)) / np.log(_USUAL_RUNS), 1) ** 0.5
     while len(kept) >= enough and len(values) - len(kept) < most:
         groups = _doubtful(scaled, factors, points[kept], values[kept])
         tests = [_test(factors, points[kept], values[kept], rows, aim) for rows in groups]
         worst = max(tests, key=lambda test: test.deviations, default=None)
-        if worst is None or worst.deviations <= _DEVIATIONS:
+        if worst is None or worst.deviations <= limit:
             break
         scaled, kept = worst.rest, np.delete(kept, worst.rows)
     rows = np.delete(np.arange(len(values)), kept)

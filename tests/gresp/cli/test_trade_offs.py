@@ -74,3 +74,9 @@ def test_a_price_in_the_candidates_is_known_and_not_fitted(gresp):
     )
     assert list(found["surfaces"]) == ["y"]
     assert [row["dose"] for row in found["front"]] == [1, 0.8, 0.6, 0.4, 0.2, 0]
+
+
+def test_the_least_of_a_factor_that_still_meets_a_bound(gresp):
+    write(np.square)
+    found = gresp.json(f"optimize {STUDY.replace('--maximize y', '')} --subject-to 'y >= 5.25'")
+    assert found["point"] == approx({"dose": 0.5, "temp": 0.6}, abs=0.03)
