@@ -8,6 +8,9 @@ goal. With a a run's m attainments from that point, it is a mean over directions
 So one formula serves any number of goals. The runs count by their predicted values, so that a
 lucky one closes no gap.
 
+The reference point lies just beyond the ends of the front so far, which fills its gaps but lets it
+grow only slowly. So for every third run it lies at the worst values of all, to find the true ends.
+
 Sources: Emmerich, Giannakoglou and Naujoks (2006) for the expected gain; Zhang and Golovin (2020),
 Random Hypervolume Scalarizations for Provable Multi-Objective Black Box Optimization.
 """
@@ -24,6 +27,7 @@ _PAIRS = 8  # of fantasies
 _DIRECTIONS = 192
 _MARGIN = 0.25  # from the front's worst values to the reference point, in its extents
 _LEAST_EXTENT = 0.02  # of a goal's range, as a front may be one run so far
+_CYCLE = 3
 _TIE_BREAK = 1e-14
 
 
@@ -37,6 +41,8 @@ class HypervolumeImprovement(Strategy):
         front = front[:, undominated(front)]
         extent = np.maximum(np.ptp(front, axis=1), _LEAST_EXTENT)
         reference = front.min(axis=1) - _MARGIN * extent
+        if posterior.turn % _CYCLE == 0:
+            reference = np.minimum(reference, attained.min(axis=1))
         # A goal's own limit says what is useless, once a run has passed it.
         stated = np.array([not goal.inferred for goal in objective.goals])
         if (useful := (front[stated] > 0).all(axis=0)).any() and stated.any():

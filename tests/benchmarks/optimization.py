@@ -54,6 +54,27 @@ def compare(problems, methods, seeds):
     print(flush=True)
 
 
+def compare_batches(seeds):
+    """In batches of 5: the true regrets of the best run and of the recommendation."""
+
+    def regrets(problem, strategy, seed):
+        noise, runs = np.random.default_rng([seed, 1]), []
+
+        def measure(unit):
+            runs.append(problem.regret(unit))
+            return problem.function(unit) + problem.noise * noise.normal()
+
+        point = optimizers.gresp(problem, measure, seed, strategy, batch=5)
+        return min(runs), problem.regret(point)
+
+    rows = [
+        [name, strategy, *np.median([regrets(problem, strategy, seed) for seed in seeds], axis=0)]
+        for name, problem in STANDARD.items()
+        for strategy in ("auto", "ei", "kg")
+    ]
+    print_table(["problem", "strategy", "best run", "recommendation"], rows)
+
+
 def time_suggest():
     """The whole process of one suggestion from 100 runs of 6 factors."""
     rng = np.random.default_rng(0)
@@ -71,7 +92,7 @@ def time_suggest():
 
 
 def main():
-    parts = [*GROUPS, "speed"]
+    parts = [*GROUPS, "batches", "speed"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=32)
     parser.add_argument("--first-seed", type=int, default=0)
@@ -84,4 +105,7 @@ def main():
             time_suggest()
             continue
         with one_blas_thread():
-            compare(GROUPS[part], options.methods, seeds)
+            if part == "batches":
+                compare_batches(seeds)
+            else:
+                compare(GROUPS[part], options.methods, seeds)

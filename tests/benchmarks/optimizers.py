@@ -15,7 +15,7 @@ from gresp.posterior import Options
 from gresp.space import Factor, Space
 
 
-def gresp(problem, measure, seed, strategy="auto", surface="auto"):
+def gresp(problem, measure, seed, strategy="auto", surface="auto", batch=1):
     space = Space([Factor(f"x{i}", 0, 1) for i in range(problem.factors)])
     goals, options = [Goal("y", "minimize")], Options(seed, surface=surface)
     x, y = np.empty((0, problem.factors)), np.empty((0, 1))
@@ -23,9 +23,9 @@ def gresp(problem, measure, seed, strategy="auto", surface="auto"):
     def so_far():
         return Experiments(x, y, ("y",), np.isnan(y[:, 0]))
 
-    for _ in range(problem.runs):
-        (point,) = suggest(space, goals, so_far(), 1, strategy, options=options).settings
-        x, y = np.vstack([x, point]), np.vstack([y, measure(point)])
+    for _ in range(problem.runs // batch):
+        for point in suggest(space, goals, so_far(), batch, strategy, options=options).settings:
+            x, y = np.vstack([x, point]), np.vstack([y, measure(point)])
     return optimize(space, goals, so_far(), options=options).settings
 
 

@@ -131,3 +131,14 @@ def test_batches_over_many_levels_beat_random_choice():
     assert len({(run["a"], run["b"], run["c"]) for run in study.runs}) == 40
     # 40 of the 512 at random hold the best once in 13 times.
     assert max(run["score"] for run in study.runs) == approx(sum(map(max, effects.values())))
+
+
+def test_a_front_that_starts_as_one_point_is_extended_far():
+    study = Study(factors=dict.fromkeys("abc", (0, 1)), minimize=["a", "y"])
+    runs = [dict(zip("abc", row, strict=True)) for row in np.random.default_rng(0).random((9, 3))]
+    runs = [dict.fromkeys("abc", 0), *(run | {"b": 0.3 + 0.7 * run["b"]} for run in runs)]
+    for _ in range(6):
+        study.tell(runs, [1 - run["a"] + 5 * (run["b"] + run["c"]) for run in runs])
+        runs = study.ask(2, pareto=True)
+    assert min(run.get("y", 1) for run in study.runs) < 0.3
+    assert len(study.front()) >= 10
