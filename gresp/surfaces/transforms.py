@@ -32,7 +32,7 @@ _LEAST_RUNS = 8
 _GAPS = (0.5, 0.05)  # from the origin to the nearest value, over that from there to the median
 _MUST_GAIN = 2.0
 _CROWD, _CROWDED = 3, 0.02  # So many values, within this share of their range, show a limit.
-_MOST_ERROR = 0.8  # of the plain fit's
+_MOST_ERRORS = np.array([0.8, 0.25])  # of the plain fit's: either of `_errors` is enough
 
 
 @dataclass(frozen=True)
@@ -120,23 +120,24 @@ def _best_of(
 ) -> Scaled:
     best = Scaled.as_it_is(factors, points, values)
     checked = values[best.plain.checked_rows]
-    to_beat, most = best.plain.evidence + _MUST_GAIN, _MOST_ERROR * _error(best, checked, aim)
+    to_beat, most = best.plain.evidence + _MUST_GAIN, _MOST_ERRORS * _errors(best, checked, aim)
     for transform in logarithms:
         trial = Scaled(transform, Kriging(factors, points, transform.forward(values)), best.plain)
         evidence = trial.kriging.evidence + transform.log_gradient(checked).sum()
         if evidence < to_beat:
             break
-        if _error(trial, checked, aim) < most:
+        if (_errors(trial, checked, aim) < most).any():
             best, to_beat = trial, evidence
     return best
 
 
-def _error(scaled: Scaled, values: Floats, aim: float | None) -> float:
+def _errors(scaled: Scaled, values: Floats, aim: float | None) -> Floats:
+    """The overall one, and the median, since over many decades one miss can outweigh the rest."""
     errors = scaled.transform.back(scaled.kriging.left_out) - values
     if aim is not None:
         distances = np.abs(values - np.clip(aim, values.min(), values.max()))
         errors = errors[distances <= np.median(distances)]
-    return float(np.linalg.norm(errors))
+    return np.array([np.linalg.norm(errors), np.median(np.abs(errors))])
 
 
 def _logarithms(values: Floats) -> list[Transform]:
