@@ -6,7 +6,8 @@ error of all then exceeds the second by the factor f with the probability f^(-1/
 needs a far wider gap than a light one. A slipped decimal point that would explain the error lowers
 the bar.
 
-A pilot model names suspects, the search runs without them, and its model then judges them.
+A pilot model names suspects, the search runs without them, and its model then judges them. A slip
+that only the tuned model can see makes the search run once more.
 """
 
 from dataclasses import replace
@@ -25,6 +26,7 @@ from gmbl.engine.exclusion import Exclusion
 from gmbl.engine.rows import Rows
 from gmbl.model.wild import far_codes
 from gmbl.search.settings import PILOT
+from gmbl.search.tuning import Tuning
 
 _SURPRISE, _SLIP_SURPRISE = 5.0, 1.5  # minus the log of that probability
 _LEAST_GAP, _LEAST_INDEX = 1.5, 0.15
@@ -59,6 +61,24 @@ class Outliers:
         rows = self.trusted
         for output in self.columns:
             self.suspects[output] = rows[_suspects(sample.of_outputs((output,)), usable)]
+
+    def find_slips(self, rows: Ints, tuning: Tuning) -> bool:
+        """Whether a tuning on these rows shows further suspects, which a slip would explain."""
+        before = len(self.trusted)
+        for outputs, contest in tuning.contests.items():
+            if contest.sample.classes or not _can_judge(contest.sample):
+                continue
+            held, fitted, ensemble = contest.held_out(quick=True)
+            known = ~np.isnan(fitted).any(axis=1)
+            held, fitted, ensemble = held[known], fitted[known], ensemble[known]
+            y, roots = contest.sample.y[held], np.sqrt(contest.sample.weight[held])
+            for column, output in enumerate(outputs if len(held) else ()):
+                usual = np.median(np.abs(y - fitted)[:, column] * roots) + 1e-300
+                typical = np.hypot(usual / roots, ensemble[:, column])
+                found = _standing_out(y[:, column], fitted[:, column], typical, slips_only=True)
+                found = rows[tuning.rows[held[found]]]
+                self.suspects[output] = _joined(self.suspects[output], found)
+        return len(self.trusted) < before
 
     def marked(self, committee: Committee) -> Committee:
         x, y = self._memory.x, self._memory.y
@@ -115,15 +135,22 @@ def _joined(*rows: Ints) -> Ints:
     return np.unique(np.concatenate([np.empty(0, np.int64), *rows]))
 
 
+def _can_judge(sample: Sample) -> bool:
+    """Among few different values, a rare one is an event and no error."""
+    return len(sample) >= _FEWEST_ROWS and all(
+        len(counts) >= _FEWEST_VALUES and 2 * counts.max() <= len(sample)
+        for counts in (np.unique(y, return_counts=True)[1] for y in sample.y.T)
+    )
+
+
 def _suspects(sample: Sample, columns: list[int]) -> Ints:
     """Rows of one numeric output that may be wild, by the errors of a few stiff trees.
 
     They need only stand out half as far as wild ones. The final model judges them.
     """
     y, columns = sample.y[:, 0], sample.varying(columns)
-    counts = np.unique(y, return_counts=True)[1]
-    if len(y) < _FEWEST_ROWS or len(counts) < _FEWEST_VALUES or 2 * counts.max() > len(y):
-        return np.empty(0, np.int64)  # among so few values, a rare one is an event and no error
+    if not _can_judge(sample):
+        return np.empty(0, np.int64)
     ordered, clipped = np.sort(y), max(int(_PILOT_CLIP * len(y)), 2)
     tamed = replace(sample, y=sample.y.clip(ordered[clipped], ordered[-1 - clipped]))
     fitted = np.full(len(y), np.median(y))
@@ -135,7 +162,9 @@ def _suspects(sample: Sample, columns: list[int]) -> Ints:
     return _standing_out(y, fitted, 1 / np.sqrt(sample.weight), 0.5)
 
 
-def _standing_out(y: Floats, fitted: Floats, typical: Floats, strictness: float = 1.0) -> Ints:
+def _standing_out(
+    y: Floats, fitted: Floats, typical: Floats, strictness: float = 1.0, slips_only: bool = False
+) -> Ints:
     """The rows whose errors, in units of the `typical` ones, do not belong to the others' tail."""
     sizes = np.abs(y - fitted) / typical
     order = np.argsort(-sizes, kind="stable")
@@ -150,7 +179,7 @@ def _standing_out(y: Floats, fitted: Floats, typical: Floats, strictness: float 
         min(max(int(_MOST_WILD * len(y)), 2), _MOST_SUSPECTS, len(y) - tail - 1), 0, -1
     ):
         index = max(np.mean(logs[count : count + tail] - logs[count + tail]), _LEAST_INDEX)
-        surprise = _SLIP_SURPRISE if slipped[count - 1] else _SURPRISE
+        surprise = _SLIP_SURPRISE if slipped[count - 1] else np.inf if slips_only else _SURPRISE
         if logs[count - 1] - logs[count] > max(strictness * surprise * index, np.log(_LEAST_GAP)):
             return np.sort(order[:count])
     return order[:0]

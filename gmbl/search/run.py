@@ -183,42 +183,54 @@ class _DefaultSearch(_Search):
     def work(self) -> None:
         if not on_cluster():
             compile_kernels()
-        if not self.options.keep_outliers and self.outliers.columns:
+        doubts = bool(self.outliers.columns) and not self.options.keep_outliers
+        if doubts:
             self.outliers.find_codes()
-            self.outliers.find_suspects(self._sample(*self._trusted()), self.usable)
-        trusted, validation = self._trusted()
-        complete, rows = self._complete(trusted)
-        gmstring = None
-        if complete.inputs and len(np.unique(validation.stated.labels(rows))) > 1:
-            best = self.race(complete, validation.stated.take(rows), self.board, share=0.15)
-            gmstring = Plain.of(best, self._dense)
+            sample = self._sample(*self._take(self.outliers.trusted))
+            self.outliers.find_suspects(sample, self.usable)
+        self.rows = self.outliers.trusted
+        trusted, validation = self._take(self.rows)
+        gmstring = self._raced(trusted, validation)
         limits = cleaning.limits_of(trusted, self.stated, self.notices)
         self.bare = replace(self.bare, limits=limits)
-        is_series, timeline = self._time_order(trusted, validation)
-        times, near = (
-            series.only_time(trusted, timeline),
-            self.options.horizon or int(self.options.time),
-        )
-        common = self.options, self.clock, self.random
-        is_far = is_series and near > self._far / 2
-        self.tuning = Tuning(
-            trusted, self.bare, self.usable, validation, *common, times if is_far else None
-        )
-        self.tuning.run(self.start is not None, None if is_far else gmstring)
-        if is_series and not is_far:
-            blocks = Validation(*[self._blocks.take(self.rows)] * 3)
-            ahead = Tuning(trusted, self.bare, self.usable, blocks, *common, times)
-            ahead.run()
-            self.ahead, self.timeline = (
-                ahead,
-                timeline and series.with_margin(timeline, trusted, near),
-            )
 
-    def _trusted(self) -> tuple[Rows, Validation]:
-        self.rows = self.outliers.trusted
-        if len(self.rows) == len(self.memory):
+        is_series, timeline = self._time_order(trusted, validation)
+        times = series.only_time(trusted, timeline)
+        near = self.options.horizon or int(self.options.time)
+        if is_series and near > self._far / 2:  # the horizon is so long that all rows are later
+            self.tuning = self._tuning(trusted, validation, times)
+            self.tuning.run(self.start is not None)
+            return
+        self.tuning = self._tuning(trusted, validation)
+        self.tuning.run(self.start is not None, gmstring)
+        if doubts and self.clock.used < 0.5 and self.outliers.find_slips(self.rows, self.tuning):
+            trusted, validation = self._take(self.outliers.trusted)
+            again = self._tuning(trusted, validation)
+            again.run(self.start is not None, gmstring)
+            self.tuning, self.rows = again, self.outliers.trusted
+        if is_series:
+            ahead = self._tuning(trusted, Validation(*[self._blocks.take(self.rows)] * 3), times)
+            ahead.run()
+            self.timeline = timeline and series.with_margin(timeline, trusted, near)
+            self.ahead = ahead
+
+    def _take(self, rows: Ints) -> tuple[Rows, Validation]:
+        if len(rows) == len(self.memory):
             return self.memory, self.validation
-        return self.memory.take(self.rows), self.validation.take(self.rows)
+        return self.memory.take(rows), self.validation.take(rows)
+
+    def _raced(self, trusted: Rows, validation: Validation) -> Plain | None:
+        """The best gmstring, as a member."""
+        complete, rows = self._complete(trusted)
+        if not complete.inputs or len(np.unique(validation.stated.labels(rows))) < 2:
+            return None
+        best = self.race(complete, validation.stated.take(rows), self.board, share=0.15)
+        return Plain.of(best, self._dense)
+
+    def _tuning(self, rows: Rows, validation: Validation, times: list[int] | None = None) -> Tuning:
+        return Tuning(
+            rows, self.bare, self.usable, validation, self.options, self.clock, self.random, times
+        )
 
     def _sample(self, memory: Rows, validation: Validation) -> Sample:
         return sample_of(memory, self.usable, (), validation, self.options.metric)

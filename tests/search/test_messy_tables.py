@@ -188,6 +188,15 @@ def test_a_wild_output_is_named_and_counts_for_nothing_until_it_is_corrected(
     assert reloaded(model, tmp_path, Dataset(x, y)).loocv().rows == 150
 
 
+def test_a_slip_that_stays_within_a_steep_outputs_range_is_found():
+    random = np.random.default_rng(0)
+    x = random.random((150, 2))
+    y = np.exp(3 * x.sum(axis=1)) + random.normal(0, 0.1, 150)
+    row = np.abs(y - 8).argmin()
+    y[row] *= 10
+    assert f"on row {row + 1}. That row" in said(Model.search(Dataset(x, y)))
+
+
 def test_a_code_that_is_appended_later_counts_for_nothing(without_row_20, tmp_path):
     model = reloaded(without_row_20, tmp_path)
     before = model.predict([0.5, 0.5]).values
