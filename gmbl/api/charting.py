@@ -212,10 +212,8 @@ def _fit_panel(view: _View, effect: Effect) -> Panel:
         heights = heights - view.left_out[:, 0] + np.interp(positions, points, fit)
     low, high = fit + scene.reach(effect, column)
     dots = Series("points", spread(positions) if effect.axis.levels else positions, heights, "rows")
-    up, band = (
-        Axis.around(view.output.name, heights),
-        Band(points, low, high, f"{LEVEL:.0%} interval"),
-    )
+    up = Axis.around(view.output.name, heights)
+    band = Band(points, low, high, f"{LEVEL:.0%} interval")
     return Panel(effect.axis, up, [dots, Series("curve", points, fit, "fit")], band)
 
 

@@ -54,12 +54,10 @@ def effect_of(memory: Rows, predictor: Predictor, x: Floats, column: int, fitted
         points, stops = axis.grid(), codes.astype(float)
         order = _alike_in_order(memory, predictor, x, column, codes)
     else:
-        axis, codes = (
-            Axis(
-                source.name, known.min(), known.max(), "date" if source.kind == "date" else "linear"
-            ),
-            np.empty(0, np.int64),
+        axis = Axis(
+            source.name, known.min(), known.max(), "date" if source.kind == "date" else "linear"
         )
+        codes = np.empty(0, np.int64)
         points = stops = axis.grid(_STEPS_ALONE + 1) if is_alone else _stops(known)
         order = np.arange(len(stops))
     effect = Effect(column, axis, codes, points, np.empty((len(stops), fitted.shape[1])))

@@ -70,10 +70,8 @@ class ModelFile:
         try:
             schema = _schema(document)
             validation = field(document, "validation", dict)
-            search, census = (
-                field(document, "search", dict, NONE),
-                optional(document, "census", None, dict, NONE),
-            )
+            search = field(document, "search", dict, NONE)
+            census = optional(document, "census", None, dict, NONE)
             horizon = optional(validation, "horizon", None, int, NONE)
             return cls(
                 schema,

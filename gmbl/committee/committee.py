@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gmbl.arrays import Bools, Floats, Ints
-from gmbl.committee.at_work import AtWork, WildRow, wild_among
+from gmbl.committee.at_work import AtWork
 from gmbl.committee.blend import Blend
 from gmbl.committee.columns import Derived, widened_schema
 from gmbl.committee.fits.local import LocalFit
@@ -27,6 +27,7 @@ from gmbl.committee.member import Member, Queries
 from gmbl.committee.parts import Part, require
 from gmbl.committee.spread import Signs, Spread
 from gmbl.committee.timeline import Timeline
+from gmbl.committee.wild_rows import WildRow, wild_among
 from gmbl.data.schema import Schema
 from gmbl.data.text import count
 from gmbl.engine.exclusion import Exclusion

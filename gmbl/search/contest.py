@@ -249,10 +249,8 @@ class Contest:
         predictions, honest = np.empty((2, len(self.held), sample.y.shape[1]))
         for own, fold, trial in zip(losses, folds, trials, strict=True):
             others = losses.sum(axis=0) - own if len(folds) > 1 else own
-            step, places = (
-                min(others.argmin(), len(trial.honest) - 1),
-                self.held.searchsorted(fold.held),
-            )
+            step = min(others.argmin(), len(trial.honest) - 1)
+            places = self.held.searchsorted(fold.held)
             predictions[places], honest[places] = trial.predictions[step], trial.honest[step]
         calibration = None
         if sample.classes and not design.gives_probabilities:

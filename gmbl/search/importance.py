@@ -86,7 +86,6 @@ def _partners(values: Floats, column: Floats) -> Floats:
     """A quantile of the column for each value, such that low and high ones meet in all ways."""
     lattice = np.argsort(np.argsort((np.arange(len(values)) + 0.5) * _GOLDEN % 1))
     partners = np.empty(len(values))
-    partners[np.argsort(values, kind="stable")] = np.sort(column)[
-        evenly(len(column), len(values))[lattice]
-    ]
+    quantiles = np.sort(column)[evenly(len(column), len(values))]
+    partners[np.argsort(values, kind="stable")] = quantiles[lattice]
     return partners

@@ -15,11 +15,11 @@ from dataclasses import replace
 import numpy as np
 
 from gmbl.arrays import Floats, Ints
-from gmbl.committee.at_work import WildRow
 from gmbl.committee.committee import Committee
 from gmbl.committee.design import Effort, Sample, Task
 from gmbl.committee.member import Queries
 from gmbl.committee.spread import Signs
+from gmbl.committee.wild_rows import WildRow
 from gmbl.data.dataset import Dataset
 from gmbl.data.text import format_number
 from gmbl.engine.exclusion import Exclusion

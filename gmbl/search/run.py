@@ -58,11 +58,9 @@ class _Search:
     def __init__(self, dataset: Dataset, options: Options, start: Predictor | None) -> None:
         self.dataset, self.options, self.start = dataset, options, start
         self.clock, self.random = Clock(options.seconds), np.random.default_rng(options.seed)
-        self.memory, self.notices, self.board = (
-            Rows.of(dataset, busy=True),
-            list[str](),
-            Leaderboard(),
-        )
+        self.memory = Rows.of(dataset, busy=True)
+        self.notices: list[str] = []
+        self.board = Leaderboard()
         self.validation = validation_for(self.memory, options.exclusion(dataset), self.notices)
         self.held, self.honest = np.empty(0, np.int64), self.memory.y[:0]  # the holdout
         self.later: Later | None = None
@@ -318,9 +316,8 @@ def _rivals(start: Predictor, found: Predictor) -> list[Predictor]:
         return [start]
     blends = []
     for old, new in zip(start.blends, found.blends, strict=True):
-        members = sorted(old.members + new.members, key=lambda member: -member.weight)[
-            :_MOST_MERGED
-        ]
+        members = sorted(old.members + new.members, key=lambda member: -member.weight)
+        members = members[:_MOST_MERGED]
         weights = np.array([member.weight for member in members])
         shares = zip(members, rounded(weights / weights.sum()), strict=True)
         blends.append(replace(new, members=tuple(replace(m, weight=w) for m, w in shares)))

@@ -56,10 +56,8 @@ def sample_of(
 ) -> Sample:
     """The rows as members see them, with all outputs."""
     x = Encoder(memory.x, memory.inputs, usable, derived).encode(memory.x)
-    weight, schema = (
-        memory.relative_weights(np.arange(len(memory))),
-        widened_schema(memory.schema, derived),
-    )
+    weight = memory.relative_weights(np.arange(len(memory)))
+    schema = widened_schema(memory.schema, derived)
     flags = {
         d.input: column
         for column, d in enumerate(derived, len(memory.inputs))
@@ -253,10 +251,8 @@ def _tune_average(
     if len(rows) < _FEWEST_TO_AVERAGE or not sizes.any():
         return None
     held = contest.sample.take(rows)
-    schema, y = (
-        replace(held.schema, outputs=(Output("error"),)),
-        np.sqrt(sizes / sizes.mean())[:, None],
-    )
+    schema = replace(held.schema, outputs=(Output("error"),))
+    y = np.sqrt(sizes / sizes.mean())[:, None]
     sample = Sample(schema, held.x, y, np.ones(len(rows)), Exclusion(held.holdout.groups))
     used = set().union(*(member.fit.inputs for member in committee.members))
     if not (columns := by_promise(sample, sorted(used))[: settings.MOST_ERROR_INPUTS]):

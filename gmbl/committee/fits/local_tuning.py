@@ -50,10 +50,8 @@ class TunablePolynomial:
             pairs = combinations(numbers[:_MOST_CROSSED], 2)
             terms += [(i, j) for i, j in pairs if axes[i].input != axes[j].input]
         self._terms = tuple(terms)
-        self._axes_of_terms, self._kinds = (
-            np.zeros((len(terms), len(axes))),
-            np.zeros((len(terms), 3)),
-        )
+        self._axes_of_terms = np.zeros((len(terms), len(axes)))
+        self._kinds = np.zeros((len(terms), 3))
         for index, term in enumerate(terms):
             np.add.at(self._axes_of_terms[index], list(term), 1)
             self._kinds[index] = 1, term == (term[0], term[0]), len(set(term)) == 2
@@ -182,9 +180,8 @@ class LocalDesign(TunedDesign):
         )
         drawn = sorted(offered, key=lots.item)[: math.ceil(self.share * len(offered))]
         inputs = [index for index in offered if index in drawn]
-        axes = first_axes(sample.x, sample.schema, inputs)[
-            : _MOST_AXES if self.screened else min(2 * task.effort.leading_inputs, _MOST_AXES)
-        ]
+        most = _MOST_AXES if self.screened else min(2 * task.effort.leading_inputs, _MOST_AXES)
+        axes = first_axes(sample.x, sample.schema, inputs)[:most]
 
         (targets, importance), trend = sample.standardised(transform), None
         if self.trend:

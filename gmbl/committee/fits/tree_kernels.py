@@ -178,10 +178,8 @@ def route(x: Floats, columns: Ints, ranges: Floats, trees: Ints, leaves: Ints) -
 
 
 _NONE, _NO_TABLE = np.empty(0, np.int64), np.empty((0, 0), np.int64)
-_NO_BINS, _NO_RULES = (
-    Bins(_NO_TABLE.astype(np.uint8), _NONE, _NONE, _NONE),
-    Rules(0, True, 1.0, 1.0, 1.0),
-)
+_NO_BINS = Bins(_NO_TABLE.astype(np.uint8), _NONE, _NONE, _NONE)
+_NO_RULES = Rules(0, True, 1.0, 1.0, 1.0)
 FIRST_CALLS = (  # for `compile_ahead`
     partial(
         grow, _NO_BINS, _NONE, _NO_TABLE, np.zeros(1), _NO_RULES, Workspace.of(1, 1, 1, 1), _NONE

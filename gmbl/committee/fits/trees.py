@@ -355,9 +355,8 @@ class _Grower:
             channels[kernels.CURVATURE].sum() + 1e-300
         )
         count = len(self._bins.splits)
-        drawn = random.random((design.depth, count)).argsort()[
-            :, : math.ceil(design.input_share * count)
-        ]
+        drawn = random.random((design.depth, count)).argsort()
+        drawn = drawn[:, : math.ceil(design.input_share * count)].copy()
         rules = kernels.Rules(
             design.depth,
             design.symmetric,
@@ -367,7 +366,7 @@ class _Grower:
         )
         tree, first = np.empty(2**design.depth - 1, np.int64), random.integers(len(self._luck) // 2)
         luck = self._luck[first : first + len(self._luck) // 2]
-        kernels.grow(self._bins, rows, drawn.copy(), luck, rules, self._work, tree)
+        kernels.grow(self._bins, rows, drawn, luck, rules, self._work, tree)
 
         leaves, size = self.router.leaves(self._x, tree[None], True)[0], len(tree) + 1
         values = self._rate * _leaf_sums(leaves, gradient, size)
@@ -403,9 +402,8 @@ class _Grower:
 def _columns(sample: Sample, inputs: list[int], gaps: bool) -> tuple[list[int], list[ExtraColumn]]:
     """Those to split, numbered as in `Trees`, and the extra ones among them."""
     columns, totals = sample.schema.inputs, sample.y.sum(axis=0) * sample.classes
-    targets = np.argsort(-totals, kind="stable")[
-        : 1 if sample.classes and len(totals) == 2 else _MOST_MEANS
-    ]
+    means = 1 if sample.classes and len(totals) == 2 else _MOST_MEANS
+    targets = np.argsort(-totals, kind="stable")[:means]
     many = [index for index in inputs if len(columns[index].levels) > _MANY_LEVELS]
     flagged = [i for i in inputs if gaps and i in sample.gap_flags and not columns[i].levels]
     extras: list[ExtraColumn] = [WithGaps(index, sample.gap_flags[index]) for index in flagged]

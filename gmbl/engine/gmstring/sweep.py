@@ -313,10 +313,8 @@ def _list_nodes(
         node = stack[waiting]
         exponent = 0.0
         for axis in range(cell.shape[1]):
-            under, over = (
-                tree.low[node, axis] - cell[1, axis],
-                cell[0, axis] - tree.high[node, axis],
-            )
+            under = tree.low[node, axis] - cell[1, axis]
+            over = cell[0, axis] - tree.high[node, axis]
             gap = max(under, over, 0.0) * metric.scales[axis]
             exponent += decay * min(gap * gap, metric.caps[axis])
         if exponent > _CUTOFF:
