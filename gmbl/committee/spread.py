@@ -118,7 +118,7 @@ def _multiples(ratios: Floats) -> tuple[float, ...]:
     """For each level, the quantile of its row of ratios that a new one stays under. Levels past
     the last ratio get a normal tail."""
     count = ratios.shape[1]
-    places = np.arange(1, count + 1) / (count + 1)
+    places = np.arange(1, count + 1) / (count + 2)  # one more, as these rows chose the shape too
     within = [np.interp(p, places, np.sort(row)) for p, row in zip(LEVELS, ratios, strict=True)]
     beyond = [_normal_multiple(level) / _normal_multiple(places[-1]) for level in LEVELS]
     return rounded(np.maximum.accumulate(within * np.maximum(1.0, beyond) ** (1 + 5 / count)))
