@@ -24,7 +24,8 @@ from gresp.spec.syntax import FAIL, BlockSpec, FactorSpec, level_value
 
 UNLABELLED = "(none)"
 COUNTER = re.compile(r"run|order|trial|exp|sample|row|index|#|\b(no|nr|id)\b", re.IGNORECASE)
-_PERCENTAGE = re.compile(f"%|percent|pct|{SHARES.pattern}", re.IGNORECASE)
+# A word after the share's name, as in yield_kg or recovery time, makes it something else.
+_PERCENTAGE = re.compile(f"%|percent|pct|({SHARES.pattern})$", re.IGNORECASE)
 
 
 def complete_spec(spec: StudySpec, table: Table, needs_factors: bool) -> StudySpec:

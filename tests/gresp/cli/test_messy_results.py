@@ -96,6 +96,14 @@ def test_a_response_that_saturates_keeps_to_its_limit(gresp, unit, top):
     assert gresp.json("optimize r.csv --maximize y --bounds y=:")["predicted"]["y"]["high"] > top
 
 
+@pytest.mark.parametrize(("name", "top"), [("crude_yield", 100), ("yield_kg", 120)])
+def test_only_a_share_is_limited_by_its_name(gresp, name, top):
+    a = np.linspace(0, 0.6, 8)
+    pd.DataFrame({"a": a, name: 20 + 100 * a}).to_csv("r.csv", index=False)
+    found = gresp.json(f"optimize r.csv --factor a=0:1 --maximize {name}")
+    assert found["predicted"][name]["value"] == pytest.approx(top, abs=1)
+
+
 def test_bounds_are_stored_and_checked(gresp):
     write()
     gresp(f"suggest {STUDY} --bounds Y=:89 --append")
