@@ -52,3 +52,9 @@ def weights_for(rows, seed=0):
 
 def wave(x):
     return np.sin(5 * x[:, 0]) + np.cos(3 * x.sum(axis=1))
+
+
+def in_pairs(ours, theirs):
+    """Each part of two gmstrings' fits, side by side. Their intervals have no skew."""
+    assert ours.skew is None and theirs.skew is None
+    return zip(ours[:-1], theirs[:-1], strict=True)

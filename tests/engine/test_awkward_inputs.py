@@ -7,7 +7,7 @@ from gmbl.engine.exclusion import Exclusion
 from gmbl.engine.gmstring import GmstringPredictor
 from gmbl.errors import GmblError
 from gmbl.model.gmstring import Gmstring
-from tests.engine.cases import leave_out, memory_of, predict, wavy, weights_for
+from tests.engine.cases import in_pairs, leave_out, memory_of, predict, wavy, weights_for
 from tests.naive import Oracle
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -52,7 +52,7 @@ def test_tiny_and_huge_units(text, unit, compiled):
         predict(memory_of(x, y * factor, compiled=compiled), text, x[:3], level=0.9, gradient=True)
         for factor in (1, unit)
     )
-    for part, wanted in zip(scaled, ordinary, strict=True):
+    for part, wanted in in_pairs(scaled, ordinary):
         np.testing.assert_allclose(part / unit, wanted, rtol=1e-6)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gmbl import Dataset, GmblError, Model
-from tests.engine.cases import memory_of, predict, wave, wavy
+from tests.engine.cases import in_pairs, memory_of, predict, wave, wavy
 from tests.naive import Oracle
 
 
@@ -83,7 +83,7 @@ def test_both_paths_agree(text):
         predict(memory_of(x, y, [0, 0, 0, 2], path), text, x[:40], level=0.8, gradient=True)
         for path in (False, True)
     )
-    for ours, theirs in zip(direct, compiled, strict=True):
+    for ours, theirs in in_pairs(direct, compiled):
         np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-6)
     assert not direct.slope[:, 3].any()
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from gmbl.engine.runtime.workers import working_on
-from tests.engine.cases import inputs_of, leave_out, memory_of, predict, wavy, weights_for
+from tests.engine.cases import in_pairs, inputs_of, leave_out, memory_of, predict, wavy, weights_for
 
 GMSTRINGS = ["A03:999", "L40:989", "C62:907", "E07:999", "Q70:999", "Q90:999"]
 
@@ -79,7 +79,7 @@ def test_added_rows_bring_their_weights_and_move_the_median(text, compiled):
     memory.add(x[300:], y[300:, None], inputs_of(x), weights[300:])
     fresh = memory_of(x, y, weights=weights)
     grown, expected = (predict(m, text, x[-9:], level=0.9, gradient=True) for m in (memory, fresh))
-    for ours, theirs in zip(grown, expected, strict=True):
+    for ours, theirs in in_pairs(grown, expected):
         np.testing.assert_allclose(ours, theirs, rtol=1e-6)
 
 
@@ -90,7 +90,7 @@ def test_equal_weights_are_no_weights(text, compiled):
         predict(memory_of(x, y, None, compiled, weights), text, x[:9], level=0.9, gradient=True)
         for weights in (None, np.full(300, 7e-30))
     )
-    for ours, theirs in zip(weighted, plain, strict=True):
+    for ours, theirs in in_pairs(weighted, plain):
         np.testing.assert_allclose(ours, theirs)
 
 
