@@ -30,7 +30,7 @@ from gmbl.search.settings import Policy, held_rows
 
 _WEIGHT_FOLDS, _QUICK_CELLS = 6, 10_000
 _FAR_BEHIND = 1.3  # times the best squared error
-_WORTH_INPUTS = 1.01  # times the loss
+_WORTH_INPUTS = 1.02  # times the loss
 _COMPARED = 300  # rows
 
 
