@@ -405,7 +405,10 @@ class Model:
             measured = self.record.inputs
             if [use.name for use in measured] == [p.name for p in self.dataset.schema.inputs]:
                 return measured
-        return input_uses(self.memory, self.predictor)
+        memory, predictor = self.memory, self.predictor
+        # The predictor is kept with its shares, so that no other can get its id.
+        key = "importance", id(predictor)
+        return list(memory.cached(key, lambda: (predictor, input_uses(memory, predictor)))[1])
 
     def plot(self, path: FilePath | None = None) -> Figure:
         """Each input's effect, and the residuals; also written to a .png, .svg or .pdf."""
