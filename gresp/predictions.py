@@ -88,7 +88,7 @@ def predict(
             notices.append(_verdict(name, agrees[checked], level))
     for kind, text in _TROUBLES.items():
         if number := int((status == kind).sum()):
-            notices.append(text.format(f"{number:,} {'query' if number == 1 else 'queries'}"))
+            notices.append(text.format(count(number, "query", "queries")))
     return Predictions(columns, status, notices)
 
 

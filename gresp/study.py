@@ -4,10 +4,10 @@ It prints nothing. What the commands say as notes is in the `notices` of each an
 """
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from typing import Self, Unpack
+from typing import Self, TypeVar, Unpack
 
 import numpy as np
 
@@ -34,6 +34,7 @@ from gresp.spec.studyfile import StudySpec, study_path
 from gresp.surfaces.fitted import Surfaces
 
 _DEFAULTS = Options()
+_Found = TypeVar("_Found", bound=Optimum | Front)
 
 
 class Proposals(list[Cells]):
@@ -174,41 +175,19 @@ class Study:
 
     def best(self) -> Best:
         """The best settings that the runs support."""
-        problem = self._with_goal()
-        with one_blas_thread():
-            found = optimize(
-                problem.space,
-                problem.goals,
-                problem.experiments,
-                bounds=problem.bounds,
-                options=self.options,
-            )
-        limits = _limit_notices(problem, found.surfaces, found.settings[None])
-        notices = (*self._notices(found.surfaces), *limits, *found.notices)
+        problem, found, notices = self._solved(optimize)
         return Best(**vars(replace(found, notices=notices)), point=problem.point(found.settings))
 
     def front(self) -> TradeOffs:
         """The settings at which no goal is predicted to gain unless another loses."""
-        problem = self._with_goal()
-        with one_blas_thread():
-            found = pareto_front(
-                problem.space,
-                problem.goals,
-                problem.experiments,
-                bounds=problem.bounds,
-                options=self.options,
-            )
-        rows, points = (
-            list(map(problem.point, found.settings)),
-            found.surfaces.points(found.settings),
-        )
+        problem, found, notices = self._solved(pareto_front)
+        rows = list(map(problem.point, found.settings))
+        points = found.surfaces.points(found.settings)
         for name, fit in found.surfaces.responses.items():
-            for row, (value, low, high, *_) in zip(
-                rows, fit.estimates(points).tolist(), strict=True
-            ):
+            estimates = fit.estimates(points).tolist()
+            for row, (value, low, high, *_) in zip(rows, estimates, strict=True):
                 row |= {f"{name}_pred": value, f"{name}_low": low, f"{name}_high": high}
-        limits = _limit_notices(problem, found.surfaces, found.settings)
-        return TradeOffs(rows, found, [*self._notices(found.surfaces), *limits, *found.notices])
+        return TradeOffs(rows, found, notices)
 
     def predict(self, queries: Rows, level: float = 0.95) -> Predictions:
         """The columns of `gresp predict`, for one setting or several."""
@@ -236,6 +215,20 @@ class Study:
         problem = self._notebook.problem
         with one_blas_thread():
             return self.options.fit(problem.space, problem.goals, problem.bounds, runs)
+
+    def _solved(self, solve: Callable[..., _Found]) -> tuple[Problem, _Found, tuple[str, ...]]:
+        """The problem, what `solve` finds for it, and all the notices on that."""
+        problem = self._with_goal()
+        with one_blas_thread():
+            found: _Found = solve(
+                problem.space,
+                problem.goals,
+                problem.experiments,
+                bounds=problem.bounds,
+                options=self.options,
+            )
+        limits = _limit_notices(problem, found.surfaces, np.atleast_2d(found.settings))
+        return problem, found, (*self._notices(found.surfaces), *limits, *found.notices)
 
     def _with_goal(self) -> Problem:
         require_goal(problem := self.problem)

@@ -240,15 +240,11 @@ def _in_other_units(name: str, values: Floats, low: float, high: float) -> str:
 
 
 def _columns(data: Dataset, predictor: Predictor) -> Iterator[_Column]:
-    schema = data.schema
-    for part, used, values in zip(schema.inputs, predictor.used, data.x.T, strict=True):
+    for part, used, values in zip(data.schema.inputs, predictor.used, data.x.T, strict=True):
         if used and part.kind != "date" and part.name not in data.blank:
             yield _Column(part, values, part.levels)
-    for output, columns in zip(schema.outputs, schema.output_slices(), strict=True):
-        block = data.y[:, columns]
-        yield _Column(
-            output, block.argmax(axis=1) if output.classes else block[:, 0], output.classes
-        )
+    for output, values in data.output_values():
+        yield _Column(output, values, output.classes)
 
 
 def _at_levels(column: _Column) -> Ints:

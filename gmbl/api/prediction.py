@@ -10,6 +10,7 @@ import numpy as np
 from gmbl.api.reasons import Reasons
 from gmbl.arrays import Floats, Ints
 from gmbl.data.schema import Input, Output, Schema
+from gmbl.data.text import count
 from gmbl.engine.predictor import Fits, Predictor
 from gmbl.engine.rows import Rows
 from gmbl.errors import GmblError
@@ -272,9 +273,9 @@ def check_queries(
 def query_notices(troubles: Mapping[str, int]) -> list[str]:
     """A line for each kind of trouble. Add up the `troubles` of batches to report a stream once."""
     return [
-        text.format(f"{count:,} {'query' if count == 1 else 'queries'}")
+        text.format(count(number, "query", "queries"))
         for kind, text in _TROUBLES.items()
-        if (count := troubles.get(kind))
+        if (number := troubles.get(kind))
     ]
 
 

@@ -47,12 +47,17 @@ class SearchRecord:
     @classmethod
     def of(cls, report: SearchReport, rows: int) -> SearchRecord:
         board = report.leaderboard
-        same = "holdout baseline holdout_baseline last_value later scored_rows holdout_rows"
         return cls(
             gmstring=str(report.gmstring),
             rows=rows,
             outputs=report.scores,
-            **{key: getattr(report, key) for key in same.split()},
+            holdout=report.holdout,
+            baseline=report.baseline,
+            holdout_baseline=report.holdout_baseline,
+            last_value=report.last_value,
+            later=report.later,
+            scored_rows=report.scored_rows,
+            holdout_rows=report.holdout_rows,
             wild_rows=report.wild_rows,
             beats_mean=report.beats_mean,
             inputs=report.inputs,

@@ -14,6 +14,7 @@ from gmbl.arrays import Floats
 from gmbl.data.dataset import Dataset
 from gmbl.data.formats import BUNDLE_ENDING, bundle, is_bundle
 from gmbl.data.formats.bundle import Heading
+from gmbl.data.schema import Kind
 from gmbl.data.text import count
 from gmbl.engine.rows import Rows
 from gmbl.errors import GmblError
@@ -48,8 +49,7 @@ def refuse_to_lose_rows(path: FilePath, data: Dataset) -> None:
 
 def _rows(data: Dataset) -> Floats:
     """Equal rows have equal bytes, also if later classes have joined the schema."""
-    outputs = zip(data.schema.outputs, data.schema.output_slices(), strict=True)
-    y = [data.y[:, own].argmax(axis=1) if each.classes else data.y[:, own] for each, own in outputs]
+    y = [values for _, values in data.output_values()]
     return np.nan_to_num(np.column_stack([data.x, *y]), nan=np.inf) + 0.0
 
 
@@ -75,12 +75,9 @@ def _columns(data: Dataset, blank: tuple[str, ...]) -> list[tuple[Heading, Float
         if part.name not in blank:
             cells = np.where(values < 0, np.nan, values) if part.kind == "category" else values
             columns.append((Heading(part.name, "input", part.kind, part.levels), cells))
-    for output, own in zip(schema.outputs, schema.output_slices(), strict=True):
-        if output.classes:
-            heading = Heading(output.name, "output", "category", output.classes)
-            columns.append((heading, data.y[:, own].argmax(axis=1).astype(float)))
-        else:
-            columns.append((Heading(output.name, "output"), data.y[:, own.start]))
+    for output, values in data.output_values():
+        kind: Kind = "category" if output.classes else "number"
+        columns.append((Heading(output.name, "output", kind, output.classes), values))
 
     def free(name: str) -> str:
         return free(f"{name}_") if any(name == each.name for each, _ in columns) else name

@@ -16,7 +16,7 @@ from gmbl.cli.options import (
     threshold_option,
     time_options,
 )
-from gmbl.cli.scoring import Line, class_blocks, figure, guess, score_table
+from gmbl.cli.scoring import class_blocks, evaluation_lines, figure, score_table
 from gmbl.cli.shell import output
 from gmbl.cli.shell.command import command
 from gmbl.cli.shell.parameters import page_option
@@ -101,11 +101,7 @@ def _error_blocks(model: Model, left_out: Evaluation, is_rescored: bool) -> Iter
     record, schema = model.record, model.dataset.schema
     flattery = " That flatters, as the model was tuned on these rows." * bool(record)
     by_leaving_out = f"Each of {count(left_out.rows, 'row')} was predicted from the others."
-    lines: list[Line] = [("leave-one-out", left_out.scores)]
-    lines += [
-        ("with copies left out together", left_out.without_copies),
-        (guess, left_out.baseline),
-    ]
+    lines = evaluation_lines("leave-one-out", left_out)
     scores, baseline = left_out.without_copies or left_out.scores, left_out.baseline
     if record and record.holdout:
         scores, baseline = record.holdout, record.holdout_baseline or baseline

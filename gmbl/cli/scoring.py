@@ -27,6 +27,14 @@ def guess(score: Score) -> str:
     return f"predicting the {'mean' if score.accuracy is None else 'commonest class'}"
 
 
+def evaluation_lines(label: str, evaluation: Evaluation) -> list[Line]:
+    return [
+        (label, evaluation.scores),
+        ("with copies left out together", evaluation.without_copies),
+        (guess, evaluation.baseline),
+    ]
+
+
 def score_table(lines: Sequence[Line]) -> Table:
     """For each output, a row for each line."""
     given = [[(label, score) for score in scores] for label, scores in lines if scores]
@@ -97,12 +105,7 @@ def report_evaluation(
 
 def show_evaluation(title: str, evaluation: Evaluation, thresholds: Mapping[str, float]) -> None:
     name = "the tuned model" if evaluation.tuned else str(evaluation.gmstring)
-    lines: list[Line] = [
-        (name, evaluation.scores),
-        ("with copies left out together", evaluation.without_copies),
-        (guess, evaluation.baseline),
-    ]
-    blocks: list[Block] = [score_table(lines)]
+    blocks: list[Block] = [score_table(evaluation_lines(name, evaluation))]
     if evaluation.without_copies:
         blocks += [
             "",

@@ -37,7 +37,7 @@ from gmbl.data.roles import (
     with_names,
     with_sparse_inputs,
 )
-from gmbl.data.schema import Input, Schema
+from gmbl.data.schema import Input, Output, Schema
 from gmbl.data.store import Store, View, can_recode, recode, usable_rows
 from gmbl.data.summary import (
     ColumnSummary,
@@ -323,6 +323,14 @@ class Dataset(View):
             self._group_labels = self.lines, labels
             self.groups = np.unique(labels, return_inverse=True)[1]
         return more
+
+    def output_values(self) -> list[tuple[Output, Floats]]:
+        """Each output with one value a row: its number, or the index of its class."""
+        blocks = (self.y[:, columns] for columns in self.schema.output_slices())
+        return [
+            (output, block.argmax(axis=1).astype(float) if output.classes else block[:, 0])
+            for output, block in zip(self.schema.outputs, blocks, strict=True)
+        ]
 
     def group_labels(self) -> Any:
         """Each row's group as text. A row that was added without one has a group of its own."""

@@ -65,8 +65,8 @@ def listed(names: Sequence[str], most: int = 12) -> str:
     return ", ".join(plain(name) for name in names[:most]) + rest
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def format_number(value: float) -> str:

@@ -19,8 +19,6 @@ if TYPE_CHECKING:
     from gresp.spec.studyfile import StudySpec
     from gresp.study import Study
 
-WIDEST = 100  # columns of a table in a report, also in a pipe
-
 
 def open_study(runs: str, typed: StudySpec, options: Options, **needs: bool) -> Study:
     from gresp.study import Study

@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from gmbl.cli.shell import output
 from gmbl.cli.shell.command import command
-from gmbl.cli.shell.output import format_number, heading, say, show_table
+from gmbl.cli.shell.output import LONGEST_LINE, format_number, heading, say, show_table
 from gmbl.cli.shell.parameters import json_option
 from gresp.cli.common import (
-    WIDEST,
     goal_json,
     inferred_limits,
     open_study,
@@ -126,7 +125,9 @@ def settings_rows(problem: Problem, optimum: Optimum) -> list[list[float | str]]
 
 def print_optimum(problem: Problem, optimum: Optimum) -> None:
     heading(optimum_title(problem, optimum))
-    show_table(["factor", "setting", "allowed", ""], settings_rows(problem, optimum), 10, WIDEST)
+    show_table(
+        ["factor", "setting", "allowed", ""], settings_rows(problem, optimum), 10, LONGEST_LINE
+    )
     _print_predictions(problem, optimum)
     if (run := optimum.best_run) is not None:
         elsewhere = (
@@ -151,7 +152,9 @@ def _print_predictions(problem: Problem, optimum: Optimum) -> None:
         ]
         for name, estimate in optimum.predicted.items()
     ]
-    show_table(["response", "value", "one run (95%)", "long-run mean (95%)"], rows, width=WIDEST)
+    show_table(
+        ["response", "value", "one run (95%)", "long-run mean (95%)"], rows, width=LONGEST_LINE
+    )
     for name, surface in optimum.surfaces.names().items():
         say(f"  Surface of {name}: {surface}.")
     if optimum.desirability is not None:

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 PATIENCE = 0.5  # seconds before bars appear; shorter work never imports rich
 _GAP = "  "
 _NUMBER = re.compile(r"([-+]?\d+)((?:\.\d*)?(?:[eE][-+]?\d+)?%?)")
-_LONGEST_LINE = 100
+LONGEST_LINE = 100
 
 
 def on_terminal() -> bool:
@@ -98,7 +98,7 @@ def say(text: str = "", *, bold: bool = False, wrap: bool = True) -> None:
         margin = " " * (len(text) - len(text.lstrip()))
         text = fill(
             text,
-            min(width, _LONGEST_LINE),
+            min(width, LONGEST_LINE),
             subsequent_indent=margin,
             break_long_words=False,
             break_on_hyphens=False,
@@ -124,7 +124,7 @@ def show_table(
     echo("\n".join(line and "  " + line for line in lines))
 
 
-def show_section(section: Section, width: int | None = _LONGEST_LINE) -> None:
+def show_section(section: Section, width: int | None = LONGEST_LINE) -> None:
     """The paragraphs and tables of a page's section. In a pipe, tables are folded at `width`."""
     from gmbl.plot.page import Table
 
