@@ -9,30 +9,30 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from gmbl.api.evaluation import Evaluation as Evaluation
-    from gmbl.api.model import Model as Model
-    from gmbl.api.options import options as options
-    from gmbl.api.prediction import Neighbors as Neighbors
-    from gmbl.api.prediction import Prediction as Prediction
     from gmbl.data.dataset import Dataset as Dataset
+    from gmbl.engine.runtime.options import options as options
     from gmbl.errors import GmblError as GmblError
+    from gmbl.gmstring.syntax import Gmstring as Gmstring
+    from gmbl.inspection.evaluation import Evaluation as Evaluation
+    from gmbl.inspection.prediction import Neighbors as Neighbors
+    from gmbl.inspection.prediction import Prediction as Prediction
+    from gmbl.inspection.scores import Score as Score
     from gmbl.kdtree import KDTree as KDTree
-    from gmbl.model.gmstring import Gmstring as Gmstring
+    from gmbl.model import Model as Model
     from gmbl.search.report import SearchReport as SearchReport
-    from gmbl.search.scores import Score as Score
 else:
     _HOMES = {
         "Dataset": "data.dataset",
-        "Evaluation": "api.evaluation",
+        "Evaluation": "inspection.evaluation",
         "GmblError": "errors",
-        "Gmstring": "model.gmstring",
+        "Gmstring": "gmstring.syntax",
         "KDTree": "kdtree",
-        "Model": "api.model",
-        "Neighbors": "api.prediction",
-        "Prediction": "api.prediction",
-        "Score": "search.scores",
+        "Model": "model",
+        "Neighbors": "inspection.prediction",
+        "Prediction": "inspection.prediction",
+        "Score": "inspection.scores",
         "SearchReport": "search.report",
-        "options": "api.options",
+        "options": "engine.runtime.options",
     }
     __all__ = list(_HOMES)
 

@@ -6,13 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from gmbl.api.model import Model
-from gmbl.api.options import options
-from gmbl.api.prediction import Prediction
 from gmbl.arrays import Floats, Ints
+from gmbl.data.bounds import Limits
 from gmbl.data.dataset import Dataset
+from gmbl.engine.runtime.options import options
 from gmbl.errors import GmblError
-from gmbl.model.bounds import Limits
+from gmbl.inspection.prediction import Prediction
+from gmbl.model import Model
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin

@@ -16,7 +16,7 @@ from gmbl.errors import GmblError
 from gmbl.plot.chart import MOST_LEVELS, Axis, Band, Chart, Field, Panel, Series, strongest
 from gresp.analysis.terms import is_mixture
 from gresp.experiments import Experiments
-from gresp.optimum import Optimum
+from gresp.optimization.optimum import Optimum
 from gresp.space import Factor, Space
 
 MOST_CURVES = 8

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from gmbl.arrays import Bools, Floats, Ints
+from gmbl.data.bounds import Bounds
 from gmbl.errors import GmblError
-from gmbl.model.bounds import Bounds
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from gmbl.arrays import Floats
 from gmbl.plot.chart import Axis, Panel, Series
-from gresp.pareto import Front
+from gresp.optimization.front import Front
 
 _MOST_PAIRS = 6
 

@@ -14,8 +14,8 @@ from gmbl.arrays import Bools, Floats
 from gmbl.data.schema import Input, Output, Schema
 from gmbl.data.text import count, listed
 from gmbl.errors import GmblError
-from gresp.candidates import fixed_factors
 from gresp.experiments import Experiments
+from gresp.optimization.candidates import fixed_factors
 from gresp.runs.problem import Problem
 from gresp.surfaces.fitted import Surfaces
 

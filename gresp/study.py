@@ -20,9 +20,9 @@ from gmbl.errors import GmblError
 from gmbl.files import FilePath
 from gresp.acquisition.proposals import Suggestions, suggest
 from gresp.experiments import Experiments
-from gresp.optimum import Optimum, optimize
-from gresp.pareto import Front, pareto_front
-from gresp.posterior import Options, breakthroughs
+from gresp.optimization.front import Front, pareto_front
+from gresp.optimization.optimum import Optimum, optimize
+from gresp.optimization.posterior import Options, breakthroughs
 from gresp.predictions import Predictions, predict, query_schema
 from gresp.runs.notebook import Notebook, has_runs_file, require_goal
 from gresp.runs.problem import Cells, Problem

@@ -4,17 +4,10 @@ import ast
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-LAYERS = [
-    *(
-        f"gmbl.{name}"
-        for name in ("data", "model", "engine", "committee", "search", "plot", "api", "cli")
-    ),
-    *(f"gresp.{name}" for name in ("kernelml", "chunks", "space", "experiments", "objectives")),
-    *(f"gresp.{name}" for name in ("surfaces", "candidates", "posterior", "acquisition")),
-    *(f"gresp.{name}" for name in ("optimum", "pareto", "spec", "runs", "predictions", "study")),
-    *(f"gresp.{name}" for name in ("analysis", "designs", "front_chart")),
-    *(f"gresp.{name}" for name in ("charts", "boxes", "loop", "cli")),
-]
+GMBL = "data engine plot inspection gmstring committee search storage reports model cli"
+GRESP = """kernelml chunks space experiments surfaces optimization acquisition spec runs predictions
+    study analysis designs front_chart charts boxes loop cli"""
+LAYERS = [f"gmbl.{name}" for name in GMBL.split()] + [f"gresp.{name}" for name in GRESP.split()]
 
 
 def imported_by(layer):

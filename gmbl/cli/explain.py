@@ -15,7 +15,7 @@ from gmbl.cli.shell.parameters import InputFile, json_option
 from gmbl.data.formats import is_bundle
 
 if TYPE_CHECKING:
-    from gmbl.api.record import SearchRecord
+    from gmbl.storage.record import SearchRecord
 
 
 @command
@@ -61,15 +61,15 @@ def explain(as_json: bool, **options: Any) -> None:
 
 
 def _of_gmstring(options: Options) -> list[str]:
-    from gmbl.model.explain import explain_gmstring
-    from gmbl.model.gmstring import Gmstring
+    from gmbl.gmstring.explain import explain_gmstring
+    from gmbl.gmstring.syntax import Gmstring
 
     return explain_gmstring(Gmstring.parse(options["model"]).override(**overrides(options)))
 
 
 def _of_file(options: Options) -> tuple[list[str], SearchRecord | None]:
-    from gmbl.api.modelfile import ModelFile
-    from gmbl.engine.gmstring import GmstringPredictor
+    from gmbl.gmstring.predictor import GmstringPredictor
+    from gmbl.storage.modelfile import ModelFile
 
     saved = ModelFile.read(options["model"])
     predictor = saved.predictor

@@ -14,9 +14,9 @@ from gmbl.plot.page import Block, Section
 
 if TYPE_CHECKING:
     from gmbl import Model
-    from gmbl.api.record import SearchRecord
-    from gmbl.search.importance import InputUse
-    from gmbl.search.scores import Score
+    from gmbl.inspection.importance import InputUse
+    from gmbl.inspection.scores import Score
+    from gmbl.storage.record import SearchRecord
 
 _LEADERS, _INPUTS = 5, 20
 _BAR = 30  # characters for the most important input

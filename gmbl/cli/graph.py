@@ -22,6 +22,6 @@ def graph(out: str | None, **options: Any) -> None:
       gmbl graph model.gmbl
       gmbl graph data.csv --model model.json --out fit.png
     """
-    from gmbl.api.charting import model_chart
+    from gmbl.reports.charts import model_chart
 
     show_chart(model_chart(load_model(options), options["seed"]), out)

@@ -32,14 +32,14 @@ def load_dataset(options: Options) -> Dataset:
 
 def load_searched(options: Options) -> Dataset:
     """As the search sees it."""
-    from gmbl.api.model import as_searched
+    from gmbl.model import as_searched
 
     return announced(as_searched(_read(options), options.get("spec"), options["keep_outliers"]))
 
 
 def search_options(options: Options) -> Options:
     """The keywords of `Model.search`."""
-    from gmbl.model.bounds import parse_bounds
+    from gmbl.data.bounds import parse_bounds
 
     given = {name: options[name] for name in _SEARCHING if name in options}
     return given | {

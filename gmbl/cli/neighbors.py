@@ -27,7 +27,7 @@ def neighbors(count: int, **options: Any) -> None:
       gmbl neighbors model.gmbl --query "1.5 20 red" --count 3
     """
     model, batches = load_with_queries(options)
-    from gmbl.api.prediction import query_notices
+    from gmbl.inspection.prediction import query_notices
 
     printer, troubles, asked = RowPrinter(), Counter[str](), 0
     for batch in batches:

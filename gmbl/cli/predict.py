@@ -60,7 +60,7 @@ def predict(
       gmbl predict data.csv --gmstring 'L40:{9}' --query "1.5 20 red" --bare
     """
     model, batches = load_with_queries(options)
-    from gmbl.api.prediction import query_notices
+    from gmbl.inspection.prediction import query_notices
 
     interval = interval or level is not None
     if gradient and any(part.kind == "date" for part in model.dataset.schema.inputs):

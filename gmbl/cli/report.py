@@ -26,7 +26,7 @@ from gmbl.plot.page import Block, KeyFigure, KeyFigures, Notice, Page, Section, 
 if TYPE_CHECKING:
     from gmbl import Evaluation, Model
     from gmbl.data.summary import ColumnSummary
-    from gmbl.search.scores import Score
+    from gmbl.inspection.scores import Score
 
 _WORK, _FEWEST_SCORED = 20.0, 1_000  # nominal seconds of leave-one-out, and rows
 _MOST_BARS, _MOST_COLUMNS, _KEY_OUTPUTS, _INPUTS_BESIDE = 15, 100, 3, 4
@@ -87,7 +87,7 @@ def report(out: str, **options: Any) -> None:
 
 def _left_out(model: Model) -> Evaluation:
     """Of all rows, unless that would take long."""
-    from gmbl.search.importance import evenly
+    from gmbl.inspection.importance import evenly
 
     size = len(model.dataset)
     rows = max(int(_WORK / model.predictor.seconds_per_query(model.memory)), _FEWEST_SCORED)
@@ -96,7 +96,7 @@ def _left_out(model: Model) -> Evaluation:
 
 def _error_blocks(model: Model, left_out: Evaluation, is_rescored: bool) -> Iterator[Block]:
     """`is_rescored` if the saved holdout's classes were chosen by other thresholds."""
-    from gmbl.api.charting import agreement_chart
+    from gmbl.reports.charts import agreement_chart
 
     record, schema = model.record, model.dataset.schema
     flattery = " That flatters, as the model was tuned on these rows." * bool(record)
@@ -130,7 +130,7 @@ def _error_blocks(model: Model, left_out: Evaluation, is_rescored: bool) -> Iter
     yield from class_blocks(scores, baseline, model.thresholds, gives_options=False)
 
     if model.report and model.report.held_out:
-        from gmbl.search.scores import as_shown
+        from gmbl.inspection.scores import as_shown
 
         actual, fitted = model.report.held_out
         chart, source = agreement_chart(schema, actual, as_shown(schema, fitted)), "The holdout."
@@ -163,8 +163,8 @@ def _key_figures(scores: list[Score], baseline: list[Score], rows: str) -> KeyFi
 def _effect_blocks(model: Model, seed: int) -> Iterator[Block]:
     import numpy as np
 
-    from gmbl.api.charting import effects_chart
     from gmbl.plot.chart import Chart, Panel
+    from gmbl.reports.charts import effects_chart
 
     uses = model.importance()
     used = sorted((use for use in uses if use.used), key=lambda use: -use.importance)
@@ -187,7 +187,7 @@ def _effect_blocks(model: Model, seed: int) -> Iterator[Block]:
 
 
 def _suspect_blocks(model: Model, left_out: Evaluation) -> Iterator[Block]:
-    from gmbl.api.suspects import suspects
+    from gmbl.inspection.suspects import suspects
 
     data, uses = model.dataset, model.importance()
     found = suspects(model.memory, model.predictor, left_out)

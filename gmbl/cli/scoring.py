@@ -11,8 +11,8 @@ from gmbl.plot.page import Block, Section, Table
 
 if TYPE_CHECKING:
     from gmbl import Dataset
-    from gmbl.api.evaluation import Evaluation
-    from gmbl.search.scores import Score
+    from gmbl.inspection.evaluation import Evaluation
+    from gmbl.inspection.scores import Score
 
 # A label, which may depend on the output, and a score for each output if there are any.
 Line: TypeAlias = "tuple[str | Callable[[Score], str], list[Score] | None]"

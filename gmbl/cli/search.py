@@ -76,8 +76,8 @@ def search(as_json: bool, **options: Any) -> None:
       gmbl search data.csv --target yield --save model.gmbl
       gmbl search data.csv --spec 'L?0:{9}'
     """
-    from gmbl.api.modelfile import refuse_foreign
-    from gmbl.api.sharing import refuse_to_lose_rows
+    from gmbl.storage.bundle import refuse_to_lose_rows
+    from gmbl.storage.modelfile import refuse_foreign
 
     if save := options["save"]:
         refuse_foreign(save)

@@ -28,13 +28,13 @@ from gmbl.committee.parts import Part, require
 from gmbl.committee.spread import Signs, Spread
 from gmbl.committee.timeline import Timeline
 from gmbl.committee.wild_rows import WildRow, wild_among
+from gmbl.data.bounds import Bounds
 from gmbl.data.schema import Schema
 from gmbl.data.text import count
 from gmbl.engine.exclusion import Exclusion
 from gmbl.engine.predictor import Fits, Nearby, Predictor
 from gmbl.engine.rows import FARTHEST, Rows
 from gmbl.engine.runtime.workers import parallel_map
-from gmbl.model.bounds import Bounds
 
 _SMALL_JOB = 0.25  # seconds of numpy; loading numba takes a few times as long
 _PART_SECONDS, _PART_SIZES = 0.1, (64, 1024)

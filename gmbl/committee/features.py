@@ -17,7 +17,7 @@ import numpy as np
 from gmbl.arrays import Floats, Ints
 from gmbl.committee.parts import Part, require
 from gmbl.data.schema import Schema
-from gmbl.model.gmstring import MAX_TERMS
+from gmbl.gmstring.syntax import MAX_TERMS
 
 _AXIS_KNOTS, _CURVE_KNOTS = 6, 8
 _AXIS_LEVELS = 12  # rarer levels are told apart by a trend or by trees

@@ -8,7 +8,7 @@ import numpy as np
 
 from gmbl.arrays import Bools, Floats
 from gmbl.committee.parts import Part
-from gmbl.model.wild import far_codes, is_code
+from gmbl.data.sentinels import far_codes, is_code
 
 
 @dataclass(frozen=True)

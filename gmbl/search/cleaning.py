@@ -6,11 +6,11 @@ import numpy as np
 
 from gmbl.arrays import Floats, Ints
 from gmbl.committee.committee import Limit
+from gmbl.data.bounds import Bounds, piled_up
 from gmbl.data.copies import copy_groups
 from gmbl.data.dataset import Dataset
+from gmbl.data.sentinels import far_codes
 from gmbl.engine.rows import Rows
-from gmbl.model.bounds import Bounds, piled_up
-from gmbl.model.wild import far_codes
 
 _ID_WORDS = {"id", "uid", "uuid", "serial"}
 _COUNTERS = {"no", "nr", "num", "number", "index", "idx", "row", "obs", "observation", "record"}

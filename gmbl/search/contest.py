@@ -21,11 +21,11 @@ from gmbl.committee.member import Member, Queries
 from gmbl.committee.parts import rounded
 from gmbl.committee.transforms import Transform
 from gmbl.engine.runtime.workers import parallel_map
+from gmbl.inspection.paired import clearly_lower, paired_gain
+from gmbl.inspection.scores import row_losses
 from gmbl.search.blending import calibrating, mean_weights, pooled
 from gmbl.search.folds import PARTS, Fold, Split, deal
 from gmbl.search.inputs import by_promise, screen
-from gmbl.search.paired import clearly_lower, paired_gain
-from gmbl.search.scores import row_losses
 from gmbl.search.settings import Policy, held_rows
 
 _WEIGHT_FOLDS, _QUICK_CELLS = 6, 10_000

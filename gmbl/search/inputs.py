@@ -16,7 +16,7 @@ from gmbl.committee.features import first_axes
 from gmbl.committee.fits.local_tuning import LocalDesign, Shape, Tuner
 from gmbl.committee.transforms import Transform
 from gmbl.engine.rows import Rows
-from gmbl.search.screen import inputs_by_promise
+from gmbl.inspection.screening import inputs_by_promise
 
 _MOST_SCREENED = 64
 _ROUNDS = 3

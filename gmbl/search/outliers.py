@@ -21,10 +21,10 @@ from gmbl.committee.member import Queries
 from gmbl.committee.spread import Signs
 from gmbl.committee.wild_rows import WildRow
 from gmbl.data.dataset import Dataset
+from gmbl.data.sentinels import far_codes
 from gmbl.data.text import format_number
 from gmbl.engine.exclusion import Exclusion
 from gmbl.engine.rows import Rows
-from gmbl.model.wild import far_codes
 from gmbl.search.settings import PILOT
 from gmbl.search.tuning import Tuning
 

@@ -9,13 +9,13 @@ from gmbl.arrays import Floats, Ints
 from gmbl.engine.exclusion import Exclusion
 from gmbl.engine.predictor import Predictor
 from gmbl.engine.rows import Rows
-from gmbl.model.gmstring import Gmstring
-from gmbl.search.crossval import cross_validate, mean_left_out
+from gmbl.gmstring.search import Leaderboard
+from gmbl.gmstring.syntax import Gmstring
+from gmbl.inspection.crossval import cross_validate, mean_left_out
+from gmbl.inspection.importance import InputUse, input_uses
+from gmbl.inspection.paired import clearly_lower
+from gmbl.inspection.scores import Score, Thresholds, clearly_ranks, loss_scale, row_losses, score
 from gmbl.search.folds import Validation
-from gmbl.search.gmstrings import Leaderboard
-from gmbl.search.importance import InputUse, input_uses
-from gmbl.search.paired import clearly_lower
-from gmbl.search.scores import Score, Thresholds, clearly_ranks, loss_scale, row_losses, score
 from gmbl.search.series import last_values
 
 _WORK, _HURRIED_WORK = 25.0, 0.02  # nominal seconds of one core

@@ -18,19 +18,19 @@ from gmbl.committee.design import Sample
 from gmbl.committee.fits.plain import Plain
 from gmbl.committee.parts import rounded
 from gmbl.committee.timeline import Timeline
+from gmbl.data.bounds import stated_bounds
 from gmbl.data.dataset import Dataset
 from gmbl.data.text import listed
 from gmbl.engine.exclusion import Exclusion, exclusion_for
-from gmbl.engine.gmstring import GmstringPredictor
 from gmbl.engine.predictor import Predictor
 from gmbl.engine.rows import Rows
 from gmbl.engine.runtime.workers import on_cluster, one_blas_thread
 from gmbl.errors import GmblError
-from gmbl.model.bounds import stated_bounds
-from gmbl.model.gmstring import Gmstring
+from gmbl.gmstring.predictor import GmstringPredictor
+from gmbl.gmstring.search import Leaderboard, search_gmstrings
+from gmbl.gmstring.syntax import Gmstring
 from gmbl.search import cleaning, series
 from gmbl.search.folds import Split, Validation, validation_for
-from gmbl.search.gmstrings import Leaderboard, search_gmstrings
 from gmbl.search.outliers import Outliers
 from gmbl.search.report import Judge, Later, SearchReport
 from gmbl.search.settings import Clock, Options, compile_kernels, rows_to_search

@@ -17,11 +17,11 @@ from gmbl.committee.fits.local_tuning import LocalDesign
 from gmbl.committee.fits.logistic import LogisticDesign
 from gmbl.committee.fits.trees import TreeDesign
 from gmbl.committee.fits.trend import Mean, Ridge
+from gmbl.data.bounds import Limits
 from gmbl.data.dataset import Dataset
 from gmbl.engine.exclusion import Exclusion, exclusion_for
 from gmbl.errors import GmblError
-from gmbl.model.bounds import Limits
-from gmbl.search.scores import Thresholds, check_metric
+from gmbl.inspection.scores import Thresholds, check_metric
 
 MOST_SEPARATE_OUTPUTS = 4  # up to so many numbers, each gets members of its own
 RESERVED_ROWS = 2_000  # for the holdout, when only a sample is searched

@@ -23,11 +23,11 @@ from gmbl.committee.transforms import Transform
 from gmbl.data.schema import Output, Schema
 from gmbl.engine.exclusion import Exclusion
 from gmbl.engine.rows import Rows
+from gmbl.gmstring.search import search_gmstrings
 from gmbl.report import reporter
 from gmbl.search import settings
 from gmbl.search.contest import Contest, HeldOut
 from gmbl.search.folds import Split, Validation
-from gmbl.search.gmstrings import search_gmstrings
 from gmbl.search.inputs import by_promise
 from gmbl.search.settings import Clock, Options, Policy
 

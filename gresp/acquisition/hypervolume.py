@@ -19,9 +19,9 @@ import numpy as np
 
 from gmbl.arrays import Floats
 from gresp.acquisition.strategy import Strategy, fantasies, most_gainful
-from gresp.candidates import Candidates
-from gresp.objectives import undominated
-from gresp.posterior import Posterior
+from gresp.optimization.candidates import Candidates
+from gresp.optimization.objectives import undominated
+from gresp.optimization.posterior import Posterior
 
 _PAIRS = 8  # of fantasies
 _DIRECTIONS = 192

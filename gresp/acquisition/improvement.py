@@ -19,8 +19,8 @@ import numpy as np
 
 from gmbl.arrays import Floats
 from gresp.acquisition.strategy import Strategy, fantasies, most_gainful
-from gresp.candidates import Candidates
-from gresp.posterior import Posterior
+from gresp.optimization.candidates import Candidates
+from gresp.optimization.posterior import Posterior
 from gresp.surfaces.embedding import categorical_share
 
 _PAIRS = 16  # of fantasies

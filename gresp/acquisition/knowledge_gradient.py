@@ -18,8 +18,8 @@ import numpy as np
 
 from gmbl.arrays import Floats
 from gresp.acquisition.strategy import Strategy, fantasies, most_gainful
-from gresp.candidates import Candidates, Score
-from gresp.posterior import Posterior
+from gresp.optimization.candidates import Candidates, Score
+from gresp.optimization.posterior import Posterior
 
 _ALTERNATIVES = 48
 _ALTERNATIVES_RADIUS = 0.1

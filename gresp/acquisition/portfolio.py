@@ -10,8 +10,8 @@ from gmbl.arrays import Floats
 from gresp.acquisition.improvement import ExpectedImprovement
 from gresp.acquisition.knowledge_gradient import KnowledgeGradient
 from gresp.acquisition.strategy import Strategy
-from gresp.candidates import Candidates
-from gresp.posterior import Posterior
+from gresp.optimization.candidates import Candidates
+from gresp.optimization.posterior import Posterior
 
 
 class Portfolio(Strategy):

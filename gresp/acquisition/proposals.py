@@ -21,10 +21,22 @@ from gmbl.report import reporter
 from gresp.acquisition import STRATEGIES
 from gresp.acquisition.hypervolume import HypervolumeImprovement
 from gresp.acquisition.strategy import Strategy
-from gresp.candidates import Effort, fixed_factors, settings_meant, trust_region, without
 from gresp.experiments import Experiments
-from gresp.objectives import Goal, ResponseBound, SingleGoal, named_responses, require_trade_off
-from gresp.posterior import Options, Posterior, breakthroughs, fit_posterior
+from gresp.optimization.candidates import (
+    Effort,
+    fixed_factors,
+    settings_meant,
+    trust_region,
+    without,
+)
+from gresp.optimization.objectives import (
+    Goal,
+    ResponseBound,
+    SingleGoal,
+    named_responses,
+    require_trade_off,
+)
+from gresp.optimization.posterior import Options, Posterior, breakthroughs, fit_posterior
 from gresp.space import Space
 from gresp.space.filling import fill, spread
 from gresp.space.region import distinct

@@ -6,9 +6,9 @@ from statistics import NormalDist
 import numpy as np
 
 from gmbl.arrays import Floats
-from gresp.candidates import Candidates, Score
 from gresp.chunks import in_chunks
-from gresp.posterior import Posterior
+from gresp.optimization.candidates import Candidates, Score
+from gresp.optimization.posterior import Posterior
 
 
 class Strategy(ABC):

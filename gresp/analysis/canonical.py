@@ -13,7 +13,7 @@ import numpy as np
 
 from gmbl.arrays import Floats
 from gresp.analysis.polynomial import Fit
-from gresp.objectives import Goal
+from gresp.optimization.objectives import Goal
 
 _PATH_STEPS = 6
 

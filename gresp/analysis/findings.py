@@ -11,7 +11,7 @@ from gresp.analysis.canonical import FittedPoint, Shape
 from gresp.analysis.polynomial import Fit, fit_polynomial
 from gresp.analysis.regression import Regression, Source
 from gresp.analysis.terms import Effect, terms_of
-from gresp.objectives import Goal
+from gresp.optimization.objectives import Goal
 from gresp.runs.problem import Problem
 
 Findings = dict[str, Any]

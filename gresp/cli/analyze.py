@@ -20,7 +20,7 @@ from gresp.cli.options import keep_outliers_option, runs_argument, study_options
 if TYPE_CHECKING:
     from gresp.analysis.findings import Findings
     from gresp.analysis.polynomial import Fit
-    from gresp.objectives import Goal
+    from gresp.optimization.objectives import Goal
     from gresp.runs.problem import Problem
     from gresp.spec.studyfile import StudySpec
     from gresp.study import Study
@@ -47,7 +47,7 @@ def analyze(runs: str, typed: StudySpec, keep_outliers: bool, as_json: bool) -> 
     lack of fit, suspect runs, the canonical analysis, and the path of steepest ascent or the ridge.
     If the runs are too few for all terms, it chooses among them.
     """
-    from gresp.posterior import Options
+    from gresp.optimization.posterior import Options
 
     options = Options(surface="kriging", keep_outliers=keep_outliers)
     study = open_study(runs, typed, options, needs_goal=False)
@@ -63,7 +63,7 @@ def analyze(runs: str, typed: StudySpec, keep_outliers: bool, as_json: bool) -> 
 
 def goals_to_analyze(problem: Problem, typed: StudySpec) -> list[Goal]:
     """Those that were typed come first. With no goals, each response is taken as one to raise."""
-    from gresp.objectives import Goal
+    from gresp.optimization.objectives import Goal
 
     goals = [goal for goal in problem.goals if not goal.on_factor]
     goals = goals or [Goal(name, "maximize") for name in problem.responses]

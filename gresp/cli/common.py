@@ -12,8 +12,8 @@ from gmbl.cli.shell.output import format_number
 from gmbl.errors import GmblError
 
 if TYPE_CHECKING:
-    from gresp.objectives import Goal
-    from gresp.posterior import Options
+    from gresp.optimization.objectives import Goal
+    from gresp.optimization.posterior import Options
     from gresp.runs.notebook import Notebook
     from gresp.runs.problem import Cells, Problem
     from gresp.spec.studyfile import StudySpec

@@ -18,8 +18,8 @@ from gresp.cli.options import pareto_option, runs_argument, study_options, surfa
 
 if TYPE_CHECKING:
     from gmbl.plot.chart import Chart
-    from gresp.optimum import Optimum
-    from gresp.posterior import Options
+    from gresp.optimization.optimum import Optimum
+    from gresp.optimization.posterior import Options
     from gresp.spec.studyfile import StudySpec
     from gresp.study import Study
 

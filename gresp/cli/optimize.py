@@ -19,9 +19,9 @@ from gresp.cli.common import (
 from gresp.cli.options import pareto_option, runs_argument, study_options, surface_options
 
 if TYPE_CHECKING:
-    from gresp.objectives import Goal
-    from gresp.optimum import Optimum
-    from gresp.posterior import Options
+    from gresp.optimization.objectives import Goal
+    from gresp.optimization.optimum import Optimum
+    from gresp.optimization.posterior import Options
     from gresp.runs.problem import Problem
     from gresp.space import Factor
     from gresp.spec.studyfile import StudySpec

@@ -129,8 +129,8 @@ def surface_options(body: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(body)
     def with_options(seed: int, gmstring: str | None, surface: Any, **given: Any) -> None:
-        from gresp.candidates import SearchSettings
-        from gresp.posterior import Options
+        from gresp.optimization.candidates import SearchSettings
+        from gresp.optimization.posterior import Options
 
         names = ("realizations", "cycles", "simulations", "update_volume", "volatility", "sampler")
         search = SearchSettings(**{name: given.pop(name) for name in names})

@@ -15,7 +15,7 @@ from gresp.cli.options import runs_argument, study_options, surface_options
 if TYPE_CHECKING:
     from gmbl.data.queries import Batch
     from gmbl.data.text import Cell
-    from gresp.posterior import Options
+    from gresp.optimization.posterior import Options
     from gresp.spec.studyfile import StudySpec
 
 NOT_ALL_OK = 3

@@ -19,9 +19,9 @@ from gresp.cli.optimize import find_optimum, optimum_title, settings_rows
 from gresp.cli.options import runs_argument, study_options, surface_options
 
 if TYPE_CHECKING:
-    from gresp.objectives import Goal
-    from gresp.optimum import Optimum
-    from gresp.posterior import Options
+    from gresp.optimization.objectives import Goal
+    from gresp.optimization.optimum import Optimum
+    from gresp.optimization.posterior import Options
     from gresp.runs.problem import Problem
     from gresp.spec.studyfile import StudySpec
     from gresp.study import Study

@@ -25,7 +25,7 @@ from gresp.cli.options import runs_argument, strategy_options, study_options, su
 if TYPE_CHECKING:
     from gmbl.arrays import Floats
     from gresp.loop.runner import Finished
-    from gresp.posterior import Options
+    from gresp.optimization.posterior import Options
     from gresp.runs.notebook import Notebook
     from gresp.runs.problem import Problem
     from gresp.spec.studyfile import StudySpec

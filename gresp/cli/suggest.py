@@ -15,7 +15,7 @@ from gresp.cli.common import goal_json, inferred_limits, open_study, print_runs
 from gresp.cli.options import runs_argument, strategy_options, study_options, surface_options
 
 if TYPE_CHECKING:
-    from gresp.posterior import Options
+    from gresp.optimization.posterior import Options
     from gresp.runs.problem import Problem
     from gresp.spec.studyfile import StudySpec
     from gresp.study import Proposals

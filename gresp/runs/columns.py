@@ -10,11 +10,11 @@ from dataclasses import replace
 import numpy as np
 
 from gmbl.arrays import Bools, Floats
+from gmbl.data.bounds import stated_bounds
 from gmbl.data.roles import choose_roles, with_sparse_inputs
 from gmbl.data.table import Column, StrayWordError, Table
 from gmbl.data.text import find_name, format_number, listed
 from gmbl.errors import GmblError
-from gmbl.model.bounds import stated_bounds
 from gresp.experiments import Experiments
 from gresp.runs.implied import SHARES, why_measured
 from gresp.space import Factor

@@ -11,7 +11,7 @@ from gmbl.data.table import Table
 from gmbl.data.text import count, format_number, listed
 from gmbl.errors import GmblError
 from gresp.experiments import Experiments
-from gresp.objectives import Goal, ResponseBound
+from gresp.optimization.objectives import Goal, ResponseBound
 from gresp.runs.attachments import CandidateList, with_descriptors
 from gresp.runs.columns import UNLABELLED, read_columns
 from gresp.runs.implied import mixtures, where_it_applies

@@ -21,7 +21,7 @@ from dataclasses import dataclass
 
 from gmbl.data.text import find_name, listed, tidy
 from gmbl.errors import GmblError
-from gresp.objectives import ResponseBound
+from gresp.optimization.objectives import ResponseBound
 from gresp.space import Factor, LinearConstraint
 from gresp.space.conditions import Combination, Comparison, Condition
 from gresp.spec.studyfile import StudySpec

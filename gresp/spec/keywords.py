@@ -6,11 +6,11 @@ from dataclasses import replace
 from numbers import Real
 from typing import Any, TypedDict
 
+from gmbl.data.bounds import Limits
 from gmbl.data.frames import make_table, split_columns
 from gmbl.data.table import Table
 from gmbl.data.text import format_number, listed, tidy
 from gmbl.errors import GmblError
-from gmbl.model.bounds import Limits
 from gresp.spec.studyfile import Option, StudySpec
 from gresp.spec.syntax import Attachment
 

@@ -11,11 +11,11 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from gmbl.argfile import format_argfile, read_argfile
+from gmbl.data.bounds import Limits, parse_bounds
 from gmbl.data.text import find_name, format_number, tidy
 from gmbl.data.write import write_csv
 from gmbl.errors import GmblError
 from gmbl.files import replace_atomically
-from gmbl.model.bounds import Limits, parse_bounds
 from gresp.spec.syntax import (
     UNSIGNED_NUMBER,
     Attachment,

@@ -16,8 +16,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gmbl.arrays import Floats
+from gmbl.data.bounds import Bounds
 from gmbl.errors import GmblError
-from gmbl.model.bounds import Bounds
 from gresp.experiments import Experiments
 from gresp.space import Space
 from gresp.surfaces import SURFACES

@@ -17,10 +17,10 @@ import numpy as np
 from gmbl.arrays import Floats
 from gmbl.data.schema import Input
 from gmbl.engine.exclusion import Exclusion
-from gmbl.engine.gmstring import GmstringPredictor
 from gmbl.engine.rows import Rows
-from gmbl.model.gmstring import SCALES, WIDTHS, Gmstring, count_terms
-from gmbl.search.paired import paired_gain
+from gmbl.gmstring.predictor import GmstringPredictor
+from gmbl.gmstring.syntax import SCALES, WIDTHS, Gmstring, count_terms
+from gmbl.inspection.paired import paired_gain
 from gresp.space import Factor
 from gresp.surfaces.kriging import Kriging
 from gresp.surfaces.surface import Surface

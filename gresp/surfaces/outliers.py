@@ -15,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gmbl.arrays import Bools, Floats, Ints
-from gmbl.model.bounds import Bounds
-from gmbl.model.wild import far_codes
+from gmbl.data.bounds import Bounds
+from gmbl.data.sentinels import far_codes
 from gresp.space import Factor
 from gresp.surfaces.transforms import Scaled, Transform, best_scale
 

@@ -23,7 +23,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gmbl.arrays import Floats
-from gmbl.model.bounds import Bounds, piled_up
+from gmbl.data.bounds import Bounds, piled_up
 from gresp.space import Factor
 from gresp.surfaces.kriging import Kriging
 

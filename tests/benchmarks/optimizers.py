@@ -9,9 +9,9 @@ import numpy as np
 
 from gresp.acquisition.proposals import suggest
 from gresp.experiments import Experiments
-from gresp.objectives import Goal
-from gresp.optimum import optimize
-from gresp.posterior import Options
+from gresp.optimization.objectives import Goal
+from gresp.optimization.optimum import optimize
+from gresp.optimization.posterior import Options
 from gresp.space import Factor, Space
 
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from gmbl import Dataset
 from gmbl.engine.exclusion import Exclusion
-from gmbl.engine.gmstring import GmstringPredictor
 from gmbl.engine.rows import Rows
-from gmbl.model.pattern import Pattern, gmstring_at
-from gmbl.search.gmstrings import search_gmstrings
-from gmbl.search.scores import loss_scale, row_losses
+from gmbl.gmstring.pattern import Pattern, gmstring_at
+from gmbl.gmstring.predictor import GmstringPredictor
+from gmbl.gmstring.search import search_gmstrings
+from gmbl.inspection.scores import loss_scale, row_losses
 from tests.benchmarks.common import data_folder, print_table
 
 SEEDS = 3

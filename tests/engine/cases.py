@@ -4,9 +4,9 @@ import numpy as np
 
 from gmbl.data.schema import Input
 from gmbl.engine.exclusion import Exclusion
-from gmbl.engine.gmstring import GmstringPredictor
 from gmbl.engine.rows import Rows
-from gmbl.model.gmstring import Gmstring
+from gmbl.gmstring.predictor import GmstringPredictor
+from gmbl.gmstring.syntax import Gmstring
 
 
 def inputs_of(x, levels=None):

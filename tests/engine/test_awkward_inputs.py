@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from gmbl.engine.exclusion import Exclusion
-from gmbl.engine.gmstring import GmstringPredictor
 from gmbl.errors import GmblError
-from gmbl.model.gmstring import Gmstring
+from gmbl.gmstring.predictor import GmstringPredictor
+from gmbl.gmstring.syntax import Gmstring
 from tests.engine.cases import in_pairs, leave_out, memory_of, predict, wavy, weights_for
 from tests.naive import Oracle
 

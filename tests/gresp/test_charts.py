@@ -3,8 +3,8 @@ import pytest
 
 from gresp.charts import study_chart
 from gresp.experiments import Experiments
-from gresp.objectives import Goal
-from gresp.optimum import optimize
+from gresp.optimization.objectives import Goal
+from gresp.optimization.optimum import optimize
 from gresp.space import Factor, LinearConstraint, Space
 
 

@@ -8,11 +8,11 @@ import pytest
 from rich.cells import cell_len
 
 from gmbl import Dataset, Model
-from gmbl.api.charting import model_chart
 from gmbl.errors import GmblError
 from gmbl.plot.chart import Axis, Chart, Field, Panel, Series
 from gmbl.plot.figure import draw
 from gmbl.plot.terminal import SHADES, chart_lines
+from gmbl.reports.charts import model_chart
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -8,9 +8,9 @@ from scipy.special import softmax
 from gmbl import Dataset
 from gmbl.engine.exclusion import Exclusion
 from gmbl.engine.rows import Rows
+from gmbl.inspection.paired import clearly_lower
 from gmbl.search.blending import _nonnegative, log_pool, mean_weights
 from gmbl.search.folds import Split, validation_for
-from gmbl.search.paired import clearly_lower
 
 
 @given(st.integers(0, 10**6), st.integers(2, 60), st.booleans(), st.booleans())

@@ -28,7 +28,7 @@ from gmbl.committee.parts import Part, require
 from gmbl.data.schema import Schema
 from gmbl.engine.covariance import MATERN_FACTORS, matern
 from gmbl.engine.runtime.workers import checkpoint
-from gmbl.model.gmstring import MAX_TERMS
+from gmbl.gmstring.syntax import MAX_TERMS
 
 if TYPE_CHECKING:
     from gmbl.committee.fits.local_kernels import Solver

@@ -9,9 +9,9 @@ from gmbl.arrays import Floats
 from gmbl.committee.member import Fit, Fitted, Queries
 from gmbl.committee.parts import require
 from gmbl.data.schema import Input, Schema
-from gmbl.engine.gmstring import GmstringPredictor
 from gmbl.engine.rows import Rows
-from gmbl.model.gmstring import Gmstring
+from gmbl.gmstring.predictor import GmstringPredictor
+from gmbl.gmstring.syntax import Gmstring
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,10 @@ import pytest
 from scipy.optimize import linprog
 
 from gmbl.errors import GmblError
-from gresp.candidates import SearchSettings
-from gresp.objectives import Goal, ResponseBound, objective_for
-from gresp.optimum import optimize
-from gresp.posterior import Options
+from gresp.optimization.candidates import SearchSettings
+from gresp.optimization.objectives import Goal, ResponseBound, objective_for
+from gresp.optimization.optimum import optimize
+from gresp.optimization.posterior import Options
 from gresp.space import Factor, LinearConstraint, Space
 
 SQUARE = Space([Factor("a", 0, 1), Factor("b", 0, 1)])

@@ -5,10 +5,10 @@ from scipy.spatial.distance import cdist, pdist
 from gmbl.errors import GmblError
 from gresp.acquisition import STRATEGIES
 from gresp.acquisition.proposals import suggest
-from gresp.candidates import SearchSettings
-from gresp.objectives import Goal, ResponseBound
-from gresp.optimum import optimize
-from gresp.posterior import Options
+from gresp.optimization.candidates import SearchSettings
+from gresp.optimization.objectives import Goal, ResponseBound
+from gresp.optimization.optimum import optimize
+from gresp.optimization.posterior import Options
 from gresp.space import Factor, LinearConstraint, Space
 
 SQUARE = Space([Factor("a", 0, 1), Factor("b", 0, 1)])

@@ -1,1 +1,0 @@
-"""The public classes, which the commands call too. Import them from `gmbl`."""

@@ -1,0 +1,1 @@
+"""Gmstrings: their syntax, the local fits that they name, and the race among them."""

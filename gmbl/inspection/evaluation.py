@@ -1,0 +1,222 @@
+"""A model's error on rows whose outputs are known."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gmbl.arrays import Floats, Ints
+from gmbl.data.copies import joined_groups
+from gmbl.data.dataset import Dataset
+from gmbl.engine.exclusion import Exclusion
+from gmbl.engine.predictor import Fits, Predictor
+from gmbl.engine.rows import Rows
+from gmbl.errors import GmblError
+from gmbl.inspection.crossval import cross_validate, mean_left_out
+from gmbl.inspection.prediction import Prediction
+from gmbl.inspection.scores import Score, Thresholds, at_thresholds, score
+
+
+class Confusion(NamedTuple):
+    """`counts[i, j]` rows of class `classes[i]` were predicted as `classes[j]`."""
+
+    name: str
+    classes: tuple[str, ...]
+    counts: Ints
+
+    def to_json(self) -> dict[str, Any]:
+        return {"name": self.name, "classes": list(self.classes), "counts": self.counts.tolist()}
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """What `Model.loocv` and `Model.test` return. Each list of scores has one for each output."""
+
+    gmstring: str | None  # of a tuned model, the best plain one that its search found
+    tuned: bool
+    rows: int  # how many were scored
+    scores: list[Score]
+    baseline: list[Score]  # of predicting the mean, or the commonest class
+    indices: Ints = field(repr=False)  # the rows that were tried, in their data set
+    actual: Floats = field(repr=False)  # their outputs
+    predictions: Prediction = field(repr=False)  # empty for those that could not be scored
+    notices: list[str]
+    copies: int = 0  # rows that repeat an earlier one exactly
+    without_copies: list[Score] | None = None  # the scores with copies left out together
+    has_seen_outputs: bool = False  # the model's settings remember these rows, which flatters it
+
+    @property
+    def residuals(self) -> Floats:
+        """(rows tried, columns): actual less predicted."""
+        return self.actual - self.predictions.values
+
+    @property
+    def confusion(self) -> list[Confusion]:
+        """A table for each output that has classes."""
+        schema, tables = self.predictions.schema, []
+        for index, columns in enumerate(schema.output_slices()):
+            output, chosen = schema.outputs[index], self.predictions.winners[:, index]
+            if output.classes:
+                truth = self.actual[:, columns].argmax(axis=1)
+                counts = np.zeros((output.width, output.width), dtype=np.int64)
+                np.add.at(counts, (truth[chosen >= 0], chosen[chosen >= 0]), 1)
+                tables.append(Confusion(output.name, output.classes, counts))
+        return tables
+
+    def to_json(self) -> dict[str, Any]:
+        summary: dict[str, Any] = {
+            "rows": self.rows,
+            "gmstring": self.gmstring,
+            "tuned": self.tuned,
+            "outputs": [each.to_json() for each in self.scores],
+            "baseline": [each.to_json() for each in self.baseline],
+        }
+        if self.has_seen_outputs:
+            summary["has_seen_outputs"] = True
+        if self.without_copies:
+            summary["copies"] = self.copies
+            summary["without_copies"] = [each.to_json() for each in self.without_copies]
+        if tables := self.confusion:
+            summary["confusion"] = [table.to_json() for table in tables]
+        return summary
+
+
+class Subject(NamedTuple):
+    """What is evaluated."""
+
+    predictor: Predictor
+    data: Dataset
+    memory: Rows
+    gmstring: str | None
+    tuned: bool
+    thresholds: Thresholds
+
+
+def leave_one_out(
+    model: Subject, exclusion: Exclusion, last: int | None, rows: int | Sequence[int] | None
+) -> Evaluation:
+    data, ignored = model.data, model.predictor.ignored(model.memory)
+    chosen = _chosen_rows(len(data), last, rows)
+    means = mean_left_out(model.memory, chosen, exclusion, ignored)
+    alone = np.isnan(means[:, 0])
+    if alone.all():
+        raise GmblError(
+            "leave-one-out has no rows to learn from: it needs two rows or more, of different "
+            "groups if there are groups, and in time order it cannot score the first"
+        )
+    fitted, winners = cross_validate(model.memory, model.predictor, chosen, exclusion)
+    winners = at_thresholds(data.schema, fitted, winners, model.thresholds)
+    notices = []
+    if wild := int(np.isin(chosen, ignored).sum()):
+        notices.append(
+            f"{_rows(wild)} not scored, with an output that the model takes for an error"
+        )
+    if data.group and data.groups is None:
+        notices.append(f"the search left out groups by {data.group}, but these data have no groups")
+    if alone.any():
+        notices.append(f"{_rows(alone.sum())} not scored, with no earlier row to learn from")
+    status = np.array(["ok", "missing"], dtype=object)[np.isnan(fitted[:, 0]).view(np.uint8)]
+    predictions = Prediction(data.schema, Fits(fitted), winners, status)
+    evaluation = _evaluation(model, predictions, chosen, data.y[chosen], means, notices)
+    evaluation = replace(evaluation, has_seen_outputs=model.predictor.has_seen_outputs)
+    return evaluation if rows is not None else _with_copies_left_out(model, exclusion, evaluation)
+
+
+def try_on(model: Subject, other: Dataset, answers: Prediction) -> Evaluation:
+    """`other` has the model's columns, and perhaps further classes after the model's."""
+    data, weight = model.data, model.memory.relative_weights(np.arange(len(model.data)))
+    weight[model.predictor.ignored(model.memory)] = 0.0
+
+    def widened(values: Floats) -> Floats:
+        """With a column of zeros for each class that only the test rows have."""
+        wide = np.zeros((len(values), other.y.shape[1]))
+        for ours, theirs in zip(*(d.schema.output_slices() for d in (data, other)), strict=True):
+            wide[:, theirs.start : theirs.start + ours.stop - ours.start] = values[:, ours]
+        wide[np.isnan(values[:, 0])] = np.nan
+        return wide
+
+    predictions = replace(
+        answers, schema=other.schema, fits=Fits(widened(answers.fits.mean)), bounds=None
+    )
+    means = np.broadcast_to(widened(np.average(data.y, 0, weight, keepdims=True)), other.y.shape)
+    notices = other.notices + answers.notices
+    return _evaluation(model, predictions, np.arange(len(other)), other.y, means, notices)
+
+
+def _evaluation(
+    model: Subject,
+    predictions: Prediction,
+    indices: Ints,
+    actual: Floats,
+    means: Floats,
+    notices: list[str],
+) -> Evaluation:
+    schema, fitted = predictions.schema, predictions.fits.mean
+    unanswered = np.isnan(fitted[:, :1])
+    if unanswered.any():
+        means = np.where(unanswered, np.nan, means)
+    return Evaluation(
+        gmstring=model.gmstring,
+        tuned=model.tuned,
+        rows=len(fitted) - int(unanswered.sum()),
+        scores=score(schema, actual, fitted, predictions.winners),
+        baseline=score(schema, actual, means),
+        indices=indices,
+        actual=actual,
+        predictions=predictions,
+        notices=notices,
+    )
+
+
+def _chosen_rows(count: int, last: int | None, rows: int | Sequence[int] | None) -> Ints:
+    if rows is None:
+        if last is not None and (not isinstance(last, int | np.integer) or last < 1):
+            raise GmblError(f"last must be a whole number from 1, not {last!r}")
+        return np.arange(0 if last is None else max(count - last, 0), count)
+    if last is not None:
+        raise GmblError("give either last or rows, not both")
+    chosen = np.ravel(rows)
+    if chosen.dtype.kind not in "iu" or ((chosen < -count) | (chosen >= count)).any():
+        raise GmblError(f"rows must be one or more indices from 0 to {count - 1}")
+    return chosen.astype(np.int64) % count
+
+
+def _with_copies_left_out(
+    model: Subject, exclusion: Exclusion, evaluation: Evaluation
+) -> Evaluation:
+    """A row's exact copies give its output away, so also score it without them."""
+    data, rows = model.data, evaluation.indices
+    copies = data.copies()
+    sizes = np.bincount(copies)
+    repeats = len(data) - int(np.count_nonzero(sizes))
+    if not repeats:
+        return evaluation
+    if exclusion.groups is None:
+        groups, changed = copies, sizes[copies[rows]] > 1
+    else:
+        groups = joined_groups(exclusion.groups, copies)
+        changed = (
+            np.bincount(groups)[groups[rows]]
+            > np.bincount(exclusion.groups)[exclusion.groups[rows]]
+        )
+    if not changed.any():
+        return evaluation
+    # Out of time order, copies get the same prediction, so one of them speaks for all.
+    kinds = rows[changed] if exclusion.ordered else copies[rows[changed]]
+    _, first, kind = np.unique(kinds, return_index=True, return_inverse=True)
+    again = cross_validate(
+        model.memory, model.predictor, rows[changed][first], Exclusion(groups, exclusion.ordered)
+    )
+    fitted, winners = evaluation.predictions.fits.mean.copy(), evaluation.predictions.winners.copy()
+    fitted[changed], winners[changed] = again[0][kind], again[1][kind]
+    if np.isnan(fitted).all():
+        return evaluation
+    scores = score(data.schema, evaluation.actual, fitted, winners, model.thresholds)
+    return replace(evaluation, copies=repeats, without_copies=scores)
+
+
+def _rows(count: int) -> str:
+    return "1 row is" if count == 1 else f"{count:,} rows are"

@@ -1,1 +1,0 @@
-"""What needs no engine: gmstrings and their patterns, possible values, and wild ones."""

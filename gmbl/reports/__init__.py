@@ -1,0 +1,1 @@
+"""Results as sections, and sections as text, JSON or HTML."""

@@ -1,0 +1,307 @@
+"""A census of the rows that a model was made for, by which other DATA is told from them.
+
+Settings fit only their own kind of rows: distances are in their units, and a tuned model's
+intervals were sized by their errors. So the model file counts the rows at each level, and in some
+bins of each number. Appending rows takes none from a bin, and correcting some takes a few. But
+
+    a cut file      has far fewer rows
+    other units     take many rows out of their bins and into others; or the same rows in the same
+                    order have the same shape about another mean or deviation
+    a lost level    leaves one bin all but empty
+
+Dates are not counted: they have no units, and old ones may go as new ones come.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gmbl.arrays import Floats, Ints
+from gmbl.data.dataset import Dataset
+from gmbl.data.schema import Input, Output, Schema
+from gmbl.data.sentinels import is_code
+from gmbl.data.summary import near_twins
+from gmbl.data.text import count, quoted
+from gmbl.engine.predictor import Predictor
+from gmbl.errors import GmblError
+from gmbl.storage.fields import Json, field, numbers, whole
+from gmbl.storage.record import SearchRecord
+
+_ROWS_A_BIN, _FEWEST_BINS, _MOST_BINS = 40, 3, 10
+_LEAST_TUNED, _LEAST_SEARCHED = 0.5, 0.1  # shares of the rows; a gmstring sizes its intervals anew
+_MOST_MOVED = 0.15  # the share that may change bins, beyond what another sample would show
+_CHANCE = 10  # times their count: the square of how many rows two samples may differ by
+_FEW_ROWS, _COMMON = 5, 0.05
+_FAR, _WILD = 0.5, 2.0  # ranges outside the range
+_SAMPLE = 5_000
+
+
+class _Column(NamedTuple):
+    part: Input | Output
+    values: Floats  # of a label, its index
+    levels: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Tally:
+    """For labels, a count a level. For numbers, a count between each two `edges`."""
+
+    name: str
+    counts: tuple[float, ...]
+    edges: tuple[float, ...] = ()
+    shape: tuple[float, ...] = ()  # see `_shape`
+    gaps: float = 0
+
+    @classmethod
+    def of(cls, column: _Column, wild: Ints) -> Tally:
+        name, values = column.part.name, column.values
+        if column.levels:
+            return cls(name, tuple(_at_levels(column).tolist()))
+        trusted = np.delete(values, wild)
+        if not (edges := _edges(trusted[~np.isnan(trusted)])):
+            return cls(name, ())
+        counts, gaps = _in_bins(values, edges), np.count_nonzero(np.isnan(values))
+        return cls(name, tuple(counts.tolist()), edges, _shape(values), int(gaps))
+
+
+@dataclass(frozen=True)
+class Census:
+    rows: int
+    tallies: tuple[Tally, ...]
+
+    @classmethod
+    def of(cls, data: Dataset, predictor: Predictor, wild: Ints) -> Census:
+        """`wild` rows are those that the model ignores."""
+        return cls(len(data), tuple(Tally.of(each, wild) for each in _columns(data, predictor)))
+
+    def to_json(self) -> Json:
+        tallies = [{key: value for key, value in asdict(t).items() if value} for t in self.tallies]
+        return {"rows": self.rows, "tallies": tallies}
+
+    @classmethod
+    def from_json(cls, saved: Json) -> Census:
+        return cls(whole(saved, "rows"), tuple(map(_tally, field(saved, "tallies", list))))
+
+    def misfits(self, data: Dataset, predictor: Predictor, tuned: bool) -> Iterator[str]:
+        """A gmstring takes its outputs as they come, so for it their units are free."""
+        tallies = {tally.name: tally for tally in self.tallies}
+        pairs = [
+            (tally, column)
+            for column in _columns(data, predictor)
+            if (tally := tallies.get(column.part.name)) and tally.counts
+        ]
+        for tally, column in pairs:
+            if tally.edges and (tuned or isinstance(column.part, Input)):
+                yield from self._other_units(tally, column.values)
+        for tally, column in pairs:
+            if column.levels or (tuned and tally.edges):
+                yield from self._lost_rows(tally, column)
+
+    def strays(self, data: Dataset, predictor: Predictor, wild: Ints) -> Iterator[str]:
+        """A notice for each column with rows far beyond those that were counted.
+
+        They may be new ground, a typing mistake, or a batch in other units: only the user can tell.
+        A column that never falls tells the time, and is expected to go on.
+        """
+        tallies = {tally.name: tally for tally in self.tallies}
+        for part, values, _ in _columns(data, predictor):
+            if (tally := tallies.get(part.name)) and tally.edges and (np.diff(values) < 0).any():
+                low, high = tally.edges[0], tally.edges[-1]
+                beyond = np.maximum(low - values, values - high) / (high - low)
+                beyond[wild] = 0.0
+                far = np.flatnonzero(beyond > _FAR)
+                if len(far) >= _FEW_ROWS or (isinstance(part, Output) and (beyond > _WILD).any()):
+                    yield (
+                        f"{part.name} is far outside the range that the model was made for "
+                        f"({low:.5g} to {high:.5g}) in {count(len(far), 'row')}, such as "
+                        f"{values[far[0]]:g} on line {data.lines[far[0]]}. A mistake, or other "
+                        "units, would spoil predictions; if it is right, search again"
+                    )
+
+    def _other_units(self, tally: Tally, values: Floats) -> Iterator[str]:
+        inside = _in_bins(values, tally.edges)
+        gaps = np.count_nonzero(np.isnan(values))
+        then = np.array([*tally.counts, tally.gaps, self.rows - sum(tally.counts) - tally.gaps])
+        changes = np.array([*inside, gaps, len(values) - inside.sum() - gaps]) - then
+        moved = min(changes.clip(min=0).sum(), -changes.clip(max=0).sum())
+        movable = max(min(self.rows - then.max(), len(values)), 1)
+        if moved > _MOST_MOVED * movable + (_CHANCE * movable) ** 0.5:
+            yield (
+                f"{tally.name} is empty in {count(int(gaps), 'row')}, far more than it was"
+                if 2 * changes[-2] > moved
+                else _in_other_units(tally.name, values, tally.edges[0], tally.edges[-1])
+            )
+        if tally.shape and len(values) >= self.rows >= _FEW_ROWS:
+            (mean, deviation, *waves), now = tally.shape, _shape(values[: self.rows])
+            is_same = now and np.allclose(now[2:], waves, 0, 0.05)
+            if is_same and max(abs(now[0] - mean) / 2, abs(now[1] - deviation)) > 0.05 * deviation:
+                yield _in_other_units(tally.name, values, tally.edges[0], tally.edges[-1])
+
+    def _lost_rows(self, tally: Tally, column: _Column) -> Iterator[str]:
+        """A rare level that was merged into another is a correction, and so is a misspelt one."""
+        levels, rows = column.levels, len(column.values)
+        found = _at_levels(column) if levels else _in_bins(column.values, tally.edges)
+        for index, (then, now) in enumerate(zip(tally.counts, found, strict=False)):
+            expected = then * min(rows / max(self.rows, 1), 1)
+            if expected < _FEW_ROWS * (1 if levels else 2) or now >= expected / 10:
+                continue
+            is_gone = self.rows - rows >= then / 2
+            if not levels and is_gone:
+                where = f"is from {tally.edges[index]:.5g} to {tally.edges[index + 1]:.5g}"
+            elif levels and (
+                is_gone or (then >= _COMMON * self.rows and not _has_twin(levels, index))
+            ):
+                where = f"is {quoted(levels[index])}"
+            else:
+                continue
+            yield f"{tally.name} {where} in {count(int(now), 'row')}, and was so in {then:,.0f}"
+
+
+def refuse_misfit(
+    data: Dataset,
+    name: str,
+    schema: Schema,
+    predictor: Predictor,
+    tuned: bool,
+    census: Census | None,
+    record: SearchRecord | None,
+) -> None:
+    """Raise if `data` are not what the model file of this `name` was made for."""
+    causes = []
+    if record and len(data) < record.rows * (_LEAST_TUNED if tuned else _LEAST_SEARCHED):
+        causes.append(
+            f"it has {count(len(data), 'row')}, and the model was tuned on {record.rows:,}"
+        )
+    elif len(data) and census:
+        causes += census.misfits(data, predictor, tuned)
+    elif len(data):
+        causes += _misfits_by_ranges(data, schema, predictor, tuned, record)
+    if causes:
+        raise GmblError(
+            f"{data.source} does not fit the model in {name}: {causes[0]}. Give the data that it "
+            "was made for, with any rows appended or corrected, or search again without it."
+        )
+
+
+def _misfits_by_ranges(
+    data: Dataset, schema: Schema, predictor: Predictor, tuned: bool, record: SearchRecord | None
+) -> Iterator[str]:
+    """Version 1 of the file has no census, but has ranges, levels, and the search's scores."""
+    rows = record.rows if record else len(data)
+    known = {part.name: part for part in schema.inputs + schema.outputs}
+    scores = {score.name: score for score in record.outputs} if record and tuned else {}
+    for column in _columns(data, predictor):
+        part, values = known[column.part.name], column.values[: max(rows, 1)]
+        if column.levels:
+            old = part.levels if isinstance(part, Input) else part.classes
+            lost = np.flatnonzero(_at_levels(column)[: len(old)] == 0)
+            if len(lost) and (len(data) <= rows - _FEW_ROWS or len(column.levels) > len(old)):
+                yield f"{part.name} is {quoted(old[lost[0]])} in no row any more"
+        elif isinstance(part, Input):
+            if _has_left_range(part, column.values, rows):
+                yield _in_other_units(part.name, values, part.low, part.high)
+        elif (score := scores.get(part.name)) and score.rmse and score.mae and score.r2 is not None:
+            then = score.rmse / max(1 - score.r2, 1e-300) ** 0.5
+            tamed = values.clip(*np.quantile(values, [0.05, 0.95]))
+            # Correcting a wild row shrinks the deviation too, but such a row was not predicted.
+            had_wild_rows = score.mae < 0.4 * score.rmse and score.r2 < 0.6
+            if tamed.std() > 1.3 * then or (values.std() < then / 1.5 and not had_wild_rows):
+                yield (
+                    f"{part.name} has a standard deviation of {values.std():.3g}, and had "
+                    f"{then:.3g}, so it may be in other units"
+                )
+
+
+def _has_left_range(part: Input, values: Floats, rows: int) -> bool:
+    """A range that has shrunk at one end only may have lost nothing but a wild value."""
+    span = part.high - part.low
+    inside = (values >= part.low - span / 100) & (values <= part.high + span / 100)
+    if not span or len(values) < _FEW_ROWS:
+        return False
+    if inside.sum() < 0.7 * min(rows, len(values)):
+        return True
+    if len(values) < rows / 2 or is_code(part.low) or is_code(part.high):
+        return False
+    keeps_an_end = part.low in values or part.high in values
+    return bool(np.ptp(values) < span / (20 if keeps_an_end else 2)) and (
+        not keeps_an_end or part.low == 0
+    )
+
+
+def _in_other_units(name: str, values: Floats, low: float, high: float) -> str:
+    return (
+        f"{name} runs from {np.nanmin(values):.5g} to {np.nanmax(values):.5g}, and ran from "
+        f"{low:.5g} to {high:.5g}. Its values have moved, as if to other units"
+    )
+
+
+def _columns(data: Dataset, predictor: Predictor) -> Iterator[_Column]:
+    for part, used, values in zip(data.schema.inputs, predictor.used, data.x.T, strict=True):
+        if used and part.kind != "date" and part.name not in data.blank:
+            yield _Column(part, values, part.levels)
+    for output, values in data.output_values():
+        yield _Column(output, values, output.classes)
+
+
+def _at_levels(column: _Column) -> Ints:
+    codes = column.values[column.values >= 0].astype(np.int64)
+    return np.bincount(codes, minlength=len(column.levels))
+
+
+def _has_twin(levels: tuple[str, ...], index: int) -> bool:
+    return any(near_twins("", (levels[index], other)) for other in levels)
+
+
+def _edges(values: Floats) -> tuple[float, ...]:
+    """Near quantiles, but halfway between values, so that rounding moves no row across one."""
+    if not len(values) or not 1e-140 < values.max() / 2 - values.min() / 2 < 1e140:
+        return ()
+    low, high = values.min(), values.max()
+    sample = np.append(values[:: len(values) // _SAMPLE + 1], [low, high])
+    different, repeats = np.unique(sample, return_counts=True)
+    bins = int(np.clip(len(sample) // _ROWS_A_BIN, _FEWEST_BINS, _MOST_BINS))
+    below = np.searchsorted(repeats.cumsum(), np.arange(1, bins) * len(sample) / bins)
+    below = below.clip(max=len(different) - 2)
+    if len(different) <= _MOST_BINS:
+        below = np.arange(len(different) - 1)
+    inner = different[below] / 2 + different[below + 1] / 2
+    return tuple(np.unique([low, *inner, high]).tolist())
+
+
+def _in_bins(values: Floats, edges: tuple[float, ...]) -> Ints:
+    """The outer edges give a little, for rounding."""
+    values, margin = np.ascontiguousarray(values), (edges[-1] - edges[0]) / 1000
+    edges = edges[0] - margin, *edges[1:-1], edges[-1] + margin
+    return np.diff(np.array([np.count_nonzero(values <= edge) for edge in edges]))
+
+
+def _shape(values: Floats) -> tuple[float, ...]:
+    """Of the first rows, with their extremes clipped: the mean and the deviation; then the sums of
+    their standard scores along four waves down the rows, which no change of units alters. Each sum
+    is about 1 in size."""
+    if not len(rows := np.flatnonzero(~np.isnan(values[:_SAMPLE]))):
+        return ()
+    with np.errstate(all="ignore"):
+        tamed = values[rows].clip(*np.quantile(values[rows], [0.1, 0.9]))
+        mean, deviation = float(tamed.mean()), float(tamed.std())
+    if not 1e-12 * abs(mean) < deviation < np.inf:
+        return ()
+    scores = (tamed - mean) / (deviation * len(rows) ** 0.5)
+    waves = [float(scores @ np.cos(rows**2 % 10_007 * pace)) for pace in (1, 2, 3, 4)]
+    return mean, deviation, *(round(wave, 3) for wave in waves)
+
+
+def _tally(saved: Any) -> Tally:
+    name = field(saved, "name", str)
+    counts, edges, shape = (numbers(saved, key) for key in ("counts", "edges", "shape"))
+    gaps = whole(saved, "gaps") if "gaps" in saved else 0
+    is_sound = all(0 <= each < 2**62 for each in counts) and len(shape) in (0, 6)
+    if not is_sound or (
+        edges and (len(edges) != len(counts) + 1 or sorted(set(edges)) != list(edges))
+    ):
+        raise GmblError(f"the tally of {name!r:.40} is impossible")
+    return Tally(name, counts, edges, shape, gaps)

@@ -1,0 +1,205 @@
+"""The objective as the surfaces predict it, from which both proposals and the optimum are found.
+
+Rules on a setting are penalties here, and so large that they outweigh any objective:
+
+    safe score = objective(means) - FORBIDDEN max(log least - log P(works), 0)
+
+So where every setting breaks a rule, the one that breaks it least still wins.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gmbl.arrays import Floats
+from gmbl.data.sentinels import far_codes
+from gmbl.errors import GmblError
+from gresp.chunks import in_chunks
+from gresp.experiments import Experiments
+from gresp.optimization.candidates import Candidates, SearchSettings, fixed_factors
+from gresp.optimization.objectives import Goal, Objective, ResponseBound, Values, objective_for
+from gresp.space import Space
+from gresp.surfaces import SURFACES
+from gresp.surfaces.fitted import Response, Surfaces
+from gresp.surfaces.outliers import repeats_of
+
+FORBIDDEN = 1e4
+_INCUMBENTS = 5
+_SHORTLIST = 2000  # of more runs, only the best measured ones are predicted
+_CHANCE_TO_TRY, _CHANCE_TO_RECOMMEND = 0.75, 0.9
+_SLIPPED = 5  # times the expected value
+_CLOSEST = 0.04  # to a pending run, on the unit cube
+
+
+@dataclass(frozen=True)
+class Options:
+    """A `gmstring` has one scale for each factor of the space, and implies the local surface."""
+
+    seed: int = 0
+    gmstring: str | None = None
+    surface: str = "auto"
+    search: SearchSettings = SearchSettings()  # noqa: RUF009 (frozen)
+    keep_outliers: bool = False
+
+    def __post_init__(self) -> None:
+        if self.surface not in SURFACES:
+            raise GmblError(f"There is no surface {self.surface}. Use {', '.join(SURFACES)}.")
+        if self.gmstring and self.surface == "kriging":
+            raise GmblError("A gmstring describes a local surface. Drop it, or drop kriging.")
+
+    def fit(
+        self,
+        space: Space,
+        goals: Sequence[Goal],
+        bounds: Sequence[ResponseBound],
+        experiments: Experiments,
+    ) -> Surfaces:
+        aims = {b.response: b.high if np.isfinite(b.high) else b.low for b in bounds}
+        aims |= {goal.response: goal.aim for goal in goals}
+        return Surfaces(space, experiments, self.surface, self.gmstring, self.keep_outliers, aims)
+
+    def generator(self, experiments: Experiments) -> np.random.Generator:
+        """Each round of a study gets other random numbers from the same seed."""
+        return np.random.default_rng([self.seed % 2**64, len(experiments)])
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """`finished` are the candidates nearest to the finished runs, and `incumbents` the few of them
+    with the best predicted scores, best first. `pending` are under way.
+    """
+
+    surfaces: Surfaces
+    objective: Objective
+    finished: Floats
+    incumbents: Floats
+    pending: Floats
+
+    @property
+    def space(self) -> Space:
+        return self.surfaces.space
+
+    @property
+    def responses(self) -> dict[str, Response]:
+        """Those that the objective depends on."""
+        return {name: self.surfaces.responses[name] for name in self.objective.names}
+
+    @property
+    def turn(self) -> int:
+        """How many runs come before the next."""
+        return len(self.finished) + len(self.pending)
+
+    def means(self, settings: Floats) -> Values:
+        points = self.surfaces.points(settings)
+        means = {name: f.for_search(f.surface.mean(points)) for name, f in self.responses.items()}
+        return means | self.objective.of_factors(settings)
+
+    def outcomes(self, settings: Floats, draws: Floats, limited: bool = True) -> Values:
+        """(draws, settings): each mean, off by its standard error times its row of `draws`."""
+        points, outcomes = self.surfaces.points(settings), self.objective.of_factors(settings)
+        for (name, fit), z in zip(self.responses.items(), draws, strict=True):
+            mean, deviation = fit.surface.predict(points)
+            outcomes[name] = (fit.for_search if limited else fit.transform.back)(
+                mean + z[:, None] * deviation
+            )
+        return outcomes
+
+    def interval(self, settings: Floats, deviations: float) -> tuple[Values, Values]:
+        draws = np.tile([-deviations, deviations], (len(self.responses), 1))
+        outcomes = self.outcomes(settings, draws).items()
+        ends = {name: np.broadcast_to(values, (2, len(settings))) for name, values in outcomes}
+        return {name: v[0] for name, v in ends.items()}, {name: v[1] for name, v in ends.items()}
+
+    def score(self, settings: Floats) -> Floats:
+        return self.objective(self.means(settings))
+
+    def safe_score(self, settings: Floats) -> Floats:
+        return self.score(settings) - FORBIDDEN * self.risk(settings)
+
+    def log_success(self, settings: Floats) -> Floats:
+        return self.surfaces.success.log_chance(self.surfaces.points(settings))
+
+    def risk(self, settings: Floats, chance: float = _CHANCE_TO_RECOMMEND) -> Floats:
+        """0 where a run has this chance to work, and rising as the chance falls."""
+        return np.maximum(self._log_least(chance) - self.log_success(settings), 0)
+
+    def borders_on_failure(self, best: Floats) -> bool:
+        """Whether it was the risk that stopped a search of `safe_score` at this one setting.
+
+        Just where failures begin is unknown, so only a run that has worked can then be recommended.
+        """
+        return bool(self.log_success(best)[0] < 0.9 * self._log_least(_CHANCE_TO_RECOMMEND))
+
+    def proposal_penalty(self, settings: Floats) -> Floats:
+        """For a run that may well fail, or that is all but pending already.
+
+        Candidates were listed as different things, however close they are.
+        """
+
+        closest = 1e-9 if self.space.listed[self.space.free].all() else _CLOSEST
+
+        def crowding(chunk: Floats) -> Floats:
+            distances = self.space.distances(chunk, self.pending)
+            return np.maximum(1 - distances / closest, 0).sum(axis=1)
+
+        penalty = self.risk(settings, _CHANCE_TO_TRY)
+        if len(self.pending):
+            penalty = penalty + in_chunks(crowding, settings, len(self.pending))
+        return FORBIDDEN * penalty
+
+    def awaiting(self, tried: Floats, pending: Floats) -> "Posterior":
+        """With nothing more to learn at the settings `tried`, and with these runs pending too."""
+        surfaces = self.surfaces.with_pending(tried)
+        return replace(self, surfaces=surfaces, pending=np.vstack([self.pending, pending]))
+
+    def _log_least(self, chance: float) -> float:
+        """A process that fails at random is unsafe everywhere, so it is allowed twice that risk."""
+        return min(np.log(chance), 2 * self.surfaces.success.log_where_safe)
+
+
+def fit_posterior(
+    space: Space,
+    goals: Sequence[Goal],
+    bounds: Sequence[ResponseBound],
+    experiments: Experiments,
+    options: Options,
+) -> tuple[Posterior, Candidates]:
+    """Fit every response, and say what may be proposed."""
+    surfaces = options.fit(space, goals, bounds, experiments)
+    objective = objective_for(goals, bounds, surfaces.trusted, space)
+    rows = surfaces.trusted.having(objective.names[:1])
+    finished = experiments.settings[rows]
+    template = fixed_factors(space, finished, measured_only=True)
+    candidates = Candidates(space, template, options.search, options.generator(experiments))
+    nearest = shortlist = candidates.nearest(finished)
+    if len(finished) > _SHORTLIST:
+        shortlist = candidates.nearest(
+            finished[np.argsort(-objective.of_runs()[rows])[:_SHORTLIST]]
+        )
+    posterior = Posterior(surfaces, objective, nearest, incumbents=shortlist, pending=nearest[:0])
+    best_first = np.argsort(-posterior.score(shortlist), kind="stable")
+    return replace(posterior, incumbents=shortlist[best_first[:_INCUMBENTS]]), candidates
+
+
+def breakthroughs(surfaces: Surfaces, goals: Sequence[Goal], experiments: Experiments) -> list[int]:
+    """The runs that were left out as suspect, and that beat all others in a goal.
+
+    A code such as 9999 is none, nor is a value that a repeat refutes, or one beyond stated limits.
+    Inferred limits may be wrong, so beyond those it takes a size that points to a slipped point.
+    """
+    runs, by_response = [], {goal.response: goal for goal in goals}
+    for run, name, expected in () if surfaces.keeps_outliers else surfaces.suspects:
+        values, fit = experiments.column(name), surfaces.responses[name]
+        is_possible = fit.possible.low <= values[run] <= fit.possible.high or (
+            name not in experiments.possible and 0 < values[run] < _SLIPPED * expected
+        )
+        is_refuted = repeats_of(
+            surfaces.space.factors, fit.points, surfaces.coordinates.runs[run]
+        ).any()
+        is_code = values[run] in far_codes(values)
+        if name in by_response and is_possible and not (is_refuted or is_code):
+            attainment = by_response[name].with_limits(fit.values).attainment
+            if attainment(values[run]) > attainment(fit.values).max():
+                runs.append(run)
+    return list(dict.fromkeys(runs))
