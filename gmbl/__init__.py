@@ -6,7 +6,7 @@ The names below load on first use, so that `import gmbl` costs nothing.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+__version__ = "0.3.0.dev0"
 
 if TYPE_CHECKING:
     from gmbl.data.dataset import Dataset as Dataset
