@@ -1,7 +1,5 @@
 """What the default search makes of a table before it fits: ids, gap codes, limits and labels."""
 
-import re
-
 import numpy as np
 
 from gmbl.arrays import Floats, Ints
@@ -9,12 +7,9 @@ from gmbl.committee.committee import Limit
 from gmbl.data.bounds import Bounds, piled_up
 from gmbl.data.copies import copy_groups
 from gmbl.data.dataset import Dataset
+from gmbl.data.identifiers import numbers_the_rows
 from gmbl.data.sentinels import far_codes
 from gmbl.engine.rows import Rows
-
-_ID_WORDS = {"id", "uid", "uuid", "serial"}
-_COUNTERS = {"no", "nr", "num", "number", "index", "idx", "row", "obs", "observation", "record"}
-_COUNTED = {"sample", "case", "run", "part", "item", "subject", "patient", "specimen", "line"}
 
 _MOST_LABELS, _LABEL_ROWS = 20, 1_000
 
@@ -30,16 +25,11 @@ def with_gap_codes(dataset: Dataset) -> Dataset:
 
 
 def id_inputs(memory: Rows) -> list[int]:
-    """Those that only number the rows. That takes both the name and the values of an id."""
-    found = []
-    for index, part in enumerate(memory.inputs):
-        words = {word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", part.name)}
-        named = words & _ID_WORDS or (words and words <= _COUNTERS | _COUNTED)
-        if named and part.kind == "number":
-            values = memory.x[~np.isnan(memory.x[:, index]), index]
-            if not (values % 1).any() and len(np.unique(values)) > max(0.9 * len(values), 4):
-                found.append(index)
-    return found
+    return [
+        index
+        for index, part in enumerate(memory.inputs)
+        if part.kind == "number" and numbers_the_rows(part.name, memory.x[:, index])
+    ]
 
 
 def limits_of(memory: Rows, stated: dict[int, Bounds], notices: list[str]) -> tuple[Limit, ...]:

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gmbl.arrays import Floats
+from gmbl.data.identifiers import numbers_the_rows
 from gmbl.data.table import MAX_LEVELS, Column, Table
 from gmbl.data.text import count, find_name, format_number, listed
 from gmbl.errors import GmblError
-from gresp.runs.columns import COUNTER, has_gaps_by_level, read_levels
+from gresp.runs.columns import has_gaps_by_level, read_levels
 from gresp.space import Factor, Space
 from gresp.spec.studyfile import StudySpec
 from gresp.spec.syntax import FactorSpec
@@ -65,9 +66,7 @@ def _candidates_table(spec: StudySpec) -> Table:
 def _is_note(column: Column, table: Table) -> bool:
     """Dates, remarks, and names or numbers that tell the rows apart."""
     if column.kind == "number":
-        numbers = column.numbers()
-        counts = bool(COUNTER.search(column.name)) and not (numbers % 1).any()
-        return counts and len(np.unique(numbers)) == len(column) > 1
+        return numbers_the_rows(column.name, column.numbers())
     codes, labels = column.labels()
     if (codes < 0).any() and not has_gaps_by_level(column, table.columns):
         return True

@@ -11,6 +11,7 @@ import numpy as np
 
 from gmbl.arrays import Bools, Floats
 from gmbl.data.bounds import stated_bounds
+from gmbl.data.identifiers import numbers_the_rows
 from gmbl.data.roles import choose_roles, with_sparse_inputs
 from gmbl.data.table import Column, StrayWordError, Table
 from gmbl.data.text import find_name, format_number, listed
@@ -23,7 +24,6 @@ from gresp.spec.studyfile import StudySpec
 from gresp.spec.syntax import FAIL, BlockSpec, FactorSpec, level_value
 
 UNLABELLED = "(none)"
-COUNTER = re.compile(r"run|order|trial|exp|sample|row|index|#|\b(no|nr|id)\b", re.IGNORECASE)
 # A word after the share's name, as in yield_kg or recovery time, makes it something else.
 _PERCENTAGE = re.compile(f"%|percent|pct|({SHARES.pattern})$", re.IGNORECASE)
 
@@ -114,9 +114,9 @@ def has_gaps_by_level(column: Column, others: list[Column]) -> bool:
 
 
 def _over_its_range(column: Column) -> FactorSpec | None:
-    if _counts_the_runs(column):
-        return None
     if column.kind == "number":
+        if numbers_the_rows(column.name, column.numbers()):
+            return None
         low, high = float(np.nanmin(column.numbers())), float(np.nanmax(column.numbers()))
         if low == high:
             return FactorSpec(column.name, levels=(format_number(low),))
@@ -126,12 +126,6 @@ def _over_its_range(column: Column) -> FactorSpec | None:
         if len(levels) <= (codes >= 0).sum() / 2:  # Notes mostly differ.
             return FactorSpec(column.name, levels=tuple(levels))
     return None
-
-
-def _counts_the_runs(column: Column) -> bool:
-    if column.kind != "number" or not COUNTER.search(column.name):
-        return False
-    return bool(np.array_equal(np.sort(column.numbers()), np.arange(len(column)) + 1))
 
 
 def ask_for_factors(found: dict[str, FactorSpec]) -> GmblError:
