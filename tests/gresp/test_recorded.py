@@ -1,6 +1,10 @@
-"""Suggestions, optima, designs and analyses stay as they were recorded, on synthetic studies.
+"""Suggestions, optima, predictions, designs and analyses stay as they were recorded.
 
-A change that means to move them records them anew: python -m tests.gresp.test_recorded
+The studies are synthetic. Which of two near-equal settings wins a search hangs on the processor's
+rounding. So what is recorded is not a chosen setting but how good it is: the score that its search
+reached, or what a design can tell.
+
+A change that means to move these records them anew: python -m tests.gresp.test_recorded
 """
 
 import contextlib
@@ -9,12 +13,14 @@ import shlex
 import shutil
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
 
 from gresp.cli import tool
+from gresp.optimization.candidates import Candidates
 
 HERE = Path(__file__).parent
 THREE = "--factor a=0:1 --factor b=1:100 --log b --factor c=10:50:5 --maximize y"
@@ -39,6 +45,15 @@ COMMANDS = {
         "optimize reactor.csv --gmstring Q80:999 --factor catalyst=1.5",
         f"optimize {RIDGES}",
     ],
+    "predictions": [
+        "predict reactor.csv --query '168 51 2.4'",
+        "predict mixture.csv --query '40 25 35'",
+        "predict plating.csv --query 'Stromstärke=0.1 bath=sour coats=4'",
+        "predict loop.csv --query '0.8 1'",
+        "predict reactor.csv --surface local --query '168 50 2.4'",
+        "predict reactor.csv --gmstring Q80:999 --query '170 51 1.5'",
+        f"predict {RIDGES} --query '0.45 1'",
+    ],
     "designs": [
         *(f"design new.csv {THREE} --kind {kind}" for kind in ("factorial", "ccd", "box-behnken")),
         f"design new.csv {THREE} --factor 'gas=Ar|He' --subject-to '40*a + c <= 60'",
@@ -49,19 +64,41 @@ COMMANDS = {
 
 
 def answer(command):
-    """What the command prints, in a fresh copy of the studies."""
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+    """What the command finds in a fresh copy of the studies, less the settings that it chose."""
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), searches() as scores:
         shutil.copytree(HERE / "released", ".", dirs_exist_ok=True)
         if "ridges" in command:
             write_ridges()
-        is_design = command.startswith("design")
-        words = shlex.split(command) + ["--json"] * (not is_design)
-        done = CliRunner().invoke(tool, words, catch_exceptions=False)
+        form = ["--bare", "--interval"] if command.startswith("predict") else ["--json"]
+        done = CliRunner().invoke(tool, shlex.split(command) + form, catch_exceptions=False)
     assert done.exit_code == 0, done.stderr
-    if is_design:
-        return done.stdout.splitlines()
+    if command.startswith("predict"):
+        return list(map(float, done.stdout.replace(",", " ").split()))
     found = json.loads(done.stdout)
-    return {key: found[key] for key in found if key not in ("search", "responses")}
+    if command.startswith("analyze"):
+        del found["responses"]
+    elif command.startswith("optimize"):
+        found = {key: found[key] for key in ("block", "best_run", "supported", "surfaces", "goals")}
+        found["scores"] = scores
+    else:
+        found["runs"] = len(found["runs"])
+        found["scores"] = scores[:2]  # Later searches depend on the settings that these found.
+        found.pop("search", None)
+    return found
+
+
+@contextlib.contextmanager
+def searches():
+    """The score of the setting that each search ends at."""
+    scores, maximize = [], Candidates.maximize
+
+    def noting(self, score, *arguments, **keywords):
+        best = maximize(self, score, *arguments, **keywords)
+        scores.append(float(score(best[None])[0]))
+        return best
+
+    with mock.patch.object(Candidates, "maximize", noting):
+        yield scores
 
 
 def write_ridges():
@@ -81,7 +118,9 @@ def assert_same(found, recorded, place=""):
         for index, pair in enumerate(zip(found, recorded, strict=True)):
             assert_same(*pair, f"{place}[{index}]")
     elif isinstance(recorded, float):
-        assert found == pytest.approx(recorded, rel=1e-3, abs=1e-8), place
+        # A search stops when it gains little, and so a little short of the top.
+        tolerance = 0.02 if place.startswith(".scores") else 1e-3
+        assert found == pytest.approx(recorded, rel=tolerance, abs=1e-8), place
     else:
         assert found == recorded, place
 
