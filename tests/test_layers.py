@@ -4,7 +4,7 @@ import ast
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-GMBL = "data engine plot inspection gmstring committee search storage reports model cli"
+GMBL = "data family engine plot inspection gmstring committee search storage reports model cli"
 GRESP = """kernelml chunks space experiments surfaces optimization acquisition spec runs predictions
     study analysis designs front_chart charts boxes loop cli"""
 LAYERS = [f"gmbl.{name}" for name in GMBL.split()] + [f"gresp.{name}" for name in GRESP.split()]

@@ -15,8 +15,8 @@ from gmbl.arrays import Floats
 from gmbl.committee.member import Member
 from gmbl.committee.parts import Part, require
 from gmbl.committee.spread import Spread
-from gmbl.committee.transforms import softmax
 from gmbl.data.schema import Schema
+from gmbl.family import softmax
 
 _MEMBER_FLOOR = 1e-4  # no one member can rule a class out
 _LEAST_PROBABILITY = 1e-6

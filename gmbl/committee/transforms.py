@@ -1,12 +1,14 @@
 """Output transforms: the scale on which a member fits, and the way back."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from gmbl.arrays import Floats
 from gmbl.committee.parts import Part, require
 from gmbl.data.schema import Schema
+from gmbl.family import LogScale, softmax
 
 _SOFT_FLOOR = 0.02  # a fitted share of 0 rests on few rows, so it is not taken at its word
 
@@ -33,7 +35,7 @@ class Transform(Part):
 
 @dataclass(frozen=True)
 class Logarithm(Transform):
-    """Each output y is fitted as sign(z) log(1 + |z|), with z = (y - origin) / unit."""
+    """A log scale that is straight about each output's origin, and bends a unit away from it."""
 
     kind = "logarithm"
     origins: tuple[float, ...]
@@ -47,16 +49,18 @@ class Logarithm(Transform):
         units = np.abs(middle - origins) + 0.01 * scale
         return cls(tuple(origins.tolist()), tuple(units.tolist()))
 
+    @cached_property
+    def scale(self) -> LogScale:
+        return LogScale(np.subtract(self.origins, self.units), nearest=np.array(self.units))
+
     def forward(self, y: Floats) -> Floats:
-        z = (y - self.origins) / self.units
-        return np.sign(z) * np.log1p(np.abs(z))
+        return self.scale.forward(y)
 
     def inverse(self, fitted: Floats) -> Floats:
-        with np.errstate(over="ignore"):  # predictions are bounded afterwards
-            return np.sign(fitted) * np.expm1(np.abs(fitted)) * self.units + self.origins
+        return self.scale.inverse(fitted)
 
     def inverse_gradient(self, fitted: Floats) -> Floats:
-        return np.exp(np.abs(fitted)) * self.units
+        return self.scale.inverse_gradient(fitted)
 
     def describe(self) -> str:
         return ", on a log scale"
@@ -64,7 +68,7 @@ class Logarithm(Transform):
     def check(self, schema: Schema) -> None:
         require(not any(output.classes for output in schema.outputs), "transform")
         require(len(self.origins) == len(self.units) == len(schema.outputs), "origins")
-        require(all(self.units), "units")
+        require(min(self.units) > 0, "units")
 
 
 @dataclass(frozen=True)
@@ -92,9 +96,3 @@ class Softmax(Transform):
     def check(self, schema: Schema) -> None:
         require(len(schema.outputs) == 1 and schema.outputs[0].classes, "transform")
         require(0 <= self.sharpness <= 1e6 and 0 <= self.power <= 1e6, "sharpness")
-
-
-def softmax(scores: Floats) -> Floats:
-    """Along the last axis."""
-    odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
-    return odds / odds.sum(axis=-1, keepdims=True)

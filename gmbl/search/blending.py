@@ -12,8 +12,9 @@ from gmbl.committee.blend import LogPool, MedianPool, Pool, log_votes
 from gmbl.committee.design import Sample
 from gmbl.committee.fits.local_tuning import BENDS
 from gmbl.committee.parts import rounded
-from gmbl.committee.transforms import Softmax, softmax
+from gmbl.committee.transforms import Softmax
 from gmbl.engine.runtime.workers import checkpoint
+from gmbl.family import softmax
 
 _LEAST_WEIGHT = 0.03
 _EVENNESS = 150.0  # the pull, in rows

@@ -18,9 +18,9 @@ from gmbl.committee.design import PathDesign, Sample, Stage, Task
 from gmbl.committee.features import Basis, curves_for
 from gmbl.committee.member import Fit, Queries, Refitted
 from gmbl.committee.parts import require
-from gmbl.committee.transforms import softmax
 from gmbl.data.schema import Schema
 from gmbl.engine.runtime.workers import checkpoint, with_terms
+from gmbl.family import softmax
 
 _RIDGES = tuple(10 ** (half / 2) for half in range(5, -7, -1))
 _CURVATURE = 0.05  # of the log loss at a usual row

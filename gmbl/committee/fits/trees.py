@@ -24,9 +24,9 @@ from gmbl.committee.design import PathDesign, Sample, Stage, Task
 from gmbl.committee.features import common_levels
 from gmbl.committee.member import Fit, Queries, Refitted
 from gmbl.committee.parts import Part, require
-from gmbl.committee.transforms import softmax
 from gmbl.data.schema import Schema
 from gmbl.engine.runtime.workers import checkpoint
+from gmbl.family import softmax
 
 _ROWS_A_BIN, _BINS, _LEVELS = 12, (32, 160), 48
 _MANY_LEVELS, _MOST_MEANS, _PRIOR_ROWS, _MEAN_FOLDS = 8, 4, 5.0, 7
