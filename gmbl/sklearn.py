@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
+from datetime import date, time, timedelta
 from typing import Any, Self
 
 import numpy as np
@@ -74,10 +75,10 @@ class _Estimator(BaseEstimator):
         return hasattr(self, "model_")
 
     def _validated(self, X: Any, y: Any, **checks: Any) -> tuple[Any, Any]:
-        """scikit-learn's checks. A table with text is left for gmbl to read."""
+        """scikit-learn's checks. A table with types of its own is left for gmbl to read."""
         if self.gmstring is not None and self.spec is not None:
             raise GmblError("give a gmstring to use, or a spec to search, but not both")
-        if _is_mixed(X):
+        if _has_types(X):
             y = validate_data(self, y=y, **checks)
             validate_data(self, X, skip_check_array=True)
             check_consistent_length(X, y)
@@ -129,7 +130,7 @@ class _Estimator(BaseEstimator):
 
     def _answer(self, X: Any) -> Prediction:
         check_is_fitted(self)
-        X = validate_data(self, X, reset=False, skip_check_array=_is_mixed(X), **self._finite)
+        X = validate_data(self, X, reset=False, skip_check_array=_has_types(X), **self._finite)
         with options(threads=self.threads):
             answer = self.model_.predict(X)
         if np.isnan(answer.fits.mean).any():
@@ -192,16 +193,21 @@ class GMBLClassifier(ClassifierMixin, _Estimator):
 
 
 def _weights_and_rows(sample_weight: Any, count: int) -> tuple[Floats | None, Ints | None]:
-    """Small whole weights are counts, as scikit-learn defines them: they become copies of rows."""
+    """Only the weights' ratios count.
+
+    scikit-learn's checks demand that 1, 2 and 3 give exactly what so many copies of the rows give.
+    """
     if sample_weight is None:
         return None, None
     weights = np.asarray(sample_weight, dtype=np.float64)
     weights = np.full(count, weights) if not weights.ndim else weights
     if weights.shape != (count,) or not (weights >= 0).all() or not weights.any():
         raise GmblError("sample_weight needs a weight of 0 or more for each row, and not all zero")
-    if weights.max() > _MOST_COPIES or (weights % 1).any():
+    ratios = weights / weights[weights > 0].min()
+    copies = ratios.round()
+    if copies.max() > _MOST_COPIES or not np.allclose(ratios, copies, rtol=0.01):
         return weights, None
-    return None, np.repeat(np.arange(count), weights.astype(np.int64))
+    return None, np.repeat(np.arange(count), copies.astype(np.int64))
 
 
 def _in_fixed_order_if_copied(dataset: Dataset) -> Dataset:
@@ -228,11 +234,12 @@ def _column_keys(chosen: Any, columns: int) -> list[str | int]:
     return [key if isinstance(key, str) else int(key) % columns + 1 for key in keys]
 
 
-def _is_mixed(X: Any) -> bool:
-    """Whether X is a table with text, categories or dates."""
-    if hasattr(X, "columns") and hasattr(X, "iloc"):
-        return any(dtype.kind not in "biuf" for dtype in X.dtypes)
+def _has_types(X: Any) -> bool:
+    """Whether X is a frame, or has text or times, which scikit-learn would cast to numbers."""
+    if hasattr(X, "columns"):
+        return True
     cells = np.asarray(X)
-    if cells.ndim != 2 or cells.dtype.kind not in "OU":
+    if cells.ndim != 2 or cells.dtype.kind not in "OUMm":
         return False
-    return any(isinstance(cell, str) for cell in cells.flat)
+    types = str, date, time, timedelta, np.datetime64, np.timedelta64
+    return any(isinstance(cell, types) for cell in cells.flat)

@@ -4,6 +4,8 @@ import sys
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.model_selection import GridSearchCV
@@ -119,3 +121,26 @@ def test_counts_and_copies_give_the_same_search():
     copied = GMBLClassifier().fit(x.repeat(counts, 0), y.repeat(counts))
     counted = GMBLClassifier().fit(x[order], y[order], sample_weight=counts[order])
     np.testing.assert_allclose(counted.predict_proba(x), copied.predict_proba(x))
+
+
+@pytest.mark.parametrize("weights", [np.ones(60), np.arange(60) % 4, np.arange(60) % 4 + 0.4])
+def test_only_the_ratios_of_weights_count(frame, weights):
+    def predicted(weights):
+        return GMBLRegressor("A04:99").fit(*frame, sample_weight=weights).predict(frame[0])
+
+    for scale in (3, 3.0001, 1000, 0.1):
+        np.testing.assert_allclose(predicted(scale * weights), predicted(weights))
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_times_mean_the_same_in_any_unit_and_library(make):
+    steps = np.arange(20)
+    day, wait = np.datetime64("2026-01-01") + steps, (steps**2 % 7).astype("m8[h]")
+
+    def table(days, waits):
+        return make({"day": day.astype(days), "wait": wait.astype(waits), "x": np.cos(steps)})
+
+    y = steps + steps**2 % 7
+    fitted = GMBLRegressor("L90:999").fit(table("M8[D]", "m8[ms]"), y)
+    assert fitted.model_.dataset.schema.inputs[0].kind == "date"
+    np.testing.assert_allclose(fitted.predict(table("M8[ns]", "m8[us]")), y, atol=1e-6)
