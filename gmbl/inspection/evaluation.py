@@ -120,7 +120,8 @@ def leave_one_out(
         notices.append(f"{_rows(alone.sum())} not scored, with no earlier row to learn from")
     status = np.array(["ok", "missing"], dtype=object)[np.isnan(fitted[:, 0]).view(np.uint8)]
     predictions = Prediction(data.schema, Fits(fitted), winners, status)
-    evaluation = _evaluation(model, predictions, chosen, data.y[chosen], means, notices)
+    left_out = not (exclusion.ordered or model.predictor.ordered)
+    evaluation = _evaluation(model, predictions, chosen, data.y[chosen], means, notices, left_out)
     evaluation = replace(evaluation, has_seen_outputs=model.predictor.has_seen_outputs)
     return evaluation if rows is not None else _with_copies_left_out(model, exclusion, evaluation)
 
@@ -143,7 +144,9 @@ def try_on(model: Subject, other: Dataset, answers: Prediction) -> Evaluation:
     )
     means = np.broadcast_to(widened(np.average(data.y, 0, weight, keepdims=True)), other.y.shape)
     notices = other.notices + answers.notices
-    return _evaluation(model, predictions, np.arange(len(other)), other.y, means, notices)
+    return _evaluation(
+        model, predictions, np.arange(len(other)), other.y, means, notices, left_out=False
+    )
 
 
 def _evaluation(
@@ -153,6 +156,7 @@ def _evaluation(
     actual: Floats,
     means: Floats,
     notices: list[str],
+    left_out: bool,
 ) -> Evaluation:
     schema, fitted = predictions.schema, predictions.fits.mean
     unanswered = np.isnan(fitted[:, :1])
@@ -162,7 +166,7 @@ def _evaluation(
         gmstring=model.gmstring,
         tuned=model.tuned,
         rows=len(fitted) - int(unanswered.sum()),
-        scores=score(schema, actual, fitted, predictions.winners),
+        scores=score(schema, actual, fitted, predictions.winners, left_out=left_out),
         baseline=score(schema, actual, means),
         indices=indices,
         actual=actual,
@@ -214,7 +218,10 @@ def _with_copies_left_out(
     fitted[changed], winners[changed] = again[0][kind], again[1][kind]
     if np.isnan(fitted).all():
         return evaluation
-    scores = score(data.schema, evaluation.actual, fitted, winners, model.thresholds)
+    left_out = not (exclusion.ordered or model.predictor.ordered)
+    scores = score(
+        data.schema, evaluation.actual, fitted, winners, model.thresholds, left_out=left_out
+    )
     return replace(evaluation, copies=repeats, without_copies=scores)
 
 

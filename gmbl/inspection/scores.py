@@ -123,10 +123,13 @@ def score(
     predicted: Floats,
     winners: Ints | None = None,
     thresholds: Mapping[str, float] = {},
+    *,
+    left_out: bool = False,
 ) -> list[Score]:
     """A score for each output, over the rows that have a prediction.
 
     `winners` are the chosen classes (see `crossval`). Without them, ties go by name.
+    `left_out` says that each row was predicted from all others: not from earlier or other data.
     """
     answered = ~np.isnan(predicted).any(axis=1)
     if not answered.any():
@@ -142,7 +145,8 @@ def score(
         chances = probabilities(predicted[:, columns])
         chosen = first_by_name(output.classes, chances) if winners is None else winners[kept, index]
         chosen = at_thresholds(schema.of_outputs([index]), chances, chosen[:, None], thresholds)
-        scores.append(_of_classes(output, y[:, columns].argmax(axis=1), chances, chosen[:, 0]))
+        truth = y[:, columns].argmax(axis=1)
+        scores.append(_of_classes(output, truth, chances, chosen[:, 0], left_out))
     return scores
 
 
@@ -210,10 +214,27 @@ def _numeric(name: str, y: Floats, predicted: Floats) -> Score:
     return Score(name, rmse, mae, r2)
 
 
-def _of_classes(output: Output, truth: Ints, chances: Floats, chosen: Ints) -> Score:
-    own, width = chances[np.arange(len(truth)), truth], output.width
-    areas = [auc(truth == code, chances[:, code]) for code in range(width == 2, width)]
+def _mean_auc(truth: Ints, chances: Floats, left_out: bool) -> float | None:
+    """Leaving a row out makes its own class rarer, and so ranks it below the rows that saw it.
+
+    That alone gives the classes' shares an area of 0, and a class's only row cannot be known at
+    all. So for rows left out, such a class does not count, and an area below chance is chance.
+    """
+    width = chances.shape[1]
+    rows = np.bincount(truth, minlength=width)
+    classes = [1] if width == 2 else range(width)
+    areas = [auc(truth == c, chances[:, c]) for c in classes if rows[c] > 1 or not left_out]
     known = [area for area in areas if area is not None]
+    if not known:
+        return None
+    mean = sum(known) / len(known)
+    return max(mean, 0.5) if left_out else mean
+
+
+def _of_classes(
+    output: Output, truth: Ints, chances: Floats, chosen: Ints, left_out: bool
+) -> Score:
+    own, width = chances[np.arange(len(truth)), truth], output.width
     squares = np.einsum("ij,ij->i", chances, chances) - own**2 + (1 - own) ** 2
     hits = np.bincount(truth[chosen == truth], minlength=width).tolist()
 
@@ -224,7 +245,7 @@ def _of_classes(output: Output, truth: Ints, chances: Floats, chosen: Ints) -> S
     return Score(
         output.name,
         accuracy=sum(hits) / len(truth),
-        auc=sum(known) / len(known) if known else None,
+        auc=_mean_auc(truth, chances, left_out),
         log_loss=float(-np.log(own.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)).mean()),
         brier=float(squares.mean() / (2 if width == 2 else 1)),
         precision=shares(chosen),

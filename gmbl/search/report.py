@@ -129,15 +129,16 @@ class Judge:
         notices = []
         if len(memory) < len(self._all):
             notices.append(f"to end quickly, the score is with {len(memory):,} rows as memory")
+        own_score = partial(score, schema, thresholds=self._thresholds, left_out=not rule.ordered)
         return SearchReport(
             predictor=predictor,
             gmstring=gmstring,
             leaderboard=board,
             inputs=input_uses(memory, predictor, self._interrupted),
-            scores=score(schema, memory.y[rows], fitted, winners, self._thresholds),
+            scores=own_score(memory.y[rows], fitted, winners),
             baseline=score(schema, memory.y[rows], means),
             scored_rows=int(scored.sum()),
-            holdout=score(schema, actual, honest, None, self._thresholds) if len(held) else None,
+            holdout=own_score(actual, honest) if len(held) else None,
             holdout_rows=len(held),
             beats_mean=self._beats(held, honest, guesses) if len(held) else None,
             interrupted=self._interrupted,

@@ -70,3 +70,21 @@ def test_a_good_ranking_of_a_rare_class_is_clear_unless_its_rows_are_one_group()
     arguments = data.schema, data.y, np.c_[chance, 1 - chance]
     assert clearly_ranks(*arguments, np.arange(400))
     assert not clearly_ranks(*arguments, np.arange(400) // 8)
+
+
+def test_leaving_rows_out_does_not_rank_rare_classes_below_chance():
+    random = np.random.default_rng(0)
+    codes = random.integers(40, size=120)
+    noise = Dataset(random.normal(size=(120, 2)), codes, classify=True)
+    assert Model(noise, "A90:99").loocv().scores[0].auc == 0.5
+    report = Model.search(noise, spec="A(89)0:99").report
+    assert report.holdout[0].auc == report.scores[0].auc == 0.5
+    assert (np.bincount(codes) == 1).any()
+    apart = Dataset(codes + random.normal(0, 0.01, 120), codes, classify=True)
+    assert Model(apart, "A01:9").loocv().scores[0].auc > 0.99
+
+
+def test_other_rows_can_rank_below_chance():
+    x, labels = table(2)
+    swapped = Dataset(x, np.where(labels == "a", "b", "a"))
+    assert Model(Dataset(x, labels), "L60:99").test(swapped).scores[0].auc < 0.3
