@@ -12,9 +12,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from gmbl.arrays import Floats
+from gmbl.committee.intervals import IntervalModel
 from gmbl.committee.member import Member
 from gmbl.committee.parts import Part, require
-from gmbl.committee.spread import Spread
 from gmbl.data.schema import Schema
 from gmbl.family import softmax
 
@@ -81,7 +81,7 @@ class Blend(Part):
     outputs: tuple[int, ...]
     members: tuple[Member, ...]
     pool: Pool = Pool()
-    spreads: tuple[Spread | None, ...] = ()
+    spreads: tuple[IntervalModel | None, ...] = ()
 
     @property
     def weights(self) -> Floats:

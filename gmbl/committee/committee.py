@@ -19,15 +19,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gmbl.arrays import Bools, Floats, Ints
-from gmbl.committee.at_work import AtWork
 from gmbl.committee.blend import Blend
 from gmbl.committee.columns import Derived, widened_schema
 from gmbl.committee.fits.local import LocalFit
+from gmbl.committee.fitted import FittedCommittee
+from gmbl.committee.intervals import ErrorFeatures, IntervalModel
 from gmbl.committee.member import Member, Queries
+from gmbl.committee.outliers import WildRow, wild_among
 from gmbl.committee.parts import Part, require
-from gmbl.committee.spread import Signs, Spread
 from gmbl.committee.timeline import Timeline
-from gmbl.committee.wild_rows import WildRow, wild_among
 from gmbl.data.bounds import Bounds
 from gmbl.data.schema import Schema
 from gmbl.data.text import count
@@ -127,11 +127,13 @@ class Committee(Part, Predictor):
         if level is None:
             (parts["mean"],) = self._run(_means, memory, asked, "Predicting")
         else:
-            parts["mean"], gain, signs = self.signs(memory, asked)
+            parts["mean"], gain, features = self.error_features(memory, asked)
             margin, deviation = np.full((2, *gain.shape), np.nan)
             skew = np.ones(gain.shape)
             for column, spread in self.spreads(memory.schema):
-                typical = spread.typical_error(Signs(*(each[:, column] for each in signs)))
+                typical = spread.typical_error(
+                    ErrorFeatures(*(each[:, column] for each in features))
+                )
                 margin[:, column] = typical * spread.multiple(level)
                 deviation[:, column] = typical * spread.multiple(0.95) / 1.959964
                 skew[:, column] = spread.skew(level)
@@ -201,30 +203,34 @@ class Committee(Part, Predictor):
         later = self.later and self.later.for_inputs(memory, x)
         return replace(self, wild_rows=wild_rows, later=later)
 
-    def at_work(self, memory: Rows) -> AtWork:
+    def at_work(self, memory: Rows) -> FittedCommittee:
         """Kept with the memory, and brought up to date when rows have been added."""
-        lock, kept = memory.cached(self.digest, lambda: (threading.Lock(), list[AtWork]()), True)
+        lock, kept = memory.cached(
+            self.digest, lambda: (threading.Lock(), list[FittedCommittee]()), True
+        )
         with lock:
             settings = self.blends, self.derived, self.used, self.wild_rows, self.drops_codes
-            at_work = kept.pop() if kept else AtWork(memory, *settings)
+            at_work = kept.pop() if kept else FittedCommittee(memory, *settings)
             at_work.catch_up()  # if Ctrl-C cuts this short, it is not kept
             kept.append(at_work)
         return at_work
 
-    def spreads(self, schema: Schema) -> Iterator[tuple[int, Spread]]:
+    def spreads(self, schema: Schema) -> Iterator[tuple[int, IntervalModel]]:
         """Each, with its output's column."""
         for blend in self.blends:
             for output, spread in zip(blend.outputs, blend.spreads, strict=False):
                 if spread:
                     yield schema.output_slices()[output].start, spread
 
-    def signs(self, memory: Rows, queries: Queries) -> tuple[Floats, Floats, Signs]:
+    def error_features(
+        self, memory: Rows, queries: Queries
+    ) -> tuple[Floats, Floats, ErrorFeatures]:
         """Predictions, how much of the rows' noise reaches them, and the signs of large errors."""
         mean, gain, ensemble, hidden = self._run(_details, memory, queries, "Predicting", 4)
         nearby = np.zeros(mean.shape)
         for column, spread in self.spreads(memory.schema):
             nearby[:, column] = self.nearby_errors(memory, queries, spread.average)[:, column]
-        return mean, gain, Signs(nearby, ensemble, hidden)
+        return mean, gain, ErrorFeatures(nearby, ensemble, hidden)
 
     def hidden_by_gaps(self, memory: Rows, x: Floats) -> Floats:
         """The deviation of the predictions over plausible values for each query's gaps."""
@@ -352,7 +358,7 @@ class _Job(NamedTuple):
     exclusion: Exclusion
     compiled: bool
 
-    def open(self, part: Queries) -> tuple[AtWork, Queries, Queries]:
+    def open(self, part: Queries) -> tuple[FittedCommittee, Queries, Queries]:
         """The members, and the part as inputs and as columns."""
         at_work = self.committee.at_work(self.memory)
         given = part._replace(exclusion=self.exclusion, compiled=self.compiled)

@@ -9,8 +9,8 @@ import numpy as np
 
 from gmbl.arrays import Bools, Floats
 from gmbl.committee.blend import LogPool, MedianPool, Pool, log_votes
-from gmbl.committee.design import Sample
 from gmbl.committee.fits.local_tuning import BENDS
+from gmbl.committee.learner import Sample
 from gmbl.committee.parts import rounded
 from gmbl.committee.transforms import Softmax
 from gmbl.engine.runtime.workers import checkpoint

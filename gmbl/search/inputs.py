@@ -11,9 +11,9 @@ import numpy as np
 
 from gmbl.arrays import Floats, Ints
 from gmbl.committee.descent import Descent, State
-from gmbl.committee.design import Effort, Sample
 from gmbl.committee.features import first_axes
-from gmbl.committee.fits.local_tuning import LocalDesign, Shape, Tuner
+from gmbl.committee.fits.local_tuning import LocalLearner, Shape, Tuner
+from gmbl.committee.learner import Effort, Sample
 from gmbl.committee.transforms import Transform
 from gmbl.engine.rows import Rows
 from gmbl.inspection.screening import inputs_by_promise
@@ -60,7 +60,7 @@ class _Trial:
         axes = first_axes(sample.x, sample.schema, inputs)
         shape: Shape = "squares" if len(axes) <= 24 else "linear" if len(axes) <= 64 else "average"
         self._tuner = Tuner(
-            LocalDesign(shape, 128), axes, sample, *sample.standardised(Transform())
+            LocalLearner(shape, 128), axes, sample, *sample.standardised(Transform())
         )
         rows = random.permutation(len(sample))
         scored = min(len(rows) // 2, _SCORED_BATCHES * effort.batch)

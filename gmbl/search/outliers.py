@@ -16,10 +16,10 @@ import numpy as np
 
 from gmbl.arrays import Floats, Ints
 from gmbl.committee.committee import Committee
-from gmbl.committee.design import Effort, Sample, Task
+from gmbl.committee.intervals import ErrorFeatures
+from gmbl.committee.learner import Effort, Sample, Task
 from gmbl.committee.member import Queries
-from gmbl.committee.spread import Signs
-from gmbl.committee.wild_rows import WildRow
+from gmbl.committee.outliers import WildRow
 from gmbl.data.dataset import Dataset
 from gmbl.data.sentinels import far_codes
 from gmbl.data.text import format_number
@@ -65,13 +65,13 @@ class Outliers:
     def find_slips(self, rows: Ints, tuning: Tuning) -> bool:
         """Whether a tuning on these rows shows further suspects, which a slip would explain."""
         before = len(self.trusted)
-        for outputs, contest in tuning.contests.items():
-            if contest.sample.classes or not _can_judge(contest.sample):
+        for outputs, selection in tuning.selections.items():
+            if selection.sample.classes or not _can_judge(selection.sample):
                 continue
-            held, fitted, ensemble = contest.held_out(quick=True)
+            held, fitted, ensemble = selection.held_out(quick=True)
             known = ~np.isnan(fitted).any(axis=1)
             held, fitted, ensemble = held[known], fitted[known], ensemble[known]
-            y, roots = contest.sample.y[held], np.sqrt(contest.sample.weight[held])
+            y, roots = selection.sample.y[held], np.sqrt(selection.sample.weight[held])
             for column, output in enumerate(outputs if len(held) else ()):
                 usual = np.median(np.abs(y - fitted)[:, column] * roots) + 1e-300
                 typical = np.hypot(usual / roots, ensemble[:, column])
@@ -86,23 +86,25 @@ class Outliers:
         return replace(committee, wild_rows=tuple(WildRow.of(x[row], y[row]) for row in rows))
 
     def judge(
-        self, committee: Committee, held: Ints, honest: Floats, holdout: Exclusion
+        self, committee: Committee, held: Ints, out_of_fold: Floats, holdout: Exclusion
     ) -> tuple[Ints, Floats]:
         """Clear the suspects whose errors belong with those of the held rows.
 
-        Returns them with their predictions, which are as honest as the held rows'.
+        Returns them with their predictions, which are as out_of_fold as the held rows'.
         """
         memory, accused = self._memory, _joined(*self.suspects.values())
         if not len(accused):
-            return accused, honest[:0]
+            return accused, out_of_fold[:0]
         rows, committee = np.append(held, accused), self.marked(committee)
         queries = Queries(memory.x[rows], rows, holdout, refits=False)
-        fitted, _, signs = committee.signs(memory, queries)
-        fitted = np.vstack([honest, fitted[len(held) :].clip(*committee.bounds(memory))])
+        fitted, _, features = committee.error_features(memory, queries)
+        fitted = np.vstack([out_of_fold, fitted[len(held) :].clip(*committee.bounds(memory))])
         spreads = dict(committee.spreads(memory.schema))
         for output, column in self.columns.items():
             if column in spreads:
-                typical = spreads[column].typical_error(Signs(*(s[:, column] for s in signs)))
+                typical = spreads[column].typical_error(
+                    ErrorFeatures(*(s[:, column] for s in features))
+                )
                 typical = (typical + 1e-300) / np.sqrt(memory.relative_weights(rows))
                 known = ~np.isnan(fitted[:, column] + typical)
                 found = _standing_out(

@@ -14,8 +14,8 @@ import numpy as np
 from gmbl.arrays import Floats, Ints
 from gmbl.committee.columns import derived_for
 from gmbl.committee.committee import Committee
-from gmbl.committee.design import Sample
 from gmbl.committee.fits.plain import Plain
+from gmbl.committee.learner import Sample
 from gmbl.committee.parts import rounded
 from gmbl.committee.timeline import Timeline
 from gmbl.data.bounds import stated_bounds
@@ -62,7 +62,7 @@ class _Search:
         self.notices: list[str] = []
         self.board = Leaderboard()
         self.validation = validation_for(self.memory, options.exclusion(dataset), self.notices)
-        self.held, self.honest = np.empty(0, np.int64), self.memory.y[:0]  # the holdout
+        self.held, self.out_of_fold = np.empty(0, np.int64), self.memory.y[:0]  # the holdout
         self.later: Later | None = None
 
     def work(self) -> None:
@@ -112,17 +112,21 @@ class _Search:
             interrupted,
             self.options.thresholds,
         )
-        held, honest = self.held, self.honest
+        held, out_of_fold = self.held, self.out_of_fold
         if self.start is not None:
             most = (
                 len(self.start.used) if self.options.max_inputs is None else self.options.max_inputs
             )
             rivals = [each for each in _rivals(self.start, predictor) if sum(each.used) <= most]
-            predictor, held, honest = judge.best([*rivals, predictor]), held[:0], honest[:0]
+            predictor, held, out_of_fold = (
+                judge.best([*rivals, predictor]),
+                held[:0],
+                out_of_fold[:0],
+            )
             notices.append("there is no holdout, as these rows may have steered the earlier search")
             if predictor is self.start:
                 notices.append("nothing better than the earlier model was found")
-        report = judge.report(predictor, self.gmstring, self.board, held, honest)
+        report = judge.report(predictor, self.gmstring, self.board, held, out_of_fold)
         importance = np.array([use.importance for use in report.inputs])
         hints = [] if interrupted else cleaning.label_hints(self.memory, importance)
         return replace(
@@ -130,7 +134,10 @@ class _Search:
         )
 
     def add_to_holdout(self, rows: Ints, fitted: Floats) -> None:
-        self.held, self.honest = np.append(self.held, rows), np.vstack([self.honest, fitted])
+        self.held, self.out_of_fold = (
+            np.append(self.held, rows),
+            np.vstack([self.out_of_fold, fitted]),
+        )
 
 
 class _PatternSearch(_Search):
@@ -279,22 +286,24 @@ class _DefaultSearch(_Search):
             self.memory, rows = self._complete(self.memory)
             self.validation = self.validation.take(rows)
             return super().winner(interrupted)
-        committee, held, honest = self.tuning.result(quick=interrupted)
-        self.held, self.honest = self.rows[held], honest
+        committee, held, out_of_fold = self.tuning.result(quick=interrupted)
+        self.held, self.out_of_fold = self.rows[held], out_of_fold
         if len(self.tuning.rows) < len(self.rows):
             self.notices.append(f"the model was tuned on {len(self.tuning.rows):,} of the rows")
         if not interrupted:
-            cleared = self.outliers.judge(committee, self.held, honest, self.validation.holdout)
+            cleared = self.outliers.judge(
+                committee, self.held, out_of_fold, self.validation.holdout
+            )
             if len(held):
                 self.add_to_holdout(*cleared)
         self.notices += self.outliers.notices(self.dataset)
         committee = self.outliers.marked(committee)
         if self.ahead:
-            later, held, honest = self.ahead.result(quick=interrupted)
+            later, held, out_of_fold = self.ahead.result(quick=interrupted)
             self.later = Later.of(
                 self.memory,
                 self.rows[held],
-                honest,
+                out_of_fold,
                 self._blocks,
                 self._far,
                 self.options.thresholds,

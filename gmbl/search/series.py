@@ -10,8 +10,8 @@ from dataclasses import replace
 import numpy as np
 
 from gmbl.arrays import Floats, Ints
-from gmbl.committee.design import Effort, Sample, Task
 from gmbl.committee.fits.trend import Ridge
+from gmbl.committee.learner import Effort, Sample, Task
 from gmbl.committee.timeline import Timeline
 from gmbl.committee.transforms import Transform
 from gmbl.engine.exclusion import Exclusion

@@ -1,4 +1,4 @@
-"""The search's policy: which designs it tries, and how much work each gets.
+"""The search's policy: which learners it tries, and how much work each gets.
 
 All of it follows from the data's shape and a time limit, if there is one, so that a seed always
 gives the same model.
@@ -11,12 +11,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from gmbl.committee.design import Design, Effort, PathDesign
-from gmbl.committee.fits.kernel_ridge import KernelRidgeDesign
-from gmbl.committee.fits.local_tuning import LocalDesign
-from gmbl.committee.fits.logistic import LogisticDesign
-from gmbl.committee.fits.trees import TreeDesign
+from gmbl.committee.fits.kernel_ridge import KernelRidgeLearner
+from gmbl.committee.fits.local_tuning import LocalLearner
+from gmbl.committee.fits.logistic import LogisticLearner
+from gmbl.committee.fits.trees import TreeLearner
 from gmbl.committee.fits.trend import Mean, Ridge
+from gmbl.committee.learner import Effort, Learner, PathLearner
 from gmbl.data.bounds import Limits
 from gmbl.data.dataset import Dataset
 from gmbl.engine.exclusion import Exclusion, exclusion_for
@@ -26,7 +26,7 @@ from gmbl.inspection.scores import Thresholds, check_metric
 MOST_SEPARATE_OUTPUTS = 4  # up to so many numbers, each gets members of its own
 RESERVED_ROWS = 2_000  # for the holdout, when only a sample is searched
 TUNING_SHARE = 0.8  # of a time limit
-MOST_DESIGNS = 200
+MOST_LEARNERS = 200
 
 _MOST_ROWS, _MOST_CELLS = 20_000, 400_000
 _MOST_MEMBERS, _MEMBER_CELLS = 8, 30_000_000
@@ -35,40 +35,40 @@ _MOST_TERMS, _MOST_TREND_CELLS = 600, 25_000_000
 
 _SPLINES = Ridge(splines=True, screened=True)
 _PRODUCTS = Ridge(splines=True, products=True, screened=True)
-_SYMMETRIC_TREES = TreeDesign(
+_SYMMETRIC_TREES = TreeLearner(
     depth=6, symmetric=True, ridge=2.0, input_share=0.5, row_share=0.7, noise=2.0, gaps_apart=True
 )
-_DEEP_TREES = TreeDesign(
+_DEEP_TREES = TreeLearner(
     depth=7, ridge=0.3, least_rows=10, input_share=0.6, row_share=0.9, noise=1.0
 )
-_GREEDY_TREES = TreeDesign(depth=7, ridge=0.03, least_rows=15, noise=0.3)
-_FOR_NUMBERS: Sequence[Design] = (
-    LocalDesign("quadratic", 192, rotated=True),
-    LocalDesign("smooth", 48, _SPLINES),
+_GREEDY_TREES = TreeLearner(depth=7, ridge=0.03, least_rows=15, noise=0.3)
+_FOR_NUMBERS: Sequence[Learner] = (
+    LocalLearner("quadratic", 192, rotated=True),
+    LocalLearner("smooth", 48, _SPLINES),
     replace(_SYMMETRIC_TREES, logarithm=True),
-    LocalDesign("linear", 64, screened=False),
-    LocalDesign("linear", 128, _SPLINES, screened=False, rotated=True, logarithm=True),
-    KernelRidgeDesign(0.5),
-    LocalDesign("rough", 32, _SPLINES, screened=False),
-    KernelRidgeDesign(1.5, rotated=True, logarithm=True),
-    LocalDesign("quadratic", 256),
-    LocalDesign("rough", 32, _PRODUCTS, screened=False, share=0.8, logarithm=True),
+    LocalLearner("linear", 64, screened=False),
+    LocalLearner("linear", 128, _SPLINES, screened=False, rotated=True, logarithm=True),
+    KernelRidgeLearner(0.5),
+    LocalLearner("rough", 32, _SPLINES, screened=False),
+    KernelRidgeLearner(1.5, rotated=True, logarithm=True),
+    LocalLearner("quadratic", 256),
+    LocalLearner("rough", 32, _PRODUCTS, screened=False, share=0.8, logarithm=True),
     _DEEP_TREES,
 )
-_FOR_CLASSES: Sequence[Design] = (
-    LocalDesign("linear", 128, _SPLINES, screened=False, rotated=True),
+_FOR_CLASSES: Sequence[Learner] = (
+    LocalLearner("linear", 128, _SPLINES, screened=False, rotated=True),
     _SYMMETRIC_TREES,
-    LogisticDesign(),
+    LogisticLearner(),
     _GREEDY_TREES,
-    LogisticDesign(screened=True),
-    LocalDesign("rough", 32, _PRODUCTS, share=0.8),
-    KernelRidgeDesign(2.5),
-    KernelRidgeDesign(2.5, rotated=True, screened=True),
-    LocalDesign("smooth", 64, screened=False),
-    LocalDesign("quadratic", 192, rotated=True),
+    LogisticLearner(screened=True),
+    LocalLearner("rough", 32, _PRODUCTS, share=0.8),
+    KernelRidgeLearner(2.5),
+    KernelRidgeLearner(2.5, rotated=True, screened=True),
+    LocalLearner("smooth", 64, screened=False),
+    LocalLearner("quadratic", 192, rotated=True),
 )
-PILOT = TreeDesign(depth=4, rate=0.25, least_rows=8)  # finds suspect rows
-ERROR_SIZES, MOST_ERROR_INPUTS = LocalDesign("average", 64), 12  # for intervals
+PILOT = TreeLearner(depth=4, rate=0.25, least_rows=8)  # finds suspect rows
+ERROR_SIZES, MOST_ERROR_INPUTS = LocalLearner("average", 64), 12  # for intervals
 
 
 @dataclass(frozen=True)
@@ -132,40 +132,42 @@ class Policy:
     seconds: float | None
     later: bool = False  # for the rows after a series, which few blocks of rows must judge
 
-    def quick_designs(self) -> list[Design]:
+    def quick_learners(self) -> list[Learner]:
         """Global regressions, which take next to no time."""
-        designs: list[Design] = [Ridge(), Ridge(splines=True)]
+        learners: list[Learner] = [Ridge(), Ridge(splines=True)]
         if self.later:
-            designs.append(Ridge(follows_time=True))
+            learners.append(Ridge(follows_time=True))
         if not self.classes:
-            designs += [Ridge(splines=True, logarithm=True), Ridge(products=True, screened=True)]
-        return [Mean(), *filter(self._suits, designs)]
+            learners += [Ridge(splines=True, logarithm=True), Ridge(products=True, screened=True)]
+        return [Mean(), *filter(self._suits, learners)]
 
-    def designs(self) -> list[Design]:
+    def learners(self) -> list[Learner]:
         """In the order of what they add to those before them, as a search may be cut short."""
-        designs = _FOR_CLASSES if self.classes else _FOR_NUMBERS
+        learners = _FOR_CLASSES if self.classes else _FOR_NUMBERS
         if not self._has_trends:
-            designs = [replace(d, trend=None) if isinstance(d, LocalDesign) else d for d in designs]
+            learners = [
+                replace(d, trend=None) if isinstance(d, LocalLearner) else d for d in learners
+            ]
         most = 5 if self.later else 8 if self.inputs <= 3 else None
-        return list(filter(self._suits, designs))[:most]
+        return list(filter(self._suits, learners))[:most]
 
-    def _suits(self, design: Design) -> bool:
+    def _suits(self, learner: Learner) -> bool:
         """Fits to all rows are made anew whenever a model is opened, so that must be quick."""
-        if isinstance(design, KernelRidgeDesign):
+        if isinstance(learner, KernelRidgeLearner):
             return self.memory_rows <= _KERNEL_RIDGE_ROWS and not self.ordered
-        if isinstance(design, PathDesign):
+        if isinstance(learner, PathLearner):
             cells = self.memory_rows * self.targets
             return self.memory_rows <= _REFITTED_ROWS and cells <= _REFITTED_CELLS
-        return isinstance(design, LocalDesign) or self._has_trends
+        return isinstance(learner, LocalLearner) or self._has_trends
 
-    def further_designs(self, random: np.random.Generator) -> Iterator[Design]:
+    def further_learners(self, random: np.random.Generator) -> Iterator[Learner]:
         """Endless variations, for a search with time to spare."""
-        usual = [design for design in self.designs() if isinstance(design, LocalDesign)]
+        usual = [learner for learner in self.learners() if isinstance(learner, LocalLearner)]
         while usual:
-            for design in usual:
+            for learner in usual:
                 yield replace(
-                    design,
-                    neighbors=int(design.neighbors * random.choice([0.5, 1, 1.5, 2])),
+                    learner,
+                    neighbors=int(learner.neighbors * random.choice([0.5, 1, 1.5, 2])),
                     trend=_SPLINES if random.random() < 0.6 and self._has_trends else None,
                     logarithm=bool(random.random() < 0.3),
                     share=float(random.choice([1.0, 1.0, 0.8, 0.6])),
@@ -215,7 +217,7 @@ def rows_to_search(inputs: int, seconds: float | None) -> int:
 
 
 def compile_kernels() -> None:
-    """All that the designs need, side by side, if this machine has not compiled them yet."""
+    """All that the learners need, side by side, if this machine has not compiled them yet."""
     from gmbl.committee.fits import local_kernels, tree_kernels
     from gmbl.engine.runtime.jit import compile_ahead
 

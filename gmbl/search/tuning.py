@@ -1,4 +1,4 @@
-"""The search for a committee: a contest for each blend, then the sizes of the intervals.
+"""The search for a committee: a selection for each blend, then the sizes of the intervals.
 
 On large data it tunes on a sample of the rows, and other rows are the holdout.
 """
@@ -13,12 +13,12 @@ import numpy as np
 from gmbl.arrays import Floats, Ints
 from gmbl.committee.columns import Derived, Encoder, GapFlag, widened_schema
 from gmbl.committee.committee import Committee
-from gmbl.committee.design import Design, Sample, Task, TunedDesign
 from gmbl.committee.fits.local import LocalFit
 from gmbl.committee.fits.plain import Plain, stored
 from gmbl.committee.fits.trend import Trend
+from gmbl.committee.intervals import ErrorFeatures, IntervalModel, fit_intervals
+from gmbl.committee.learner import Learner, Sample, Task, TunedLearner
 from gmbl.committee.member import Fit, Member, Queries
-from gmbl.committee.spread import Signs, Spread, fit_spread
 from gmbl.committee.transforms import Transform
 from gmbl.data.schema import Output, Schema
 from gmbl.engine.exclusion import Exclusion
@@ -26,16 +26,16 @@ from gmbl.engine.rows import Rows
 from gmbl.gmstring.search import search_gmstrings
 from gmbl.report import reporter
 from gmbl.search import settings
-from gmbl.search.contest import Contest, HeldOut
 from gmbl.search.folds import Split, Validation
 from gmbl.search.inputs import by_promise
+from gmbl.search.selection import HeldOut, Selection
 from gmbl.search.settings import Clock, Options, Policy
 
 _AVERAGE_STEPS, _FEWEST_TO_AVERAGE = 24, 50
 
 
 @dataclass(frozen=True, kw_only=True)
-class RacedGmstring(TunedDesign):
+class RacedGmstring(TunedLearner):
     def tune(
         self, task: Task, sample: Sample, transform: Transform, starts: Sequence[Any]
     ) -> tuple[Fit, Any]:
@@ -113,7 +113,7 @@ class Tuning:
         split = Split(
             len(whole), whole.holdout, settings.held_rows(whole.y.shape[1]), random, strata
         )
-        self.contests: dict[tuple[int, ...], Contest] = {}
+        self.selections: dict[tuple[int, ...], Selection] = {}
         for outputs in (blends := list(_blended_together(memory.schema))):
             sample = whole.of_outputs(outputs)
             policy = Policy(
@@ -127,7 +127,7 @@ class Tuning:
                 seconds=clock.seconds,
                 later=times is not None,
             )
-            self.contests[outputs] = Contest(
+            self.selections[outputs] = Selection(
                 sample,
                 sources,
                 [i for i in times or [] if i in usable],
@@ -151,36 +151,36 @@ class Tuning:
 
     @property
     def has_result(self) -> bool:
-        return all(contest.entrants for contest in self.contests.values())
+        return all(selection.candidates for selection in self.selections.values())
 
     def run(self, going_on: bool = False, gmstring: Plain | None = None) -> None:
-        """A search that is `going_on` from an earlier one tries other designs than that did.
+        """A search that is `going_on` from an earlier one tries other learners than that did.
 
-        The race's best `gmstring` is to be beaten, or else gmstrings become a design too.
+        The race's best `gmstring` is to be beaten, or else gmstrings become a learner too.
         """
-        clock, contests = self._clock, list(self.contests.values())
-        for contest in contests:
-            contest.choose_inputs()
+        clock, selections = self._clock, list(self.selections.values())
+        for selection in selections:
+            selection.choose_inputs()
         with reporter().task("Tuning", 1.0) as advance:
-            for waves in zip_longest(*(self._waves(each.policy, going_on) for each in contests)):
+            for waves in zip_longest(*(self._waves(each.policy, going_on) for each in selections)):
                 before = clock.used
-                for contest, wave in zip(contests, waves, strict=True):
-                    contest.enter(wave or [], "Trying designs" if len(wave or []) > 1 else None)
+                for selection, wave in zip(selections, waves, strict=True):
+                    selection.enter(wave or [], "Trying models" if len(wave or []) > 1 else None)
                 advance(min(clock.used, 1.0) - min(before, 1.0) if clock.seconds else 0.4)
                 if 2 * clock.used - before > settings.TUNING_SHARE:
                     break
-            for contest in contests:
-                if gmstring and clock.used < 1 and contest.is_behind(Member(gmstring)):
-                    contest.enter([RacedGmstring()])
-                contest.finish("Tuning on all rows")
+            for selection in selections:
+                if gmstring and clock.used < 1 and selection.is_behind(Member(gmstring)):
+                    selection.enter([RacedGmstring()])
+                selection.finish("Tuning on all rows")
 
-    def _waves(self, policy: Policy, going_on: bool) -> Iterator[list[Design]]:
+    def _waves(self, policy: Policy, going_on: bool) -> Iterator[list[Learner]]:
         """The first soon gives a model. With a time limit, the others come one at a time."""
-        usual, further = policy.designs(), policy.further_designs(*self._random.spawn(1))
-        count = settings.MOST_DESIGNS if policy.seconds else len(usual)
-        designs = islice(chain(() if going_on else usual, further), count)
-        yield [*policy.quick_designs(), *islice(designs, 1)]
-        while wave := list(islice(designs, 1 if policy.seconds else count)):
+        usual, further = policy.learners(), policy.further_learners(*self._random.spawn(1))
+        count = settings.MOST_LEARNERS if policy.seconds else len(usual)
+        learners = islice(chain(() if going_on else usual, further), count)
+        yield [*policy.quick_learners(), *islice(learners, 1)]
+        while wave := list(islice(learners, 1 if policy.seconds else count)):
             yield wave
 
     def result(self, quick: bool) -> tuple[Committee, Ints, Floats]:
@@ -188,18 +188,20 @@ class Tuning:
 
         If `quick`, intervals do not follow the neighbors' errors, which take a while to find.
         """
-        blends = [contest.blend(outputs) for outputs, contest in self.contests.items()]
+        blends = [selection.blend(outputs) for outputs, selection in self.selections.items()]
         committee = replace(self._bare, blends=tuple(blends))
         predictions = np.full(self._memory.y.shape, np.nan)
-        for index, (blend, contest) in enumerate(zip(blends, self.contests.values(), strict=True)):
-            columns, held = self._memory.schema.columns_of(blend.outputs), contest.held_out(quick)
+        for index, (blend, selection) in enumerate(
+            zip(blends, self.selections.values(), strict=True)
+        ):
+            columns, held = self._memory.schema.columns_of(blend.outputs), selection.held_out(quick)
             bounds = committee.bounds(self._memory)[:, columns]
             held = held._replace(predictions=held.predictions.clip(*bounds))
-            if contest.has_holdout:
+            if selection.has_holdout:
                 predictions[held.rows, columns] = held.predictions
-            if not contest.sample.classes:
+            if not selection.sample.classes:
                 blends[index] = replace(
-                    blend, spreads=self._spreads(committee, columns, contest, held, quick)
+                    blend, spreads=self._spreads(committee, columns, selection, held, quick)
                 )
         committee = replace(committee, blends=tuple(blends))
         rows = np.flatnonzero(~np.isnan(predictions).any(axis=1))
@@ -211,9 +213,9 @@ class Tuning:
         return self._rescaled(committee, after / (before + 1e-300)), self._reserved, fitted
 
     def _spreads(
-        self, committee: Committee, columns: slice, contest: Contest, held: HeldOut, quick: bool
-    ) -> tuple[Spread | None, ...]:
-        memory, sample = self._memory, contest.sample
+        self, committee: Committee, columns: slice, selection: Selection, held: HeldOut, quick: bool
+    ) -> tuple[IntervalModel | None, ...]:
+        memory, sample = self._memory, selection.sample
         answered = ~np.isnan(held.predictions).any(axis=1)
         rows, ensemble = held.rows[answered], held.ensemble[answered]
         if not len(rows):
@@ -225,10 +227,10 @@ class Tuning:
             hidden = committee.hidden_by_gaps(memory, memory.x[rows])[:, columns]
         queries, spreads = Queries(memory.x[rows], rows, sample.holdout), []
         for column, own in enumerate(errors.T):
-            average = None if quick else _tune_average(committee, contest, rows, np.abs(own))
+            average = None if quick else _tune_average(committee, selection, rows, np.abs(own))
             nearby = committee.nearby_errors(memory, queries, average)[:, columns]
-            signs = Signs(nearby[:, column], ensemble[:, column], hidden[:, column])
-            spreads.append(fit_spread(own, average, signs))
+            features = ErrorFeatures(nearby[:, column], ensemble[:, column], hidden[:, column])
+            spreads.append(fit_intervals(own, average, features))
         return tuple(spreads)
 
     def _rescaled(self, committee: Committee, ratios: Floats) -> Committee:
@@ -245,19 +247,19 @@ class Tuning:
 
 
 def _tune_average(
-    committee: Committee, contest: Contest, rows: Ints, sizes: Floats
+    committee: Committee, selection: Selection, rows: Ints, sizes: Floats
 ) -> LocalFit | None:
     """A local average of error sizes. Noise may depend on other inputs than the output does."""
     if len(rows) < _FEWEST_TO_AVERAGE or not sizes.any():
         return None
-    held = contest.sample.take(rows)
+    held = selection.sample.take(rows)
     schema = replace(held.schema, outputs=(Output("error"),))
     y = np.sqrt(sizes / sizes.mean())[:, None]
     sample = Sample(schema, held.x, y, np.ones(len(rows)), Exclusion(held.holdout.groups))
     used = set().union(*(member.fit.inputs for member in committee.members))
     if not (columns := by_promise(sample, sorted(used))[: settings.MOST_ERROR_INPUTS]):
         return None
-    effort = contest.policy.effort._replace(steps=_AVERAGE_STEPS)
+    effort = selection.policy.effort._replace(steps=_AVERAGE_STEPS)
     task = Task(np.arange(len(rows)), rows[:0], columns, columns, {}, effort, 0)
     fit = settings.ERROR_SIZES.finish(sample, task, (), 0).fit
     assert isinstance(fit, LocalFit)

@@ -7,10 +7,10 @@ import numpy as np
 from gmbl import Dataset
 from gmbl.committee.blend import Blend
 from gmbl.committee.committee import Committee
-from gmbl.committee.design import Effort, Sample, Task
 from gmbl.committee.features import Basis, curves_for, first_axes
-from gmbl.committee.fits.local_tuning import LocalDesign, Tuner
+from gmbl.committee.fits.local_tuning import LocalLearner, Tuner
 from gmbl.committee.fits.trend import Trend
+from gmbl.committee.learner import Effort, Sample, Task
 from gmbl.committee.member import Member
 from gmbl.engine.rows import Rows
 from tests.naive_committee import Known
@@ -51,12 +51,12 @@ def random_trend(random, data):
 
 
 def random_tuner(random, data, shape, size=0.5):
-    design = LocalDesign(shape, int(random.integers(2, 30)), rotated=random.random() < 0.5)
+    learner = LocalLearner(shape, int(random.integers(2, 30)), rotated=random.random() < 0.5)
     axes, importance = (
         first_axes(data.x, data.schema, [0, 1, 2]),
         random.uniform(0.5, 2, data.y.shape),
     )
-    tuner = Tuner(design, axes, sample_of(data), data.y, importance)
+    tuner = Tuner(learner, axes, sample_of(data), data.y, importance)
     for block in tuner.blocks:
         block.values += size * random.normal(size=len(block.values))
     return tuner

@@ -5,18 +5,18 @@ import pytest
 from sklearn.tree import DecisionTreeRegressor
 
 from gmbl import Dataset
-from gmbl.committee.fits.trees import TreeDesign
+from gmbl.committee.fits.trees import TreeLearner
 from gmbl.committee.member import Queries
 from gmbl.engine.exclusion import Exclusion
 from gmbl.engine.rows import Rows
 from tests import naive_committee as naive
 from tests.committee.cases import committee_of, known, random_data, sample_of, task_for
 
-DESIGN = TreeDesign(3, False, 0.3, 1.0, 2, 0.7, 0.8, 1.0)
+DESIGN = TreeLearner(3, False, 0.3, 1.0, 2, 0.7, 0.8, 1.0)
 
 
-def grown(data, design=DESIGN, stages=1):
-    return design.finish(sample_of(data), task_for(data), (), stages - 1)
+def grown(data, learner=DESIGN, stages=1):
+    return learner.finish(sample_of(data), task_for(data), (), stages - 1)
 
 
 @pytest.mark.parametrize("compiled", [False, True])
@@ -38,7 +38,7 @@ def test_a_tree_with_no_chance_in_it_splits_as_scikit_learns_does(seed):
     x = random.integers(0, 20, (300, 4)) * 1.0
     y = np.sin(x[:, 0] / 3) * x[:, 1] + x[:, 2] + random.normal(size=300)
     data = Dataset(x, y)
-    member = grown(data, TreeDesign(4, False, 1.0, 1e-9, 5, 1.0, 1.0, 0.0))
+    member = grown(data, TreeLearner(4, False, 1.0, 1e-9, 5, 1.0, 1.0, 0.0))
     first = replace(member, fit=replace(member.fit, trees=member.fit.trees[:1]))
     wanted = DecisionTreeRegressor(max_depth=4, min_samples_leaf=5).fit(x, y).predict(x)
     np.testing.assert_allclose(

@@ -1,1 +1,1 @@
-"""The kinds of fit. Each has a `Fit`, which is saved, and the `Design` that tunes it."""
+"""The kinds of fit. Each has a `Fit`, which is saved, and the `Learner` that tunes it."""

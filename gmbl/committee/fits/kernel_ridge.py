@@ -19,10 +19,10 @@ import numpy as np
 
 from gmbl.arrays import Floats, Ints
 from gmbl.committee.descent import Descent, State, TunableMetric
-from gmbl.committee.design import Sample, Task, TunedDesign
 from gmbl.committee.features import first_axes
 from gmbl.committee.fits.local import FittedLocal, Kriging, LocalFit
 from gmbl.committee.fits.local_tuning import TunableKriging
+from gmbl.committee.learner import Sample, Task, TunedLearner
 from gmbl.committee.member import Fit, Queries, probes
 from gmbl.committee.parts import require
 from gmbl.committee.transforms import Transform
@@ -206,7 +206,7 @@ class Likelihood:
 
 
 @dataclass(frozen=True)
-class KernelRidgeDesign(TunedDesign):
+class KernelRidgeLearner(TunedLearner):
     smoothness: float
     rotated: bool = False
     screened: bool = False  # in place of all inputs

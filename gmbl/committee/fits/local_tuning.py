@@ -14,10 +14,10 @@ import numpy as np
 
 from gmbl.arrays import Floats, Ints
 from gmbl.committee.descent import Block, Descent, State, TunableMetric
-from gmbl.committee.design import Sample, Task, TunedDesign
 from gmbl.committee.features import Axis, first_axes
 from gmbl.committee.fits.local import Kriging, LocalFit, LocalModel, Polynomial, tie_breakers
 from gmbl.committee.fits.trend import Ridge, Trend
+from gmbl.committee.learner import Sample, Task, TunedLearner
 from gmbl.committee.member import Fit
 from gmbl.committee.parts import rounded
 from gmbl.committee.transforms import Transform
@@ -96,19 +96,19 @@ class Tuner:
 
     def __init__(
         self,
-        design: "LocalDesign",
+        learner: "LocalLearner",
         axes: list[Axis],
         sample: Sample,
         targets: Floats,
         importance: Floats,
     ) -> None:
-        smoothness = _SMOOTHNESS.get(design.shape)
+        smoothness = _SMOOTHNESS.get(learner.shape)
         self._model = (
-            TunableKriging(smoothness) if smoothness else TunablePolynomial(design.shape, axes)
+            TunableKriging(smoothness) if smoothness else TunablePolynomial(learner.shape, axes)
         )
-        self.metric = TunableMetric(axes, sample.x, self._model.first_scale, design.rotated)
+        self.metric = TunableMetric(axes, sample.x, self._model.first_scale, learner.rotated)
         self.blocks = self.metric.blocks + self._model.blocks
-        self._neighbors, self._sample = design.neighbors, sample
+        self._neighbors, self._sample = learner.neighbors, sample
         self._targets, self._importance = targets, importance
         self._points = np.vstack([self.metric.place(), tie_breakers(np.arange(len(sample)))])
 
@@ -157,7 +157,7 @@ class Tuner:
 
 
 @dataclass(frozen=True)
-class LocalDesign(TunedDesign):
+class LocalLearner(TunedLearner):
     shape: Shape  # "rough" and "smooth" are kriging
     neighbors: int
     trend: Ridge | None = None
@@ -170,7 +170,7 @@ class LocalDesign(TunedDesign):
         self, task: Task, sample: Sample, transform: Transform, starts: Sequence[State]
     ) -> tuple[Fit, State]:
         random = np.random.default_rng(task.seed)
-        # Drawn for all inputs alike, so that folds which kept other inputs get the same design.
+        # Drawn for all inputs alike, so that folds which kept other inputs get the same learner.
         count = len(sample.schema.inputs)
         lots, jitters = random.random(count), random.normal(size=count)
         offered = (

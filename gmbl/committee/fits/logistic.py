@@ -14,8 +14,8 @@ from functools import partial
 import numpy as np
 
 from gmbl.arrays import Floats, Ints
-from gmbl.committee.design import PathDesign, Sample, Stage, Task
 from gmbl.committee.features import Basis, curves_for
+from gmbl.committee.learner import PathLearner, Sample, Stage, Task
 from gmbl.committee.member import Fit, Queries, Refitted
 from gmbl.committee.parts import require
 from gmbl.data.schema import Schema
@@ -106,7 +106,7 @@ class _Problem:
 
 
 @dataclass(frozen=True, kw_only=True)
-class LogisticDesign(PathDesign):
+class LogisticLearner(PathLearner):
     is_plain = True
     patience = 1
     screened: bool = False  # in place of all inputs

@@ -20,8 +20,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gmbl.arrays import Floats, Ints
-from gmbl.committee.design import PathDesign, Sample, Stage, Task
 from gmbl.committee.features import common_levels
+from gmbl.committee.learner import PathLearner, Sample, Stage, Task
 from gmbl.committee.member import Fit, Queries, Refitted
 from gmbl.committee.parts import Part, require
 from gmbl.data.schema import Schema
@@ -73,7 +73,7 @@ class WithGaps(ExtraColumn):
 
 
 @dataclass(frozen=True)
-class LevelMeans(ExtraColumn):
+class TargetEncoding(ExtraColumn):
     """How far a target lies from its overall mean at the input's level. A stored row is placed by
     other rows, or the trees would learn to trust a rare level's own noise."""
 
@@ -281,7 +281,7 @@ class _FittedTrees(Refitted[_Leaves]):
 
 
 @dataclass(frozen=True)
-class TreeDesign(PathDesign):
+class TreeLearner(PathLearner):
     patience = 4
     depth: int
     symmetric: bool = False
@@ -310,14 +310,14 @@ class TreeDesign(PathDesign):
 
 
 class _Grower:
-    def __init__(self, design: TreeDesign, task: Task, sample: Sample, targets: Floats) -> None:
+    def __init__(self, learner: TreeLearner, task: Task, sample: Sample, targets: Floats) -> None:
         from gmbl.committee.fits import tree_kernels
 
-        self._design, self._classes, self._kernels = design, sample.classes, tree_kernels
+        self._design, self._classes, self._kernels = learner, sample.classes, tree_kernels
         self._random, self._scale = np.random.default_rng(task.seed), sample.scale_of(targets)
-        self._rate = design.rate * (2 if sample.classes else 1)
-        self._ridge = design.ridge / (3 if sample.classes else 1)
-        columns, self._extras = _columns(sample, task.inputs[:_MOST_INPUTS], design.gaps_apart)
+        self._rate = learner.rate * (2 if sample.classes else 1)
+        self._ridge = learner.ridge / (3 if sample.classes else 1)
+        columns, self._extras = _columns(sample, task.inputs[:_MOST_INPUTS], learner.gaps_apart)
         self._x, self.with_extras = _with_extras(self._extras, sample.x, targets, sample.weight)
         self.booster = _Booster(targets, sample.weight, sample.classes)
 
@@ -335,7 +335,7 @@ class _Grower:
         )
         self._directions = min(max(targets.shape[1] - sample.classes, 1), _MOST_DIRECTIONS)
         self._work = tree_kernels.Workspace.of(
-            len(sample), self._directions, splits.max() + 1, design.depth
+            len(sample), self._directions, splits.max() + 1, learner.depth
         )
         self._luck = self._random.normal(size=2**14)
         self._projection = self._draw_projection()
@@ -343,9 +343,9 @@ class _Grower:
     def grow(self) -> tuple[Ints, Floats]:
         """The next tree, and its leaves' values."""
         checkpoint()
-        design, random, kernels = self._design, self._random, self._kernels
+        learner, random, kernels = self._design, self._random, self._kernels
         gradient, curvature = self.booster.derivatives()
-        rows = np.flatnonzero(random.random(gradient.shape[1]) < design.row_share)
+        rows = np.flatnonzero(random.random(gradient.shape[1]) < learner.row_share)
         if len(gradient) - self._classes > self._directions:
             self._projection = self._draw_projection()
         channels = self._work.channels[:, : len(rows)]
@@ -355,16 +355,19 @@ class _Grower:
             channels[kernels.CURVATURE].sum() + 1e-300
         )
         count = len(self._bins.splits)
-        drawn = random.random((design.depth, count)).argsort()
-        drawn = drawn[:, : math.ceil(design.input_share * count)].copy()
+        drawn = random.random((learner.depth, count)).argsort()
+        drawn = drawn[:, : math.ceil(learner.input_share * count)].copy()
         rules = kernels.Rules(
-            design.depth,
-            design.symmetric,
+            learner.depth,
+            learner.symmetric,
             self._ridge,
-            float(design.least_rows),
-            design.noise * chance,
+            float(learner.least_rows),
+            learner.noise * chance,
         )
-        tree, first = np.empty(2**design.depth - 1, np.int64), random.integers(len(self._luck) // 2)
+        tree, first = (
+            np.empty(2**learner.depth - 1, np.int64),
+            random.integers(len(self._luck) // 2),
+        )
         luck = self._luck[first : first + len(self._luck) // 2]
         kernels.grow(self._bins, rows, drawn, luck, rules, self._work, tree)
 
@@ -376,9 +379,9 @@ class _Grower:
 
     def fit(self, grown: list[Ints]) -> Trees:
         """With only the splits and the extra columns that are used."""
-        design, trees = self._design, np.array(grown)
-        if design.symmetric:
-            trees = trees[:, 2 ** np.arange(design.depth) - 1]
+        learner, trees = self._design, np.array(grown)
+        if learner.symmetric:
+            trees = trees[:, 2 ** np.arange(learner.depth) - 1]
         used = np.unique(trees[trees >= 0])
         columns = self._columns[used]
         extras = np.unique(~columns[columns < 0])
@@ -386,7 +389,7 @@ class _Grower:
             tuple(np.where(columns < 0, ~np.searchsorted(extras, ~columns), columns).tolist()),
             tuple(self._edges[used].tolist()),
             tuple(map(tuple, np.where(trees < 0, -1, np.searchsorted(used, trees)).tolist())),
-            design.depth,
+            learner.depth,
             self._rate,
             self._ridge,
             tuple(self._extras[index] for index in extras),
@@ -407,7 +410,7 @@ def _columns(sample: Sample, inputs: list[int], gaps: bool) -> tuple[list[int], 
     many = [index for index in inputs if len(columns[index].levels) > _MANY_LEVELS]
     flagged = [i for i in inputs if gaps and i in sample.gap_flags and not columns[i].levels]
     extras: list[ExtraColumn] = [WithGaps(index, sample.gap_flags[index]) for index in flagged]
-    extras += [LevelMeans(index, target) for index in many for target in targets.tolist()]
+    extras += [TargetEncoding(index, target) for index in many for target in targets.tolist()]
     return [i for i in inputs if i not in flagged] + [~i for i in range(len(extras))], extras
 
 

@@ -17,8 +17,8 @@ from typing import Any
 import numpy as np
 
 from gmbl.arrays import Floats, Growing, Ints
-from gmbl.committee.design import Sample, Task, TunedDesign
 from gmbl.committee.features import Basis, curves_for
+from gmbl.committee.learner import Sample, Task, TunedLearner
 from gmbl.committee.member import Fit, Fitted, Queries, probes
 from gmbl.committee.parts import require, rounded
 from gmbl.committee.transforms import Transform
@@ -181,7 +181,7 @@ def solve_ridge(moments: Floats, ridges: Floats, sides: Floats) -> Floats:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Mean(TunedDesign):
+class Mean(TunedLearner):
     gives_probabilities = True
 
     def tune(
@@ -191,7 +191,7 @@ class Mean(TunedDesign):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Ridge(TunedDesign):
+class Ridge(TunedLearner):
     """With no splines and no products, ridge regression as everyone knows it."""
 
     splines: bool = False

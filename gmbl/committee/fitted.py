@@ -12,7 +12,7 @@ from gmbl.committee.blend import Blend
 from gmbl.committee.columns import Derived, Encoder, widened_schema
 from gmbl.committee.fits.local import FittedLocal, LocalFit
 from gmbl.committee.member import FittedMember, Queries
-from gmbl.committee.wild_rows import WildRow, wild_among
+from gmbl.committee.outliers import WildRow, wild_among
 from gmbl.engine.rows import Rows
 
 _WEIGHTLESS = 1e-12
@@ -27,7 +27,7 @@ class _FittedBlend(NamedTuple):
     members: list[FittedMember]
 
 
-class AtWork:
+class FittedCommittee:
     """Queries here are of columns, unless a method says that they are of inputs."""
 
     def __init__(

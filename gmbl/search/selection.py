@@ -1,6 +1,6 @@
-"""The contest for one blend: designs are tuned on each fold, and blended by their held rows.
+"""Model selection for one blend: learners are tuned on each fold, and blended by their held rows.
 
-Only the designs that earn a weight are then tuned on all rows. The holdout stays honest: a held row
+Only those that earn a weight are then tuned on all rows. The holdout stays fair: a held row
 is predicted by members that were tuned without it, under weights that were fitted to other rows.
 """
 
@@ -15,8 +15,8 @@ import numpy as np
 from gmbl.arrays import Bools, Floats, Ints
 from gmbl.committee.blend import Blend, Pool
 from gmbl.committee.descent import State
-from gmbl.committee.design import Design, Effort, Sample, Task, Trial
 from gmbl.committee.fits.trend import Mean
+from gmbl.committee.learner import Effort, Learner, Sample, Task, Trial
 from gmbl.committee.member import Member, Queries
 from gmbl.committee.parts import rounded
 from gmbl.committee.transforms import Transform
@@ -34,25 +34,25 @@ _WORTH_INPUTS = 1.02  # times the loss
 _COMPARED = 300  # rows
 
 
-class Entrant(NamedTuple):
-    design: Design
+class Candidate(NamedTuple):
+    learner: Learner
     seed: int
     member: Member  # a fold's, until it is tuned on all rows
     states: list[Any]
     step: int  # the best place on its trials' paths
     calibration: Transform | None
     predictions: Floats  # of the held rows, under the tuning's rule for copies
-    honest: Floats  # under the holdout's
+    out_of_fold: Floats  # under the holdout's
 
 
 class Standing(NamedTuple):
-    entrants: list[Entrant]
+    candidates: list[Candidate]
     weights: Floats
     pool: Pool
 
 
 class _Runner(NamedTuple):
-    design: Design
+    learner: Learner
     seed: int
     folds: list[Fold]
     trials: list[Trial]
@@ -70,11 +70,11 @@ class _Inputs(NamedTuple):
     metric: State
 
 
-class Contest:
+class Selection:
     """Has a usable result after each call of `enter`, so that it can be stopped at any time.
 
     `sources` has the input behind each column that may be used, by that column. The `times`
-    among them are only for designs that follow time.
+    among them are only for learners that follow time.
     """
 
     def __init__(
@@ -102,8 +102,8 @@ class Contest:
         self.standing = Standing([], np.empty(0), Pool())
 
     @property
-    def entrants(self) -> list[Entrant]:
-        return self.standing.entrants
+    def candidates(self) -> list[Candidate]:
+        return self.standing.candidates
 
     def choose_inputs(self) -> None:
         folds = self._folds(small=False)
@@ -117,34 +117,36 @@ class Contest:
             (fold, self._limited(inputs)) for fold, inputs in zip(folds, found, strict=True)
         ]
 
-    def enter(self, designs: Sequence[Design], label: str | None = None) -> None:
-        """Race the designs on their first fold, and try those that keep up on the others."""
-        designs = [each for each in designs if self.has_holdout or not each.needs_small_folds]
-        runners = [_Runner(d, self._seed(), self._folds(d.needs_small_folds), []) for d in designs]
+    def enter(self, learners: Sequence[Learner], label: str | None = None) -> None:
+        """Race the learners on their first fold, and try those that keep up on the others."""
+        learners = [each for each in learners if self.has_holdout or not each.needs_small_folds]
+        runners = [_Runner(d, self._seed(), self._folds(d.needs_small_folds), []) for d in learners]
         self._try(runners, slice(1), label)
         runners = self._keeping_up(runners)
         self._try(runners, slice(1, None), label)
         if runners:
-            entrants = self.entrants + [self._entrant(*runner) for runner in runners]
-            self.standing = self._weighed(entrants, np.arange(len(self.held)))
+            candidates = self.candidates + [self._candidate(*runner) for runner in runners]
+            self.standing = self._weighed(candidates, np.arange(len(self.held)))
 
     def _try(self, runners: list[_Runner], folds: slice, label: str | None) -> None:
         work = [(runner, fold) for runner in runners for fold in runner.folds[folds]]
-        tasks = [(r.design, self._task(r.design, fold, r.seed)) for r, fold in work]
+        tasks = [(r.learner, self._task(r.learner, fold, r.seed)) for r, fold in work]
         trials = parallel_map(_try_fold, self.sample, tasks, label)
         for (runner, _), trial in zip(work, trials, strict=True):
             runner.trials.append(trial)
 
     def _keeping_up(self, runners: list[_Runner]) -> list[_Runner]:
-        """A design drops out if it is clearly far behind the best, and adds nothing to a blend.
+        """A learner drops out if it is clearly far behind the best, and adds nothing to a blend.
 
         A few rows' classes tell too little for that.
         """
         sample = self.sample
-        if sample.classes or not (self.entrants and runners):
+        if sample.classes or not (self.candidates and runners):
             return runners
         rows = reduce(np.intersect1d, [runner.folds[0].held for runner in runners])
-        votes = [entrant.predictions[self.held.searchsorted(rows)] for entrant in self.entrants]
+        votes = [
+            candidate.predictions[self.held.searchsorted(rows)] for candidate in self.candidates
+        ]
         for runner in runners:
             path = runner.trials[0].predictions[:, runner.folds[0].held.searchsorted(rows)]
             votes.append(path[np.nansum(sample.losses(path, sample.y[rows]), axis=1).argmin()])
@@ -164,7 +166,9 @@ class Contest:
         """Whether the blend does worse on some held rows than a member that has seen them."""
         sample, some = self.sample, slice(None, None, len(self.held) // _COMPARED + 1)
         rows, (_, weights, pool) = self.held[some], self.standing
-        ours = pool.combine(np.array([entrant.honest[some] for entrant in self.entrants]), weights)
+        ours = pool.combine(
+            np.array([candidate.out_of_fold[some] for candidate in self.candidates]), weights
+        )
         theirs = sample.fitted(rival).predict(Queries(sample.x[rows], rows, sample.holdout))
         losses = (
             row_losses(sample.schema, sample.y[rows], each, sample.metric, sample.scale)
@@ -176,23 +180,26 @@ class Contest:
     def finish(self, label: str | None = None) -> None:
         """Tune the members of the blend on all rows."""
         chosen = np.flatnonzero(self.standing.weights).tolist()
-        entrants, whole = list(self.entrants), Fold(np.arange(len(self.sample)), self.held[:0])
+        candidates, whole = list(self.candidates), Fold(np.arange(len(self.sample)), self.held[:0])
         tasks = [
-            (entrants[index], self._task(entrants[index].design, whole, entrants[index].seed))
+            (
+                candidates[index],
+                self._task(candidates[index].learner, whole, candidates[index].seed),
+            )
             for index in chosen
         ]
         members = parallel_map(_finish, self.sample, tasks, label)
         for index, member in zip(chosen, members, strict=True):
-            entrants[index] = entrants[index]._replace(member=member)
-        self.standing = self.standing._replace(entrants=entrants)
+            candidates[index] = candidates[index]._replace(member=member)
+        self.standing = self.standing._replace(candidates=candidates)
 
     def blend(self, outputs: tuple[int, ...]) -> Blend:
-        entrants, weights, pool = self.standing
+        candidates, weights, pool = self.standing
         merged: dict[Member, float] = {}
-        for entrant, weight in zip(entrants, weights.tolist(), strict=True):
+        for candidate, weight in zip(candidates, weights.tolist(), strict=True):
             if weight:
-                transform = entrant.calibration or entrant.member.transform
-                member = replace(entrant.member, transform=transform)
+                transform = candidate.calibration or candidate.member.transform
+                member = replace(candidate.member, transform=transform)
                 merged[member] = merged.get(member, 0.0) + weight
         members = [
             replace(member, weight=rounded([weight])[0]) for member, weight in merged.items()
@@ -201,28 +208,28 @@ class Contest:
 
     def held_out(self, quick: bool) -> HeldOut:
         """If `quick`, the weights come from fewer of the other rows."""
-        votes = np.array([entrant.honest for entrant in self.entrants])
+        votes = np.array([candidate.out_of_fold for candidate in self.candidates])
         predictions, ensemble = np.empty((2, *votes.shape[1:]))
         parts = self._parts % 2 if quick else self._parts
         stride = votes[0].size // _QUICK_CELLS + 1 if quick else 1
         for part in range(_WEIGHT_FOLDS):
             if (own := parts == part).any():
-                _, weights, pool = self._weighed(self.entrants, np.flatnonzero(~own)[::stride])
+                _, weights, pool = self._weighed(self.candidates, np.flatnonzero(~own)[::stride])
                 predictions[own] = pool.combine(votes[:, own], weights)
                 ensemble[own] = pool.deviation(votes[:, own], weights)
         return HeldOut(self.held, predictions, ensemble)
 
-    def _weighed(self, entrants: list[Entrant], among: Ints) -> Standing:
+    def _weighed(self, candidates: list[Candidate], among: Ints) -> Standing:
         """By some of the held rows. Members that need more inputs than were screened must make
         the blend better, since the user then has to measure those too."""
-        votes = np.array([entrant.predictions[among] for entrant in entrants])
+        votes = np.array([candidate.predictions[among] for candidate in candidates])
         answered = ~np.isnan(votes).any(axis=(0, 2))
         if not answered.any():
-            return Standing(entrants, np.eye(len(votes))[0], Pool())
+            return Standing(candidates, np.eye(len(votes))[0], Pool())
         votes, sample = votes[:, answered], self.sample.take(self.held[among][answered])
-        plain = np.array([entrant.design.is_plain for entrant in entrants])
+        plain = np.array([candidate.learner.is_plain for candidate in candidates])
         screened = {column for _, inputs in self._screens for column in inputs.screened}
-        narrow = np.array([entrant.member.fit.inputs <= screened for entrant in entrants])
+        narrow = np.array([candidate.member.fit.inputs <= screened for candidate in candidates])
 
         def blended(chosen: Bools) -> tuple[float, Floats, Pool]:
             weights = np.zeros(len(votes))
@@ -235,43 +242,49 @@ class Contest:
         best = blended(np.ones(len(votes), bool))
         if best[1][~narrow].any() and (other := blended(narrow))[0] <= _WORTH_INPUTS * best[0]:
             best = other
-        return Standing(entrants, *best[1:])
+        return Standing(candidates, *best[1:])
 
-    def _entrant(
-        self, design: Design, seed: int, folds: list[Fold], trials: list[Trial]
-    ) -> Entrant:
+    def _candidate(
+        self, learner: Learner, seed: int, folds: list[Fold], trials: list[Trial]
+    ) -> Candidate:
         """Each fold's place on its path is the one that does best on the other folds."""
         sample, length = self.sample, max(len(trial.predictions) for trial in trials)
         losses = np.empty((len(folds), length))
         for row, fold, trial in zip(losses, folds, trials, strict=True):
             path = np.nan_to_num(sample.losses(trial.predictions, sample.y[fold.held]))
             row[:] = np.pad(path @ sample.weight[fold.held], (0, length - len(path)), "edge")
-        predictions, honest = np.empty((2, len(self.held), sample.y.shape[1]))
+        predictions, out_of_fold = np.empty((2, len(self.held), sample.y.shape[1]))
         for own, fold, trial in zip(losses, folds, trials, strict=True):
             others = losses.sum(axis=0) - own if len(folds) > 1 else own
-            step = min(others.argmin(), len(trial.honest) - 1)
+            step = min(others.argmin(), len(trial.out_of_fold) - 1)
             places = self.held.searchsorted(fold.held)
-            predictions[places], honest[places] = trial.predictions[step], trial.honest[step]
+            predictions[places], out_of_fold[places] = (
+                trial.predictions[step],
+                trial.out_of_fold[step],
+            )
         calibration = None
-        if sample.classes and not design.gives_probabilities:
+        if sample.classes and not learner.gives_probabilities:
             calibration = calibrating(predictions, sample.y[self.held], sample.weight[self.held])
-            predictions, honest = calibration.inverse(predictions), calibration.inverse(honest)
+            predictions, out_of_fold = (
+                calibration.inverse(predictions),
+                calibration.inverse(out_of_fold),
+            )
         states, step = [trial.state for trial in trials], int(losses.sum(axis=0).argmin())
-        return Entrant(
-            design, seed, trials[0].member, states, step, calibration, predictions, honest
+        return Candidate(
+            learner, seed, trials[0].member, states, step, calibration, predictions, out_of_fold
         )
 
     def _folds(self, small: bool) -> list[Fold]:
         everything = Fold(np.arange(len(self.sample)), self.held)
         return self._split.folds(self.policy.folds(small)) or [everything]
 
-    def _task(self, design: Design, fold: Fold, seed: int) -> Task:
+    def _task(self, learner: Learner, fold: Fold, seed: int) -> Task:
         """Its inputs were chosen without the rows that it holds out."""
         around = (
             found for outer, found in self._screens if np.isin(fold.held[:1], outer.held).any()
         )
         ranked, screened, metric = next(around, None) or self._consensus()
-        if design.follows_time:
+        if learner.follows_time:
             times = self.sample.take(fold.training).varying(self._times)
             ranked, screened, metric = self._limited(_Inputs(times + ranked, screened, metric))
         return Task(fold.training, fold.held, ranked, screened, metric, self.policy.effort, seed)
@@ -302,12 +315,14 @@ def _choose_inputs(shared: tuple[Sample, list[int], Effort], task: tuple[Ints, i
     return _Inputs(*screen(sample, by_promise(sample, shared[1]), shared[2], task[1]))
 
 
-def _try_fold(sample: Sample, work: tuple[Design, Task]) -> Trial:
-    design, task = work
-    return (design if task.inputs else Mean()).try_fold(sample, task)
+def _try_fold(sample: Sample, work: tuple[Learner, Task]) -> Trial:
+    learner, task = work
+    return (learner if task.inputs else Mean()).try_fold(sample, task)
 
 
-def _finish(sample: Sample, work: tuple[Entrant, Task]) -> Member:
-    entrant, task = work
-    design = entrant.design if task.inputs else Mean()
-    return design.finish(sample, task, [state for state in entrant.states if state], entrant.step)
+def _finish(sample: Sample, work: tuple[Candidate, Task]) -> Member:
+    candidate, task = work
+    learner = candidate.learner if task.inputs else Mean()
+    return learner.finish(
+        sample, task, [state for state in candidate.states if state], candidate.step
+    )

@@ -31,7 +31,7 @@ _HIDDEN = 2 / math.pi  # a normal's mean absolute value, squared
 _EVEN_ROWS = 12.0  # in a tail, at which half of its lopsidedness is believed
 
 
-class Signs(NamedTuple):
+class ErrorFeatures(NamedTuple):
     """Of a large error, at each query."""
 
     nearby: Floats
@@ -40,7 +40,7 @@ class Signs(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Spread(Part):
+class IntervalModel(Part):
     """One output's errors. `multiples` and `skews` are for the `levels`; no skews are all 1."""
 
     kind = "spread"
@@ -53,9 +53,9 @@ class Spread(Part):
     skews: tuple[float, ...] = ()
     levels: tuple[float, ...] = LEVELS
 
-    def typical_error(self, signs: Signs) -> Floats:
+    def typical_error(self, features: ErrorFeatures) -> Floats:
         shares = np.sqrt([self.local, self.ensemble, self.hidden])[:, None]
-        return np.hypot.reduce(shares * signs, axis=0, initial=self.everywhere)
+        return np.hypot.reduce(shares * features, axis=0, initial=self.everywhere)
 
     def multiple(self, level: float) -> float:
         """Between and beyond the calibrated levels, multiples follow the normal quantiles."""
@@ -75,33 +75,35 @@ class Spread(Part):
         require(len(self.skews) in (0, len(self.levels)) and min((1, *self.skews)) > 0, "skews")
 
 
-def fit_spread(errors: Floats, average: LocalFit | None, signs: Signs) -> Spread:
+def fit_intervals(
+    errors: Floats, average: LocalFit | None, features: ErrorFeatures
+) -> IntervalModel:
     """For errors that are actual less predicted. The shares are those under which the errors are
     likeliest, if they have Laplace's distribution."""
     sizes = np.abs(errors)
     if not (mean := float(sizes.mean())):
-        return Spread(_multiples(np.ones((len(LEVELS), len(errors)))), ensemble=1.0)
+        return IntervalModel(_multiples(np.ones((len(LEVELS), len(errors)))), ensemble=1.0)
 
     def weight(share: float, values: Floats) -> float:
         return share * (mean / max(float(values.mean()), mean / _MOST_RATIO)) ** 2
 
     options = []
     # Where gaps account for much of the error, the other parts must account for less.
-    rests = (1.0, 0.5, 0.25, 0.1, 0.03) if signs.hidden.any() else (1.0,)
-    local_shares = _LOCAL_SHARES if signs.nearby.any() else (0.0,)
+    rests = (1.0, 0.5, 0.25, 0.1, 0.03) if features.hidden.any() else (1.0,)
+    local_shares = _LOCAL_SHARES if features.nearby.any() else (0.0,)
     for rest, local, ensemble in product(rests, local_shares, _ENSEMBLE_SHARES):
         everywhere, nearby, disagreement = rounded(
             (
                 mean * (rest * (1 - local) * (1 - ensemble)) ** 0.5,
-                weight(rest * local * (1 - ensemble), signs.nearby),
-                weight(rest * ensemble, signs.ensemble) if signs.ensemble.any() else 0.0,
+                weight(rest * local * (1 - ensemble), features.nearby),
+                weight(rest * ensemble, features.ensemble) if features.ensemble.any() else 0.0,
             )
         )
-        spread = Spread((), everywhere, average if local else None, nearby, disagreement)
-        typical = spread.typical_error(signs)
+        spread = IntervalModel((), everywhere, average if local else None, nearby, disagreement)
+        typical = spread.typical_error(features)
         options.append((np.log(typical / mean).mean() + math.log(np.mean(sizes / typical)), spread))
     spread = min(options, key=lambda option: option[0])[1]
-    ratios = errors / spread.typical_error(signs)
+    ratios = errors / spread.typical_error(features)
     skews = np.array([_skew(ratios, level) for level in LEVELS])[:, None]
     multiples = _multiples(np.maximum(ratios / skews, -ratios * skews))
     return replace(spread, multiples=multiples, skews=rounded(skews[:, 0]))

@@ -1,7 +1,7 @@
-"""A design is a kind of member before it is tuned.
+"""A learner is a kind of member before it is tuned.
 
-The search hands a design one `Task` for each fold, and gets back a `Trial`: a tuned member, with
-its predictions of the fold's held rows. If the design earns a place, it is tuned once more on
+The search hands a learner one `Task` for each fold, and gets back a `Trial`: a tuned member, with
+its predictions of the fold's held rows. If the learner earns a place, it is tuned once more on
 all rows, starting from what its trials learned.
 """
 
@@ -115,12 +115,12 @@ class Trial(NamedTuple):
 
     member: Member
     predictions: Floats  # under the sample's exclusion
-    honest: Floats  # under its holdout's
+    out_of_fold: Floats  # under its holdout's
     state: Any = None
 
 
 @dataclass(frozen=True, kw_only=True)
-class Design(ABC):
+class Learner(ABC):
     # A fit that learns nothing from the other held rows needs small folds to show its worth.
     needs_small_folds: ClassVar[bool] = False
     gives_probabilities: ClassVar[bool] = False
@@ -137,8 +137,8 @@ class Design(ABC):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TunedDesign(Design):
-    """A design whose fit can leave rows out cheaply, so that it tunes itself on training rows."""
+class TunedLearner(Learner):
+    """A learner whose fit can leave rows out cheaply, so that it tunes itself on training rows."""
 
     @abstractmethod
     def tune(
@@ -158,9 +158,9 @@ class TunedDesign(Design):
                 parts.append(fitted.predict(Queries(whole.x[rows], rows, exclusion, True)))
             return np.vstack(parts)[None]
 
-        honest = predict(whole.holdout)
+        out_of_fold = predict(whole.holdout)
         same = whole.holdout.groups is whole.exclusion.groups
-        return Trial(member, honest if same else predict(whole.exclusion), honest, state)
+        return Trial(member, out_of_fold if same else predict(whole.exclusion), out_of_fold, state)
 
     def finish(self, whole: Sample, task: Task, states: Sequence[Any], step: int) -> Member:
         return self._member(whole, task, states)[0]
@@ -176,8 +176,8 @@ Stage = tuple[Callable[[], Fit], Floats]  # a fit, and its predictions of the he
 
 
 @dataclass(frozen=True, kw_only=True)
-class PathDesign(Design):
-    """A design that follows the training rows ever more closely, until held rows stop gaining."""
+class PathLearner(Learner):
+    """A learner that follows the training rows ever more closely, until held rows stop gaining."""
 
     needs_small_folds = True
     gives_probabilities = True
