@@ -17,6 +17,7 @@ from gmbl.engine.exclusion import exclusion_for
 from gmbl.engine.predictor import Predictor
 from gmbl.engine.rows import Rows
 from gmbl.errors import GmblError
+from gmbl.files import check_replaceable, locked, replacing
 from gmbl.gmstring.predictor import GmstringPredictor
 from gmbl.gmstring.syntax import Gmstring
 from gmbl.inspection.crossval import choose_classes
@@ -199,12 +200,13 @@ class Model:
         With `keep_better`, and always after an interrupted search, a model that is already at
         `path` stays unless this one is at least as good on today's data.
         """
-        from gmbl.storage.bundle import holds_rows, write_with_rows
-        from gmbl.storage.modelfile import ModelFile, refuse_foreign
+        from gmbl.storage.bundle import holds_rows, model_guard, write_with_rows
+        from gmbl.storage.modelfile import ModelFile
         from gmbl.storage.profile import Census
         from gmbl.storage.replacing import at_least_as_good
 
-        refuse_foreign(path)
+        guard = model_guard(self.dataset)
+        check_replaceable(path, guard)
         hurried = bool(self.report and self.report.interrupted)
         careful = (keep_better or hurried) and os.path.isfile(path)
         data, settings = self.dataset, (self.time, self.metric, self.record)
@@ -219,12 +221,14 @@ class Model:
             (self.record and self.census) or Census.of(data, self.predictor, self._wild),
             tuple(p.name for p in data.schema.inputs if p.name in data.blank and p == p.blanked()),
         )
-        if careful and not at_least_as_good(saved, data, path, hurried):
-            return False
-        if holds_rows(path):
-            write_with_rows(path, saved, data, self.memory)
-        else:
-            saved.write(path)
+        with locked(path):
+            if careful and not at_least_as_good(saved, data, path, hurried):
+                return False
+            with replacing(path, guard) as file:
+                if holds_rows(path):
+                    write_with_rows(file, saved, data, self.memory)
+                else:
+                    file.write(saved.text().encode())
         return True
 
     def override(

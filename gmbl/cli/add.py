@@ -1,8 +1,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 
 import click
 
@@ -13,7 +11,7 @@ from gmbl.cli.shell.parameters import InputFile, encoding_option, sheet_option
 from gmbl.data.formats import is_bundle
 from gmbl.data.text import count
 from gmbl.errors import GmblError
-from gmbl.files import is_same_file, refuse_unwritable
+from gmbl.files import is_same_file, locked, refuse_unwritable
 
 
 @command
@@ -41,7 +39,7 @@ def add(path: str, data: str, encoding: str, sheet: str | None) -> None:
     if is_same_file(path, data):
         raise GmblError(f"{path} has its own rows already. Give a file of new ones.")
     refuse_unwritable(path)
-    with _one_at_a_time(path):
+    with locked(path):
         model = gmbl.Model.load(path)
         known = len(model.dataset)
         more = model.dataset.add_file(data, encoding, sheet)
@@ -52,17 +50,3 @@ def add(path: str, data: str, encoding: str, sheet: str | None) -> None:
     if repeated := int(np.isin(copies[known:], copies[:known]).sum()):
         notices([f"{repeated:,} of the added rows equal rows that were there, and count again"])
     say(f"Added {count(len(more), 'row')} to {path}, which now has {len(model.dataset):,}.")
-
-
-@contextmanager
-def _one_at_a_time(path: str) -> Iterator[None]:
-    """Or of two commands that add at once, the later would write over the other's rows."""
-    from filelock import FileLock
-
-    folder, name = os.path.split(os.path.realpath(path))
-    with FileLock(lock := os.path.join(folder, f".{name}.lock")):
-        try:
-            yield
-        finally:
-            with suppress(OSError):  # Safe while held: a waiting FileLock sees that it is gone.
-                os.unlink(lock)

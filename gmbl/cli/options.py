@@ -38,15 +38,14 @@ def _thresholds(
     return thresholds
 
 
-def _as_csv(ctx: click.Context, param: click.Parameter, path: str | None) -> str | None:
-    if path is not None and not ctx.resilient_parsing:
-        from gmbl.data.read import format_of
+def _check_residuals(path: str) -> None:
+    from gmbl.cli.scoring import EARLIER_RESIDUALS
+    from gmbl.data.read import format_of
+    from gmbl.files import check_replaceable
 
-        if format_of(path):
-            raise click.BadParameter(
-                "the rows are written as CSV. End the name in .csv or .csv.gz."
-            )
-    return path
+    if format_of(path):
+        raise click.UsageError("--residuals are written as CSV. End the name in .csv or .csv.gz.")
+    check_replaceable(path, EARLIER_RESIDUALS)
 
 
 reading_options = together(
@@ -184,7 +183,6 @@ query_options = together(
 
 residuals_option = click.option(
     "--residuals",
-    type=OutputFile(allow_dash=True),
-    callback=_as_csv,
+    type=OutputFile(allow_dash=True, check=_check_residuals),
     help="Write each scored row, with its prediction, as CSV. With -, print these rows only.",
 )

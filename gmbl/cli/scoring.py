@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from gmbl.cli.shell.output import RowPrinter, format_number, notices, print_json, show_section
 from gmbl.data.text import Cell, count
+from gmbl.files import only_over
 from gmbl.plot.page import Block, Section, Table
 
 if TYPE_CHECKING:
@@ -20,6 +21,8 @@ Line: TypeAlias = "tuple[str | Callable[[Score], str], list[Score] | None]"
 _FIGURES = ("rmse", "mae", "r2", "auc", "accuracy", "log_loss", "brier")
 _RANKS_WELL, _FEW_FOUND = 0.7, 0.5  # an auc, and a recall
 _ROWS_AT_A_TIME = 20_000
+# A table with a prediction, or a single line, which holds no rows.
+EARLIER_RESIDUALS = only_over("a file of residuals", rb"[^\0\r\n]*(_pred\b|\s*\Z)")
 
 
 def guess(score: Score) -> str:
@@ -125,7 +128,7 @@ def _write_residuals(path: str, dataset: Dataset, evaluation: Evaluation) -> Non
         for names, columns in parts:
             printer.print_columns(names, columns)
     else:
-        write_csv(path, parts)
+        write_csv(path, parts, EARLIER_RESIDUALS)
 
 
 def _residual_parts(

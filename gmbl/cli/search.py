@@ -27,7 +27,7 @@ from gmbl.cli.shell.parameters import (
     threads_option,
 )
 from gmbl.data.formats import is_bundle
-from gmbl.files import is_same_file
+from gmbl.files import check_replaceable, is_same_file
 
 if TYPE_CHECKING:
     from gmbl import Model
@@ -76,15 +76,12 @@ def search(as_json: bool, **options: Any) -> None:
       gmbl search data.csv --target yield --save model.gmbl
       gmbl search data.csv --spec 'L?0:{9}'
     """
-    from gmbl.storage.bundle import refuse_to_lose_rows
-    from gmbl.storage.modelfile import refuse_foreign
+    from gmbl.storage.bundle import model_guard
 
-    if save := options["save"]:
-        refuse_foreign(save)
     start = load_saved(options) if options["model"] is not None else None
     dataset = start.dataset if start else load_searched(options)
-    if save:
-        refuse_to_lose_rows(save, dataset)
+    if save := options["save"]:
+        check_replaceable(save, model_guard(dataset))
     model = gmbl.Model.search(dataset, start=start, **search_options(options))
     assert model.report
     notices(model.report.notices)

@@ -6,12 +6,14 @@ from typing import Any
 
 from gmbl.data.cells import reads_two_ways
 from gmbl.data.text import CSV, WHITE_SPACE, Cell, Dialect, format_number, guard, tidy
-from gmbl.files import FilePath, is_gzip, replace_atomically
+from gmbl.files import FilePath, Guard, is_gzip, replacing
 
 
-def write_csv(path: FilePath, parts: Iterable[tuple[Sequence[str], Iterable[Any]]]) -> None:
+def write_csv(
+    path: FilePath, parts: Iterable[tuple[Sequence[str], Iterable[Any]]], guard: Guard
+) -> None:
     """Replace a file by a table that comes as names and columns, some rows at a time."""
-    with replace_atomically(path, "wb") as file, ExitStack() as stack:
+    with replacing(path, guard) as file, ExitStack() as stack:
         stream: Any = file
         if is_gzip(path):
             import gzip

@@ -17,7 +17,7 @@ import numpy as np
 from gmbl.arrays import Floats
 from gmbl.data.text import plain
 from gmbl.errors import GmblError
-from gmbl.files import FilePath, replace_atomically
+from gmbl.files import FilePath, check_replaceable, only_over, replacing
 from gmbl.plot.chart import Axis, Chart, Field, Panel, Series
 from gmbl.report import reporter
 
@@ -33,6 +33,7 @@ FORMATS: dict[str, dict[str, None]] = {
     "svg": {"Date": None},
     "pdf": {"CreationDate": None},
 }
+_PICTURES = only_over("a picture", rb"\x89PNG|%PDF|(?s:<.{0,2000})?<svg\b")
 PANEL_INCHES = (3.3, 2.6)
 BLUE = "#0072b2"
 CLASS_COLORS = (
@@ -73,6 +74,8 @@ def check_drawable(path: FilePath | None) -> None:
     """Raise now what `draw` would raise after the work."""
     if path is not None and _format(path) not in FORMATS:
         raise GmblError(f"Cannot draw {os.fspath(path)}: end its name in .png, .svg or .pdf.")
+    if path is not None:
+        check_replaceable(path, _PICTURES)
 
 
 def draw(chart: Chart, path: FilePath | None = None) -> Figure:
@@ -132,7 +135,7 @@ def _format(path: FilePath) -> str:
 
 def _save(figure: Figure, path: FilePath) -> None:
     kind = _format(path)
-    with warnings.catch_warnings(record=True) as caught, replace_atomically(path, "wb") as file:
+    with warnings.catch_warnings(record=True) as caught, replacing(path, _PICTURES) as file:
         warnings.filterwarnings("always", "Glyph")
         figure.savefig(file, format=kind, dpi=130, metadata=FORMATS[kind])
     if kind != "svg" and any("Glyph" in str(warning.message) for warning in caught):

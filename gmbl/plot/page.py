@@ -17,13 +17,14 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from gmbl.data.text import plain
 from gmbl.errors import GmblError
-from gmbl.files import FilePath, replace_atomically
+from gmbl.files import FilePath, check_replaceable, only_over, replacing
 
 if TYPE_CHECKING:
     from gmbl.plot.chart import Chart
 
 # Every page starts so, which is how a later one knows that it may take its place.
 _OPENING = '<!DOCTYPE html>\n<html lang="en" data-generator="gmbl">'
+_PAGES = only_over("one of our reports", re.escape(_OPENING).replace("\\\n", r"\r?\n").encode())
 _NUMBER = re.compile(r"[-+<]?\d[\d.,]*(?:e[-+]?\d+)?%?")
 
 
@@ -81,25 +82,14 @@ def check_page_path(path: FilePath) -> None:
     """Raise unless this is the name of a web page, and no file has it but an earlier report."""
     if not os.fspath(path).lower().endswith((".html", ".htm")):
         raise GmblError(f"A report is a web page: end the name {os.fspath(path)} in .html.")
-    if not os.path.isfile(path):
-        return
-    try:
-        with open(path, encoding="utf-8", errors="replace") as file:
-            ours = file.read(len(_OPENING)) in ("", _OPENING)
-    except OSError:
-        ours = False
-    if not ours:
-        raise GmblError(
-            f"{os.fspath(path)} exists and is not one of our reports, so it is not replaced. "
-            "Choose another name, or delete the file first."
-        )
+    check_replaceable(path, _PAGES)
 
 
 def write_page(page: Page, path: FilePath) -> None:
     text = page_html(page)
     check_page_path(path)
-    with replace_atomically(path) as file:
-        file.write(text)
+    with replacing(path, _PAGES) as file:
+        file.write(text.encode())
 
 
 def page_html(page: Page) -> str:

@@ -6,6 +6,7 @@ The others stay in the schema as blank inputs, so that queries and settings keep
 import os
 from contextlib import suppress
 from dataclasses import replace
+from typing import IO
 
 import numpy as np
 
@@ -17,8 +18,8 @@ from gmbl.data.schema import Kind
 from gmbl.data.text import count
 from gmbl.engine.rows import Rows
 from gmbl.errors import GmblError
-from gmbl.files import FilePath
-from gmbl.storage.modelfile import ModelFile
+from gmbl.files import FilePath, Guard, not_replaced
+from gmbl.storage.modelfile import ModelFile, refuse_foreign
 
 
 def holds_rows(path: FilePath) -> bool:
@@ -26,7 +27,17 @@ def holds_rows(path: FilePath) -> bool:
     return os.fspath(path).lower().endswith(BUNDLE_ENDING) or is_bundle(path)
 
 
-def refuse_to_lose_rows(path: FilePath, data: Dataset) -> None:
+def model_guard(data: Dataset) -> Guard:
+    """What a model of these data may replace."""
+
+    def guard(path: FilePath) -> None:
+        refuse_foreign(path)
+        _refuse_to_lose_rows(path, data)
+
+    return guard
+
+
+def _refuse_to_lose_rows(path: FilePath, data: Dataset) -> None:
     """Rows that were added to the file may be nowhere else, so `data` must have them too."""
     if not is_bundle(path):
         return
@@ -41,10 +52,8 @@ def refuse_to_lose_rows(path: FilePath, data: Dataset) -> None:
         with suppress(GmblError):  # Data of other columns have none of them.
             lost -= {row.tobytes() for row in _rows(data.conform(own.schema, saved.blank))}
     if lost:
-        raise GmblError(
-            f"{path} has {count(len(lost), 'added row')} that {data.source} lacks, so it is not "
-            "replaced. Choose another name, or delete the file first."
-        )
+        rows = count(len(lost), "added row")
+        raise not_replaced(path, f"has {rows} that {data.source} lacks")
 
 
 def _rows(data: Dataset) -> Floats:
@@ -53,7 +62,7 @@ def _rows(data: Dataset) -> Floats:
     return np.nan_to_num(np.column_stack([data.x, *y]), nan=np.inf) + 0.0
 
 
-def write_with_rows(path: FilePath, saved: ModelFile, data: Dataset, memory: Rows) -> None:
+def write_with_rows(file: IO[bytes], saved: ModelFile, data: Dataset, memory: Rows) -> None:
     inputs, used = data.schema.inputs, saved.predictor.used
     kept = np.array(used, dtype=bool) & [part.name not in data.blank for part in inputs]
     pairs = list(zip(inputs, kept, strict=True))
@@ -66,7 +75,7 @@ def write_with_rows(path: FilePath, saved: ModelFile, data: Dataset, memory: Row
     headings, cells = zip(*_columns(data, shared.blank), strict=True)
     # Rows that were put in another order have no lines to speak of.
     lines = data.lines if (np.diff(data.lines) > 0).all() else np.arange(1, len(data) + 1)
-    bundle.write(path, shared.text(), headings, np.column_stack(cells), lines.astype(np.int32))
+    bundle.write(file, shared.text(), headings, np.column_stack(cells), lines.astype(np.int32))
 
 
 def _columns(data: Dataset, blank: tuple[str, ...]) -> list[tuple[Heading, Floats]]:

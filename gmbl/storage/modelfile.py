@@ -11,7 +11,6 @@ from __future__ import annotations
 import dataclasses
 import json
 import math
-import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -22,7 +21,7 @@ from gmbl.data.formats import bundle, is_bundle
 from gmbl.data.schema import Input, Kind, Output, Schema
 from gmbl.engine.predictor import Predictor
 from gmbl.errors import GmblError
-from gmbl.files import FilePath, replace_atomically
+from gmbl.files import FilePath, not_replaced
 from gmbl.gmstring.predictor import GmstringPredictor
 from gmbl.gmstring.syntax import Gmstring
 from gmbl.inspection.scores import checked_thresholds
@@ -93,10 +92,6 @@ class ModelFile:
         except GmblError as error:
             raise _damaged(path, error) from None
 
-    def write(self, path: FilePath) -> None:
-        with replace_atomically(path) as file:
-            file.write(self.text())
-
     def text(self) -> str:
         document = {
             "format": FORMAT,
@@ -118,17 +113,14 @@ class ModelFile:
 
 def refuse_foreign(path: FilePath) -> None:
     """A model replaces only a model or an empty file: anything else is likely a slip."""
-    if not os.path.isfile(path) or is_bundle(path):
+    if is_bundle(path):
         return
     with suppress(OSError, ValueError, RecursionError), open(path, "rb") as file:
         content = file.read(MAX_BYTES)
         document = json.loads(content) if content.strip() else {"format": FORMAT}
         if isinstance(document, dict) and document.get("format") == FORMAT:
             return
-    raise GmblError(
-        f"{path} exists and is not a model file, so it is not replaced. Choose another name, or "
-        "delete the file first."
-    )
+    raise not_replaced(path, "exists and is not a model file")
 
 
 def _document(path: FilePath) -> Json:

@@ -26,7 +26,7 @@ from gmbl.data.table import Column, Table
 from gmbl.data.text import WHITE_SPACE, Cell, Dialect
 from gmbl.data.write import format_cell, format_header
 from gmbl.errors import GmblError
-from gmbl.files import is_gzip, replace_atomically
+from gmbl.files import is_gzip, replacing, unless_changed
 from gresp.runs.columns import UNLABELLED, label_value, read_columns
 from gresp.runs.problem import Cells, as_texts
 from gresp.spec.studyfile import StudySpec
@@ -213,7 +213,7 @@ class RunsFile:
         )
 
     def _replace(self, data: bytes) -> None:
-        with _advising_to_close(self.path), replace_atomically(self.path, "wb") as file:
+        with _advising_to_close(self.path), replacing(self.path, unless_changed(self.data)) as file:
             file.write(data)
 
     def _inserted(self, at: int, lines: str) -> bytes:

@@ -23,8 +23,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
+from gmbl.files import holding, locked
 from gresp.runs.problem import Cells
 
 _SUPERVISOR_SECONDS = 1.0  # for which one may outlive its killed loop, and yet add a result
@@ -36,20 +35,9 @@ def _beside(runs: str, suffix: str) -> Path:
 
 
 @contextmanager
-def _holding(path: Path, timeout: float = -1) -> Iterator[None]:
-    with FileLock(path, timeout=timeout, poll_interval=0.01):
-        try:
-            yield
-        finally:
-            # Safe while held: FileLock tries again if the file that it locked is gone.
-            with suppress(OSError):
-                path.unlink()
-
-
-@contextmanager
 def writing(runs: str) -> Iterator[None]:
     """Held for a moment, to change the file or to see it together with the journals."""
-    with _holding(_beside(runs, "write.lock")):
+    with locked(runs):
         yield
 
 
@@ -58,7 +46,7 @@ def planning(runs: str) -> Iterator[None]:
     """Held from reading the file until the proposals are stored, so that nobody else makes the
     same ones. Finished runs are recorded meanwhile. Take it before `writing`, never after.
     """
-    with _holding(_beside(runs, "plan.lock")):
+    with locked(runs, "plan"):
         yield
 
 
@@ -101,7 +89,7 @@ class Journal:
 @contextmanager
 def journal_for(runs: str) -> Iterator[Journal]:
     file = _beside(runs, f"{secrets.token_hex(8)}.running")
-    with _holding(file.with_suffix(".lock")):
+    with holding(file.with_suffix(".lock")):
         try:
             file.touch()
             yield Journal(file)
@@ -119,14 +107,14 @@ def under_way(runs: str, rescue: Callable[[OpenRun], None]) -> list[Cells]:
     pattern = glob.escape(str(_beside(runs, ""))) + "[0-9a-f]" * 16 + ".running"
     for file in map(Path, sorted(glob.glob(pattern))):
         try:
-            with _holding(file.with_suffix(".lock"), timeout=0):
+            with holding(file.with_suffix(".lock"), timeout=0):
                 if not all(run.results for run in _open_runs(file)):
                     time.sleep(_SUPERVISOR_SECONDS)
                 for run in _open_runs(file):
                     if run.results:
                         rescue(run)
                 file.unlink(missing_ok=True)
-        except Timeout:
+        except TimeoutError:
             running += [run.settings for run in _open_runs(file)]
     return running
 

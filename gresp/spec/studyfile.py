@@ -13,9 +13,9 @@ from typing import Self
 from gmbl.argfile import format_argfile, read_argfile
 from gmbl.data.bounds import Limits, parse_bounds
 from gmbl.data.text import find_name, format_number, tidy
-from gmbl.data.write import write_csv
+from gmbl.data.write import format_header, write_csv
 from gmbl.errors import GmblError
-from gmbl.files import replace_atomically
+from gmbl.files import never, only_over, replacing
 from gresp.spec.syntax import (
     UNSIGNED_NUMBER,
     Attachment,
@@ -291,7 +291,7 @@ def write_spec(runs: str, spec: StudySpec) -> bool:
     )
     options = spec.with_paths(lambda file: _seen_from(os.path.dirname(path), file)).options()
     text = _PREFACE + format_argfile([f"--{name}", value] for name, value in options)
-    with replace_atomically(path, "wb") as file:
+    with replacing(path, never) as file:
         file.write(text.encode())
     return True
 
@@ -300,7 +300,8 @@ def _on_disk(file: Attachment, path: str) -> Attachment:
     """A table that came from Python is saved, so that the commands can go on with the study."""
     if (table := file.table) is None or table.origin.is_file:
         return file
-    write_csv(path, [(table.names, [column.cells() for column in table.columns])])
+    guard = only_over("a table of these columns", re.escape(format_header(table.names).encode()))
+    write_csv(path, [(table.names, [column.cells() for column in table.columns])], guard)
     return Attachment(path)
 
 

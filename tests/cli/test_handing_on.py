@@ -10,7 +10,7 @@ import pytest
 from pytest import approx
 
 from gmbl import Model
-from gmbl.cli import add
+from gmbl.files import locked
 from tests.browser import NARROW, WIDE, view
 from tests.plant import WILD_ROW, plant_rows, write_rows
 
@@ -73,7 +73,7 @@ def test_a_search_does_not_throw_added_rows_away(gmbl):
 
 def test_those_who_add_at_once_lose_no_row(saved):
     def add_one(number):
-        with add._one_at_a_time("plant.gmbl"):
+        with locked("plant.gmbl"):
             model = Model.load("plant.gmbl")
             model.add({"temp": 30 + number, "kind": "a", "flow": 0}, 0)
             model.save("plant.gmbl")

@@ -44,6 +44,28 @@ def test_an_unwritable_path_is_refused_before_the_search(gmbl, monkeypatch, path
     assert os.listdir() == before
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        f"{LOOCV} --residuals kept.csv",
+        "test line.csv line.csv --gmstring L90:99 --residuals kept.csv.gz",
+        "graph line.csv --gmstring L90:99 --out kept.svg",
+        "report line.csv --gmstring L90:99 --out kept.html",
+    ],
+)
+def test_no_output_replaces_a_model_or_a_table(gmbl, line):
+    kept = Path(line.split()[-1])
+    gmbl(f"{SEARCH} --save m.gmbl")
+    table = Path("garden.mbl").read_bytes()
+    for content in (Path("m.gmbl").read_bytes(), table, gzip.compress(table), b"a,y\r1,2\r"):
+        kept.write_bytes(content)
+        assert "is not replaced" in gmbl(line, code=1).stderr
+        assert kept.read_bytes() == content
+    kept.unlink()
+    gmbl(line)
+    gmbl(line)
+
+
 def test_residuals_are_compressed_if_their_name_says_so(gmbl):
     gmbl(f"{LOOCV} --residuals r.csv")
     gmbl(f"{LOOCV} --residuals r.csv.GZ")

@@ -34,11 +34,19 @@ class InputFile(_File):
 
 
 class OutputFile(_File):
-    """A file to replace. `updates` names the one input parameter that may be the same file."""
+    """A file to replace. `updates` names the one input parameter that may be the same file.
 
-    def __init__(self, updates: str | None = None, allow_dash: bool = False) -> None:
+    `check` raises before the work what the library would raise after it.
+    """
+
+    def __init__(
+        self,
+        updates: str | None = None,
+        allow_dash: bool = False,
+        check: Callable[[str], None] = lambda path: None,
+    ) -> None:
         super().__init__(allow_dash)
-        self.updates = updates
+        self.updates, self.check = updates, check
 
 
 def check_files(ctx: click.Context, argfiles: Iterable[str]) -> None:
@@ -51,6 +59,7 @@ def check_files(ctx: click.Context, argfiles: Iterable[str]) -> None:
         if isinstance(param.type, OutputFile) and path != "-":
             others = [other for name, other in inputs.items() if name != param.type.updates]
             _check_output(path, [*others, *argfiles])
+            param.type.check(path)
 
 
 def _check_output(path: str, inputs: list[str]) -> None:
@@ -158,35 +167,29 @@ scheduler_option = click.option(
 )
 
 
-def _drawable(ctx: click.Context, param: click.Parameter, path: str | None) -> str | None:
-    if path is not None and not ctx.resilient_parsing:
-        from gmbl.plot.figure import check_drawable
+def _check_picture(path: str) -> None:
+    from gmbl.plot.figure import check_drawable
 
-        check_drawable(path)
-    return path
+    check_drawable(path)
 
 
 out_option = click.option(
     "--out",
-    type=OutputFile(),
-    callback=_drawable,
+    type=OutputFile(check=_check_picture),
     help="Draw in this .png, .svg or .pdf file, not in the terminal.",
 )
 
 
-def _replaceable_page(ctx: click.Context, param: click.Parameter, path: str | None) -> str | None:
-    if path is not None and not ctx.resilient_parsing:
-        from gmbl.plot.page import check_page_path
+def _check_page(path: str) -> None:
+    from gmbl.plot.page import check_page_path
 
-        check_page_path(path)
-    return path
+    check_page_path(path)
 
 
 page_option = click.option(
     "--out",
-    type=OutputFile(),
+    type=OutputFile(check=_check_page),
     required=True,
     metavar="FILE.html",
-    callback=_replaceable_page,
     help="Write the page to this file. Only an earlier report is replaced.",
 )

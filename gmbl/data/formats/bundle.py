@@ -13,7 +13,7 @@ import os
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple, get_args
+from typing import IO, Any, NamedTuple, get_args
 
 import numpy as np
 from numpy.lib.format import read_array, write_array
@@ -24,7 +24,7 @@ from gmbl.data.formats import BUNDLE_SETTINGS, Request
 from gmbl.data.schema import Kind
 from gmbl.data.table import MAX_COLUMNS, Codes, Origin, Stored, Table
 from gmbl.errors import GmblError
-from gmbl.files import FilePath, replace_atomically
+from gmbl.files import FilePath
 
 _MOST_GROWTH = 64 * 2**20  # We pack nothing, so only another tool's archive grows when it is read.
 _LETTERS = {"input": "i", "output": "o", "group": "-", "weight": "-"}
@@ -38,11 +38,11 @@ class Heading(NamedTuple):
 
 
 def write(
-    path: FilePath, settings: str, headings: Sequence[Heading], cells: Floats, lines: Codes
+    file: IO[bytes], settings: str, headings: Sequence[Heading], cells: Floats, lines: Codes
 ) -> None:
     """The same content gives the same bytes."""
     columns = json.dumps([heading._asdict() for heading in headings], indent=1)
-    with replace_atomically(path, "wb") as file, zipfile.ZipFile(file, "w") as archive:
+    with zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(BUNDLE_SETTINGS), settings)
         archive.writestr(zipfile.ZipInfo("columns.json"), columns)
         for name, array in (("cells", cells), ("lines", lines)):
