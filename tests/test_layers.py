@@ -4,14 +4,21 @@ import ast
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-GMBL = "data family engine plot inspection gmstring committee search storage reports model cli"
+GMBL = """files serial data family engine plot reports.text reports.sections reports.page inspection
+    gmstring committee search storage reports model cli"""
 GRESP = """kernelml chunks space experiments surfaces optimization acquisition spec runs predictions
     study analysis designs front_chart charts boxes loop cli"""
 LAYERS = [f"gmbl.{name}" for name in GMBL.split()] + [f"gresp.{name}" for name in GRESP.split()]
 
 
+def layer_of(module):
+    """The innermost layer that holds it, or else its first two parts."""
+    around = (layer for layer in LAYERS if f"{module}.".startswith(f"{layer}."))
+    return max(around, key=len, default=".".join(module.split(".")[:2]))
+
+
 def imported_by(layer):
-    """The first two parts of each module that the layer imports, also inside functions."""
+    """The layer of each module that this layer imports, also inside functions."""
     found, place = set(), ROOT.joinpath(*layer.split("."))
     for path in place.rglob("*.py") if place.is_dir() else [place.with_suffix(".py")]:
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
@@ -19,7 +26,7 @@ def imported_by(layer):
                 found |= {f"{node.module}.{alias.name}" for alias in node.names}
             elif isinstance(node, ast.Import):
                 found |= {alias.name for alias in node.names}
-    return {".".join(name.split(".")[:2]) for name in found}
+    return set(map(layer_of, found))
 
 
 def test_no_layer_imports_one_above_it():

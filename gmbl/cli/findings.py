@@ -10,7 +10,7 @@ from gmbl.cli.scoring import Line, class_blocks, figure, guess, score_table
 from gmbl.cli.shell.output import heading, say, show_section, show_table
 from gmbl.data.formats import is_bundle
 from gmbl.data.text import count, listed
-from gmbl.plot.page import Block, Section
+from gmbl.reports.sections import Block, Section
 
 if TYPE_CHECKING:
     from gmbl import Model

@@ -21,7 +21,8 @@ from gmbl.cli.shell import output
 from gmbl.cli.shell.command import command
 from gmbl.cli.shell.parameters import page_option
 from gmbl.data.text import Cell, count, listed
-from gmbl.plot.page import Block, KeyFigure, KeyFigures, Notice, Page, Section, Table
+from gmbl.reports.page import Page
+from gmbl.reports.sections import Block, KeyFigure, KeyFigures, Notice, Section, Table
 
 if TYPE_CHECKING:
     from gmbl import Evaluation, Model

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from gmbl.cli.shell.output import RowPrinter, format_number, notices, print_json, show_section
 from gmbl.data.text import Cell, count
 from gmbl.files import only_over
-from gmbl.plot.page import Block, Section, Table
+from gmbl.reports.sections import Block, Section, Table
 
 if TYPE_CHECKING:
     from gmbl import Dataset

@@ -16,7 +16,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, get_args
 
-from gmbl.committee.parts import NewerPart, from_json
 from gmbl.data.formats import bundle, is_bundle
 from gmbl.data.schema import Input, Kind, Output, Schema
 from gmbl.engine.predictor import Predictor
@@ -25,6 +24,7 @@ from gmbl.files import FilePath, not_replaced
 from gmbl.gmstring.predictor import GmstringPredictor
 from gmbl.gmstring.syntax import Gmstring
 from gmbl.inspection.scores import checked_thresholds
+from gmbl.serial import NewerFormat, from_json
 from gmbl.storage.fields import (
     NONE,
     NUMBER,
@@ -85,7 +85,7 @@ class ModelFile:
                 None if census is None else Census.from_json(census),
                 _blank(document, schema),
             )
-        except NewerPart as error:
+        except NewerFormat as error:
             raise GmblError(
                 f"{path} was made by a newer release of gmbl, as it has {error}; upgrade gmbl"
             ) from None

@@ -12,7 +12,7 @@ from gmbl.cli.shell.command import command
 from gmbl.cli.shell.output import format_number
 from gmbl.cli.shell.parameters import json_option
 from gmbl.data.text import Cell, find_name, listed
-from gmbl.plot.page import Block, Section, Table
+from gmbl.reports.sections import Block, Section, Table
 from gresp.analysis import SIGNIFICANCE
 from gresp.cli.common import open_study, rounded, settings_text, span_text
 from gresp.cli.options import keep_outliers_option, runs_argument, study_options

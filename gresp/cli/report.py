@@ -11,7 +11,8 @@ from gmbl.cli.shell.command import command
 from gmbl.cli.shell.output import format_number
 from gmbl.cli.shell.parameters import page_option
 from gmbl.errors import GmblError
-from gmbl.plot.page import Block, KeyFigure, KeyFigures, Notice, Page, Section, Table
+from gmbl.reports.page import Page
+from gmbl.reports.sections import Block, KeyFigure, KeyFigures, Notice, Section, Table
 from gresp.cli.analyze import analyzed, goals_to_analyze, headline, table_sections, title_of
 from gresp.cli.common import open_study, rounded, settings_text, span_text
 from gresp.cli.graph import axis_option, surface_chart

@@ -36,7 +36,7 @@ def test_the_wheel_has_every_module_and_man_page(site):
         modules = (path.relative_to(ROOT) for path in (ROOT / package).rglob("*.py"))
         assert [path for path in modules if not (site / path).exists()] == []
         assert (site / package / "py.typed").exists()
-    assert (site / "gmbl" / "plot" / "page.html").exists()
+    assert (site / "gmbl" / "reports" / "sections.html").exists()
     (man,) = site.glob("*.data/data/share/man")
     assert r"\-\-interval" in (man / "man1" / "gmbl.1").read_text()
     assert r"\-\-factor" in (man / "man1" / "gresp.1").read_text()

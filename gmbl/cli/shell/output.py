@@ -1,37 +1,34 @@
 """Everything a command prints. Results go to standard output, and remarks to standard error.
 
-Tables for people are aligned plain text, in which no number is cut short. Progress bars appear on a
-terminal only, and only after a moment.
+Progress bars appear on a terminal only, and only after a moment.
 """
 
 from __future__ import annotations
 
 import errno
-import math
-import re
 import sys
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from gmbl.data.text import Cell, plain
 from gmbl.report import Advance, Reporter
+from gmbl.reports.sections import Result, Section, TableResult, lines_of
+from gmbl.reports.text import LONGEST_LINE, table_lines, wrapped
+from gmbl.reports.text import format_number as format_number
+from gmbl.serial import to_json
 
 if TYPE_CHECKING:
     from rich.live import Live
     from rich.table import Table
 
     from gmbl.plot.chart import Chart
-    from gmbl.plot.page import Page, Section
+    from gmbl.reports.page import Page
 
 PATIENCE = 0.5  # seconds before bars appear; shorter work never imports rich
-_GAP = "  "
-_NUMBER = re.compile(r"([-+]?\d+)((?:\.\d*)?(?:[eE][-+]?\d+)?%?)")
-LONGEST_LINE = 100
 
 
 def on_terminal() -> bool:
@@ -91,28 +88,35 @@ def error(text: str, tool: str | None = None) -> None:
 
 def say(text: str = "", *, bold: bool = False, wrap: bool = True) -> None:
     """A paragraph of a report: one line in a pipe, and wrapped at its indent on a terminal."""
-    text = plain(text)
-    if wrap and (width := _terminal_width()):
-        from textwrap import fill
+    text = "\n".join(wrapped(text, _terminal_width() if wrap else None))
+    echo(_bold(text) if bold else text)
 
-        margin = " " * (len(text) - len(text.lstrip()))
-        text = fill(
-            text,
-            min(width, LONGEST_LINE),
-            subsequent_indent=margin,
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
-    echo(click.style(text, bold=True) if bold else text)
+
+def _bold(text: str) -> str:
+    return click.style(text, bold=True)
+
+
+def show(result: Result, as_json: bool = False) -> None:
+    """Print a result's notices, and then the result."""
+    notices(result.notices)
+    if as_json:
+        print_json(result)
+    elif isinstance(result, TableResult):
+        RowPrinter().print_columns(*result.table())
+    else:
+        _show_lines(result.lines(_terminal_width(), _bold))
+
+
+def _show_lines(lines: list[str]) -> None:
+    """After a blank line, unless they are the first."""
+    meta = click.get_current_context().meta
+    echo("\n".join(["", *lines] if meta.get("headed") else lines))
+    meta["headed"] = True
 
 
 def heading(text: str) -> None:
     """Start a section of a report, after a blank line unless it is the first."""
-    meta = click.get_current_context().meta
-    if meta.get("headed"):
-        say()
-    meta["headed"] = True
-    say(text, bold=True)
+    show_section(Section(text, []))
 
 
 def show_table(
@@ -120,20 +124,13 @@ def show_table(
 ) -> None:
     """A table inside a report: aligned, also in a pipe, where it keeps to `width` if given."""
     width = _terminal_width() or width
-    lines = table_lines(names, rows, width and width - 2, digits)
+    lines = table_lines(names, rows, width and width - 2, digits, _bold)
     echo("\n".join(line and "  " + line for line in lines))
 
 
 def show_section(section: Section, width: int | None = LONGEST_LINE) -> None:
     """The paragraphs and tables of a page's section. In a pipe, tables are folded at `width`."""
-    from gmbl.plot.page import Table
-
-    heading(section.title)
-    for block in section.blocks:
-        if isinstance(block, Table):
-            show_table(block.names, block.rows, width=width)
-        elif isinstance(block, str):
-            say(block and f"  {block}")
+    _show_lines(lines_of([section], _terminal_width(), width, _bold))
 
 
 def print_rows(names: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
@@ -154,7 +151,9 @@ class RowPrinter:
         from gmbl.data.write import format_columns, format_header
 
         if on_terminal():
-            header, *body = table_lines(names, zip(*columns, strict=True), _terminal_width())
+            header, *body = table_lines(
+                names, zip(*columns, strict=True), _terminal_width(), bold=_bold
+            )
             # A table gets a new header when its columns have moved or are folded.
             repeated = header == self._header and "" not in body
             echo("\n".join(body if repeated else [header, *body]))
@@ -178,20 +177,9 @@ def _write(text: str) -> None:
 
 
 def print_json(value: object) -> None:
-    """Strict JSON: numpy values become Python's, and NaN and infinity become null."""
     import json
 
-    echo(json.dumps(_strict(value), indent=2, allow_nan=False))
-
-
-def _strict(value: Any) -> Any:
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: _strict(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_strict(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    echo(json.dumps(to_json(value), indent=2, allow_nan=False))
 
 
 def show_chart(chart: Chart, out: str | None) -> None:
@@ -209,77 +197,8 @@ def show_chart(chart: Chart, out: str | None) -> None:
 
 
 def save_page(page: Page, out: str) -> None:
-    from gmbl.plot.page import write_page
-
-    write_page(page, out)
+    page.save(out)
     info(f"Wrote {out}. Open it in a browser.")
-
-
-def format_number(value: float, digits: int = 6) -> str:
-    """`digits` significant digits, and more where a large number needs them before its point."""
-    if isinstance(value, Integral):
-        return str(value)
-    if math.isnan(value):
-        return ""
-    if 10.0**digits - 0.5 <= abs(value) < 1e15:
-        return f"{value:.0f}"
-    return f"{value + 0.0:.{digits}g}"  # adding 0.0 drops the sign of -0.0
-
-
-def table_lines(
-    names: Sequence[str], rows: Iterable[Sequence[Cell]], width: int | None = None, digits: int = 6
-) -> list[str]:
-    """A bold header and the rows. Columns beyond `width` go on in another block below."""
-    texts = [[_text(cell, digits) for cell in row] for row in rows]
-    columns = [_aligned(plain(name), [row[i] for row in texts]) for i, name in enumerate(names)]
-    lines: list[str] = []
-    for block in _blocks(columns, width or math.inf):
-        # A later block leaves out the rows that it has nothing for.
-        head, *body = zip(*block, strict=True)
-        body = [row for row in body if not lines or "".join(row[1:]).strip()]
-        lines += ["", click.style(_GAP.join(head).rstrip(), bold=True)]
-        lines += [_GAP.join(row).rstrip() for row in body]
-    return lines[1:]
-
-
-def _text(cell: Cell, digits: int) -> str:
-    if cell is None:
-        return ""
-    return plain(cell) if isinstance(cell, str) else format_number(cell, digits)
-
-
-def _aligned(name: str, cells: list[str]) -> list[str]:
-    """The name and the cells at one width: text to the left, numbers at their decimal points."""
-    matches = [_NUMBER.fullmatch(cell) for cell in cells]
-    numeric = all(match or not cell for match, cell in zip(matches, cells, strict=True))
-    if numeric:
-        tails = [len(match[2]) if match else 0 for match in matches]
-        longest = max(tails, default=0)
-        cells = [cell + " " * (longest - tail) for cell, tail in zip(cells, tails, strict=True)]
-    cells = [name, *cells]
-    width = max(map(_width, cells))
-    pads = (" " * (width - _width(cell)) for cell in cells)
-    return [pad + cell if numeric else cell + pad for pad, cell in zip(pads, cells, strict=True)]
-
-
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    from rich.cells import cell_len
-
-    return cell_len(text)
-
-
-def _blocks(columns: list[list[str]], width: float) -> list[list[list[str]]]:
-    """Each block starts with the first column, by which the reader knows the rows."""
-    first, *others = columns
-    blocks = [[first]]
-    for column in others:
-        needed = _width(_GAP.join(cells[0] for cells in (*blocks[-1], column)))
-        if needed > width and len(blocks[-1]) > 1:
-            blocks.append([first])
-        blocks[-1].append(column)
-    return blocks
 
 
 class _Task:

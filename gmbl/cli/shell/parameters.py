@@ -181,7 +181,7 @@ out_option = click.option(
 
 
 def _check_page(path: str) -> None:
-    from gmbl.plot.page import check_page_path
+    from gmbl.reports.page import check_page_path
 
     check_page_path(path)
 

@@ -5,7 +5,8 @@ import pytest
 
 from gmbl.errors import GmblError
 from gmbl.plot.chart import Axis, Chart, Field, Panel, Series
-from gmbl.plot.page import KeyFigure, KeyFigures, Notice, Page, Section, Table, write_page
+from gmbl.reports.page import Page
+from gmbl.reports.sections import KeyFigure, KeyFigures, Notice, Section, Table
 from tests.browser import NARROW, WIDE, view
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -36,7 +37,7 @@ def page_about(name):
 
 
 def test_panels_stand_side_by_side_if_there_is_room_and_nothing_sticks_out(tmp_path):
-    write_page(page_about("温度_of_the_bath"), tmp_path / "page.html")
+    page_about("温度_of_the_bath").save(tmp_path / "page.html")
     wide, narrow = (view(tmp_path / "page.html", width) for width in (WIDE, NARROW))
     wide.check()
     narrow.check()
@@ -46,7 +47,7 @@ def test_panels_stand_side_by_side_if_there_is_room_and_nothing_sticks_out(tmp_p
 
 def test_users_text_stays_text(tmp_path):
     name = '"><b>$x$&lt;{{1}}\x1b'
-    write_page(page_about(name), tmp_path / "page.html")
+    page_about(name).save(tmp_path / "page.html")
     seen, shown = view(tmp_path / "page.html"), name.replace("\x1b", "\\x1b")
     seen.check()
     assert "b" not in seen.tags
@@ -56,16 +57,16 @@ def test_users_text_stays_text(tmp_path):
 
 def test_a_report_replaces_only_a_report(tmp_path):
     path = tmp_path / "page.html"
-    write_page(BARE, path)
+    BARE.save(path)
     first = path.read_bytes()
     assert b"Words" in first and b"Empty" not in first
     path.write_bytes(first.replace(b"\n", b"\r\n"))  # as git may check it out
-    write_page(BARE, path)
+    BARE.save(path)
     assert path.read_bytes() == first
 
     path.write_text("<!DOCTYPE html>\n<p>My notes on gmbl")
     with pytest.raises(GmblError, match="not replaced"):
-        write_page(BARE, path)
+        BARE.save(path)
     assert "My notes" in path.read_text()
     with pytest.raises(GmblError, match=r"in \.html"):
-        write_page(BARE, tmp_path / "page.pdf")
+        BARE.save(tmp_path / "page.pdf")

@@ -1,17 +1,12 @@
-import click
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gmbl.cli.shell.output import format_number, table_lines
-
-
-def lines(*args):
-    return [click.unstyle(line) for line in table_lines(*args)]
+from gmbl.reports.text import format_number, table_lines
 
 
 def test_numbers_align_at_the_point_and_text_at_the_left():
-    assert lines(["name", "value"], [["水", 1.25], ["bb", -30], [None, float("nan")]]) == [
+    assert table_lines(["name", "value"], [["水", 1.25], ["bb", -30], [None, float("nan")]]) == [
         "name   value",
         "水      1.25",
         "bb    -30",
@@ -29,12 +24,12 @@ def test_a_large_number_keeps_every_digit_before_its_point():
 
 
 def test_a_narrow_terminal_folds_columns_and_cuts_nothing():
-    shown = lines(["a", "b", "c"], [[123456.0, 0.000123456, 7], [1, None, None]], 20)
+    shown = table_lines(["a", "b", "c"], [[123456.0, 0.000123456, 7], [1, None, None]], 20)
     assert shown[:3] == ["     a            b", "123456  0.000123456", "     1"]
     assert shown[3:] == ["", "     a  c", "123456  7"]
 
 
 def test_users_text_stays_text():
     header, row = table_lines(["[red]a[/red]\x1b]0;x\x07"], [["\x1b[2J:smile:"]])
-    assert click.unstyle(header) == "[red]a[/red]\\x1b]0;x\\x07"
+    assert header == "[red]a[/red]\\x1b]0;x\\x07"
     assert row == "\\x1b[2J:smile:"
