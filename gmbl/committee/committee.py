@@ -11,33 +11,28 @@ A query with a gap that the members have not met is answered by the mean over pl
 import hashlib
 import math
 import threading
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from gmbl.arrays import Bools, Floats, Ints
 from gmbl.committee.blend import Blend
 from gmbl.committee.columns import Derived, widened_schema
-from gmbl.committee.fits.local import LocalFit
 from gmbl.committee.fitted import FittedCommittee
-from gmbl.committee.intervals import ErrorFeatures, IntervalModel
+from gmbl.committee.intervals import IntervalModel
 from gmbl.committee.member import Member, Queries
-from gmbl.committee.outliers import WildRow, wild_among
+from gmbl.committee.outliers import OutlierByValue, Outliers
 from gmbl.committee.parts import Part, require
 from gmbl.committee.timeline import Timeline
 from gmbl.data.bounds import Bounds
 from gmbl.data.schema import Schema
+from gmbl.data.sentinels import is_sentinel
 from gmbl.data.text import count
 from gmbl.engine.exclusion import Exclusion
 from gmbl.engine.predictor import Fits, Nearby, Predictor
 from gmbl.engine.rows import FARTHEST, Rows
-from gmbl.engine.runtime.workers import parallel_map
-
-_SMALL_JOB = 0.25  # seconds of numpy; loading numba takes a few times as long
-_PART_SECONDS, _PART_SIZES = 0.1, (64, 1024)
 
 
 @dataclass(frozen=True)
@@ -71,7 +66,8 @@ class Limit(Part):
 class Committee(Part, Predictor):
     """Members count the `derived` columns on from the `inputs`.
 
-    If it `drops_codes`, a row has no weight if its output is a far-off code such as 9999.
+    If it `drops_codes`, a row has no weight if its output is a far-off sentinel such as 9999.
+    Without `outliers`, it believes all other rows.
     """
 
     kind = "committee"
@@ -80,7 +76,8 @@ class Committee(Part, Predictor):
     derived: tuple[Derived, ...] = ()
     fills_gaps: bool = False
     limits: tuple[Limit, ...] = ()
-    wild_rows: tuple[WildRow, ...] = ()
+    outliers: Outliers | None = None
+    wild_rows: tuple[OutlierByValue, ...] = ()
     drops_codes: bool = False
     later: "Committee | None" = None  # answers the queries that the timeline finds later
     timeline: Timeline | None = None
@@ -123,17 +120,17 @@ class Committee(Part, Predictor):
         known = self._answerable(memory, queries)
         # Something is always asked, so that the parts have their shapes.
         asked = Queries(queries[known] if known.any() else memory.x[:1])
-        parts: dict[str, Floats] = {}
+        fitted, parts = self.fitted(memory), dict[str, Floats]()
         if level is None:
-            (parts["mean"],) = self._run(_means, memory, asked, "Predicting")
+            parts["mean"] = fitted.predict(asked, "Predicting")
         else:
-            parts["mean"], gain, features = self.error_features(memory, asked)
+            parts["mean"], gain, features = fitted.error_features(
+                asked, self.spreads(memory.schema)
+            )
             margin, deviation = np.full((2, *gain.shape), np.nan)
             skew = np.ones(gain.shape)
-            for column, spread in self.spreads(memory.schema):
-                typical = spread.typical_error(
-                    ErrorFeatures(*(each[:, column] for each in features))
-                )
+            for column, spread in self.spreads(memory.schema).items():
+                typical = spread.typical_error(features.of_column(column))
                 margin[:, column] = typical * spread.multiple(level)
                 deviation[:, column] = typical * spread.multiple(0.95) / 1.959964
                 skew[:, column] = spread.skew(level)
@@ -142,10 +139,7 @@ class Committee(Part, Predictor):
             parts |= {"margin": margin, "mean_margin": margin * own * gain, "skew": skew}
             parts["noise"] = deviation * own
         if gradient:
-            times = max(2 * sum(self.used), 1)
-            parts["slope"], gain = self._run(
-                _slopes, memory, asked, "Gradients", times, bool(level)
-            )
+            parts["slope"], gain = fitted.gradients(asked, with_gain=level is not None)
             if level is not None:
                 parts["slope_margin"] = gain * (margin * own)[:, None]
         parts["mean"] = parts["mean"].clip(*self.bounds(memory))
@@ -160,21 +154,21 @@ class Committee(Part, Predictor):
         if not len(rows):
             return np.empty((0, memory.y.shape[1]))
         queries = Queries(memory.x[rows], rows, exclusion)
-        return self._run(_means, memory, queries, "Leaving rows out")[0].clip(*self.bounds(memory))
+        return self.fitted(memory).predict(queries, "Leaving rows out").clip(*self.bounds(memory))
 
     def neighbors(self, memory: Rows, queries: Floats, count: int) -> Nearby:
         """By the distance and masses of the local fit of most weight, if there is one."""
         rows = np.full((len(queries), count), -1)
         distances, masses = np.full((2, len(queries), count), np.nan)
-        at_work = self.at_work(memory)
+        fitted = self.fitted(memory)
         for query in np.flatnonzero(self._answerable(memory, queries)):
-            one = Queries(at_work.encoder.encode(queries[query, None]))
-            if leader := at_work.leader:
+            one = Queries(fitted.encoder.encode(queries[query, None]))
+            if leader := fitted.leader:
                 mass, space = leader.masses(one), leader.space
                 offsets = space.points[:-1, : space.size].T - space.locate(one)[:, :-1]
             else:  # any distance will do
-                used, mass = np.flatnonzero(self.used), at_work.weight
-                offsets = (at_work.x[:, used] - one.x[:, used]) * memory.per_unit[used]
+                used, mass = np.flatnonzero(self.used), fitted.weight
+                offsets = (fitted.x[:, used] - one.x[:, used]) * memory.per_unit[used]
                 offsets = np.where(memory.categorical[used], offsets != 0, offsets)
             distance = np.sqrt((offsets**2).sum(axis=1))
             rows[query] = nearest = np.argsort(distance, kind="stable")[:count]
@@ -187,72 +181,48 @@ class Committee(Part, Predictor):
             column = slices[limit.output].start
             bounds[:, column] = limit.bounds
             if limit.inferred:
-                bounds[:, column] = limit.bounds.holding(self.at_work(memory).extent[:, column])
+                bounds[:, column] = limit.bounds.holding(self.fitted(memory).extent[:, column])
         return bounds
 
     def ignored(self, memory: Rows) -> Ints:
-        if not (self.wild_rows or self.drops_codes):
-            return super().ignored(memory)
-        x, y = memory.x, memory.y  # without the members, which take long to set to work
-        return np.flatnonzero(wild_among(x, y, y, self.wild_rows, self.drops_codes))
+        if self.outliers and len(memory) > self.outliers.judged:
+            return self.fitted(memory).ignored
+        # Without the members, which take long to fit.
+        return memory.cached(("marked", self.digest), lambda: self.marked(memory.x, memory.y))
+
+    def marked(self, x: Floats, y: Floats) -> Ints:
+        """The rows that it was told to give no weight."""
+        marked = is_sentinel(y, y) if self.drops_codes else np.zeros(len(y), bool)
+        if self.outliers:
+            marked |= self.outliers.among(x, y)
+        if self.wild_rows:
+            marked |= OutlierByValue.among(self.wild_rows, x, y)
+        return np.flatnonzero(marked)
 
     def for_inputs(self, memory: Rows, x: Floats) -> "Committee":
-        y, rows = memory.y, self.ignored(memory)
-        renamed = {WildRow.of(memory.x[row], y[row]): WildRow.of(x[row], y[row]) for row in rows}
-        wild_rows = tuple(renamed[each] for each in self.wild_rows if each in renamed)
-        later = self.later and self.later.for_inputs(memory, x)
-        return replace(self, wild_rows=wild_rows, later=later)
+        rows, later = self.ignored(memory), self.later and self.later.for_inputs(memory, x)
+        outliers = Outliers.of(x, memory.y, rows) if self.outliers or self.wild_rows else None
+        return replace(self, outliers=outliers, wild_rows=(), later=later)
 
-    def at_work(self, memory: Rows) -> FittedCommittee:
+    def fitted(self, memory: Rows) -> FittedCommittee:
         """Kept with the memory, and brought up to date when rows have been added."""
         lock, kept = memory.cached(
             self.digest, lambda: (threading.Lock(), list[FittedCommittee]()), True
         )
         with lock:
-            settings = self.blends, self.derived, self.used, self.wild_rows, self.drops_codes
-            at_work = kept.pop() if kept else FittedCommittee(memory, *settings)
-            at_work.catch_up()  # if Ctrl-C cuts this short, it is not kept
-            kept.append(at_work)
-        return at_work
+            fitted = kept.pop() if kept else FittedCommittee(memory, self)
+            fitted.catch_up()  # if Ctrl-C cuts this short, it is not kept
+            kept.append(fitted)
+        return fitted
 
-    def spreads(self, schema: Schema) -> Iterator[tuple[int, IntervalModel]]:
-        """Each, with its output's column."""
-        for blend in self.blends:
-            for output, spread in zip(blend.outputs, blend.spreads, strict=False):
-                if spread:
-                    yield schema.output_slices()[output].start, spread
-
-    def error_features(
-        self, memory: Rows, queries: Queries
-    ) -> tuple[Floats, Floats, ErrorFeatures]:
-        """Predictions, how much of the rows' noise reaches them, and the signs of large errors."""
-        mean, gain, ensemble, hidden = self._run(_details, memory, queries, "Predicting", 4)
-        nearby = np.zeros(mean.shape)
-        for column, spread in self.spreads(memory.schema):
-            nearby[:, column] = self.nearby_errors(memory, queries, spread.average)[:, column]
-        return mean, gain, ErrorFeatures(nearby, ensemble, hidden)
-
-    def hidden_by_gaps(self, memory: Rows, x: Floats) -> Floats:
-        """The deviation of the predictions over plausible values for each query's gaps."""
-        return self._run(_hidden, memory, Queries(x), None, 4)[0]
-
-    def nearby_errors(self, memory: Rows, queries: Queries, average: LocalFit | None) -> Floats:
-        """A local average of the sizes of the rows' leave-one-out errors, found when needed."""
-        if average is None:
-            return np.zeros((len(queries.x), memory.y.shape[1]))
-        at_work, means = self.at_work(memory), []
-        errors = memory.cached(("errors", self.digest), lambda: np.full(memory.y.shape, np.nan))
-        for start in range(0, len(queries.x), 16 * _PART_SIZES[1]):
-            part = queries.part(slice(start, start + 16 * _PART_SIZES[1]))
-            near, shares = self._run(_nearby, memory, part, None, 1, average)
-            needed = np.unique(near[near >= 0])
-            if len(needed := needed[np.isnan(errors[needed, 0])]):
-                stored = Queries(memory.x[needed], needed, refits=False)
-                misses = np.abs(self._run(_means, memory, stored, None)[0] - memory.y[needed])
-                errors[needed] = misses * np.sqrt(at_work.weight[needed, None])
-                errors[at_work.wild] = 0.0
-            means.append(np.nansum(shares[:, :, None] * errors[near], axis=1))
-        return np.concatenate(means)
+    def spreads(self, schema: Schema) -> dict[int, IntervalModel]:
+        """By their outputs' columns."""
+        return {
+            schema.output_slices()[output].start: spread
+            for blend in self.blends
+            for output, spread in zip(blend.outputs, blend.spreads, strict=False)
+            if spread
+        }
 
     def seconds_per_query(self, memory: Rows) -> float:
         size, width = memory.y.shape
@@ -308,7 +278,9 @@ class Committee(Part, Predictor):
         outputs = [output for blend in self.blends for output in blend.outputs]
         require(outputs == list(range(len(schema.outputs))), "outputs")
         require(bool(self.later) == bool(self.timeline), "timeline")
-        for part in filter(None, (*self.derived, *self.limits, self.later, self.timeline)):
+        for part in filter(
+            None, (*self.derived, *self.limits, self.outliers, self.later, self.timeline)
+        ):
             part.check(schema)
         for blend in self.blends:
             blend.check(widened_schema(schema, self.derived))
@@ -317,7 +289,8 @@ class Committee(Part, Predictor):
     def digest(self) -> bytes:
         """Of all that its fits depend on. Hashing thousands of splits at each call is slow."""
         members = [(blend.outputs, blend.members, blend.pool) for blend in self.blends]
-        settings = members, self.derived, self.used, self.wild_rows, self.drops_codes
+        marks = self.outliers, self.wild_rows, self.drops_codes
+        settings = members, self.derived, self.used, marks
         return hashlib.sha256(repr(settings).encode()).digest()
 
     def _answerable(self, memory: Rows, queries: Floats) -> Bools:
@@ -325,72 +298,3 @@ class Committee(Part, Predictor):
             away = abs(memory.to_unit(queries) - 0.5)
         usable = (away <= FARTHEST + 0.5) | (np.isnan(queries) & self.fills_gaps)
         return np.asarray(usable[:, np.array(self.used, dtype=bool)].all(axis=1))
-
-    def _run(
-        self,
-        task: Callable[..., tuple[Any, ...]],
-        memory: Rows,
-        queries: Queries,
-        label: str | None,
-        fits_a_query: int = 1,
-        *arguments: Any,
-    ) -> list[Any]:
-        """Split a job into parts for the workers, and join their results."""
-        asked, (rows, width) = len(queries.x), memory.y.shape
-        in_numpy = sum(
-            member.fit.numpy_slowdown * member.fit.seconds(rows, asked * fits_a_query, width)
-            for member in self.members
-        )
-        job = _Job(memory, self, queries.exclusion, memory.busy or in_numpy > _SMALL_JOB)
-        size = min(_PART_SECONDS / (fits_a_query * self.seconds_per_query(memory)), asked / 8)
-        size = int(np.clip(size, _PART_SIZES[0], _PART_SIZES[1] // min(fits_a_query, 4)))
-        if queries.rows is not None:  # each part costs a pass over the memory
-            size = max(size, min(asked // 8, rows // 500))
-        bare = queries._replace(exclusion=Exclusion(), job_size=asked * fits_a_query)
-        parts = [(bare.part(slice(at, at + size)), *arguments) for at in range(0, asked, size)]
-        results = parallel_map(task, job, parts, label if len(parts) > 1 else None)
-        return [np.concatenate(each) for each in zip(*results, strict=True)]
-
-
-class _Job(NamedTuple):
-    memory: Rows
-    committee: Committee
-    exclusion: Exclusion
-    compiled: bool
-
-    def open(self, part: Queries) -> tuple[FittedCommittee, Queries, Queries]:
-        """The members, and the part as inputs and as columns."""
-        at_work = self.committee.at_work(self.memory)
-        given = part._replace(exclusion=self.exclusion, compiled=self.compiled)
-        x = at_work.encoder.encode(part.x) if part.rows is None else at_work.x[part.rows]
-        return at_work, given, given._replace(x=x)
-
-
-def _means(job: _Job, task: tuple[Queries]) -> tuple[Floats]:
-    at_work, given, queries = job.open(*task)
-    means = at_work.means(queries)
-    if given.rows is None:
-        at_work.average_over_gaps(given, means)
-    return (means,)
-
-
-def _details(job: _Job, task: tuple[Queries]) -> tuple[Floats, ...]:
-    at_work, given, queries = job.open(*task)
-    means, gain, ensemble = at_work.details(queries)
-    at_work.average_over_gaps(given, means)
-    return means, gain, ensemble, at_work.hidden_by_gaps(given)
-
-
-def _hidden(job: _Job, task: tuple[Queries]) -> tuple[Floats]:
-    at_work, given, _ = job.open(*task)
-    return (at_work.hidden_by_gaps(given),)
-
-
-def _nearby(job: _Job, task: tuple[Queries, LocalFit]) -> tuple[Ints, Floats]:
-    at_work, _, queries = job.open(task[0])
-    return at_work.average(task[1]).weigh(queries)
-
-
-def _slopes(job: _Job, task: tuple[Queries, bool]) -> tuple[Floats, Floats]:
-    at_work, given, _ = job.open(task[0])
-    return at_work.slopes(given, with_gain=task[1])

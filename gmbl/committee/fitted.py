@@ -1,20 +1,29 @@
-"""A committee's members at work on one memory: what is worked out from the rows, and kept."""
+"""A committee fitted to one memory: what is worked out from the rows and kept, and its answers."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from gmbl.arrays import Floats, Growing
-from gmbl.committee.blend import Blend
-from gmbl.committee.columns import Derived, Encoder, widened_schema
+from gmbl.arrays import Floats, Growing, Ints
+from gmbl.committee.admission import Admission, Forecaster
+from gmbl.committee.blend import Blend, LogPool
+from gmbl.committee.columns import Encoder, widened_schema
 from gmbl.committee.fits.local import FittedLocal, LocalFit
+from gmbl.committee.intervals import ErrorFeatures, IntervalModel
 from gmbl.committee.member import FittedMember, Queries
-from gmbl.committee.outliers import WildRow, wild_among
+from gmbl.data.sentinels import is_sentinel
+from gmbl.engine.exclusion import Exclusion
 from gmbl.engine.rows import Rows
+from gmbl.engine.runtime.workers import parallel_map, thread_map
 
+if TYPE_CHECKING:
+    from gmbl.committee.committee import Committee
+
+_SMALL_JOB = 0.25  # seconds of numpy; loading numba takes a few times as long
+_PART_SECONDS, _PART_SIZES = 0.1, (64, 1024)
 _WEIGHTLESS = 1e-12
 _AVERAGED_DRAWS, _SPREAD_DRAWS = 16, 8
 _STEP_ROWS, _LEAST_STEP, _MOST_STEP = 24, 0.001, 0.04  # steps are shares of an input's range
@@ -28,48 +37,95 @@ class _FittedBlend(NamedTuple):
 
 
 class FittedCommittee:
-    """Queries here are of columns, unless a method says that they are of inputs."""
+    """`x` are the rows that it has taken in, as columns. The `ignored` ones have no weight."""
 
-    def __init__(
-        self,
-        memory: Rows,
-        blends: Sequence[Blend],
-        derived: tuple[Derived, ...],
-        used: Sequence[bool],
-        wild_rows: Sequence[WildRow],
-        drops_codes: bool,
-    ) -> None:
-        self.memory, self._used = memory, np.array(used, dtype=bool)
-        self._wild_rows, self._drops_codes = wild_rows, drops_codes
-        self._schema = schema = widened_schema(memory.schema, derived)
-        self.encoder = Encoder(memory.x, memory.inputs, np.flatnonzero(used).tolist(), derived)
+    def __init__(self, memory: Rows, committee: "Committee") -> None:
+        self.memory, self._committee = memory, committee
+        self._used = np.array(committee.used, dtype=bool)
+        self._schema = widened_schema(memory.schema, committee.derived)
+        used = np.flatnonzero(self._used).tolist()
+        self.encoder = Encoder(memory.x, memory.inputs, used, committee.derived)
+        self._usual_weight = memory.median_weight()
+        self._lock = threading.Lock()
+        self._admission: Admission | None = None
+        self._forget_rows()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A cluster's workers fit it for themselves."""
+        memory, committee = self.memory, self._committee
+        settled = committee.for_inputs(memory, memory.x) if self._admission else committee
+        return settled.fitted, (memory,)
+
+    def _forget_rows(self) -> None:
+        schema = self._schema
         self._blends = [
             _FittedBlend(
                 b,
                 schema.columns_of(b.outputs),
                 [FittedMember(m, schema.of_outputs(b.outputs)) for m in b.members],
             )
-            for b in blends
+            for b in self._committee.blends
         ]
-        self._usual_weight = memory.median_weight()
         self._averages: dict[LocalFit, FittedLocal] = {}
-        self._lock = threading.Lock()
-        self.x, self.wild = memory.x[:0], np.empty(0, np.int64)
-        self.extent = np.outer([np.inf, -np.inf], np.ones(memory.y.shape[1]))  # of the outputs
+        self.__dict__.pop("leader", None)
+        self.x, self.ignored = self.memory.x[:0], np.empty(0, np.int64)
+        self.extent = np.outer([np.inf, -np.inf], np.ones(self.memory.y.shape[1]))  # of the outputs
 
     def catch_up(self) -> None:
         """Take in the rows that were added to the memory."""
-        memory, old = self.memory, len(self.x)
-        if old == len(memory):
+        memory, committee = self.memory, self._committee
+        if not len(self.x):
+            stop = min(len(memory), committee.outliers.judged or 1) if committee.outliers else None
+            marked = committee.marked(memory.x, memory.y)
+            self._take_in(stop or len(memory), marked)
+        if (old := len(self.x)) == len(memory):
             return
-        x, y = memory.x[old:], memory.y[old:]
+        ignored = self._screened(old) if committee.outliers else self.ignored
+        if committee.drops_codes:
+            ignored = np.union1d(
+                ignored, old + np.flatnonzero(is_sentinel(memory.y[old:], memory.y))
+            )
+        if not set(self.ignored.tolist()) <= set(ignored.tolist()):  # no fit can give weight later
+            self._forget_rows()
+        self._take_in(len(memory), ignored)
+
+    def _screened(self, old: int) -> Ints:
+        """The rows without weight, once those after the `old` ones have been judged."""
+        memory, models = self.memory, self._committee.spreads(self.memory.schema)
+
+        def typical_errors(x: Floats) -> Floats:
+            typical, _, features = self.error_features(Queries(x), models)
+            for column, model in models.items():
+                typical[:, column] = model.typical_error(features.of_column(column))
+            return typical
+
+        if self._admission is None:
+            new_classes = [
+                column
+                for blend, columns, _ in self._blends
+                if isinstance(blend.pool, LogPool)
+                for column in range(columns.start + len(blend.pool.offsets), columns.stop)
+            ]
+            self._admission = Admission(
+                memory, models, np.array(new_classes, np.int64), self.ignored
+            )
+        self._admission.screen(old, Forecaster(lambda x: self.predict(Queries(x)), typical_errors))
+        waiting = self._admission.waiting
+        if self._committee.drops_codes and len(self.ignored):  # however many of them agree
+            coded = is_sentinel(memory.y[self.ignored], memory.y)
+            waiting = np.union1d(waiting, self.ignored[coded])
+        return waiting
+
+    def _take_in(self, stop: int, ignored: Ints) -> None:
+        memory, old = self.memory, len(self.x)
+        x, y = memory.x[old:stop], memory.y[old:stop]
         weight = np.ones(len(x))
         if memory.weight is not None:
-            weight = memory.weight[old:] / self._usual_weight
-        if (wild := wild_among(x, y, memory.y, self._wild_rows, self._drops_codes)).any():
-            y = np.where(wild[:, None], self._stores[1].array[0] if old else y[wild.argmin()], y)
-            weight[wild] = _WEIGHTLESS
-            self.wild = np.append(self.wild, old + np.flatnonzero(wild))
+            weight = memory.weight[old:stop] / self._usual_weight
+        self.ignored = ignored = ignored[ignored < stop]
+        if len(weightless := ignored[ignored >= old] - old):
+            weight[weightless], y = _WEIGHTLESS, y.copy()
+            y[weightless] = self._stores[1].array[0] if old else y[weight.argmax()]
         self.extent = np.array(
             [np.minimum(self.extent[0], y.min(0)), np.maximum(self.extent[1], y.max(0))]
         )
@@ -80,9 +136,77 @@ class FittedCommittee:
             store.append(part) if old else part
             for store, part in zip(self._stores, new, strict=True)
         )
+        self._errors: Floats | None = None
         for _, columns, members in self._blends:
             for member in members:
                 member.extend(self.x, y[:, columns], self.weight)
+
+    def predict(self, queries: Queries, label: str | None = None) -> Floats:
+        """From here to `_run`, queries are of inputs, and are shared out among the workers."""
+        return self._run(_means, queries, label)[0]
+
+    def error_features(
+        self, queries: Queries, models: dict[int, IntervalModel]
+    ) -> tuple[Floats, Floats, ErrorFeatures]:
+        """Predictions, how much of the rows' noise reaches them, and the signs of large errors."""
+        mean, gain, ensemble, hidden = self._run(_details, queries, "Predicting", 4)
+        nearby = np.zeros(mean.shape)
+        for column, model in models.items():
+            nearby[:, column] = self.nearby_errors(queries, model.average)[:, column]
+        return mean, gain, ErrorFeatures(nearby, ensemble, hidden)
+
+    def hidden_by_gaps(self, x: Floats) -> Floats:
+        """The deviation of the predictions over plausible values for each query's gaps."""
+        return self._run(_hidden, Queries(x), None, 4)[0]
+
+    def nearby_errors(self, queries: Queries, average: LocalFit | None) -> Floats:
+        """A local average of the sizes of the rows' leave-one-out errors, found when needed."""
+        memory, means = self.memory, []
+        if average is None:
+            return np.zeros((len(queries.x), memory.y.shape[1]))
+        if (errors := self._errors) is None:
+            errors = self._errors = np.full((len(self.x), memory.y.shape[1]), np.nan)
+        for start in range(0, len(queries.x), 16 * _PART_SIZES[1]):
+            part = queries.part(slice(start, start + 16 * _PART_SIZES[1]))
+            near, shares = self._run(_nearby, part, None, 1, average)
+            needed = np.unique(near[near >= 0])
+            if len(needed := needed[np.isnan(errors[needed, 0])]):
+                stored = Queries(memory.x[needed], needed, refits=False)
+                misses = np.abs(self.predict(stored) - memory.y[needed])
+                errors[needed] = misses * np.sqrt(self.weight[needed, None])
+                errors[self.ignored] = 0.0
+            means.append(np.nansum(shares[:, :, None] * errors[near], axis=1))
+        return np.concatenate(means)
+
+    def gradients(self, queries: Queries, with_gain: bool) -> list[Floats]:
+        times = max(2 * int(self._used.sum()), 1)
+        return self._run(_slopes, queries, "Gradients", times, with_gain)
+
+    def _run(
+        self,
+        task: Callable[..., tuple[Any, ...]],
+        queries: Queries,
+        label: str | None,
+        fits_a_query: int = 1,
+        *arguments: Any,
+    ) -> list[Any]:
+        """Split a job into parts for the workers, and join their results."""
+        memory, committee = self.memory, self._committee
+        asked, (rows, width) = len(queries.x), memory.y.shape
+        in_numpy = sum(
+            member.fit.numpy_slowdown * member.fit.seconds(rows, asked * fits_a_query, width)
+            for member in committee.members
+        )
+        job = _Job(self, queries.exclusion, memory.busy or in_numpy > _SMALL_JOB)
+        size = min(_PART_SECONDS / (fits_a_query * committee.seconds_per_query(memory)), asked / 8)
+        size = int(np.clip(size, _PART_SIZES[0], _PART_SIZES[1] // min(fits_a_query, 4)))
+        if queries.rows is not None:  # each part costs a pass over the memory
+            size = max(size, min(asked // 8, rows // 500))
+        bare = queries._replace(exclusion=Exclusion(), job_size=asked * fits_a_query)
+        parts = [(bare.part(slice(at, at + size)), *arguments) for at in range(0, asked, size)]
+        share_out = parallel_map if len(self.x) == rows else thread_map  # while rows are screened
+        results = share_out(task, job, parts, label if len(parts) > 1 else None)
+        return [np.concatenate(each) for each in zip(*results, strict=True)]
 
     @cached_property
     def leader(self) -> FittedLocal | None:
@@ -133,7 +257,7 @@ class FittedCommittee:
             draws = self.encoder.draws(queries.x[rows], _AVERAGED_DRAWS, unflagged=True)
             means[rows] = self._at_draws(draws, queries.compiled, 1.0).mean(axis=0)
 
-    def hidden_by_gaps(self, queries: Queries) -> Floats:
+    def gap_deviations(self, queries: Queries) -> Floats:
         """For queries of inputs: the deviation of predictions over plausible values of the gaps."""
         hidden = np.zeros((len(queries.x), self.memory.y.shape[1]))
         if (rows := self.encoder.has_gaps(queries.x)).any():
@@ -200,6 +324,49 @@ class FittedCommittee:
         offsets = (self.x[near] - queries.x[:, None])[:, :, :inputs] * self.memory.per_unit
         radius = np.sqrt((taper * offsets**2).sum(axis=1) / taper.sum(axis=1))
         return np.where(radius > 0, np.clip(radius, _LEAST_STEP, _MOST_STEP), _MOST_STEP)
+
+
+class _Job(NamedTuple):
+    fitted: FittedCommittee
+    exclusion: Exclusion
+    compiled: bool
+
+    def open(self, part: Queries) -> tuple[FittedCommittee, Queries, Queries]:
+        """The members, and the part as inputs and as columns."""
+        fitted = self.fitted
+        given = part._replace(exclusion=self.exclusion, compiled=self.compiled)
+        x = fitted.encoder.encode(part.x) if part.rows is None else fitted.x[part.rows]
+        return fitted, given, given._replace(x=x)
+
+
+def _means(job: _Job, task: tuple[Queries]) -> tuple[Floats]:
+    fitted, given, queries = job.open(*task)
+    means = fitted.means(queries)
+    if given.rows is None:
+        fitted.average_over_gaps(given, means)
+    return (means,)
+
+
+def _details(job: _Job, task: tuple[Queries]) -> tuple[Floats, ...]:
+    fitted, given, queries = job.open(*task)
+    means, gain, ensemble = fitted.details(queries)
+    fitted.average_over_gaps(given, means)
+    return means, gain, ensemble, fitted.gap_deviations(given)
+
+
+def _hidden(job: _Job, task: tuple[Queries]) -> tuple[Floats]:
+    fitted, given, _ = job.open(*task)
+    return (fitted.gap_deviations(given),)
+
+
+def _nearby(job: _Job, task: tuple[Queries, LocalFit]) -> tuple[Ints, Floats]:
+    fitted, _, queries = job.open(task[0])
+    return fitted.average(task[1]).weigh(queries)
+
+
+def _slopes(job: _Job, task: tuple[Queries, bool]) -> tuple[Floats, Floats]:
+    fitted, given, _ = job.open(task[0])
+    return fitted.slopes(given, with_gain=task[1])
 
 
 def _gain(probed: Sequence[Floats | None], weights: Floats) -> Floats:

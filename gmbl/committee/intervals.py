@@ -38,6 +38,9 @@ class ErrorFeatures(NamedTuple):
     ensemble: Floats  # standard deviations
     hidden: Floats
 
+    def of_column(self, column: int) -> "ErrorFeatures":
+        return ErrorFeatures(*(each[:, column] for each in self))
+
 
 @dataclass(frozen=True)
 class IntervalModel(Part):

@@ -12,12 +12,7 @@ def copy_groups(columns: Sequence[Floats]) -> Ints:
 
     Two gaps agree.
     """
-    hashes = np.zeros(len(columns[0]), np.uint64)
-    for column in columns:
-        hashes ^= _bits(column)
-        for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
-            hashes ^= hashes >> np.uint64(31)
-            hashes *= np.uint64(multiplier)
+    hashes = row_hashes(columns)
     ordered = np.sort(hashes)
     repeated = ordered[1:][ordered[1:] == ordered[:-1]]
     del ordered
@@ -37,6 +32,17 @@ def copy_groups(columns: Sequence[Floats]) -> Ints:
         starts[1:] |= values[1:] != values[:-1]
     first[rows] = rows[starts][np.cumsum(starts) - 1]
     return (np.cumsum(first == np.arange(len(first))) - 1)[first]
+
+
+def row_hashes(columns: Sequence[Floats]) -> np.ndarray:
+    """64 bits for each row. Model files hold some, so they must stay as they are."""
+    hashes = np.zeros(len(columns[0]), np.uint64)
+    for column in columns:
+        hashes ^= _bits(column)
+        for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
+            hashes ^= hashes >> np.uint64(31)
+            hashes *= np.uint64(multiplier)
+    return hashes
 
 
 def _bits(column: Floats) -> np.ndarray:

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from gmbl.arrays import Floats
+from gmbl.arrays import Bools, Floats
 
 _NINES = re.compile(r"9{2,}(\.9+)?|9{2,}8|8{3,}|7{3,}|999\.25")
 _LIMITS_OF_TYPES = (32_767, 32_768, 65_535, 2**31 - 1, 2**31, 2**32 - 1)
@@ -36,3 +36,12 @@ def far_codes(values: Floats) -> list[float]:
         # No quantity that is otherwise never negative has a value such as -99.
         if value < 0 <= low or (not few and max(low - value, value - high) > _FAR * (high - low))
     )
+
+
+def is_sentinel(some: Floats, rows: Floats) -> Bools:
+    """For `some` of the `rows`, whether any value is a far code of its column."""
+    found = np.zeros(len(some), bool)
+    for values, column in zip(some.T, rows.T, strict=True):
+        if len(values) and (is_code(np.fmin.reduce(values)) or is_code(np.fmax.reduce(values))):
+            found |= np.isin(values, far_codes(column))
+    return found

@@ -3,7 +3,11 @@
 import numpy as np
 
 from gmbl.arrays import Floats, Ints
+from gmbl.committee.columns import Encoder
 from gmbl.committee.committee import Limit
+from gmbl.committee.fits.trend import Ridge
+from gmbl.committee.learner import Effort, Sample, Task
+from gmbl.committee.member import Queries
 from gmbl.data.bounds import Bounds, piled_up
 from gmbl.data.copies import copy_groups
 from gmbl.data.dataset import Dataset
@@ -11,17 +15,61 @@ from gmbl.data.identifiers import numbers_the_rows
 from gmbl.data.sentinels import far_codes
 from gmbl.engine.rows import Rows
 
+_PILOT_ROWS = 2_000
 _MOST_LABELS, _LABEL_ROWS = 20, 1_000
 
 
 def with_gap_codes(dataset: Dataset) -> Dataset:
-    """Codes such as -9999 that lie far outside an input's other values become gaps."""
+    """Sentinels such as -9999, far outside an input's other values, become gaps."""
+    inputs = dataset.schema.inputs
+    suspected = {
+        index: found
+        for index, part in enumerate(inputs)
+        if part.kind == "number" and (found := far_codes(dataset.x[:, index]))
+    }
     codes = {
-        part.name: [*part.gap_codes, *found]
-        for part, values in zip(dataset.schema.inputs, dataset.x.T, strict=True)
-        if part.kind == "number" and (found := far_codes(values))
+        inputs[index].name: [*inputs[index].gap_codes, *gaps]
+        for index, found in suspected.items()
+        if (gaps := [code for code in found if not _is_a_value(dataset, suspected, index, code)])
     }
     return dataset.with_gaps(codes) if codes else dataset
+
+
+def _is_a_value(
+    dataset: Dataset, suspected: dict[int, list[float]], index: int, code: float
+) -> bool:
+    """Whether the outputs of the rows with that code are those of a very high or low input.
+
+    If it stood for a gap, they would scatter about the prediction without the input. The farther
+    off it is, the more evidence it takes.
+    """
+    coded, x = dataset.x[:, index] == code, dataset.x.copy()
+    for each, codes in suspected.items():
+        x[np.isin(x[:, each], codes), each] = np.nan
+    low, high = np.nanmin(x[:, index]), np.nanmax(x[:, index])
+    if code < 0 <= low:
+        return False
+    complete = ~np.isnan(dataset.y).any(axis=1)
+    known, coded = (np.flatnonzero(rows & complete) for rows in (~np.isnan(x[:, index]), coded))
+    known, coded = (rows[:: len(rows) // _PILOT_ROWS + 1] for rows in (known, coded))
+    encoder = Encoder(x, dataset.schema.inputs, list(range(x.shape[1])), ())
+    sample = Sample(dataset.schema, encoder.encode(x[known]), dataset.y[known], np.ones(len(known)))
+    if not len(coded) or len(known) < 2 or index not in (used := sample.varying(range(x.shape[1]))):
+        return False
+    task = Task(np.arange(len(known)), known[:0], used, used, {}, Effort(0, 0, 200), 0)
+    pilot = sample.fitted(Ridge(splines=True).finish(sample, task, (), 0))
+
+    def predicted(rows: Ints, value: float) -> Floats:
+        asked = x[rows]
+        asked[:, index] = value
+        return pilot.predict(Queries(encoder.encode(asked))) / sample.scale
+
+    y, end = dataset.y / sample.scale, np.clip(code, low, high)
+    scatter = np.sqrt(np.mean((y[known] - predicted(known, np.nan)) ** 2))
+    without = predicted(coded, np.nan)
+    toward = predicted(coded, end) - without
+    evidence = np.vdot(y[coded] - without, toward) / (scatter * np.linalg.norm(toward) + 1e-300)
+    return bool(evidence > np.log(abs(code - end) / (high - low)))
 
 
 def id_inputs(memory: Rows) -> list[int]:

@@ -1,10 +1,4 @@
-"""Wild outputs: codes such as 9999, and typos.
-
-An output is wild if its error stands far above the tail of the other rows' errors. That tail is
-taken to be Pareto's, with the index g estimated from the largest of them (Hill, 1975). The largest
-error of all then exceeds the second by the factor f with the probability f^(-1/g). So a heavy tail
-needs a far wider gap than a light one. A slipped decimal point that would explain the error lowers
-the bar.
+"""Finding the outliers among the rows of a search, by the rule in `gmbl.committee.outliers`.
 
 A pilot model names suspects, the search runs without them, and its model then judges them. A slip
 that only the tuned model can see makes the search run once more.
@@ -16,10 +10,9 @@ import numpy as np
 
 from gmbl.arrays import Floats, Ints
 from gmbl.committee.committee import Committee
-from gmbl.committee.intervals import ErrorFeatures
 from gmbl.committee.learner import Effort, Sample, Task
 from gmbl.committee.member import Queries
-from gmbl.committee.outliers import WildRow
+from gmbl.committee.outliers import Outliers, borne_out, is_slip, least_gap
 from gmbl.data.dataset import Dataset
 from gmbl.data.sentinels import far_codes
 from gmbl.data.text import format_number
@@ -28,16 +21,13 @@ from gmbl.engine.rows import Rows
 from gmbl.search.settings import PILOT
 from gmbl.search.tuning import Tuning
 
-_SURPRISE, _SLIP_SURPRISE = 5.0, 1.5  # minus the log of that probability
-_LEAST_GAP, _LEAST_INDEX = 1.5, 0.15
-_MOST_WILD, _TAIL = 0.03, 0.2  # shares of the rows
+_MOST_OUTLIERS, _TAIL = 0.03, 0.2  # shares of the rows
 _FEWEST_ROWS, _FEWEST_VALUES = 12, 8
 _PILOT_ROWS, _PILOT_STAGES, _PILOT_CLIP = 5_000, 4, 0.02
-_SLIPS = (0.001, 0.01, 0.1, 10.0, 100.0, 1000.0)
 _MOST_SUSPECTS, _NAMED = 200, 6
 
 
-class Outliers:
+class OutlierSearch:
     """Rows are kept by the index of their output."""
 
     def __init__(self, memory: Rows) -> None:
@@ -51,10 +41,23 @@ class Outliers:
         doubted = _joined(*self.coded.values(), *self.suspects.values())
         return np.delete(np.arange(len(self._memory)), doubted)
 
-    def find_codes(self) -> None:
+    def find_codes(self) -> bool:
+        """Whether every value that looks like a sentinel is one. A price of 999 is none if the
+        inputs tell which rows have it. Time does not count, as a sensor stays broken."""
+        memory, are_all = self._memory, True
+        steps = np.diff(memory.x, axis=0)
+        timeless = (steps > 0).any(axis=0) & (steps < 0).any(axis=0) | memory.categorical
+        timeless &= [part.kind != "date" for part in memory.inputs]
         for output, column in self.columns.items():
-            y = self._memory.y[:, column]
-            self.coded[output] = np.flatnonzero(np.isin(y, far_codes(y)))
+            y, self.coded[output] = memory.y[:, column], _joined()
+            for code in far_codes(y):
+                rows = np.flatnonzero(y == code)
+                some = rows[: _MOST_SUSPECTS // 10]
+                if code > 0 and borne_out(memory.x[:, timeless], y, 1.0 * (y == code), some).all():
+                    are_all = False
+                else:
+                    self.coded[output] = _joined(self.coded[output], rows)
+        return are_all
 
     def find_suspects(self, sample: Sample, usable: list[int]) -> None:
         """`sample` has the trusted rows."""
@@ -75,15 +78,17 @@ class Outliers:
             for column, output in enumerate(outputs if len(held) else ()):
                 usual = np.median(np.abs(y - fitted)[:, column] * roots) + 1e-300
                 typical = np.hypot(usual / roots, ensemble[:, column])
-                found = _standing_out(y[:, column], fitted[:, column], typical, slips_only=True)
+                x = selection.sample.x[held]
+                found = _standing_out(x, y[:, column], fitted[:, column], typical, slips_only=True)
                 found = rows[tuning.rows[held[found]]]
                 self.suspects[output] = _joined(self.suspects[output], found)
         return len(self.trusted) < before
 
     def marked(self, committee: Committee) -> Committee:
-        x, y = self._memory.x, self._memory.y
-        rows = _joined(*self.suspects.values())
-        return replace(committee, wild_rows=tuple(WildRow.of(x[row], y[row]) for row in rows))
+        """Sentinels need no marks if the committee knows them by their values."""
+        coded = () if committee.drops_codes else self.coded.values()
+        rows = _joined(*self.suspects.values(), *coded)
+        return replace(committee, outliers=Outliers.of(self._memory.x, self._memory.y, rows))
 
     def judge(
         self, committee: Committee, held: Ints, out_of_fold: Floats, holdout: Exclusion
@@ -97,19 +102,16 @@ class Outliers:
             return accused, out_of_fold[:0]
         rows, committee = np.append(held, accused), self.marked(committee)
         queries = Queries(memory.x[rows], rows, holdout, refits=False)
-        fitted, _, features = committee.error_features(memory, queries)
+        spreads = committee.spreads(memory.schema)
+        fitted, _, features = committee.fitted(memory).error_features(queries, spreads)
         fitted = np.vstack([out_of_fold, fitted[len(held) :].clip(*committee.bounds(memory))])
-        spreads = dict(committee.spreads(memory.schema))
         for output, column in self.columns.items():
             if column in spreads:
-                typical = spreads[column].typical_error(
-                    ErrorFeatures(*(s[:, column] for s in features))
-                )
+                typical = spreads[column].typical_error(features.of_column(column))
                 typical = (typical + 1e-300) / np.sqrt(memory.relative_weights(rows))
                 known = ~np.isnan(fitted[:, column] + typical)
-                found = _standing_out(
-                    memory.y[rows[known], column], fitted[known, column], typical[known]
-                )
+                x, y = memory.x[rows[known]], memory.y[rows[known], column]
+                found = _standing_out(x, y, fitted[known, column], typical[known])
                 self.suspects[output] = np.intersect1d(rows[known][found], self.suspects[output])
         cleared = ~np.isin(accused, _joined(*self.suspects.values()))
         return accused[cleared], fitted[len(held) :][cleared]
@@ -122,7 +124,7 @@ class Outliers:
                 f"{format_number(dataset.y[row, column])} on {noun} {dataset.lines[row]}"
                 for row in rows[:_NAMED]
             )
-            more = f" and {len(rows) - _NAMED:,} more" * (len(rows) > _NAMED)
+            more = f" and {len(rows) - _NAMED:,} more" if len(rows) > _NAMED else ""
             those, them = ("That row gets", "it") if len(rows) == 1 else ("Those rows get", "them")
             if len(rows):
                 notices.append(
@@ -146,9 +148,9 @@ def _can_judge(sample: Sample) -> bool:
 
 
 def _suspects(sample: Sample, columns: list[int]) -> Ints:
-    """Rows of one numeric output that may be wild, by the errors of a few stiff trees.
+    """Rows of one numeric output that may be outliers, by the errors of a few stiff trees.
 
-    They need only stand out half as far as wild ones. The final model judges them.
+    They need only stand out half as far as the rule asks. The final model judges them.
     """
     y, columns = sample.y[:, 0], sample.varying(columns)
     if not _can_judge(sample):
@@ -161,27 +163,32 @@ def _suspects(sample: Sample, columns: list[int]) -> Ints:
         task = Task(rows, rows[:0], columns, [], None, Effort(0, 0, 0), 0)
         pilot = tamed.take(rows).fitted(PILOT.finish(tamed, task, (), _PILOT_STAGES))
         fitted = pilot.predict(Queries(sample.x, compiled=True))[:, 0]
-    return _standing_out(y, fitted, 1 / np.sqrt(sample.weight), 0.5)
+    return _standing_out(sample.x[:, columns], y, fitted, 1 / np.sqrt(sample.weight), 0.5)
 
 
 def _standing_out(
-    y: Floats, fitted: Floats, typical: Floats, strictness: float = 1.0, slips_only: bool = False
+    x: Floats,
+    y: Floats,
+    fitted: Floats,
+    typical: Floats,
+    strictness: float = 1.0,
+    slips_only: bool = False,
 ) -> Ints:
-    """The rows whose errors, in units of the `typical` ones, do not belong to the others' tail."""
+    """The rows whose errors, in units of the `typical` ones, do not belong to the others' tail,
+    and that no others bear out."""
     sizes = np.abs(y - fitted) / typical
     order = np.argsort(-sizes, kind="stable")
     logs, usual = np.log(sizes[order] + 1e-300), np.quantile(sizes, 0.95)
     tail = int(np.clip(_TAIL * len(y), 6, 100))
     top = order[:_MOST_SUSPECTS]
-    window = usual * typical[top]
-    mended = np.min([np.abs(y[top] * slip - fitted[top]) for slip in _SLIPS], axis=0) <= window
-    # Near 0, some slip would explain any value.
-    slipped = np.logical_and.accumulate(mended & (np.abs(fitted[top]) > 2 * window))
-    for count in range(
-        min(max(int(_MOST_WILD * len(y)), 2), _MOST_SUSPECTS, len(y) - tail - 1), 0, -1
-    ):
-        index = max(np.mean(logs[count : count + tail] - logs[count + tail]), _LEAST_INDEX)
-        surprise = _SLIP_SURPRISE if slipped[count - 1] else np.inf if slips_only else _SURPRISE
-        if logs[count - 1] - logs[count] > max(strictness * surprise * index, np.log(_LEAST_GAP)):
-            return np.sort(order[:count])
+    slipped = np.logical_and.accumulate(is_slip(y[top], fitted[top], usual * typical[top]))
+    most = min(max(int(_MOST_OUTLIERS * len(y)), 2), _MOST_SUSPECTS, len(y) - tail - 1)
+    for count in range(most, 0, -1):
+        index = float(np.mean(logs[count : count + tail] - logs[count + tail]))
+        slips = bool(slipped[count - 1])
+        if (slips or not slips_only) and logs[count - 1] - logs[count] > least_gap(
+            index, slips, strictness
+        ):
+            rows = np.sort(order[:count])
+            return rows[~borne_out(x, y, y - fitted, rows)]
     return order[:0]

@@ -31,7 +31,7 @@ from gmbl.gmstring.search import Leaderboard, search_gmstrings
 from gmbl.gmstring.syntax import Gmstring
 from gmbl.search import cleaning, series
 from gmbl.search.folds import Split, Validation, validation_for
-from gmbl.search.outliers import Outliers
+from gmbl.search.outliers import OutlierSearch
 from gmbl.search.report import Judge, Later, SearchReport
 from gmbl.search.settings import Clock, Options, compile_kernels, rows_to_search
 from gmbl.search.tuning import Tuning, sample_of
@@ -180,7 +180,7 @@ class _DefaultSearch(_Search):
         self.bare = Committee(
             len(memory.inputs), (), derived, True, drops_codes=not options.keep_outliers
         )
-        self.outliers, self.rows = Outliers(memory), np.arange(len(memory))  # those it trusts
+        self.outliers, self.rows = OutlierSearch(memory), np.arange(len(memory))  # those it trusts
         self.tuning: Tuning | None = None
         self.ahead: Tuning | None = None  # for later rows
         self.timeline: Timeline | None = None
@@ -190,7 +190,7 @@ class _DefaultSearch(_Search):
             compile_kernels()
         doubts = bool(self.outliers.columns) and not self.options.keep_outliers
         if doubts:
-            self.outliers.find_codes()
+            self.bare = replace(self.bare, drops_codes=self.outliers.find_codes())
             sample = self._sample(*self._take(self.outliers.trusted))
             self.outliers.find_suspects(sample, self.usable)
         self.rows = self.outliers.trusted
@@ -297,7 +297,8 @@ class _DefaultSearch(_Search):
             if len(held):
                 self.add_to_holdout(*cleared)
         self.notices += self.outliers.notices(self.dataset)
-        committee = self.outliers.marked(committee)
+        if not self.options.keep_outliers:
+            committee = self.outliers.marked(committee)
         if self.ahead:
             later, held, out_of_fold = self.ahead.result(quick=interrupted)
             self.later = Later.of(

@@ -224,11 +224,13 @@ class Tuning:
         errors *= np.sqrt(sample.weight[rows, None])
         hidden = np.zeros(errors.shape)
         if not quick and np.isnan(memory.x[rows]).any():
-            hidden = committee.hidden_by_gaps(memory, memory.x[rows])[:, columns]
+            hidden = committee.fitted(memory).hidden_by_gaps(memory.x[rows])[:, columns]
         queries, spreads = Queries(memory.x[rows], rows, sample.holdout), []
         for column, own in enumerate(errors.T):
             average = None if quick else _tune_average(committee, selection, rows, np.abs(own))
-            nearby = committee.nearby_errors(memory, queries, average)[:, columns]
+            nearby = np.zeros(errors.shape)
+            if average:
+                nearby = committee.fitted(memory).nearby_errors(queries, average)[:, columns]
             features = ErrorFeatures(nearby[:, column], ensemble[:, column], hidden[:, column])
             spreads.append(fit_intervals(own, average, features))
         return tuple(spreads)

@@ -112,7 +112,7 @@ class Census:
             if (tally := tallies.get(part.name)) and tally.edges and (np.diff(values) < 0).any():
                 low, high = tally.edges[0], tally.edges[-1]
                 beyond = np.maximum(low - values, values - high) / (high - low)
-                beyond[wild] = 0.0
+                beyond[wild[wild < self.rows]] = 0.0
                 far = np.flatnonzero(beyond > _FAR)
                 if len(far) >= _FEW_ROWS or (isinstance(part, Output) and (beyond > _WILD).any()):
                     yield (
