@@ -17,7 +17,7 @@ from gmbl.engine.exclusion import exclusion_for
 from gmbl.engine.predictor import Predictor
 from gmbl.engine.rows import Rows
 from gmbl.errors import GmblError
-from gmbl.files import check_replaceable, locked, replacing
+from gmbl.files import check_replaceable, is_same_file, locked, replacing
 from gmbl.gmstring.predictor import GmstringPredictor
 from gmbl.gmstring.syntax import Gmstring
 from gmbl.inspection.crossval import choose_classes
@@ -40,8 +40,15 @@ if TYPE_CHECKING:
     from gmbl.files import FilePath
     from gmbl.inspection.evaluation import Evaluation, Subject
     from gmbl.search.report import SearchReport
-    from gmbl.storage.profile import Census
-    from gmbl.storage.record import SearchRecord
+    from gmbl.storage.profile import DataProfile
+
+
+class NotSaved(GmblError):
+    """A search has ended, but could not write its file. Its `model` can be saved elsewhere."""
+
+    def __init__(self, message: str, model: Model | None = None) -> None:
+        super().__init__(message)
+        self.model = model
 
 
 class Model:
@@ -67,9 +74,9 @@ class Model:
         self.time = False  # rows are in time order: leave-one-out uses only earlier ones
         self.horizon: int | None = None  # and leaves out blocks of so many
         self.metric = "rmse"  # by which models are compared
-        self.report: SearchReport | None = None  # of the search that has just found this model
-        self.record: SearchRecord | None = None  # the part of a report that is saved
-        self.census: Census | None = None  # of the rows that a loaded model was made for
+        self.report: SearchReport | None = None  # of the search that found this model
+        self.profile: DataProfile | None = None  # of the rows that a loaded model was made for
+        self._path: str | None = None  # that it was loaded from
         self._memory: Rows | None = None
         self._coverage = Coverage(self.dataset.schema.inputs)
         self._thresholds: dict[str, float] = {}
@@ -95,6 +102,7 @@ class Model:
         keep_outliers: bool = False,
         bounds: Mapping[str, Limits] | None = None,
         thresholds: Thresholds | None = None,
+        save: FilePath | None = None,
     ) -> Model:
         """Find a good model, among the gmstrings of the pattern `spec` if one is given.
 
@@ -103,7 +111,7 @@ class Model:
         """
         from gmbl.search.run import search
         from gmbl.search.settings import Options
-        from gmbl.storage.record import SearchRecord
+        from gmbl.storage.bundle import model_guard
 
         if start is None:
             dataset = as_searched(dataset, spec, keep_outliers)
@@ -131,13 +139,36 @@ class Model:
             bounds or {},
             thresholds,
         )
+        if save is not None:
+            check_replaceable(save, model_guard(dataset))
         report = search(dataset, options, start.predictor if start else None)
         # A search that was cut short may have only a gmstring to show.
         plain = isinstance(report.predictor, GmstringPredictor)
         model = cls(without_gaps(dataset) if plain else dataset, report.predictor)
-        model.time, model.horizon, model.metric, model.report = time, horizon, metric, report
-        model.record, model.thresholds = SearchRecord.of(report, len(model.dataset)), thresholds
+        model.time, model.horizon, model.metric = time, horizon, metric
+        model.thresholds = thresholds
+        notices = [*dataset.notices, *report.notices]
+        model.report = replace(report, rows=len(model.dataset), notices=notices)
+        model._end_search(None if save is None else os.fspath(save), start)
         return model
+
+    def _end_search(self, path: str | None, start: Model | None) -> None:
+        """Save the model if a `path` is given, and let the report say what came of that."""
+        from gmbl.reports.next_steps import next_steps
+
+        assert self.report
+        is_start = bool(path and start and start._path and is_same_file(path, start._path))
+        try:
+            if path and self.save(path, keep_better=is_start):
+                self.report = replace(self.report, saved=path)
+            elif path:
+                kept = f"{path} is kept as it was: its model is at least as good as this one"
+                self.report.notices.append(kept)
+        except GmblError as error:
+            raise NotSaved(str(error), self) from None
+        finally:
+            steps = next_steps(self.report, self.dataset, path)
+            self.report = replace(self.report, next_steps=steps)
 
     @classmethod
     def load(
@@ -159,11 +190,12 @@ class Model:
         from gmbl.storage.profile import refuse_misfit
 
         saved, source = ModelFile.read(path), path if data is None else data
+        scoring = saved.scoring
         if data is None and not is_bundle(path):
             raise GmblError(f"{path} holds a model's settings, but no rows; give its data too")
         if isinstance(source, str | os.PathLike):
             if not is_bundle(source):  # which names its own
-                group, weight = group or saved.group, weight or saved.weight
+                group, weight = group or scoring.group, weight or scoring.weight
             dataset = Dataset.load(
                 source,
                 schema=saved.schema,
@@ -175,11 +207,15 @@ class Model:
             )
         else:
             dataset = _checked(source).conform(saved.schema, saved.blank)
-            dataset.group = dataset.group or saved.group
-            dataset.weight = dataset.weight or saved.weight
+            dataset.group = dataset.group or scoring.group
+            dataset.weight = dataset.weight or scoring.weight
         model = cls(dataset, saved.predictor)
-        model.time, model.horizon, model.metric = saved.time, saved.horizon, saved.metric
-        model.record, model.census, model.thresholds = saved.search, saved.census, saved.thresholds
+        model.time, model.horizon, model.metric = scoring.time, scoring.horizon, scoring.metric
+        model.report, model.profile, model.thresholds = (
+            saved.report,
+            saved.profile,
+            saved.thresholds,
+        )
         if data is not None:
             refuse_misfit(
                 dataset,
@@ -187,9 +223,10 @@ class Model:
                 saved.schema,
                 saved.predictor,
                 model.tuned,
-                saved.census,
-                saved.search,
+                saved.profile,
+                saved.report,
             )
+        model._path = os.path.realpath(path)
         model._strays = model.stray_notices()
         return model
 
@@ -201,24 +238,22 @@ class Model:
         `path` stays unless this one is at least as good on today's data.
         """
         from gmbl.storage.bundle import holds_rows, model_guard, write_with_rows
-        from gmbl.storage.modelfile import ModelFile
-        from gmbl.storage.profile import Census
+        from gmbl.storage.modelfile import ModelFile, Scoring
+        from gmbl.storage.profile import DataProfile
         from gmbl.storage.replacing import at_least_as_good
 
         guard = model_guard(self.dataset)
         check_replaceable(path, guard)
         hurried = bool(self.report and self.report.interrupted)
         careful = (keep_better or hurried) and os.path.isfile(path)
-        data, settings = self.dataset, (self.time, self.metric, self.record)
+        data = self.dataset
         saved = ModelFile(
             data.schema,
             self.predictor,
-            data.group,
-            *settings,
-            data.weight,
-            self.horizon,
+            self.report,
+            Scoring(data.group, self.time, self.metric, data.weight, self.horizon),
             self.thresholds,
-            (self.record and self.census) or Census.of(data, self.predictor, self._wild),
+            (self.report and self.profile) or DataProfile.of(data, self.predictor, self._wild),
             tuple(p.name for p in data.schema.inputs if p.name in data.blank and p == p.blanked()),
         )
         with locked(path):
@@ -251,7 +286,7 @@ class Model:
                     f"{part.name} can have no scale, as it was not saved with the model"
                 )
         self.predictor = changed
-        self.report = self.record = None
+        self.report = None
 
     @property
     def tuned(self) -> bool:
@@ -262,7 +297,7 @@ class Model:
         """The model's gmstring; of a tuned model, the best plain one that its search found."""
         if isinstance(self.predictor, GmstringPredictor):
             return str(self.predictor.gmstring)
-        return self.record.gmstring if self.record else None
+        return self.report.gmstring if self.report else None
 
     @property
     def name(self) -> str:
@@ -291,9 +326,9 @@ class Model:
 
     def stray_notices(self) -> list[str]:
         """Of columns with rows far from those that the model was made for."""
-        if not self.census:
+        if not self.profile:
             return []
-        return list(self.census.strays(self.dataset, self.predictor, self._wild))
+        return list(self.profile.strays(self.dataset, self.predictor, self._wild))
 
     @property
     def _wild(self) -> Ints:
@@ -405,8 +440,8 @@ class Model:
 
     def importance(self) -> list[InputUse]:
         """Each input's share of how far the predictions move when one input changes."""
-        if self.record and self.record.rows == len(self.dataset):
-            measured = self.record.inputs
+        if self.report and self.report.rows == len(self.dataset):
+            measured = self.report.inputs
             if [use.name for use in measured] == [p.name for p in self.dataset.schema.inputs]:
                 return measured
         memory, predictor = self.memory, self.predictor

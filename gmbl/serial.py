@@ -7,6 +7,7 @@ stay; `saved_as` gives a field another key, or none. A class checks what its typ
 """
 
 import math
+import sys
 import typing
 from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, fields, is_dataclass
@@ -53,7 +54,7 @@ class Tagged:
 
 
 def saved_as(key: str | None) -> dict[str, str | None]:
-    """The `metadata` of a field with another key. With None it is not saved, and has a default."""
+    """The `metadata` of a field with another key. With None it is not saved."""
     return {"key": key}
 
 
@@ -87,9 +88,20 @@ def from_json(expected: Any, value: Any, key: str) -> Any:
     raise GmblError(f'"{key}" cannot be {value!r:.40}')
 
 
+def fields_from_json(kind: Any, value: Json, **arguments: Any) -> Any:
+    """The dataclass or named tuple `kind`. `arguments` are for fields that are not saved."""
+    for name, key, default in _fields(kind):
+        if key in value:
+            arguments[name] = from_json(_hints(kind)[name], value[key], key)
+        elif default is MISSING:
+            raise GmblError(f'"{key}" is missing')
+    return kind(**arguments)
+
+
 def _matching(expected: Any, value: Any, key: str) -> Any:
-    if expected is float:
-        return float(value) if type(value) in (int, float) and abs(value) < 1e308 else _NO_MATCH
+    if expected is float:  # Data may reach the largest float, but a setting would overflow.
+        largest = sys.float_info.max if key in ("low", "high") else 9e307
+        return float(value) if type(value) in (int, float) and abs(value) <= largest else _NO_MATCH
     if expected is int:
         return value if type(value) is int and abs(value) < _LARGEST_WHOLE else _NO_MATCH
     if expected in (bool, str, NoneType, Any):
@@ -102,13 +114,15 @@ def _matching(expected: Any, value: Any, key: str) -> Any:
         if len(types) == len(value):
             items = [from_json(kind, item, key) for kind, item in zip(types, value, strict=True)]
             return items if origin is list else tuple(items)
+    elif isinstance(value, list) and origin is None and list in expected.__bases__:
+        return expected(from_json(expected.__orig_bases__[0], value, key))
     elif isinstance(value, dict) and origin in (dict, Mapping):
         return {name: from_json(inner[1], item, key) for name, item in value.items()}
     elif isinstance(value, dict) and origin is None:
         if issubclass(expected, Tagged):
             return _tagged(expected, value)
         if _is_record(expected):
-            return _record(expected, value)
+            return fields_from_json(expected, value)
     return _NO_MATCH
 
 
@@ -121,20 +135,10 @@ def _tagged(expected: type[Tagged], value: Json) -> Any:
         raise NewerFormat(f"a part of the kind {name!r:.40}")
     if not issubclass(kind, expected):
         return _NO_MATCH
-    found = _record(kind, value)
+    found = fields_from_json(kind, value)
     if unknown := value.keys() - {"kind", *(field.key for field in _fields(kind))}:
         raise NewerFormat(f"the setting {min(unknown)!r:.40}")
     return found
-
-
-def _record(kind: Any, value: Json) -> Any:
-    arguments = {}
-    for name, key, default in _fields(kind):
-        if key in value:
-            arguments[name] = from_json(_hints(kind)[name], value[key], key)
-        elif default is MISSING:
-            raise GmblError(f'"{key}" is missing')
-    return kind(**arguments)
 
 
 class _Field(NamedTuple):

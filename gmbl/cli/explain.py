@@ -6,16 +6,15 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import gmbl
-from gmbl.cli.findings import show_inputs, show_leaders
 from gmbl.cli.loading import Options, load_dataset, load_saved, overrides
 from gmbl.cli.options import override_options, reading_options
 from gmbl.cli.shell.command import command
-from gmbl.cli.shell.output import heading, print_json, say
+from gmbl.cli.shell.output import heading, print_json, say, show_section
 from gmbl.cli.shell.parameters import InputFile, json_option
 from gmbl.data.formats import is_bundle
 
 if TYPE_CHECKING:
-    from gmbl.storage.record import SearchRecord
+    from gmbl.search.report import SearchReport
 
 
 @command
@@ -44,7 +43,7 @@ def explain(as_json: bool, **options: Any) -> None:
     else:
         model = load_saved(options) if is_file else gmbl.Model(load_dataset(options), text)
         model.override(**overrides(options))
-        lines, record, uses = model.explain(), model.record, model.importance()
+        lines, record, uses = model.explain(), model.report, model.importance()
     if as_json:
         found = record.to_json() if record and record.leaderboard else {}
         board = {key: found[key] for key in ("measure", "leaderboard") if found}
@@ -55,9 +54,11 @@ def explain(as_json: bool, **options: Any) -> None:
     for line in lines[1:]:
         say(line)
     if uses:
-        show_inputs(uses)
-    if record:
-        show_leaders(record, "The search's best gmstrings")
+        from gmbl.search.report import inputs_section
+
+        show_section(inputs_section(uses), None)
+    if record and record.leaderboard:
+        show_section(record.leaders_section("The search's best gmstrings"), None)
 
 
 def _of_gmstring(options: Options) -> list[str]:
@@ -67,7 +68,7 @@ def _of_gmstring(options: Options) -> list[str]:
     return explain_gmstring(Gmstring.parse(options["model"]).override(**overrides(options)))
 
 
-def _of_file(options: Options) -> tuple[list[str], SearchRecord | None]:
+def _of_file(options: Options) -> tuple[list[str], SearchReport | None]:
     from gmbl.gmstring.predictor import GmstringPredictor
     from gmbl.storage.modelfile import ModelFile
 
@@ -77,4 +78,4 @@ def _of_file(options: Options) -> tuple[list[str], SearchRecord | None]:
         predictor = GmstringPredictor(predictor.gmstring.override(**overrides(options)))
     elif overrides(options):
         raise click.UsageError("--neighbors, --width and --scales do not apply to a tuned model.")
-    return predictor.explain(saved.schema), None if overrides(options) else saved.search
+    return predictor.explain(saved.schema), None if overrides(options) else saved.report

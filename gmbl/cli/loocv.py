@@ -49,7 +49,7 @@ def loocv(last: int | None, residuals: str | None, as_json: bool, **options: Any
     show_evaluation(
         title + (", from earlier rows" if model.ordered else ""), evaluation, model.thresholds
     )
-    if model.record or evaluation.has_seen_outputs:
+    if model.report or evaluation.has_seen_outputs:
         say()
         cause = _SEEN if evaluation.has_seen_outputs else _CHOSEN
         say(f"{cause} 'gmbl search' and 'gmbl test' give the error on other rows.")

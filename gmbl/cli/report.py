@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from gmbl.cli.findings import error_lines, expectations, verdicts, wild_rows_remark
 from gmbl.cli.loading import load_model
 from gmbl.cli.options import (
     data_options,
@@ -16,7 +15,7 @@ from gmbl.cli.options import (
     threshold_option,
     time_options,
 )
-from gmbl.cli.scoring import class_blocks, evaluation_lines, figure, score_table
+from gmbl.cli.scoring import evaluation_lines
 from gmbl.cli.shell import output
 from gmbl.cli.shell.command import command
 from gmbl.cli.shell.parameters import page_option
@@ -73,7 +72,7 @@ def report(out: str, **options: Any) -> None:
     model = load_model(options)
     data, left_out = model.dataset, _left_out(model)
     output.notices(left_out.notices)
-    is_rescored = bool(options["threshold"]) and not model.report
+    is_rescored = bool(options["threshold"]) and not (model.report and model.report.held_out)
     sections = [
         Section("How far to trust it", list(_error_blocks(model, left_out, is_rescored))),
         Section("What matters", list(_effect_blocks(model, options["seed"]))),
@@ -97,9 +96,10 @@ def _left_out(model: Model) -> Evaluation:
 
 def _error_blocks(model: Model, left_out: Evaluation, is_rescored: bool) -> Iterator[Block]:
     """`is_rescored` if the saved holdout's classes were chosen by other thresholds."""
+    from gmbl.inspection.score_tables import class_blocks, score_table
     from gmbl.reports.charts import agreement_chart
 
-    record, schema = model.record, model.dataset.schema
+    record, schema = model.report, model.dataset.schema
     flattery = " That flatters, as the model was tuned on these rows." * bool(record)
     by_leaving_out = f"Each of {count(left_out.rows, 'row')} was predicted from the others."
     lines = evaluation_lines("leave-one-out", left_out)
@@ -109,13 +109,13 @@ def _error_blocks(model: Model, left_out: Evaluation, is_rescored: bool) -> Iter
         later = record.later
         yield _key_figures(later.scores, later.baseline, ", later rows") if later else ""
         yield _key_figures(scores, baseline, ", in between" * bool(later))
-        yield from map(Notice, verdicts(record))
-        yield " ".join(expectations(model, record))
-        yield score_table(error_lines(model, record, own=False) + lines * is_rescored)
+        yield from map(Notice, record.verdicts())
+        yield " ".join(record.expectations())
+        yield score_table(record.error_lines() + lines * is_rescored)
         grown = f" The data then had {record.rows:,} rows." * (record.rows != len(model.dataset))
         yield (
             "The holdout's rows were kept from the model while it was chosen, so they stand for "
-            f"new ones.{grown} {wild_rows_remark(record)}"
+            f"new ones.{grown} {' '.join(record.outlier_remarks())}"
         )
         if is_rescored:
             yield "Only leave-one-out, and the table of classes, use the threshold given."
@@ -143,6 +143,8 @@ def _error_blocks(model: Model, left_out: Evaluation, is_rescored: bool) -> Iter
 
 
 def _key_figures(scores: list[Score], baseline: list[Score], rows: str) -> KeyFigures:
+    from gmbl.inspection.score_tables import figure
+
     figures = []
     for ours, plain in zip(scores[:_KEY_OUTPUTS], baseline, strict=False):
         name = ours.name + rows

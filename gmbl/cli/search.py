@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import gmbl
-from gmbl.cli.findings import contents, findings_json, show_findings
 from gmbl.cli.loading import load_saved, load_searched, search_options
 from gmbl.cli.options import (
     cleaning_options,
@@ -15,7 +14,7 @@ from gmbl.cli.options import (
     time_options,
 )
 from gmbl.cli.shell.command import command
-from gmbl.cli.shell.output import info, notices, print_json
+from gmbl.cli.shell.output import info, show
 from gmbl.cli.shell.parameters import (
     Count,
     InputFile,
@@ -27,7 +26,6 @@ from gmbl.cli.shell.parameters import (
     threads_option,
 )
 from gmbl.data.formats import is_bundle
-from gmbl.files import check_replaceable, is_same_file
 
 if TYPE_CHECKING:
     from gmbl import Model
@@ -76,32 +74,28 @@ def search(as_json: bool, **options: Any) -> None:
       gmbl search data.csv --target yield --save model.gmbl
       gmbl search data.csv --spec 'L?0:{9}'
     """
-    from gmbl.storage.bundle import model_guard
+    from gmbl.model import NotSaved
 
     start = load_saved(options) if options["model"] is not None else None
     dataset = start.dataset if start else load_searched(options)
-    if save := options["save"]:
-        check_replaceable(save, model_guard(dataset))
-    model = gmbl.Model.search(dataset, start=start, **search_options(options))
-    assert model.report
-    notices(model.report.notices)
-    saved = None
-    try:  # Save before printing, which a closed pipe can end; and report even if saving fails.
-        saved = save if save and _save(model, save, options["model"]) else None
-    finally:
-        if as_json:
-            if saved and is_bundle(saved):
-                info(f"Saved to {saved}, with {contents(model)}.")
-            print_json(findings_json(model, saved))
-        else:
-            show_findings(model, options, saved)
-    if model.report.interrupted:
+    try:
+        model = gmbl.Model.search(
+            dataset, start=start, save=options["save"], **search_options(options)
+        )
+    except NotSaved as error:
+        assert error.model
+        _show(error.model, as_json)
+        raise
+    _show(model, as_json)
+
+
+def _show(model: Model, as_json: bool) -> None:
+    from gmbl.reports.next_steps import contents
+
+    report = model.report
+    assert report
+    if as_json and report.saved and is_bundle(report.saved):
+        info(f"Saved to {report.saved}, with {contents(report, model.dataset)}.")
+    show(report, as_json)
+    if report.interrupted:
         raise KeyboardInterrupt
-
-
-def _save(model: Model, path: str, start: str | None) -> bool:
-    is_start = start is not None and is_same_file(path, start)
-    written = model.save(path, keep_better=is_start)
-    if not written:
-        notices([f"{path} is kept as it was: its model is at least as good as this one"])
-    return written

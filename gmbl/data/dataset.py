@@ -1,5 +1,6 @@
 """The rows that a model remembers."""
 
+import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
@@ -82,6 +83,7 @@ class Dataset(View):
     group: str | None  # The column that `groups` come from.
     weight: str | None  # The column that `weights` come from.
     source: str
+    path: str | None = None  # The file that was loaded, as it was named.
     table: Table | None  # The file, while these rows are all from it.
     notices: list[str]
     blank: frozenset[str] = frozenset()  # Inputs that only hold their places: they are never read.
@@ -135,13 +137,14 @@ class Dataset(View):
         table = with_rows(read_table(path, encoding, sheet))
         if schema is None:
             keys = _keys(target), _keys(ignore), _keys(categorical)
-            return cls.from_table(
-                table, choose_roles(table, format, *keys, group, weight), classify
-            )
-        dataset = cls.__new__(cls)
-        dataset._follow(with_names(table, schema), schema.without(blank), group, weight)
-        dataset._pad(schema, blank)
-        dataset.require_rows()
+            roles = choose_roles(table, format, *keys, group, weight)
+            dataset = cls.from_table(table, roles, classify)
+        else:
+            dataset = cls.__new__(cls)
+            dataset._follow(with_names(table, schema), schema.without(blank), group, weight)
+            dataset._pad(schema, blank)
+            dataset.require_rows()
+        dataset.path = os.fspath(path)
         return dataset
 
     @classmethod

@@ -8,7 +8,7 @@ seconds of the engine's cost model, so the result is the same on any machine and
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -51,9 +51,6 @@ class Entry:
     loss: float  # the mean of `row_losses`
     error: float  # the same for people to read; see `Leaderboard.measure`
     rows: int  # how many were scored
-
-    def to_json(self) -> dict[str, Any]:
-        return {"gmstring": str(self.gmstring), "error": self.error, "rows": self.rows}
 
 
 @dataclass

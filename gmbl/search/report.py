@@ -1,26 +1,43 @@
-"""What a search found, and the scoring of its winner: on all rows if time allows."""
+"""What a search found, in the order in which a user wants it: the error, the inputs, the model.
 
+A new figure is a field of `SearchReport` with a default, which `--json` and the model file then
+have. An error to expect is worded by an entry in `promises`, for the shell and the page alike.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from typing import NamedTuple
 
-import numpy as np
-
-from gmbl.arrays import Floats, Ints
-from gmbl.engine.exclusion import Exclusion
+from gmbl.arrays import Floats
+from gmbl.data.schema import Schema
+from gmbl.data.text import count, listed
 from gmbl.engine.predictor import Predictor
-from gmbl.engine.rows import Rows
-from gmbl.gmstring.search import Leaderboard
-from gmbl.gmstring.syntax import Gmstring
-from gmbl.inspection.crossval import cross_validate, mean_left_out
-from gmbl.inspection.importance import InputUse, input_uses
-from gmbl.inspection.paired import clearly_lower
-from gmbl.inspection.scores import Score, Thresholds, clearly_ranks, loss_scale, row_losses, score
-from gmbl.search.folds import Validation
-from gmbl.search.series import last_values
+from gmbl.errors import GmblError
+from gmbl.gmstring.predictor import GmstringPredictor
+from gmbl.inspection.importance import InputUse
+from gmbl.inspection.score_tables import Line, baseline_label, class_blocks, in_words, score_table
+from gmbl.inspection.scores import Score, Thresholds
+from gmbl.reports.sections import Block, Command, Notice, Result, Section, Table
+from gmbl.serial import Json, fields_to_json, saved_as
 
-_WORK, _HURRIED_WORK = 25.0, 0.02  # nominal seconds of one core
-_FEWEST_SCORED, _MOST_SAMPLED = 30, 4_000
-_HURRIED_MEMORY, _HURRIED_SCORED = 2_000, 500
+_LEADERS, _INPUTS = 5, 20  # that are shown
+_BAR = 30  # characters for the most important input
+_LAST_VALUE = "repeating the last value"
+_UNSAVED = saved_as(None)
+
+
+class Leader(NamedTuple):
+    gmstring: str
+    error: float | None  # by the report's `measure`
+    rows: int  # how many were scored
+
+
+class Leaders(list[Leader]):
+    """The best gmstrings, the best first."""
+
+    @property
+    def best(self) -> Leader:
+        return self[0]
 
 
 @dataclass(frozen=True)
@@ -33,148 +50,199 @@ class Later:
     baseline: list[Score]  # of predicting the mean
     last_value: list[Score]  # of repeating the last output that is known
 
-    @classmethod
-    def of(
-        cls,
-        memory: Rows,
-        rows: Ints,
-        fitted: Floats,
-        blocks: Exclusion,
-        ahead: int,
-        thresholds: Thresholds,
-    ) -> "Later | None":
-        means, last = mean_left_out(memory, rows, blocks), last_values(memory, rows, blocks)
-        if not len(rows):
-            return None
-        scored = partial(score, memory.schema, memory.y[rows])
-        return cls(ahead, len(rows), scored(fitted, None, thresholds), scored(means), scored(last))
+
+class Promise(NamedTuple):
+    """The error to expect on one kind of rows, beside the guesses' on the same rows."""
+
+    rows: str  # which they are, as it follows "expect this error on"
+    label: str  # in a table
+    method: str  # how it was measured
+    scores: list[Score]
+    baseline: list[Score] | None
+    last_value: list[Score] | None = None
 
 
-@dataclass(frozen=True)
-class SearchReport:
-    predictor: Predictor  # the chosen model
-    gmstring: Gmstring  # the best plain one
-    leaderboard: Leaderboard
-    inputs: list[InputUse]
-    scores: list[Score]  # the chosen model's leave-one-out error
-    baseline: list[Score]  # that of predicting the mean
-    scored_rows: int  # fewer than all rows when the data are huge
-    holdout: list[Score] | None  # on rows that did not steer; None if there are no such rows
-    holdout_rows: int
-    beats_mean: bool | None  # clearly, on the holdout; None without one
-    interrupted: bool
-    notices: list[str] = field(default_factory=list)
+@dataclass(frozen=True, kw_only=True)
+class SearchReport(Result):
+    """`Model.report`. Each list of scores has one for each output.
+
+    Version 1 of the model file has only the first four fields.
+    """
+
+    gmstring: str  # the best plain one
+    rows: int  # in the data at the time
+    scores: list[Score] = field(metadata=saved_as("outputs"))  # the model's, by leave-one-out
+    holdout: list[Score] | None = None  # on rows that did not steer, if there are any
+    baseline: list[Score] | None = None  # of predicting the mean, on the rows of `scores`
+    holdout_baseline: list[Score] | None = None  # the same on the holdout's rows
     last_value: list[Score] | None = None  # in time order: the holdout of repeating the last output
     later: Later | None = None  # if the rows seem to be in time order
-    holdout_baseline: list[Score] | None = None  # of predicting the mean, on the holdout's rows
-    wild_rows: int = 0  # that the model takes for errors; no score counts them
+    scored_rows: int = 0  # fewer than all rows when the data are huge
+    holdout_rows: int = 0
+    wild_rows: int = 0  # outliers, which no score counts
+    beats_mean: bool | None = None  # clearly, on the holdout; None without one
+    inputs: list[InputUse] = field(default_factory=list)
+    measure: str = ""  # what the leaders' errors are
+    leaderboard: Leaders = field(default_factory=Leaders)
+
+    # The model file has these under its other keys.
+    predictor: Predictor = field(metadata=_UNSAVED, compare=False, repr=False)  # the chosen model
+    schema: Schema = field(metadata=_UNSAVED, compare=False, repr=False)
+    horizon: int | None = field(default=None, metadata=_UNSAVED)  # if the rows are in time order
+    thresholds: Thresholds = field(default_factory=dict, metadata=_UNSAVED)
+
+    # Only a search that has just run has these.
+    notices: list[str] = field(default_factory=list, metadata=_UNSAVED, compare=False)
+    interrupted: bool = field(default=False, metadata=_UNSAVED)
+    tried: int | None = field(default=None, metadata=_UNSAVED, compare=False)  # of a pattern
+    saved: str | None = field(default=None, metadata=_UNSAVED, compare=False)  # the file written
+    next_steps: Sequence[str | Command] = field(
+        default=(), metadata=_UNSAVED, compare=False, repr=False
+    )
     # The holdout's outputs and their predictions, both like `Dataset.y`.
-    held_out: tuple[Floats, Floats] | None = field(default=None, repr=False, compare=False)
+    held_out: tuple[Floats, Floats] | None = field(
+        default=None, metadata=_UNSAVED, compare=False, repr=False
+    )
 
+    def check(self) -> None:
+        """Raise unless the figures fit the schema. Files may have been edited."""
+        lists = [self.scores, self.baseline, *(scores for _, scores in self.error_lines())]
+        if any(each is not None and len(each) != len(self.schema.outputs) for each in lists):
+            raise GmblError('"search" must have a score for each output')
+        if self.rows < 1 or not all(0 <= use.importance <= 1 for use in self.inputs):
+            raise GmblError('"search" has impossible "rows" or "importance"')
 
-class Judge:
-    def __init__(
-        self,
-        memory: Rows,
-        validation: Validation,
-        metric: str,
-        seconds: float | None,
-        interrupted: bool,
-        thresholds: Thresholds,
-    ) -> None:
-        self._thresholds = thresholds
-        self._all, self._all_rule = memory, validation.holdout
-        self._metric, self._interrupted = metric, interrupted
-        self._random = np.random.default_rng(0)
-        self._work = _HURRIED_WORK if interrupted else min(_WORK, 0.2 * (seconds or np.inf))
-        if interrupted:
-            rows = np.sort(self._some(len(memory), _HURRIED_MEMORY))
-            memory, validation = memory.take(rows), validation.take(rows)
-            memory.busy = False  # numba may not be ready
-        self._memory, self._rule = memory, validation.stated
-        self._scale = loss_scale(memory.schema, memory.y)
+    @property
+    def tuned(self) -> bool:
+        return not isinstance(self.predictor, GmstringPredictor)
 
-    def best(self, predictors: list[Predictor]) -> Predictor:
-        """The one of least leave-one-out error; of equals, the first."""
-        rows = self._rows_for(predictors)
+    def promises(self) -> list[Promise]:
+        """Each error that the search measured on rows that did not steer it."""
+        promises = []
+        if later := self.later:
+            rows = f"later rows, up to {later.rows_ahead:,} ahead"
+            method = (
+                "The rows seem to be in time order. For later rows, the model was tried on "
+                f"{count(later.rows, 'row')} in blocks that knew only the earlier ones."
+            )
+            promises.append(
+                Promise(rows, rows, method, later.scores, later.baseline, later.last_value)
+            )
+        if self.holdout:
+            if self.horizon:
+                rows = f"the next {self.horizon:,} rows" if self.horizon > 1 else "the next row"
+            else:
+                rows = "rows in between" if later else ""
+            label = f"holdout: {rows}" if rows else "holdout"
+            method = (
+                f"Each of the holdout's {count(self.holdout_rows, 'row')} was predicted by a "
+                "search that it did not steer."
+            )
+            rivals = self.holdout_baseline, self.last_value
+            promises.append(Promise(rows or "new rows", label, method, self.holdout, *rivals))
+        return promises
 
-        def loss(predictor: Predictor) -> float:
-            fitted = predictor.leave_out(self._memory, rows, self._rule)
-            return float(np.nanmean(self._losses(self._memory, rows, fitted)))
+    def to_json(self) -> Json:
+        return fields_to_json(self) | {
+            "tuned": self.tuned,
+            "explanation": self.predictor.explain(self.schema),
+            "interrupted": self.interrupted,
+            "saved": self.saved,
+        }
 
-        return min(predictors, key=loss)
+    def sections(self) -> list[Section]:
+        title = "Chosen model" if self.tuned else f"Chosen model: {self.gmstring}"
+        sections = [
+            Section("Error to expect", list(self._error_blocks())),
+            *(Section("", [Notice(text)]) for text in self.verdicts()),
+            inputs_section(self.inputs),
+            Section(title, [f"It is {self.predictor.summary()}."]),
+        ]
+        if self.tried is not None:
+            title = f"Best gmstring: {self.gmstring}, of {self.tried:,} tried"
+            sections.append(self.leaders_section(title))
+        ending = list(self.next_steps)
+        if self.interrupted:
+            ending.insert(0, "The search was interrupted. This is the best model so far.")
+        return [*sections, Section("", ending)]
 
-    def report(
-        self,
-        predictor: Predictor,
-        gmstring: Gmstring,
-        board: Leaderboard,
-        held: Ints,
-        honest: Floats,
-    ) -> SearchReport:
-        """`honest` are the holdout's predictions of the `held` rows."""
-        memory, schema = self._memory, self._memory.schema
-        rule = self._rule._replace(ordered=self._rule.ordered or predictor.ordered)
-        rows, ignored = self._rows_for([predictor]), predictor.ignored(memory)
-        fitted, winners = cross_validate(memory, predictor, rows, rule)
-        scored = ~np.isnan(fitted).any(axis=1)
-        means = mean_left_out(memory, rows, rule, ignored)
-        means[~scored] = np.nan
-        answered = ~np.isnan(honest).any(axis=1)
-        held, honest = held[answered], honest[answered]
-        actual = self._all.y[held]
-        guesses = mean_left_out(
-            self._all, held, self._all_rule, ignored if memory is self._all else None
+    def expectations(self) -> Iterator[str]:
+        """A sentence for each output, if there are promises."""
+        promises = self.promises()
+        for scores in zip(*(promise.scores for promise in promises), strict=True):
+            pairs = zip(scores, promises, strict=True)
+            errors = ", and ".join(f"{in_words(score)} on {each.rows}" for score, each in pairs)
+            yield f"For {scores[0].name}, expect {errors}."
+
+    def error_lines(self) -> list[Line]:
+        """Each promise, followed by its rivals."""
+        lines: list[Line] = []
+        for each in self.promises():
+            lines += [(each.label, each.scores), (baseline_label, each.baseline)]
+            lines += [(_LAST_VALUE, each.last_value)]
+        return lines
+
+    def verdicts(self) -> Iterator[str]:
+        """Where the model is no better than a guess."""
+        if self.beats_mean is False:
+            classes = all(score.accuracy is not None for score in self.scores)
+            yield (
+                f"Nothing clearly beats the mean{' (the commonest class)' if classes else ''}. "
+                "These inputs may not predict the output, or there may be too few rows to tell."
+            )
+        for each in self.promises():
+            opening, rivals = "One", {_LAST_VALUE: each.last_value}
+            if each.scores is not self.holdout:  # for which `beats_mean` has spoken
+                opening = f"On {each.rows.partition(',')[0]}, one"
+                rivals = {"predicting the mean": each.baseline} | rivals
+            for rival, theirs in rivals.items():
+                pairs = zip(each.scores, theirs or (), strict=False)
+                if beaten := [own.name for own, other in pairs if _loss(other) <= _loss(own)]:
+                    yield f"{opening} would do as well by {rival} of {listed(beaten)}."
+
+    def outlier_remarks(self) -> Iterator[str]:
+        if self.wild_rows:
+            rows = count(self.wild_rows, "row")
+            yield f"These errors leave out {rows} whose output is taken for a mistake."
+
+    def leaders_section(self, title: str) -> Section:
+        table = Table(["gmstring", self.measure, "rows scored"], self.leaderboard[:_LEADERS], 4)
+        return Section(title, [table]) if self.leaderboard else Section("", [])
+
+    def _error_blocks(self) -> Iterator[Block]:
+        lines: list[Line] = [*self.error_lines(), ("the search's own score", self.scores)]
+        if self.holdout:
+            yield from [*self.expectations(), ""]
+        else:
+            lines.append((baseline_label, self.baseline))
+        yield score_table(lines)
+        yield ""
+        yield from (promise.method for promise in self.promises())
+        if not self.holdout:
+            yield "There is no holdout. To measure the error on other rows, use 'gmbl test'."
+        sample = "" if self.scored_rows + self.wild_rows >= self.rows else f" of the {self.rows:,}"
+        yield (
+            f"The search's own score is leave-one-out over {self.scored_rows:,}{sample} rows. "
+            "It tends to flatter, as the model was chosen for it."
         )
-        notices = []
-        if len(memory) < len(self._all):
-            notices.append(f"to end quickly, the score is with {len(memory):,} rows as memory")
-        own_score = partial(score, schema, thresholds=self._thresholds, left_out=not rule.ordered)
-        return SearchReport(
-            predictor=predictor,
-            gmstring=gmstring,
-            leaderboard=board,
-            inputs=input_uses(memory, predictor, self._interrupted),
-            scores=own_score(memory.y[rows], fitted, winners),
-            baseline=score(schema, memory.y[rows], means),
-            scored_rows=int(scored.sum()),
-            holdout=own_score(actual, honest) if len(held) else None,
-            holdout_rows=len(held),
-            beats_mean=self._beats(held, honest, guesses) if len(held) else None,
-            interrupted=self._interrupted,
-            notices=notices,
-            last_value=self._last_value(held),
-            holdout_baseline=score(schema, actual, guesses) if len(held) else None,
-            wild_rows=len(ignored),
-            held_out=(actual, honest) if len(held) else None,
-        )
+        yield from self.outlier_remarks()
+        expected = self.holdout or self.scores, self.holdout_baseline or self.baseline
+        yield from class_blocks(*expected, self.thresholds, self.beats_mean is not False)
 
-    def _last_value(self, rows: Ints) -> list[Score] | None:
-        if not (len(rows) and self._all_rule.ordered):
-            return None
-        return score(
-            self._all.schema, self._all.y[rows], last_values(self._all, rows, self._all_rule)
-        )
 
-    def _beats(self, rows: Ints, fitted: Floats, means: Floats) -> bool:
-        memory, groups = self._all, self._all_rule.labels(rows)
-        ours, theirs = (self._losses(memory, rows, each) for each in (fitted, means))
-        return clearly_lower(ours, theirs, groups) or clearly_ranks(
-            memory.schema, memory.y[rows], fitted, groups
-        )
+def inputs_section(uses: Sequence[InputUse]) -> Section:
+    blocks: list[Block] = []
+    if used := sorted((use for use in uses if use.used), key=lambda use: -use.importance):
+        unit = _BAR / (used[0].importance or 1.0)
+        rows = [(u.name, f"{u.importance:.0%}", "━" * round(u.importance * unit)) for u in used]
+        blocks.append(Table(["input", "share", ""], rows[:_INPUTS]))
+        if rest := used[_INPUTS:]:
+            share = sum(use.importance for use in rest)
+            blocks.append(f"Together {share:.0%}: {listed([use.name for use in rest], 30)}")
+    if unused := [use.name for use in uses if not use.used]:
+        blocks.append(f"Unused: {listed(unused, 30)}")
+    return Section("Inputs that matter" if blocks else "", blocks)
 
-    def _losses(self, memory: Rows, rows: Ints, fitted: Floats) -> Floats:
-        losses = row_losses(memory.schema, memory.y[rows], fitted, self._metric, self._scale)
-        return losses * memory.relative_weights(rows)
 
-    def _rows_for(self, predictors: list[Predictor]) -> Ints:
-        size = len(self._memory)
-        count = int(self._work / sum(each.seconds_per_query(self._memory) for each in predictors))
-        if size < len(self._all):  # in a hurry, and in numpy, which is slower than that
-            count = min(count, _HURRIED_SCORED)
-        if count >= size:
-            return np.arange(size)
-        return np.sort(self._some(size, min(max(count, _FEWEST_SCORED), _MOST_SAMPLED)))
-
-    def _some(self, size: int, count: int) -> Ints:
-        return self._random.choice(size, min(size, count), replace=False)
+def _loss(score: Score) -> float:
+    return score.rmse or score.brier or 0.0

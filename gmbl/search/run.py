@@ -31,8 +31,9 @@ from gmbl.gmstring.search import Leaderboard, search_gmstrings
 from gmbl.gmstring.syntax import Gmstring
 from gmbl.search import cleaning, series
 from gmbl.search.folds import Split, Validation, validation_for
+from gmbl.search.judge import Judge, later_scores
 from gmbl.search.outliers import OutlierSearch
-from gmbl.search.report import Judge, Later, SearchReport
+from gmbl.search.report import Later, SearchReport
 from gmbl.search.settings import Clock, Options, compile_kernels, rows_to_search
 from gmbl.search.tuning import Tuning, sample_of
 
@@ -130,7 +131,11 @@ class _Search:
         importance = np.array([use.importance for use in report.inputs])
         hints = [] if interrupted else cleaning.label_hints(self.memory, importance)
         return replace(
-            report, notices=[*dict.fromkeys(hints + notices + report.notices)], later=self.later
+            report,
+            notices=[*dict.fromkeys(hints + notices + report.notices)],
+            later=self.later,
+            horizon=self.options.horizon or (1 if self.options.time else None),
+            tried=None if self.options.spec is None else self.board.tried,
         )
 
     def add_to_holdout(self, rows: Ints, fitted: Floats) -> None:
@@ -301,7 +306,7 @@ class _DefaultSearch(_Search):
             committee = self.outliers.marked(committee)
         if self.ahead:
             later, held, out_of_fold = self.ahead.result(quick=interrupted)
-            self.later = Later.of(
+            self.later = later_scores(
                 self.memory,
                 self.rows[held],
                 out_of_fold,

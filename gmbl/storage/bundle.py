@@ -46,7 +46,7 @@ def _refuse_to_lose_rows(path: FilePath, data: Dataset) -> None:
         own = Dataset.load(path, schema=saved.schema, blank=saved.blank)
     except GmblError:
         return  # What cannot be read cannot be lost.
-    added = own.take(slice(saved.search.rows if saved.search else len(own), None))
+    added = own.take(slice(saved.report.rows if saved.report else len(own), None))
     lost = {row.tobytes() for row in _rows(added)}
     if lost:
         with suppress(GmblError):  # Data of other columns have none of them.

@@ -6,85 +6,74 @@ Every release must open the files of all earlier ones. man/modelfile.md describe
 tests/storage/version1 holds examples that must not be changed.
 """
 
-from __future__ import annotations
-
-import dataclasses
 import json
 import math
 import re
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any, get_args
+from dataclasses import dataclass, field, replace
 
 from gmbl.data.formats import bundle, is_bundle
-from gmbl.data.schema import Input, Kind, Output, Schema
+from gmbl.data.schema import Input, Schema
 from gmbl.engine.predictor import Predictor
 from gmbl.errors import GmblError
 from gmbl.files import FilePath, not_replaced
 from gmbl.gmstring.predictor import GmstringPredictor
 from gmbl.gmstring.syntax import Gmstring
-from gmbl.inspection.scores import checked_thresholds
-from gmbl.serial import NewerFormat, from_json
-from gmbl.storage.fields import (
-    NONE,
-    NUMBER,
-    Json,
-    choice,
-    field,
-    names,
-    number,
-    numbers,
-    optional,
-    whole,
-)
+from gmbl.inspection.scores import check_metric, checked_thresholds
+from gmbl.search.report import SearchReport
+from gmbl.serial import Json, NewerFormat, fields_from_json, fields_to_json, from_json, saved_as
 from gmbl.storage.migration import committee_from_version_1
-from gmbl.storage.profile import Census
-from gmbl.storage.record import SearchRecord
+from gmbl.storage.profile import DataProfile
 
 FORMAT = "gmbl model"
 VERSION = 2
 MAX_BYTES = 64 * 2**20
 
-_VALIDATION = ("group", "time", "metric", "weight", "horizon")
 _LIST_OF_NUMBERS = re.compile(r"\[\n[-+.,\de\s]+\]")  # each goes on one line
 
 
 @dataclass(frozen=True)
-class ModelFile:
-    schema: Schema
-    predictor: Predictor
-    group: str | None = None  # the column whose groups are left out together
-    time: bool = False  # the rows are in time order
-    metric: str = "rmse"
-    search: SearchRecord | None = None
+class Scoring:
+    """How the model's rows are left out and scored."""
+
+    group: str | None  # the column whose groups are left out together
+    time: bool  # the rows are in time order
+    metric: str
     weight: str | None = None  # the column of the rows' precisions
     horizon: int | None = None  # how many rows ahead it was tuned for
-    thresholds: dict[str, float] = dataclasses.field(default_factory=dict)
-    census: Census | None = dataclasses.field(default=None, compare=False)
+
+    def __post_init__(self) -> None:
+        check_metric(self.metric)
+        if self.horizon is not None and self.horizon < 1:
+            raise GmblError(f'"horizon" cannot be {self.horizon}')
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    """The first three fields are read by `read`, as each needs those before it."""
+
+    schema: Schema = field(metadata=saved_as(None))
+    predictor: Predictor = field(metadata=saved_as(None))
+    report: SearchReport | None = field(metadata=saved_as(None))
+    scoring: Scoring = field(metadata=saved_as("validation"))
+    thresholds: dict[str, float] = field(default_factory=dict)
+    profile: DataProfile | None = field(default=None, compare=False, metadata=saved_as("census"))
     blank: tuple[str, ...] = ()  # inputs that only hold their places
 
+    def __post_init__(self) -> None:
+        if set(self.blank) - {part.name for part in self.schema.inputs if part == part.blanked()}:
+            raise GmblError('"blank" names a column that is no blank input')
+
     @classmethod
-    def read(cls, path: FilePath) -> ModelFile:
+    def read(cls, path: FilePath) -> "ModelFile":
         document = _document(path)
         try:
             schema = _schema(document)
-            validation = field(document, "validation", dict)
-            search = field(document, "search", dict, NONE)
-            census = optional(document, "census", None, dict, NONE)
-            horizon = optional(validation, "horizon", None, int, NONE)
-            return cls(
-                schema,
-                _predictor(field(document, "model", dict), schema, document["version"]),
-                field(validation, "group", str, NONE),
-                field(validation, "time", bool),
-                choice(validation, "metric", ("rmse", "mae")),
-                None if search is None else SearchRecord.from_json(search, schema),
-                optional(validation, "weight", None, str, NONE),
-                None if horizon is None else whole(validation, "horizon", 1),
-                _thresholds(optional(document, "thresholds", {}, dict), schema),
-                None if census is None else Census.from_json(census),
-                _blank(document, schema),
-            )
+            predictor = _predictor(_object(document, "model"), schema, document["version"])
+            saved = fields_from_json(cls, document, schema=schema, predictor=predictor, report=None)
+            thresholds = checked_thresholds(schema, saved.thresholds)
+            saved = replace(saved, thresholds=thresholds)
+            return replace(saved, report=_report(document, saved))
         except NewerFormat as error:
             raise GmblError(
                 f"{path} was made by a newer release of gmbl, as it has {error}; upgrade gmbl"
@@ -97,15 +86,10 @@ class ModelFile:
             "format": FORMAT,
             "version": VERSION,
             "model": self.predictor.to_json(),
-            "inputs": [_input_json(column) for column in self.schema.inputs],
-            "outputs": [{"name": y.name, "classes": y.classes} for y in self.schema.outputs],
-            "columns": self.schema.columns,
-            "keeps_gaps": self.schema.keeps_gaps,
-            "validation": {key: getattr(self, key) for key in _VALIDATION},
-            "search": self.search and self.search.to_json(),
-            "thresholds": self.thresholds,
-            "census": self.census and self.census.to_json(),
-            "blank": self.blank,
+            **fields_to_json(self.schema),
+            "inputs": list(map(_input_json, self.schema.inputs)),
+            "search": self.report and fields_to_json(self.report),
+            **fields_to_json(self),
         }
         text = json.dumps(document, indent=1, allow_nan=False)
         return _LIST_OF_NUMBERS.sub(lambda found: "".join(found[0].split()), text) + "\n"
@@ -155,43 +139,54 @@ def _damaged(path: FilePath, cause: object) -> GmblError:
     )
 
 
-def _input_json(column: Input) -> Json:
-    keys = (
-        ("name", "kind", "levels") if column.kind == "category" else ("name", "kind", "low", "high")
-    )
-    unusual = [key for key in ("sparse", "gap_codes") if getattr(column, key)]
-    return {key: getattr(column, key) for key in (*keys, *unusual)}
+def _object(parent: Json, key: str) -> Json:
+    if key not in parent:
+        raise GmblError(f'"{key}" is missing')
+    return from_json(Json, parent[key], key)
+
+
+def _input_json(part: Input) -> Json:
+    """A category has levels, and any other input a range."""
+    foreign = ("low", "high") if part.kind == "category" else ("levels",)
+    return {key: value for key, value in fields_to_json(part).items() if key not in foreign}
 
 
 def _schema(document: Json) -> Schema:
-    inputs = tuple(_input(entry) for entry in field(document, "inputs", list))
-    outputs = tuple(
-        Output(field(entry, "name", str), names(entry, "classes"))
-        for entry in field(document, "outputs", list)
+    schema: Schema = fields_from_json(Schema, document)
+    for part, saved in zip(schema.inputs, document["inputs"], strict=True):
+        for key in ("kind", "levels") if part.kind == "category" else ("kind", "low", "high"):
+            if key not in saved:  # A default would pass for the input's own.
+                raise GmblError(f'"{key}" is missing')
+        if part.low > part.high:
+            raise GmblError(f"the range of {part.name!r} runs backwards")
+    names = [part.name for part in schema.inputs + schema.outputs]
+    labels = [part.levels for part in schema.inputs] + [part.classes for part in schema.outputs]
+    if not schema.outputs or any(len(set(each)) < len(each) for each in (names, *labels)):
+        raise GmblError("it needs an output, and a different name for each column and level")
+    return schema
+
+
+def _report(document: Json, saved: ModelFile) -> SearchReport | None:
+    if document.get("search") is None:
+        return None
+    report: SearchReport = fields_from_json(
+        SearchReport,
+        _object(document, "search"),
+        predictor=saved.predictor,
+        schema=saved.schema,
+        horizon=saved.scoring.horizon or (1 if saved.scoring.time else None),
+        thresholds=saved.thresholds,
     )
-    if not outputs or len({part.name for part in inputs + outputs}) < len(inputs + outputs):
-        raise GmblError("it needs an output, and a different name for each column")
-    keeps_gaps = optional(document, "keeps_gaps", False, bool)
-    return Schema(inputs, outputs, names(document, "columns"), keeps_gaps)
-
-
-def _input(entry: Any) -> Input:
-    name, kind = field(entry, "name", str), choice(entry, "kind", get_args(Kind))
-    sparse = optional(entry, "sparse", False, bool)
-    if kind == "category":
-        return Input(name, kind, levels=names(entry, "levels"), sparse=sparse)
-    low, high = number(entry, "low"), number(entry, "high")
-    if low > high:
-        raise GmblError(f"the range of {name!r} runs backwards")
-    return Input(name, kind, low, high, sparse=sparse, gap_codes=numbers(entry, "gap_codes"))
+    report.check()
+    return report
 
 
 def _predictor(model: Json, schema: Schema, version: int) -> Predictor:
     if "committee" not in model:
-        return GmstringPredictor(_gmstring(field(model, "gmstring", dict), schema))
+        return GmstringPredictor(_gmstring(_object(model, "gmstring"), schema))
     from gmbl.committee.committee import Committee
 
-    saved = field(model, "committee", dict)
+    saved = _object(model, "committee")
     if version == 1:
         try:
             saved = committee_from_version_1(saved, len(schema.outputs))
@@ -204,26 +199,12 @@ def _predictor(model: Json, schema: Schema, version: int) -> Predictor:
     return committee
 
 
-def _gmstring(fields: Json, schema: Schema) -> Gmstring:
-    width, scales = field(fields, "width", *NUMBER, NONE), field(fields, "scales", list)
-    if len(scales) != len(schema.inputs):
-        raise GmblError(f"it has {len(scales)} scales for {len(schema.inputs)} inputs")
-    return Gmstring(
-        field(fields, "model", str),
-        math.inf if width is None else number(fields, "width"),
-        field(fields, "neighbors", int),
-        field(fields, "tree", str),
-        field(fields, "time", bool),
-        tuple(None if scale is None else number({"scales": scale}, "scales") for scale in scales),
-    )
-
-
-def _thresholds(saved: Json, schema: Schema) -> dict[str, float]:
-    return checked_thresholds(schema, {name: number(saved, name) for name in saved})
-
-
-def _blank(document: Json, schema: Schema) -> tuple[str, ...]:
-    blank = names(document, "blank") if "blank" in document else ()
-    if set(blank) - {part.name for part in schema.inputs if part == part.blanked()}:
-        raise GmblError('"blank" names a column that is no blank input')
-    return blank
+def _gmstring(saved: Json, schema: Schema) -> Gmstring:
+    """JSON has no infinity, so the width of a global fit is null."""
+    if absent := {"tree", "time", "scales"} - saved.keys():
+        raise GmblError(f'"{min(absent)}" is missing')
+    is_global = saved.get("width", 0) is None
+    gmstring: Gmstring = fields_from_json(Gmstring, saved | {"width": 1} if is_global else saved)
+    if len(gmstring.scales) != len(schema.inputs):
+        raise GmblError(f"it has {len(gmstring.scales)} scales for {len(schema.inputs)} inputs")
+    return replace(gmstring, width=math.inf) if is_global else gmstring

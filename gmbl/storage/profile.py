@@ -1,4 +1,4 @@
-"""A census of the rows that a model was made for, by which other DATA is told from them.
+"""A profile of the rows that a model was made for, by which other DATA is told from them.
 
 Settings fit only their own kind of rows: distances are in their units, and a tuned model's
 intervals were sized by their errors. So the model file counts the rows at each level, and in some
@@ -15,8 +15,8 @@ Dates are not counted: they have no units, and old ones may go as new ones come.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,8 +28,7 @@ from gmbl.data.summary import near_twins
 from gmbl.data.text import count, quoted
 from gmbl.engine.predictor import Predictor
 from gmbl.errors import GmblError
-from gmbl.storage.fields import Json, field, numbers, whole
-from gmbl.storage.record import SearchRecord
+from gmbl.search.report import SearchReport
 
 _ROWS_A_BIN, _FEWEST_BINS, _MOST_BINS = 40, 3, 10
 _LEAST_TUNED, _LEAST_SEARCHED = 0.5, 0.1  # shares of the rows; a gmstring sizes its intervals anew
@@ -51,10 +50,20 @@ class Tally:
     """For labels, a count a level. For numbers, a count between each two `edges`."""
 
     name: str
-    counts: tuple[float, ...]
+    counts: tuple[int, ...] = ()
     edges: tuple[float, ...] = ()
     shape: tuple[float, ...] = ()  # see `_shape`
-    gaps: float = 0
+    gaps: int = 0
+
+    def __post_init__(self) -> None:
+        edges = list(self.edges)
+        has_bins = len(edges) == len(self.counts) + 1 and sorted(set(edges)) == edges
+        if (
+            min((self.gaps, *self.counts)) < 0
+            or len(self.shape) not in (0, 6)
+            or (edges and not has_bins)
+        ):
+            raise GmblError(f"the tally of {self.name!r:.40} is impossible")
 
     @classmethod
     def of(cls, column: _Column, wild: Ints) -> Tally:
@@ -69,22 +78,14 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Census:
+class DataProfile:
     rows: int
     tallies: tuple[Tally, ...]
 
     @classmethod
-    def of(cls, data: Dataset, predictor: Predictor, wild: Ints) -> Census:
+    def of(cls, data: Dataset, predictor: Predictor, wild: Ints) -> DataProfile:
         """`wild` rows are those that the model ignores."""
         return cls(len(data), tuple(Tally.of(each, wild) for each in _columns(data, predictor)))
-
-    def to_json(self) -> Json:
-        tallies = [{key: value for key, value in asdict(t).items() if value} for t in self.tallies]
-        return {"rows": self.rows, "tallies": tallies}
-
-    @classmethod
-    def from_json(cls, saved: Json) -> Census:
-        return cls(whole(saved, "rows"), tuple(map(_tally, field(saved, "tallies", list))))
 
     def misfits(self, data: Dataset, predictor: Predictor, tuned: bool) -> Iterator[str]:
         """A gmstring takes its outputs as they come, so for it their units are free."""
@@ -167,19 +168,19 @@ def refuse_misfit(
     schema: Schema,
     predictor: Predictor,
     tuned: bool,
-    census: Census | None,
-    record: SearchRecord | None,
+    profile: DataProfile | None,
+    report: SearchReport | None,
 ) -> None:
     """Raise if `data` are not what the model file of this `name` was made for."""
     causes = []
-    if record and len(data) < record.rows * (_LEAST_TUNED if tuned else _LEAST_SEARCHED):
+    if report and len(data) < report.rows * (_LEAST_TUNED if tuned else _LEAST_SEARCHED):
         causes.append(
-            f"it has {count(len(data), 'row')}, and the model was tuned on {record.rows:,}"
+            f"it has {count(len(data), 'row')}, and the model was tuned on {report.rows:,}"
         )
-    elif len(data) and census:
-        causes += census.misfits(data, predictor, tuned)
+    elif len(data) and profile:
+        causes += profile.misfits(data, predictor, tuned)
     elif len(data):
-        causes += _misfits_by_ranges(data, schema, predictor, tuned, record)
+        causes += _misfits_by_ranges(data, schema, predictor, tuned, report)
     if causes:
         raise GmblError(
             f"{data.source} does not fit the model in {name}: {causes[0]}. Give the data that it "
@@ -188,12 +189,12 @@ def refuse_misfit(
 
 
 def _misfits_by_ranges(
-    data: Dataset, schema: Schema, predictor: Predictor, tuned: bool, record: SearchRecord | None
+    data: Dataset, schema: Schema, predictor: Predictor, tuned: bool, report: SearchReport | None
 ) -> Iterator[str]:
-    """Version 1 of the file has no census, but has ranges, levels, and the search's scores."""
-    rows = record.rows if record else len(data)
+    """Version 1 of the file has no profile, but has ranges, levels, and the search's scores."""
+    rows = report.rows if report else len(data)
     known = {part.name: part for part in schema.inputs + schema.outputs}
-    scores = {score.name: score for score in record.outputs} if record and tuned else {}
+    scores = {score.name: score for score in report.scores} if report and tuned else {}
     for column in _columns(data, predictor):
         part, values = known[column.part.name], column.values[: max(rows, 1)]
         if column.levels:
@@ -293,15 +294,3 @@ def _shape(values: Floats) -> tuple[float, ...]:
     scores = (tamed - mean) / (deviation * len(rows) ** 0.5)
     waves = [float(scores @ np.cos(rows**2 % 10_007 * pace)) for pace in (1, 2, 3, 4)]
     return mean, deviation, *(round(wave, 3) for wave in waves)
-
-
-def _tally(saved: Any) -> Tally:
-    name = field(saved, "name", str)
-    counts, edges, shape = (numbers(saved, key) for key in ("counts", "edges", "shape"))
-    gaps = whole(saved, "gaps") if "gaps" in saved else 0
-    is_sound = all(0 <= each < 2**62 for each in counts) and len(shape) in (0, 6)
-    if not is_sound or (
-        edges and (len(edges) != len(counts) + 1 or sorted(set(edges)) != list(edges))
-    ):
-        raise GmblError(f"the tally of {name!r:.40} is impossible")
-    return Tally(name, counts, edges, shape, gaps)

@@ -32,7 +32,7 @@ def at_least_as_good(new: ModelFile, data: Dataset, path: FilePath, hurried: boo
     try:
         theirs = data.conform(saved.schema, saved.blank)
     except GmblError:
-        return _beats_record(new, saved)
+        return _beats_report(new, saved)
     if saved.predictor == new.predictor and theirs.schema == data.schema:
         return True
 
@@ -45,11 +45,11 @@ def at_least_as_good(new: ModelFile, data: Dataset, path: FilePath, hurried: boo
         """Of the rows that both models can use."""
         order = np.argsort(dataset.lines, kind="stable")
         rows = order[np.searchsorted(dataset.lines[order], lines)]
-        ordered = new.time or new.predictor.ordered
-        exclusion = exclusion_for(dataset.groups, len(dataset), ordered, new.horizon)
+        ordered = new.scoring.time or new.predictor.ordered
+        exclusion = exclusion_for(dataset.groups, len(dataset), ordered, new.scoring.horizon)
         fitted = cross_validate(Rows.of(dataset), predictor, rows, exclusion)[0]
         scale = loss_scale(dataset.schema, dataset.y[rows])
-        return row_losses(dataset.schema, dataset.y[rows], fitted, new.metric, scale)
+        return row_losses(dataset.schema, dataset.y[rows], fitted, new.scoring.metric, scale)
 
     if not len(lines):
         return True
@@ -62,12 +62,12 @@ def at_least_as_good(new: ModelFile, data: Dataset, path: FilePath, hurried: boo
     return bool(gains.mean() >= margin - 1e-12 * np.nanmean(old))
 
 
-def _beats_record(new: ModelFile, saved: ModelFile) -> bool:
+def _beats_report(new: ModelFile, saved: ModelFile) -> bool:
     """The saved model needs columns that were not read today, so go by its reported score."""
-    if not (new.search and saved.search):
+    if not (new.report and saved.report):
         return False
     return all(
         (ours.accuracy or 0) >= (old.accuracy or 0)
-        and (getattr(ours, new.metric) or 0) <= (getattr(old, new.metric) or 0)
-        for ours, old in zip(new.search.outputs, saved.search.outputs, strict=False)
+        and (getattr(ours, new.scoring.metric) or 0) <= (getattr(old, new.scoring.metric) or 0)
+        for ours, old in zip(new.report.scores, saved.report.scores, strict=False)
     )

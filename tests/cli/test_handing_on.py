@@ -115,7 +115,7 @@ def test_a_series_gets_the_error_for_later_rows_and_is_told_of_wild_ones(gmbl):
     days = np.arange(80).astype("datetime64[D]")
     write_rows(Path("walk.csv"), zip(days, walk, strict=True), "day,y\n")
     text = gmbl("search walk.csv --save m.gmbl").stdout
-    record = Model.load("m.gmbl").record.to_json()
+    record = Model.load("m.gmbl").report.to_json()
     later = record["later"]
     for label, scores in [
         ("later rows, up to 20 ahead", later["scores"]),

@@ -35,7 +35,7 @@ def test_it_is_the_same_model_of_the_same_rows(plant, path):
     assert loaded.dataset.group_labels().tolist() == [row[4] for row in plant[2]]
     assert loaded.predictor.ignored(loaded.memory).tolist() == [WILD_ROW]
     assert loaded.loocv().scores[0].rmse == pytest.approx(found.report.scores[0].rmse, rel=1e-4)
-    assert loaded.record == found.record
+    assert loaded.report == found.report
 
 
 def test_it_is_plain_arrays_and_json_and_shows_nothing_of_an_unused_column(path):
@@ -178,7 +178,7 @@ def test_no_cut_and_no_flipped_bit_changes_the_model_unnoticed(plant, path):
         except GmblError as error:
             assert "m.gmbl" in str(error)
         else:
-            assert loaded.record == plant[0].record
+            assert loaded.report == plant[0].report
             np.testing.assert_array_equal(loaded.dataset.y, plant[0].dataset.y)
 
 
