@@ -14,7 +14,7 @@ from gmbl.errors import GmblError
 class Experiments:
     """`settings` is (runs, factors) in the order of the space, and may lie outside it.
     `responses` is (runs, names), NaN where there is no value. `possible` has the limits that
-    were stated for responses, and `percentages` are those that look like shares of 100.
+    were stated for responses, and `units` those that their cells are written with.
     """
 
     settings: Floats
@@ -22,7 +22,7 @@ class Experiments:
     names: tuple[str, ...]
     failed: Bools
     possible: Mapping[str, Bounds] = field(default_factory=dict)
-    percentages: frozenset[str] = frozenset()
+    units: Mapping[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.settings)

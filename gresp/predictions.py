@@ -86,6 +86,7 @@ def predict(
             agrees = (low <= values) & (values <= high)
             columns[f"{name}_agrees"] = np.where(checked, np.where(agrees, "yes", "no"), "")
             notices.append(_verdict(name, agrees[checked], level))
+    notices += surfaces.limit_notices(settings[answered], level)
     for kind, text in _TROUBLES.items():
         if number := int((status == kind).sum()):
             notices.append(text.format(count(number, "query", "queries")))

@@ -7,7 +7,7 @@ ROOT = Path(__file__).parents[1]
 GMBL = """files serial data family engine plot reports.text reports.sections reports.page inspection
     gmstring committee search storage reports model cli"""
 GRESP = """kernelml chunks space experiments surfaces optimization acquisition spec runs predictions
-    study analysis designs front_chart charts boxes loop cli"""
+    analysis study designs front_chart charts boxes loop cli"""
 LAYERS = [f"gmbl.{name}" for name in GMBL.split()] + [f"gresp.{name}" for name in GRESP.split()]
 
 

@@ -7,12 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from gmbl.arrays import Floats
+from gmbl.data.copies import copy_groups
 from gmbl.data.text import find_name, format_number, listed
 from gmbl.errors import GmblError
 
 Limits = tuple[float | None, float | None]
 
-_FEWEST_AT_LIMIT, _LEAST_SHARE = 5, 0.02
+_FEWEST_AT_LIMIT, _FEWEST_NEAR_LIMIT, _LEAST_SHARE = 5, 3, 0.02  # rows, and their share of all
+_NEAR = 0.02  # of the values' range
+_PERCENT_WITH_ERRORS = (-5, 105)
 
 
 class Bounds(NamedTuple):
@@ -23,6 +26,9 @@ class Bounds(NamedTuple):
         """Such as "at least 0"; empty if there is no limit."""
         sides = zip(("at least", "at most"), self, strict=True)
         return " and ".join(f"{side} {format_number(v)}" for side, v in sides if math.isfinite(v))
+
+    def within(self, other: "Bounds") -> "Bounds":
+        return Bounds(max(self.low, other.low), min(self.high, other.high))
 
     def holding(self, values: Floats) -> "Bounds":
         """Without any limit that one of the values crosses."""
@@ -70,17 +76,66 @@ def stated_bounds(given: Mapping[str, Limits], names: Sequence[str]) -> dict[int
     return stated
 
 
-def piled_up(values: Floats) -> Bounds:
+def possible_values(
+    name: str, x: Floats, y: Floats, stated: Bounds | None = None, unit: str = ""
+) -> tuple[Bounds, str]:
+    """The limits of the output `y` of the rows `x`, and a notice unless that needs no word.
+
+    Stated limits hold as they are. Otherwise a % in the `unit` or the name suggests 0 and 100, and
+    values suggest a limit by piling up at it. A single value beyond such a limit lifts it.
+    """
+    if stated is not None:
+        if beyond := int(((y < stated.low) | (y > stated.high)).sum()):
+            return stated, (
+                f"{name} is not {stated.describe()} in {beyond:,} of the rows; they are used as "
+                "they are, and predictions keep to the bounds"
+            )
+        return stated, ""
+    bounds, reason = _piled_up(x, y), "many values lie at the limit"
+    least, most = _PERCENT_WITH_ERRORS
+    if "%" in name + unit and least <= y.min() and y.max() <= most:
+        bounds, reason = bounds.within(Bounds(0.0, 100.0).holding(y)), "it is in %"
+    else:
+        bounds = bounds.within(_crowded(x, y))
+    if bounds == Bounds():
+        return bounds, ""
+    return bounds, (
+        f"{name} is taken to be {bounds.describe()}, as {reason} and no value lies beyond; "
+        f"--bounds '{name}=:' lifts that"
+    )
+
+
+def _piled_up(x: Floats, y: Floats) -> Bounds:
     """The least or the greatest value is a limit if many rows lie exactly at it.
 
     The thin end of a rounded or counted quantity is none, so those rows must also be at least
     a third as many as lie at the next value.
     """
-    different, counts = np.unique(values, return_counts=True)
-    if len(different) < 2:
+
+    def limits(values: Floats) -> Bounds:
+        different, counts = np.unique(values, return_counts=True)
+        if len(different) < 2:
+            return Bounds()
+        enough = max(_FEWEST_AT_LIMIT, _LEAST_SHARE * len(values))
+        return Bounds(
+            float(different[0]) if counts[0] >= max(enough, counts[1] / 3) else -math.inf,
+            float(different[-1]) if counts[-1] >= max(enough, counts[-2] / 3) else math.inf,
+        )
+
+    if limits(y) == Bounds():
         return Bounds()
-    enough = max(_FEWEST_AT_LIMIT, _LEAST_SHARE * len(values))
-    return Bounds(
-        float(different[0]) if counts[0] >= max(enough, counts[1] / 3) else -math.inf,
-        float(different[-1]) if counts[-1] >= max(enough, counts[-2] / 3) else math.inf,
-    )
+    copies = copy_groups([*x.T, y])  # Copies of one row are no pile.
+    return limits(y[np.unique(copies, return_index=True)[1]])
+
+
+def _crowded(x: Floats, y: Floats) -> Bounds:
+    """0, and 1 or 100, are limits if the values of many different inputs come right up to them."""
+
+    def is_crowded(limit: float) -> bool:
+        near = np.abs(y - limit) < _NEAR * np.ptp(y)
+        enough = max(_FEWEST_NEAR_LIMIT, _LEAST_SHARE * len(y))
+        return bool(near.sum() >= enough and copy_groups(list(x[near].T)).max() + 1 >= enough)
+
+    top = 1.0 if y.max() <= 1 else 100.0
+    bounds = Bounds(0.0 if is_crowded(0) else -math.inf, top if is_crowded(top) else math.inf)
+    return bounds.holding(y) if y.min() >= 0 else Bounds()

@@ -8,11 +8,11 @@ from gmbl.committee.committee import Limit
 from gmbl.committee.fits.trend import Ridge
 from gmbl.committee.learner import Effort, Sample, Task
 from gmbl.committee.member import Queries
-from gmbl.data.bounds import Bounds, piled_up
-from gmbl.data.copies import copy_groups
+from gmbl.data.bounds import Bounds, possible_values
 from gmbl.data.dataset import Dataset
 from gmbl.data.identifiers import numbers_the_rows
 from gmbl.data.sentinels import far_codes
+from gmbl.data.table import Table
 from gmbl.engine.rows import Rows
 
 _PILOT_ROWS = 2_000
@@ -80,26 +80,19 @@ def id_inputs(memory: Rows) -> list[int]:
     ]
 
 
-def limits_of(memory: Rows, stated: dict[int, Bounds], notices: list[str]) -> tuple[Limit, ...]:
-    """For each numeric output its stated limits, or else those that its values pile up at."""
-    limits = []
+def limits_of(
+    memory: Rows, stated: dict[int, Bounds], table: Table | None, notices: list[str]
+) -> tuple[Limit, ...]:
+    """For each numeric output its stated limits, or else those that its values show."""
+    limits, units = [], {c.name: c.spelling.unit for c in table.columns} if table else {}
     for index, columns in enumerate(memory.schema.output_slices()):
         output, y = memory.outputs[index], memory.y[:, columns.start]
         if output.classes:
             continue
-        if (bounds := stated.get(index)) is not None:
-            if beyond := int(((y < bounds.low) | (y > bounds.high)).sum()):
-                notices.append(
-                    f"{output.name} is not {bounds.describe()} in {beyond:,} of the rows; they are "
-                    "used as they are, and predictions keep to the bounds"
-                )
-        elif (bounds := piled_up(y)).describe():  # but copies of one row are no pile
-            copies = copy_groups([*np.nan_to_num(memory.x, nan=np.inf).T, y])
-            if (bounds := piled_up(y[np.unique(copies, return_index=True)[1]])).describe():
-                notices.append(
-                    f"{output.name} is taken to be {bounds.describe()}, as many rows lie right at "
-                    f"the limit and none beyond; --bounds '{output.name}=:' lifts that"
-                )
+        unit = units.get(output.name, "")
+        bounds, notice = possible_values(output.name, memory.x, y, stated.get(index), unit)
+        if notice:
+            notices.append(notice)
         if bounds.describe():
             limits.append(Limit.of(index, bounds, inferred=index not in stated))
     return tuple(limits)

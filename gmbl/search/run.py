@@ -201,7 +201,7 @@ class _DefaultSearch(_Search):
         self.rows = self.outliers.trusted
         trusted, validation = self._take(self.rows)
         gmstring = self._raced(trusted, validation)
-        limits = cleaning.limits_of(trusted, self.stated, self.notices)
+        limits = cleaning.limits_of(trusted, self.stated, self.dataset.table, self.notices)
         self.bare = replace(self.bare, limits=limits)
 
         is_series, timeline = self._time_order(trusted, validation)

@@ -2,8 +2,8 @@
 
 With too few results to fit, the runs are only spread out. After that a strategy chooses them one
 by one. Each is then taken to come out as predicted, which leaves the means as they are and shrinks
-the variance around it, so that the next goes elsewhere. A suspect result that would be the best is
-repeated first, since it is either a typo or a breakthrough.
+the variance around it, so that the next goes elsewhere. A suspect result that the optimum hangs on
+is repeated first, since it may be a typo or be real.
 
 Source: the kriging believer of Ginsbourger, Le Riche and Carraro (2010), Kriging Is Well-Suited to
 Parallelize Optimization.
@@ -36,7 +36,8 @@ from gresp.optimization.objectives import (
     named_responses,
     require_trade_off,
 )
-from gresp.optimization.posterior import Options, Posterior, breakthroughs, fit_posterior
+from gresp.optimization.posterior import Options, Posterior, fit_posterior
+from gresp.optimization.suspects import breakthroughs
 from gresp.space import Space
 from gresp.space.filling import fill, spread
 from gresp.space.region import distinct
@@ -94,7 +95,7 @@ def suggest(
         candidates.spend(spent)
     without_result = experiments.settings[~surfaces.trusted.having(names[:1])]
     ahead = posterior.awaiting(without_result, experiments.settings[experiments.pending])
-    repeats = dict(list(_to_confirm(posterior, experiments).items())[:count])
+    repeats = dict(list(_to_confirm(posterior, experiments, chooser.cautious).items())[:count])
     chosen, due = np.empty((count, len(space.factors))), list(repeats.values())
     with reporter().task("Choosing runs", count) as advance:
         for row in chosen:
@@ -148,11 +149,17 @@ def _repeats_differ(experiments: Experiments, surfaces: Surfaces, names: list[st
     return False
 
 
-def _to_confirm(posterior: Posterior, experiments: Experiments) -> dict[int, Floats]:
-    """By run, the settings of suspect results that would be the best, unless repeated already."""
+def _to_confirm(
+    posterior: Posterior, experiments: Experiments, cautious: bool
+) -> dict[int, Floats]:
+    """By run, the settings of suspect results that the optimum hangs on, unless repeated already.
+
+    A cautious strategy does not go back to where a run went badly.
+    """
     surfaces, due = posterior.surfaces, {}
     runs, factors = surfaces.coordinates.runs, posterior.space.factors
-    for run in breakthroughs(surfaces, posterior.objective.goals, experiments):
+    setbacks = [] if cautious else [suspect.run for suspect in posterior.in_the_way]
+    for run in breakthroughs(surfaces, posterior.objective.goals, experiments) + setbacks:
         settings = settings_meant(posterior.space, experiments.settings[[run]])
         if len(settings) and repeats_of(factors, runs[run:], runs[run]).sum() == 1:
             due[run] = settings[0]

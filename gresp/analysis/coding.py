@@ -5,8 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gmbl.arrays import Floats
+from gmbl.arrays import Bools, Floats
 from gresp.space import Factor, Space
+
+_ROUNDING = 0.1  # A run this near an equality, in coded units, misses it only by rounding.
+_MOSTLY = 0.75
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,15 @@ class Coding:
     def encode(self, settings: Floats) -> Floats:
         coded = [axis.encode(settings[:, axis.column]) for axis in self.axes]
         return np.reshape(coded, (len(self.axes), len(settings))).T
+
+    def equalities_kept(self, settings: Floats) -> tuple[Bools, Bools]:
+        """Which equalities most of these runs keep to, and which runs keep to all of those.
+
+        Any other equality restricts the search, but not a fit.
+        """
+        near = np.abs(self.encode(settings) @ self.normals.T - self.offsets) <= _ROUNDING
+        kept = near.mean(axis=0) >= _MOSTLY
+        return kept, np.asarray(near[:, kept].all(axis=1))
 
     def decode(self, coded: Floats, others: Floats) -> Floats:
         """One setting. Categories and held factors are taken from the setting `others`."""

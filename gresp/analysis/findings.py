@@ -1,11 +1,13 @@
 """The whole analysis of one response as plain data, which is also its JSON."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from gmbl.arrays import Floats
+from gmbl.data.text import listed
 from gresp.analysis import SIGNIFICANCE
 from gresp.analysis.canonical import FittedPoint, Shape
 from gresp.analysis.polynomial import Fit, fit_polynomial
@@ -17,12 +19,22 @@ from gresp.runs.problem import Problem
 Findings = dict[str, Any]
 
 
-def fit_response(problem: Problem, goal: Goal) -> Fit:
+def analysis_of(problem: Problem, goal: Goal, without: Sequence[int] = ()) -> tuple[Fit, Findings]:
+    """The results on the lines `without` are left out."""
     runs = problem.experiments
-    return fit_polynomial(problem.space, runs.settings, runs.column(goal.response), goal.response)
+    y = np.where(np.isin(problem.lines, without), np.nan, runs.column(goal.response))
+    fit = fit_polynomial(problem.space, runs.settings, y, goal.response)
+    return fit, _findings_of(problem, goal, fit)
 
 
-def findings_of(problem: Problem, goal: Goal, fit: Fit) -> Findings:
+def in_brief(findings: Findings) -> str:
+    """What a fit would do, for comparing it with another."""
+    shape = f", have a {findings['kind']}" if findings["kind"] else ""
+    clear = f"find {listed(findings['clear'])} clear" if findings["clear"] else "find no effect"
+    return f"explain {findings['r2']:.0%} of the variation{shape}, and {clear}"
+
+
+def _findings_of(problem: Problem, goal: Goal, fit: Fit) -> Findings:
     model, shape = fit.model, Shape(fit, goal)
     names = model.coding.names
     varied = [name for name, row in zip(names, shape.basis, strict=True) if row.any()]
@@ -41,6 +53,7 @@ def findings_of(problem: Problem, goal: Goal, fit: Fit) -> Findings:
                 "observed": fit.regression.y[row],
                 "expected": expected,
                 "studentized_residual": t,
+                "left_out": False,
             }
             for row, expected, t in fit.regression.suspects()
         ],

@@ -30,8 +30,6 @@ MOST_PAIRED = 150  # factors; more than these get main effects only
 # A term that the others explain this closely differs from them only by rounded settings.
 ALIASED = 1e-4
 _SAME = 0.98  # the correlation of two terms that only imprecise settings set apart
-# A run this near an equality, in coded units, misses it only by rounding.
-_ROUNDING = 0.1
 
 # In the order in which they are fitted. "crossed" is of two categories, and "slopes" of a category
 # and a number. A mixture's linear terms are one effect, its "parts", and its products "blends".
@@ -94,13 +92,10 @@ class Model:
 
     def __init__(self, space: Space, settings: Floats, scheffe: bool = True) -> None:
         self.space, self.coding = space, Coding.of(space, settings)
-        coded = self.coding.encode(settings)
-        # An equality that the runs do not keep to restricts the search, but not the fit.
-        near = np.abs(coded @ self.coding.normals.T - self.coding.offsets) <= _ROUNDING
-        kept = near.mean(axis=0) >= 0.75
+        kept, self.used = self.coding.equalities_kept(settings)
         self.normals, offsets = self.coding.normals[kept], self.coding.offsets[kept]
-        self.used = np.asarray(near[:, kept].all(axis=1))
-        self.settings, coded = settings[self.used], coded[self.used]
+        self.settings = settings[self.used]
+        coded = self.coding.encode(self.settings)
         self.varied: Bools = np.ptp(coded, axis=0) > 0
         misses = coded @ self.normals.T - offsets
         self.coded = coded - misses @ np.linalg.pinv(self.normals * self.varied).T

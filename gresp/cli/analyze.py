@@ -73,22 +73,9 @@ def goals_to_analyze(problem: Problem, typed: StudySpec) -> list[Goal]:
 
 def analyzed(study: Study, goal: Goal) -> tuple[Fit, Findings]:
     """The fit and what it shows, with its notices printed."""
-    from gresp.analysis.findings import findings_of, fit_response
-    from gresp.study import suspect_notices
-
-    problem, surfaces = study.problem, study.surfaces()
-    output.notices(suspect_notices(problem, surfaces))
-    lines = [str(problem.lines[s.run]) for s in surfaces.suspects if s.response == goal.response]
-    if lines and not surfaces.keeps_outliers:
-        output.notices(
-            [
-                f"The analysis of {goal.response} takes every run as it stands. To see it without "
-                f"line {listed(lines)}, empty the cell."
-            ]
-        )
-    fit = fit_response(problem, goal)
-    output.notices(fit.notices)
-    return fit, findings_of(problem, goal, fit)
+    fit, findings = study.analysis_of(goal)
+    output.notices(findings["notices"])
+    return fit, findings
 
 
 def title_of(findings: Findings) -> str:
@@ -165,6 +152,7 @@ def _suspects(findings: Findings) -> str:
         f"Suspect run on line {run['line']}: it has {format_number(run['observed'])} where the "
         f"others predict {rounded(run['expected'], findings['noise'])}. Check or repeat it."
         for run in findings["suspect_runs"]
+        if not run["left_out"]
     ]
     return " ".join(suspects)
 

@@ -47,7 +47,7 @@ def _announced(read: Callable[..., Notebook], *arguments: Any, **needs: Any) -> 
             output.info(note)
         raise
     output.info(notebook.summary)
-    output.notices(notebook.notices)
+    output.notices([*notebook.notices, *notebook.problem.notices])
     return notebook
 
 

@@ -99,7 +99,7 @@ def _analysis_sections(study: Study, goal: Goal) -> list[Section]:
         output.notices([str(error)])
         return [Section(goal.response, [Notice(str(error))])]
     chart = replace(analysis_chart(fit, findings), title="Effects and residuals.")
-    blocks: list[Block] = [*headline(findings), *map(Notice, fit.notices), chart]
+    blocks: list[Block] = [*headline(findings), *map(Notice, findings["notices"]), chart]
     tables = [
         replace(section, title=f"{goal.response}: {section.title}")
         for section in table_sections(findings)

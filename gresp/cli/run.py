@@ -23,11 +23,10 @@ from gresp.cli.optimize import find_optimum, optimum_json, print_optimum
 from gresp.cli.options import runs_argument, strategy_options, study_options, surface_options
 
 if TYPE_CHECKING:
-    from gmbl.arrays import Floats
     from gresp.loop.runner import Finished
     from gresp.optimization.posterior import Options
     from gresp.runs.notebook import Notebook
-    from gresp.runs.problem import Problem
+    from gresp.runs.problem import Cells, Problem
     from gresp.spec.studyfile import StudySpec
     from gresp.study import Study
 
@@ -96,16 +95,16 @@ def run(
     """
     from gresp.cli import tool
     from gresp.loop.program import Program
-    from gresp.loop.recorder import Recorder
     from gresp.loop.runner import Loop
+    from gresp.runs.recorder import Recorder
     from gresp.study import Study
 
-    def next_settings(problem: Problem, wanted: int) -> Floats:
-        study = Study.of(notebook.with_problem(problem), options)
+    def next_settings(problem: Problem, running: list[Cells], wanted: int) -> list[Cells]:
+        study = Study.of(notebook.with_problem(problem), options, running)
         rows = study.ask(wanted, append=False, strategy=strategy, disaster=disaster, pareto=pareto)
         report.note(rows.notices)
         report.goals = () if pareto else rows.details.goals
-        return rows.details.settings
+        return rows
 
     if (strategy == "comax") != (disaster is not None):
         raise click.UsageError("--strategy comax and --disaster VALUE go together.")

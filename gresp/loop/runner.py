@@ -8,13 +8,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gmbl.arrays import Floats
 from gmbl.errors import GmblError
 from gresp.loop.answer import as_results
 from gresp.loop.program import Outcome, Program
-from gresp.loop.recorder import Recorder
 from gresp.runs.problem import Cells, Problem, as_texts
-from gresp.runs.sharing import Journal, journal_for, planning, under_way, writing
+from gresp.runs.recorder import Recorder
+from gresp.runs.sharing import Journal, planning
 from gresp.spec.syntax import FAIL
 
 # So many failures in a row end the loop. A region where runs fail must not, hence the leeway.
@@ -35,13 +34,13 @@ _Job = Future[Finished | None]
 
 @dataclass
 class Loop:
-    """`propose(problem, count)` gives new settings. `show` and `propose` are called on the
-    caller's thread; each job records its own result at once, on its own thread.
+    """`propose(problem, under way, count)` gives new settings. `show` and `propose` are called on
+    the caller's thread; each job records its own result at once, on its own thread.
     """
 
     recorder: Recorder
     program: Program
-    propose: Callable[[Problem, int], Floats]
+    propose: Callable[[Problem, list[Cells], int], list[Cells]]
     show: Callable[[Finished], None]
     budget: int
     jobs: int = 1
@@ -52,7 +51,7 @@ class Loop:
 
     def run(self) -> None:
         """An error lets the running commands finish; an interrupt ends them, unrecorded."""
-        with journal_for(self.recorder.path) as journal, ThreadPoolExecutor(self.jobs) as pool:
+        with self.recorder.journal() as journal, ThreadPoolExecutor(self.jobs) as pool:
             try:
                 try:
                     while self._start_jobs(journal, pool):
@@ -86,9 +85,8 @@ class Loop:
         deadline = time.monotonic() + _SAVING_SECONDS
         while True:
             try:
-                with writing(self.recorder.path):
-                    started = under_way(self.recorder.path, self.recorder.rescue)
-                    return self.recorder.read(), started
+                started = self.recorder.look()
+                return self.recorder.problem(), started
             except (GmblError, OSError):
                 if time.monotonic() > deadline:
                     raise
@@ -101,8 +99,7 @@ class Loop:
                 waiting.remove(settings)
         chosen = waiting[:count]
         if len(chosen) < count:
-            proposed = self.propose(problem.expecting(started), count - len(chosen))
-            new = list(map(problem.cells, proposed))
+            new = self.propose(problem, started, count - len(chosen))
             self.recorder.check(new)
             chosen += new
         return chosen

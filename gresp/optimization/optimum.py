@@ -17,9 +17,10 @@ from gmbl.arrays import Bools, Floats
 from gresp.experiments import Experiments
 from gresp.optimization.candidates import Effort, Score
 from gresp.optimization.objectives import Goal, Objective, ResponseBound
-from gresp.optimization.posterior import FORBIDDEN, Options, Posterior, breakthroughs, fit_posterior
+from gresp.optimization.posterior import FORBIDDEN, Options, Posterior, fit_posterior
+from gresp.optimization.suspects import breakthroughs
 from gresp.space import Space
-from gresp.surfaces.fitted import Estimate, Response, Surfaces
+from gresp.surfaces.fitted import Estimate, Response, Surfaces, Suspect
 
 # A standard error is small up to the larger of these.
 _TIMES_DEVIATION_AT_RUNS, _SHARE_OF_SPREAD = 1.5, 0.25
@@ -39,6 +40,7 @@ class Optimum:
     best_run: int | None
     on_bound: tuple[str, ...]
     supported: bool
+    kept_from: tuple[Suspect, ...]  # the suspect results beside which the surfaces promise more
     notices: tuple[str, ...]
     surfaces: Surfaces
     objective: Objective
@@ -69,12 +71,15 @@ def optimize(
     if held_back:
         best = candidates.maximize(among_the_runs, starts, thorough=True)[None]
     by_failures = posterior.borders_on_failure(best)
-    best = starts[:1] if by_failures else space.tidy(best)
+    # A bad result that no slip explains may show a cliff, and nothing tells where that begins.
+    by_cliff = not all(suspect.is_slip for suspect in posterior.in_the_way)
+    best = starts[:1] if by_failures or by_cliff else space.tidy(best)
 
     remote = bool(extrapolation(best)[0] > _SLIGHT_EXTRAPOLATION)
     unsupported = lack_of_support(posterior, best, remote)
+    position = [] if by_cliff else _position_notices(posterior, best[0], held_back, by_failures)
     notices = [
-        *(unsupported or _position_notices(posterior, best[0], held_back, by_failures)),
+        *(unsupported or position),
         *_goal_notices(posterior, best),
         *_block_notices(space, best[0]),
     ]
@@ -88,7 +93,10 @@ def optimize(
         desirability=float(objective.shown(posterior.means(best))[0]) if len(goals) > 1 else None,
         best_run=best_run,
         on_bound=_factors_on_bound(space, best[0]),
-        supported=not unsupported and not breakthroughs(surfaces, goals, experiments),
+        supported=not (
+            unsupported or posterior.in_the_way or breakthroughs(surfaces, goals, experiments)
+        ),
+        kept_from=posterior.in_the_way,
         notices=tuple(notices),
         surfaces=surfaces,
         objective=objective,

@@ -2,9 +2,10 @@
 
 Rules on a setting are penalties here, and so large that they outweigh any objective:
 
-    safe score = objective(means) - FORBIDDEN max(log least - log P(works), 0)
+    safe score = objective(means) - FORBIDDEN (max(log least - log P(works), 0) + closeness)
 
-So where every setting breaks a rule, the one that breaks it least still wins.
+The closeness is to a suspect result that is a setback. So where every setting breaks a rule, the
+one that breaks it least still wins.
 """
 
 from collections.abc import Sequence
@@ -13,22 +14,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gmbl.arrays import Floats
-from gmbl.data.sentinels import far_codes
 from gmbl.errors import GmblError
 from gresp.chunks import in_chunks
 from gresp.experiments import Experiments
 from gresp.optimization.candidates import Candidates, SearchSettings, fixed_factors
 from gresp.optimization.objectives import Goal, Objective, ResponseBound, Values, objective_for
+from gresp.optimization.suspects import Setback, setbacks
 from gresp.space import Space
 from gresp.surfaces import SURFACES
-from gresp.surfaces.fitted import Response, Surfaces
-from gresp.surfaces.outliers import repeats_of
+from gresp.surfaces.fitted import Response, Surfaces, Suspect
 
 FORBIDDEN = 1e4
 _INCUMBENTS = 5
 _SHORTLIST = 2000  # of more runs, only the best measured ones are predicted
 _CHANCE_TO_TRY, _CHANCE_TO_RECOMMEND = 0.75, 0.9
-_SLIPPED = 5  # times the expected value
 _CLOSEST = 0.04  # to a pending run, on the unit cube
 
 
@@ -48,6 +47,11 @@ class Options:
         if self.gmstring and self.surface == "kriging":
             raise GmblError("A gmstring describes a local surface. Drop it, or drop kriging.")
 
+    @property
+    def keeps_outliers(self) -> bool:
+        """A gmstring is to give what it gives in gmbl, which is from every run."""
+        return self.keep_outliers or bool(self.gmstring)
+
     def fit(
         self,
         space: Space,
@@ -57,7 +61,7 @@ class Options:
     ) -> Surfaces:
         aims = {b.response: b.high if np.isfinite(b.high) else b.low for b in bounds}
         aims |= {goal.response: goal.aim for goal in goals}
-        return Surfaces(space, experiments, self.surface, self.gmstring, self.keep_outliers, aims)
+        return Surfaces(space, experiments, self.surface, self.gmstring, self.keeps_outliers, aims)
 
     def generator(self, experiments: Experiments) -> np.random.Generator:
         """Each round of a study gets other random numbers from the same seed."""
@@ -67,7 +71,8 @@ class Options:
 @dataclass(frozen=True)
 class Posterior:
     """`finished` are the candidates nearest to the finished runs, and `incumbents` the few of them
-    with the best predicted scores, best first. `pending` are under way.
+    with the best predicted scores, best first. `pending` are under way. `in_the_way` are the
+    `setbacks` without which the optimum would be a different one.
     """
 
     surfaces: Surfaces
@@ -75,6 +80,8 @@ class Posterior:
     finished: Floats
     incumbents: Floats
     pending: Floats
+    setbacks: tuple[Setback, ...] = ()
+    in_the_way: tuple[Suspect, ...] = ()
 
     @property
     def space(self) -> Space:
@@ -100,7 +107,7 @@ class Posterior:
         points, outcomes = self.surfaces.points(settings), self.objective.of_factors(settings)
         for (name, fit), z in zip(self.responses.items(), draws, strict=True):
             mean, deviation = fit.surface.predict(points)
-            outcomes[name] = (fit.for_search if limited else fit.transform.back)(
+            outcomes[name] = (fit.for_search if limited else fit.transform.inverse)(
                 mean + z[:, None] * deviation
             )
         return outcomes
@@ -121,8 +128,13 @@ class Posterior:
         return self.surfaces.success.log_chance(self.surfaces.points(settings))
 
     def risk(self, settings: Floats, chance: float = _CHANCE_TO_RECOMMEND) -> Floats:
-        """0 where a run has this chance to work, and rising as the chance falls."""
-        return np.maximum(self._log_least(chance) - self.log_success(settings), 0)
+        """0 where a run has this chance to work and no setback is near, and else above 0."""
+        failing = np.maximum(self._log_least(chance) - self.log_success(settings), 0)
+        return failing + self.near_setbacks(settings)
+
+    def near_setbacks(self, settings: Floats) -> Floats:
+        closeness = (each.closeness(self.surfaces.points(settings)) for each in self.setbacks)
+        return sum(closeness, np.zeros(len(settings)))
 
     def borders_on_failure(self, best: Floats) -> bool:
         """Whether it was the risk that stopped a search of `safe_score` at this one setting.
@@ -177,29 +189,26 @@ def fit_posterior(
         shortlist = candidates.nearest(
             finished[np.argsort(-objective.of_runs()[rows])[:_SHORTLIST]]
         )
-    posterior = Posterior(surfaces, objective, nearest, incumbents=shortlist, pending=nearest[:0])
-    best_first = np.argsort(-posterior.score(shortlist), kind="stable")
-    return replace(posterior, incumbents=shortlist[best_first[:_INCUMBENTS]]), candidates
+    posterior = Posterior(
+        surfaces, objective, nearest, shortlist, nearest[:0], setbacks(surfaces, goals, bounds)
+    )
+    scores = posterior.score(shortlist) - FORBIDDEN * posterior.near_setbacks(shortlist)
+    best_first = np.argsort(-scores, kind="stable")
+    posterior = replace(posterior, incumbents=shortlist[best_first[:_INCUMBENTS]])
+    return replace(posterior, in_the_way=_in_the_way(posterior, candidates)), candidates
 
 
-def breakthroughs(surfaces: Surfaces, goals: Sequence[Goal], experiments: Experiments) -> list[int]:
-    """The runs that were left out as suspect, and that beat all others in a goal.
-
-    A code such as 9999 is none, nor is a value that a repeat refutes, or one beyond stated limits.
-    Inferred limits may be wrong, so beyond those it takes a size that points to a slipped point.
-    """
-    runs, by_response = [], {goal.response: goal for goal in goals}
-    for run, name, expected in () if surfaces.keeps_outliers else surfaces.suspects:
-        values, fit = experiments.column(name), surfaces.responses[name]
-        is_possible = fit.possible.low <= values[run] <= fit.possible.high or (
-            name not in experiments.possible and 0 < values[run] < _SLIPPED * expected
-        )
-        is_refuted = repeats_of(
-            surfaces.space.factors, fit.points, surfaces.coordinates.runs[run]
-        ).any()
-        is_code = values[run] in far_codes(values)
-        if name in by_response and is_possible and not (is_refuted or is_code):
-            attainment = by_response[name].with_limits(fit.values).attainment
-            if attainment(values[run]) > attainment(fit.values).max():
-                runs.append(run)
-    return list(dict.fromkeys(runs))
+def _in_the_way(posterior: Posterior, candidates: Candidates) -> tuple[Suspect, ...]:
+    """The setbacks beside which the surfaces have their optimum, or their best run."""
+    if not posterior.setbacks:
+        return ()
+    heedless = replace(posterior, setbacks=())
+    rows = [setback.suspect.run for setback in posterior.setbacks]
+    runs = candidates.nearest(posterior.surfaces.trusted.settings[rows])
+    runs = np.vstack([posterior.incumbents[:1], runs])
+    best = [
+        candidates.maximize(heedless.safe_score, runs),
+        runs[heedless.safe_score(runs).argmax()],
+    ]
+    points = posterior.surfaces.points(np.array(best))
+    return tuple(each.suspect for each in posterior.setbacks if each.closeness(points).any())

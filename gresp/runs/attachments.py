@@ -1,5 +1,6 @@
 """The tables that a study refers to besides its runs: the candidates, and descriptors of levels."""
 
+import shlex
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,13 +18,14 @@ from gresp.spec.syntax import FactorSpec
 MOST_CANDIDATES = 200_000
 
 
-def with_listed_factors(spec: StudySpec, names: list[str] | None) -> StudySpec:
+def with_listed_factors(spec: StudySpec, names: list[str] | None) -> tuple[StudySpec, list[str]]:
     """With a role for each column of the candidates that has none: a factor, or else ignored.
 
     `names` are the runs file's columns, which are the only ones to get a role; None for a new file.
+    Also returns a notice of each role that was guessed.
     """
     if spec.candidates is None:
-        return spec
+        return spec, []
     table = _candidates_table(spec)
     columns = {}
     for column in table.columns:
@@ -37,7 +39,14 @@ def with_listed_factors(spec: StudySpec, names: list[str] | None) -> StudySpec:
         for name, column in columns.items()
         if name in spec.implied and column.kind == "number" and not column.missing().any()
     }
+    notices = []
     if responses := [name for name in spec.responses if name not in known]:
+        notices += [
+            f"{name} is taken as a factor, since the candidates have it before any run. If it is "
+            f"measured, add --response {shlex.quote(name)}."
+            for name in spec.responses
+            if name in known
+        ]
         spec = replace(spec, responses=responses, implied=spec.implied - known)
     roles = list(spec.roles())
     columns = {name: c for name, c in columns.items() if find_name(roles, name) is None}
@@ -49,7 +58,12 @@ def with_listed_factors(spec: StudySpec, names: list[str] | None) -> StudySpec:
             factors[name] = _over_its_values(name, column, described)
         elif column.kind != "empty":
             ignored.append(name)
-    return replace(spec, factors=factors, ignored=ignored)
+    if notes := ignored[len(spec.ignored) :]:
+        notices.append(
+            f"Of the candidates' columns, {listed(notes)} may only name or describe the rows, so "
+            "that is copied and not fitted. To fit a column, declare it with --factor."
+        )
+    return replace(spec, factors=factors, ignored=ignored), notices
 
 
 def _candidates_table(spec: StudySpec) -> Table:
@@ -185,5 +199,9 @@ def with_descriptors(spec: StudySpec, factor: Factor) -> tuple[Factor, list[str]
             f"{table.source} has a row for no level of {factor.name}, such as {lacking[0]}. Put "
             f"the levels in a column named {factor.name}, or in the first."
         )
-    notices = [f"{table.source} has no row for {listed(lacking)}: taken as like no other level."]
-    return replace(factor, descriptors=descriptors), [*table.notices, *notices * bool(lacking)]
+    notices = list(table.notices)
+    if lacking:
+        notices.append(
+            f"{table.source} has no row for {listed(lacking)}: taken as like no other level."
+        )
+    return replace(factor, descriptors=descriptors), notices

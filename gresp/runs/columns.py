@@ -3,35 +3,37 @@
 NaN is an empty cell.
 """
 
-import re
 import shlex
 from dataclasses import replace
 
 import numpy as np
 
-from gmbl.arrays import Bools, Floats
+from gmbl.arrays import Bools, Floats, Ints
 from gmbl.data.bounds import stated_bounds
 from gmbl.data.identifiers import numbers_the_rows
 from gmbl.data.roles import choose_roles, with_sparse_inputs
+from gmbl.data.summary import near_twins
 from gmbl.data.table import Column, StrayWordError, Table
 from gmbl.data.text import find_name, format_number, listed
 from gmbl.errors import GmblError
 from gresp.experiments import Experiments
-from gresp.runs.implied import SHARES, why_measured
+from gresp.runs.implied import why_measured
 from gresp.space import Factor
 from gresp.spec.constraints import parse_constraint
 from gresp.spec.studyfile import StudySpec
 from gresp.spec.syntax import FAIL, BlockSpec, FactorSpec, level_value
 
 UNLABELLED = "(none)"
-# A word after the share's name, as in yield_kg or recovery time, makes it something else.
-_PERCENTAGE = re.compile(f"%|percent|pct|({SHARES.pattern})$", re.IGNORECASE)
+_SYMBOL, _RARE = 3, 3  # the most characters of one; times fewer runs
 
 
-def complete_spec(spec: StudySpec, table: Table, needs_factors: bool) -> StudySpec:
+def complete_spec(
+    spec: StudySpec, table: Table, needs_factors: bool
+) -> tuple[StudySpec, list[str]]:
     """The study with factors and responses in the file's order, and any that it implies added.
 
-    Its names must be spelled as the table's. Columns left without a role are notes.
+    Its names must be spelled as the table's. Columns left without a role are notes. Also returns a
+    notice of each guess.
     """
     for name, role in spec.roles().items():
         if name not in table.names and role != "ignored":
@@ -44,6 +46,7 @@ def complete_spec(spec: StudySpec, table: Table, needs_factors: bool) -> StudySp
             "Say which column is the response and what you want of it: --maximize Y, --minimize Y "
             f"or --match Y=VALUE; or just --response Y. The columns are {listed(table.names)}."
         )
+    notices = []
     if spec.factors:
         factors, responses = spec.factors, [*spec.responses, *_only_bounded(spec, table)]
         _refuse_unexplained(table, {*spec.roles(), *responses})
@@ -52,16 +55,15 @@ def complete_spec(spec: StudySpec, table: Table, needs_factors: bool) -> StudySp
         _refuse_measured(factors, spec, table)
         if needs_factors or not factors:
             raise ask_for_factors(factors)
+        notices = _about_found(factors, spec, table)
     for flag, names in (("--log", spec.logs), ("--descriptors", spec.descriptors)):
         for name in set(names) - set(factors):
             raise GmblError(f"{flag} {name}: that is no factor. They are {listed(list(factors))}.")
     for name in set(spec.importances) - set(spec.goals):
         raise GmblError(f"--importance {name}: that has no goal. Give it one, such as --maximize.")
-    return replace(
-        spec,
-        factors={name: factors[name] for name in table.names if name in factors},
-        responses=[name for name in table.names if name in responses],
-    )
+    factors = {name: factors[name] for name in table.names if name in factors}
+    responses = [name for name in table.names if name in responses]
+    return replace(spec, factors=factors, responses=responses), notices
 
 
 def _only_bounded(spec: StudySpec, table: Table) -> list[str]:
@@ -102,6 +104,37 @@ def _found_factors(spec: StudySpec, table: Table) -> dict[str, FactorSpec]:
     return {factor.name: factor for factor in found if factor}
 
 
+def _about_found(found: dict[str, FactorSpec], spec: StudySpec, table: Table) -> list[str]:
+    notices, roles = [], {*found, *spec.roles()}
+    if notes := [c.name for c in table.columns if c.name not in roles and c.kind != "empty"]:
+        notices.append(
+            f"Not taken as a factor: {listed(notes)}, which may only number, date or describe the "
+            "runs. To choose the factors, declare each with --factor."
+        )
+    for name, factor in found.items():
+        _refuse_respelled(table.column(name), factor)
+        notices += near_twins(name, factor.levels)
+    return notices
+
+
+def _refuse_respelled(column: Column, factor: FactorSpec) -> None:
+    """Co and CO may be two levels. But water and WATER are not, nor is a spelling that is rare."""
+    if len({level.casefold() for level in factor.levels}) == len(factor.levels):
+        return
+    codes, levels = column.labels()
+    counts = np.bincount(codes[codes >= 0], minlength=len(levels))
+    usual: dict[str, int] = {}
+    for code in np.argsort(-counts, kind="stable").tolist():
+        level = levels[code]
+        twin = usual.setdefault(level.casefold(), code)
+        if twin != code and (len(level) > _SYMBOL or _RARE * counts[code] <= counts[twin]):
+            raise GmblError(
+                f"{column.where(int((codes == code).argmax()))}: {level} is spelled "
+                f"{levels[twin]} in other runs. Spell them alike. Or if they are two levels, "
+                f"declare the factors, as in {_as_options({factor.name: factor})}."
+            )
+
+
 def has_gaps_by_level(column: Column, others: list[Column]) -> bool:
     """Whether it is empty in just the rows that have certain levels of another column."""
     gaps = column.missing()
@@ -120,12 +153,22 @@ def _over_its_range(column: Column) -> FactorSpec | None:
         low, high = float(np.nanmin(column.numbers())), float(np.nanmax(column.numbers()))
         if low == high:
             return FactorSpec(column.name, levels=(format_number(low),))
-        return FactorSpec(column.name, low, high)
+        return FactorSpec(column.name, low, high, found=True)
     if column.kind == "text":
         codes, levels = column.labels()
         if len(levels) <= (codes >= 0).sum() / 2:  # Notes mostly differ.
             return FactorSpec(column.name, levels=tuple(levels))
     return None
+
+
+def over_rows(spec: StudySpec, table: Table, rows: Ints) -> StudySpec:
+    """With each range that was taken from the runs narrowed to these rows."""
+    factors = dict(spec.factors)
+    for name, factor in spec.factors.items():
+        if factor.found:
+            values = table.column(name).numbers()[rows]
+            factors[name] = replace(factor, low=np.nanmin(values), high=np.nanmax(values))
+    return replace(spec, factors=factors)
 
 
 def ask_for_factors(found: dict[str, FactorSpec]) -> GmblError:
@@ -175,12 +218,8 @@ def read_columns(table: Table, spec: StudySpec) -> tuple[list[Factor], Experimen
         names,
         np.any(failed, 0),
         {names[position]: limits for position, limits in stated_bounds(spec.bounds, names).items()},
-        frozenset(name for name in names if _is_percentage(table.column(name))),
+        {name: table.column(name).spelling.unit for name in names},
     )
-
-
-def _is_percentage(column: Column) -> bool:
-    return column.spelling.unit == "%" or bool(_PERCENTAGE.search(column.name))
 
 
 def _read_factor(

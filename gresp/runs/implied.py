@@ -2,7 +2,6 @@
 were measured and not set.
 """
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -14,10 +13,7 @@ from gmbl.data.text import format_number, listed
 from gresp.space import Factor, LinearConstraint
 from gresp.space.conditions import Combination, Comparison, Condition
 
-# Names of results that are shares of a whole.
-SHARES = re.compile("yield|conversion|purity|selectivity|recovery|accuracy|viability", re.I)
-
-_FEWEST_GAPS = 2  # One empty cell may be a slip.
+_FEWEST_GAPS = 2  # at one level, since a single empty cell may be a slip
 _SPARE_ROWS = 4  # beyond two for each part
 _ROUNDING = 0.04  # A sum varies by at most this share of its parts' mean range.
 _FOLLOWS = 0.75  # of a column's variance, explained by the other settings for left-out rows
@@ -46,15 +42,16 @@ def where_it_applies(
         if values is not None and parent.discrete and not parent.block:
             levels, counts = np.unique(values[gaps & ~np.isnan(values)], return_counts=True)
             always = ~np.isin(levels, values[~gaps])
-            found.append((int(counts[always].sum()), parent, levels[always].tolist()))
+            if counts[always].max(initial=0) >= _FEWEST_GAPS:
+                found.append((int(counts[always].sum()), parent, levels[always].tolist()))
     explained, parent, off = max(found, key=lambda entry: entry[0], default=(0, factor, []))
-    if explained < _FEWEST_GAPS or 2 * explained <= gaps.sum():
+    if 2 * explained <= gaps.sum():
         return None
     names = [parent.levels[int(v)] if parent.categorical else format_number(v) for v in off]
     return Applicability(
         Combination("all", tuple(Comparison({parent.name: 1}, "!=", value) for value in off)),
         f"{factor.name} is empty wherever {parent.name} is {listed(names)}, so it is taken not to "
-        "apply there.",
+        "apply there. --only-if states where it does.",
     )
 
 
@@ -117,8 +114,6 @@ def why_measured(factors: Sequence[Column], responses: Sequence[Column]) -> dict
             reasons[column.name] = f"it is empty just where {responses[0].name} is"
         elif varied and before and column.number > first:
             reasons[column.name] = "it stands among the results"
-        elif varied and SHARES.search(column.name):
-            reasons[column.name] = "its name suggests"
         elif varied and beside and _follows_from(values, others, responses):
             reasons[column.name] = "the other columns predict it"
     return reasons

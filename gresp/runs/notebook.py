@@ -16,8 +16,9 @@ from gmbl.report import reporter
 from gresp.runs.attachments import with_listed_factors
 from gresp.runs.columns import ask_for_factors, complete_spec
 from gresp.runs.problem import Cells, Problem
+from gresp.runs.recorder import Recorder
 from gresp.runs.runsfile import RunsFile
-from gresp.runs.sharing import under_way, writing
+from gresp.runs.sharing import journals_of, under_way, writing
 from gresp.space.region import distinct
 from gresp.spec.studyfile import StudySpec, read_spec, study_path, write_spec
 
@@ -26,7 +27,9 @@ _IN_MEMORY = "the study"
 
 @dataclass(frozen=True)
 class Notebook:
-    """`summary` says in a line how the runs were read. `memory` is None for those in a file."""
+    """`summary` says in a line how the runs were read. `notices` are of the files and the columns;
+    the problem has those of the runs. `memory` is None for runs in a file.
+    """
 
     path: str
     problem: Problem
@@ -47,8 +50,13 @@ class Notebook:
         """The runs at `path`, read by the study stored beside them, as far as `typed` keeps it."""
         typed, stored = typed or StudySpec(), read_spec(path)
         encoding = typed.encoding or (stored and stored.encoding) or "utf-8"
-        table = read_table(path, encoding, typed.sheet or (stored and stored.sheet) or None)
-        return cls._read(path, table, stored, typed, needs_goal, needs_factors)
+        sheet = typed.sheet or (stored and stored.sheet) or None
+
+        study = stored, typed, needs_goal, needs_factors
+        notebook = cls._read(path, read_table(path, encoding, sheet), *study)
+        if rescued := _rescue_runs(path, notebook.problem.spec):
+            notebook = cls._read(path, read_table(path, encoding, sheet), *study)
+        return replace(notebook, notices=(*rescued, *notebook.notices))
 
     @classmethod
     def draft(
@@ -102,8 +110,9 @@ class Notebook:
             origin = os.path.basename(study_path(path))
             origin += "" if declared == stored else ", changed for this command only"
         try:
-            spec = with_listed_factors(declared, table.names)
-            problem = Problem.of(table, complete_spec(spec, table, needs_factors))
+            spec, of_candidates = with_listed_factors(declared, table.names)
+            whole, of_runs = complete_spec(spec, table, needs_factors)
+            problem = Problem.of(table, whole)
             if needs_goal:
                 require_goal(problem, f" Add it to {study_path(path)} to keep it." * bool(stored))
         except GmblError as error:
@@ -112,7 +121,7 @@ class Notebook:
             raise
         found = "" if spec.factors else " (as found)"
         summary = f"{_tally(problem)} Study from {origin}: {_outline(problem, found)}."
-        return cls(path, problem, summary, tuple(problem.notices), bool(found))
+        return cls(path, problem, summary, (*of_candidates, *of_runs), bool(found))
 
     def with_problem(self, problem: Problem) -> Self:
         """The same study on a later reading of its file."""
@@ -125,7 +134,7 @@ class Notebook:
             if has_runs_file(self.path):
                 raise GmblError(f"{self.path} was created meanwhile. Choose another name.")
             # What a loop left for an earlier file of this name is dropped.
-            under_way(self.path, rescue=lambda run: None)
+            under_way(self.path, rescue=lambda loop: loop.copy.unlink(missing_ok=True))
             self.keep_spec()
             RunsFile.draft(self.path, self.problem.spec, table.names, table.dialect).create(rows)
 
@@ -156,6 +165,17 @@ class Notebook:
             )
 
 
+def _rescue_runs(path: str, spec: StudySpec) -> list[str]:
+    """Put back the runs that a killed loop could not. Returns notices of what was done."""
+    notices: list[str] = []
+    try:
+        if journals_of(path):
+            Recorder(path, spec, notices.append).look()
+    except (GmblError, OSError) as error:
+        notices.append(f"Cannot check for the runs of a loop that was cut short. {error}")
+    return notices
+
+
 def has_runs_file(path: str) -> bool:
     return os.path.exists(path) and os.path.getsize(path) > 0
 
@@ -170,7 +190,7 @@ def require_goal(problem: Problem, advice: str = "") -> None:
 
 
 def _new_columns(spec: StudySpec, path: str) -> list[str]:
-    whole = with_listed_factors(spec, None)
+    whole, _ = with_listed_factors(spec, None)
     if not whole.factors or not whole.responses:
         raise GmblError(
             f"To start {path}, say what may vary and what is measured: --factor NAME=LO:HI for "

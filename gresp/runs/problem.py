@@ -1,19 +1,20 @@
 """A runs file read by a study: the numbers that the surfaces and the analysis work on."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from gmbl.arrays import Bools, Floats
+from gmbl.arrays import Bools, Floats, Ints
 from gmbl.data.table import Table
 from gmbl.data.text import count, format_number, listed
 from gmbl.errors import GmblError
 from gresp.experiments import Experiments
 from gresp.optimization.objectives import Goal, ResponseBound
 from gresp.runs.attachments import CandidateList, with_descriptors
-from gresp.runs.columns import UNLABELLED, read_columns
+from gresp.runs.columns import UNLABELLED, over_rows, read_columns
 from gresp.runs.implied import mixtures, where_it_applies
 from gresp.space import Factor, LinearConstraint, Space
 from gresp.spec.constraints import parse_exclusion, parse_only_if, rules_of
@@ -21,8 +22,6 @@ from gresp.spec.studyfile import StudySpec
 from gresp.spec.syntax import FAIL, level_value
 
 Cells = dict[str, float | str]  # part of a row, by column name
-
-_FAR = 2  # times the span of the bounds and the other runs
 
 
 def as_texts(spec: StudySpec, cells: Cells) -> dict[str, str]:
@@ -54,9 +53,16 @@ class Problem:
     notices: list[str]
 
     @classmethod
-    def of(cls, table: Table, spec: StudySpec) -> "Problem":
-        """`spec` is complete: see `complete_spec`."""
+    def of(cls, table: Table, spec: StudySpec, without: Collection[int] = ()) -> "Problem":
+        """`spec` is complete: see `complete_spec`. The lines `without` are passed over."""
+        read = np.flatnonzero(~np.isin(table.lines, list(without)))
+        spec = over_rows(spec, table, read) if without else spec
         factors, rows = read_columns(table, spec)
+        finished, rows, lines = (
+            int((~rows.pending).sum()),
+            rows.only(read),
+            table.lines[read].astype(int),
+        )
         notices = list(table.notices)
         for index, factor in enumerate(factors):
             factors[index], about_it = with_descriptors(spec, factor)
@@ -75,10 +81,14 @@ class Problem:
             _goals_of(spec, space),
             bounds,
             replace(rows, settings=settings).only(usable),
-            table.lines[usable].tolist(),
-            int((~rows.pending).sum()),
-            [*notices, *_notices(table, space, settings, ~rows.pending)],
+            lines[usable].tolist(),
+            finished,
+            [*notices, *_notices(table.source, lines, space, settings, ~rows.pending)],
         )
+
+    def without(self, lines: Collection[int]) -> "Problem":
+        """As if the file lacked these runs, also for what is taken from the runs."""
+        return Problem.of(self.table, self.spec, lines)
 
     @property
     def responses(self) -> tuple[str, ...]:
@@ -118,6 +128,8 @@ class Problem:
 
     def expecting(self, running: list[Cells]) -> "Problem":
         """With these runs pending too, as far as they are of this study."""
+        if not running:
+            return self
         factors, old = self.space.factors, self.experiments
         rows = [[_encoded(factor, cells) for factor in factors] for cells in running]
         added = self.space.rested(np.reshape(rows, (-1, len(factors))))
@@ -191,30 +203,14 @@ def _encoded(factor: Factor, cells: Cells) -> float:
     return factor.low if factor.block else np.nan
 
 
-def _far_setting(factor: Factor, values: Floats) -> int | None:
-    """The row of a setting that looks like a slip of the decimal point."""
-    if factor.categorical or not factor.free or np.isnan(values).all():
-        return None
-    unit = factor.to_unit(values)
-    row = int(np.nanargmax(abs(unit - 0.5)))
-    others = np.append(np.delete(unit, row), [0, 1])
-    low, high = np.nanmin(others), np.nanmax(others)
-    return row if max(low - unit[row], unit[row] - high) > _FAR * (high - low) else None
-
-
-def _notices(table: Table, space: Space, settings: Floats, done: Bools) -> list[str]:
+def _notices(source: str, lines: Ints, space: Space, settings: Floats, done: Bools) -> list[str]:
     notices = []
-    if lacking := table.lines[np.isnan(settings).any(axis=1)].tolist():
+    if lacking := lines[np.isnan(settings).any(axis=1)].tolist():
         notices.append(
             f"Left out {count(len(lacking), 'row')} with a setting missing: line "
-            f"{listed(list(map(str, lacking)))} of {table.source}."
+            f"{listed(list(map(str, lacking)))} of {source}."
         )
     for factor, values in zip(space.factors, settings.T, strict=True):
-        if (row := _far_setting(factor, values)) is not None:
-            notices.append(
-                f"Line {table.lines[row]} has {factor.name} = {format_number(values[row])}, far "
-                "from the bounds and from all other runs. It is fitted as it stands, so check it."
-            )
         allowed = factor.choices if factor.categorical and not factor.block else None
         others = [name for i, name in enumerate(factor.levels) if allowed and i not in allowed]
         if others and len(factor.choices) > 1:

@@ -11,6 +11,10 @@ nothing. Each line is the JSON [number of the run, entry], and a run's entries a
     {response: result}    it has ended. The command's supervisor writes this too, after the settings
     a whole number        it is about to be written, and so many finished rows have its settings
     null                  it is in the runs file
+
+The first line is [-1, [whether the loop fills pending rows, the options that read its file]].
+Beside the journal lies a copy of the runs file as the loop last wrote it, by which a later command
+knows what an editor has overwritten since.
 """
 
 import glob
@@ -59,10 +63,47 @@ class OpenRun:
     rows_before: int | None = None  # None if it was never about to be written
 
 
+@dataclass
+class LoopRecord:
+    """What a journal holds. `recorded` are the settings that reached the runs file, in turn."""
+
+    copy: Path
+    open_runs: dict[int, OpenRun] = field(default_factory=dict)
+    recorded: list[Cells] = field(default_factory=list)
+    fills_pending: bool = False
+    options: list[tuple[str, str]] | None = None  # The first release kept none, and no copy.
+
+    @classmethod
+    def read(cls, journal: Path) -> "LoopRecord":
+        record = cls(_copy_of(journal))
+        runs = record.open_runs
+        # A last line may be half written, and the file may go as its loop ends.
+        with suppress(FileNotFoundError, json.JSONDecodeError):
+            for number, entry in map(json.loads, journal.read_text().splitlines()):
+                if isinstance(entry, list):
+                    record.fills_pending, record.options = entry
+                elif entry is None:
+                    record.recorded += [runs.pop(number).settings] if number in runs else []
+                elif isinstance(entry, int):
+                    runs[number].rows_before = entry
+                elif entry != runs.setdefault(number, OpenRun(entry)).settings:
+                    runs[number].results = entry
+        return record
+
+    @property
+    def unwritten(self) -> list[OpenRun]:
+        return [run for run in self.open_runs.values() if run.results]
+
+
+def _copy_of(journal: Path) -> Path:
+    return journal.with_suffix(".copy")
+
+
 class Journal:
-    def __init__(self, file: Path) -> None:
+    def __init__(self, file: Path, fills_pending: bool, options: list[tuple[str, str]]) -> None:
         self.file = file
         self._numbers = itertools.count()
+        self._add(-1, [fills_pending, options])
 
     def start(self, settings: Cells) -> int:
         number = next(self._numbers)
@@ -81,53 +122,53 @@ class Journal:
         """Call it under the same `writing` as the run is recorded, so that it counts once."""
         self._add(number, None)
 
-    def _add(self, number: int, entry: Cells | int | None) -> None:
+    def keep_copy(self, content: bytes) -> None:
+        draft = self.file.with_suffix(".draft")
+        with suppress(OSError):
+            draft.write_bytes(content)
+            draft.replace(_copy_of(self.file))
+
+    def drop_copy(self) -> None:
+        _copy_of(self.file).unlink(missing_ok=True)
+
+    def _add(self, number: int, entry: object) -> None:
         with open(self.file, "ab", buffering=0) as file:
             file.write(json.dumps([number, entry]).encode() + b"\n")
 
 
 @contextmanager
-def journal_for(runs: str) -> Iterator[Journal]:
+def journal_for(
+    runs: str, fills_pending: bool, options: list[tuple[str, str]]
+) -> Iterator[Journal]:
     file = _beside(runs, f"{secrets.token_hex(8)}.running")
     with holding(file.with_suffix(".lock")):
         try:
-            file.touch()
-            yield Journal(file)
+            yield Journal(file, fills_pending, options)
         finally:
-            if not any(run.results for run in _open_runs(file)):
+            record = LoopRecord.read(file)
+            if not record.unwritten and not record.copy.exists():
                 file.unlink(missing_ok=True)
 
 
-def under_way(runs: str, rescue: Callable[[OpenRun], None]) -> list[Cells]:
+def journals_of(runs: str) -> list[Path]:
+    pattern = glob.escape(str(_beside(runs, ""))) + "[0-9a-f]" * 16 + ".running"
+    return sorted(map(Path, glob.glob(pattern)))
+
+
+def under_way(runs: str, rescue: Callable[[LoopRecord], None]) -> list[Cells]:
     """The settings that living loops have under way. Call it while `writing`.
 
-    The journals of ended loops are removed, once `rescue` has had each result left in them.
+    The journal of an ended loop is removed once `rescue` has had it, which disposes of its copy.
     """
     running = []
-    pattern = glob.escape(str(_beside(runs, ""))) + "[0-9a-f]" * 16 + ".running"
-    for file in map(Path, sorted(glob.glob(pattern))):
+    for file in journals_of(runs):
         try:
             with holding(file.with_suffix(".lock"), timeout=0):
-                if not all(run.results for run in _open_runs(file)):
+                if not all(run.results for run in LoopRecord.read(file).open_runs.values()):
                     time.sleep(_SUPERVISOR_SECONDS)
-                for run in _open_runs(file):
-                    if run.results:
-                        rescue(run)
+                rescue(LoopRecord.read(file))
+                file.with_suffix(".draft").unlink(missing_ok=True)
                 file.unlink(missing_ok=True)
         except TimeoutError:
-            running += [run.settings for run in _open_runs(file)]
+            running += [run.settings for run in LoopRecord.read(file).open_runs.values()]
     return running
-
-
-def _open_runs(file: Path) -> list[OpenRun]:
-    runs: dict[int, OpenRun] = {}
-    # A last line may be half written, and the file may go as its loop ends.
-    with suppress(FileNotFoundError, json.JSONDecodeError):
-        for number, entry in map(json.loads, file.read_text().splitlines()):
-            if entry is None:
-                runs.pop(number, None)
-            elif isinstance(entry, int):
-                runs[number].rows_before = entry
-            elif entry != runs.setdefault(number, OpenRun(entry)).settings:
-                runs[number].results = entry
-    return list(runs.values())

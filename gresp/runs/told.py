@@ -1,6 +1,7 @@
 """Runs that come from Python, as the cells that their study would write."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -9,11 +10,67 @@ from gmbl.data.text import Cell, count, listed
 from gmbl.errors import GmblError
 from gresp.runs.columns import read_levels
 from gresp.runs.problem import Cells, Problem
+from gresp.spec.keywords import Rows, table_of
 from gresp.spec.syntax import FAIL
 
 
-def told_runs(problem: Problem, tables: Sequence[Table]) -> list[Cells]:
-    """The runs in tables from Python that lie side by side. Bare results need one response."""
+def told_runs(problem: Problem, runs: Rows, results: Rows) -> list[Cells]:
+    """`results` may be None, or if there is one response, bare numbers."""
+    runs = _as_rows(runs)
+    tables = [table_of(runs, "the runs")]
+    if results is not None:
+        tables.append(table_of(_as_rows(_in_order_of(runs, results)), "the results"))
+    return _side_by_side(problem, tables)
+
+
+def rows_table(rows: Rows, what: str) -> Table:
+    """One row or several."""
+    return table_of(_as_rows(rows), what)
+
+
+def _as_rows(rows: Rows) -> Rows:
+    """A pandas row is one run, and pandas columns are matched by their index."""
+    if _is_pandas(rows) and rows.ndim == 1 and all(isinstance(i, str) for i in rows.index):
+        rows = rows.to_dict()
+    if not isinstance(rows, Mapping):
+        return rows
+    if rows and all(map(_is_pandas, rows.values())):
+        return sys.modules["pandas"].DataFrame(rows)
+    return rows if any(map(np.ndim, rows.values())) else [rows]
+
+
+def _is_pandas(rows: Rows) -> bool:
+    return hasattr(rows, "iloc")
+
+
+def _in_order_of(runs: Rows, results: Rows) -> Rows:
+    """Results that have an index go to the runs with the same labels."""
+    if isinstance(results, Mapping):
+        results = _as_rows(results)
+    if not _is_pandas(results) or len(results) < 2:
+        return results
+    labels, positions = results.index.tolist(), list(range(len(results)))
+    if not _is_pandas(runs):
+        if labels != positions and set(labels) == set(positions):
+            raise GmblError(
+                "The results' index is out of order, and the runs have none to match it with. Give "
+                "the runs as a frame, or the results in their order as results.to_numpy()."
+            )
+        return results
+    wanted = runs.index.tolist()
+    if labels == wanted:
+        return results.reset_index(drop=True)
+    if set(labels) == set(wanted) and len(set(labels)) == len(labels) == len(wanted):
+        return results.loc[wanted].reset_index(drop=True)
+    if labels == positions or len(labels) != len(wanted):
+        return results  # An index that only counts says no more than a list does.
+    raise GmblError(
+        "The results' index does not match that of the runs. Give both the same labels, or the "
+        "results in the runs' order as results.to_numpy()."
+    )
+
+
+def _side_by_side(problem: Problem, tables: Sequence[Table]) -> list[Cells]:
     if len({len(table) for table in tables}) > 1:
         sizes = count(len(tables[0]), "run"), count(len(tables[1]), "result")
         raise GmblError(f"Give a result for each run, not {sizes[1]} for {sizes[0]}.")

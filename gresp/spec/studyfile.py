@@ -93,6 +93,11 @@ class StudySpec:
             *([("sheet", self.sheet)] if self.sheet else []),
         ]
 
+    def of_columns(self) -> "StudySpec":
+        """Only what it takes to read and write the runs file."""
+        factors = {name: replace(factor, listed=False) for name, factor in self.factors.items()}
+        return StudySpec(factors, [], self.block, self.responses, encoding=self.encoding)
+
     def bounds_texts(self) -> list[str]:
         return [
             f"{name}={':'.join('' if side is None else format_number(side) for side in limits)}"

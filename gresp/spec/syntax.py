@@ -26,7 +26,8 @@ def as_number(text: str) -> float | None:
 class FactorSpec:
     """A range (`low`, `high`, maybe `step`), or the `levels` to choose from: one if held.
 
-    It is `listed` if it was not declared, but found among the candidates.
+    It is `listed` if it was not declared, but has the values of the candidates, and `found` if it
+    has those of the runs.
     """
 
     name: str
@@ -35,6 +36,7 @@ class FactorSpec:
     step: float | None = None
     levels: tuple[str, ...] = ()
     listed: bool = False
+    found: bool = False
 
     @classmethod
     def parse(cls, text: str) -> Self:

@@ -6,6 +6,7 @@ run that worked and -1 for one that failed, as the probability that a new run's 
     P(works) = Φ(mean / sqrt(variance + noise²))
 """
 
+import shlex
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, replace
@@ -16,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gmbl.arrays import Floats
-from gmbl.data.bounds import Bounds
+from gmbl.data.bounds import Bounds, possible_values
 from gmbl.errors import GmblError
 from gresp.experiments import Experiments
 from gresp.space import Space
@@ -24,8 +25,8 @@ from gresp.surfaces import SURFACES
 from gresp.surfaces.kriging import Kriging
 from gresp.surfaces.local import named_local
 from gresp.surfaces.outliers import screen
+from gresp.surfaces.scales import AS_IT_IS, Scaled, Transform, best_scale
 from gresp.surfaces.surface import Coordinates, Surface
-from gresp.surfaces.transforms import Scaled, Transform, apparent_bounds, best_scale
 
 _LARGEST = 1e100
 _LEVEL = 0.95
@@ -51,12 +52,16 @@ class Suspect(NamedTuple):
 
     run: int
     response: str
+    value: float
     expected: float
+    is_slip: bool  # Whether it would fit with its decimal point moved.
 
 
 @dataclass(frozen=True)
 class Response:
-    """One response, fitted to its `values` at `points`. Predictions keep to `possible`."""
+    """One response, fitted to its `values` at `points`. Predictions keep to `possible`, and
+    `about_limits` is the notice for when that shows.
+    """
 
     surface: Surface
     kriging: Kriging  # Whatever the surface, this tells how far a point is from the runs.
@@ -64,18 +69,19 @@ class Response:
     points: Floats
     values: Floats
     possible: Bounds
+    about_limits: str
 
     @property
     def name(self) -> str:
-        return self.surface.name + (", on a log scale" if self.transform.side else "")
+        return self.surface.name + ("" if self.transform is AS_IT_IS else ", on a log scale")
 
     def back(self, transformed: Floats) -> Floats:
         """From the surface's scale to a value of the response."""
-        return np.clip(self.transform.back(transformed), *self.possible)
+        return np.clip(self.transform.inverse(transformed), *self.possible)
 
     def for_search(self, transformed: Floats) -> Floats:
         """Like `back` with a slight slope beyond a limit, so that the surest way to it wins."""
-        values = self.transform.back(transformed)
+        values = self.transform.inverse(transformed)
         if self.possible == Bounds():
             return values
         return values + (1 - _SLOPE_BEYOND) * (np.clip(values, *self.possible) - values)
@@ -91,7 +97,7 @@ class Response:
 
     def noise(self, points: Floats) -> Floats:
         """The deviation of one run about the mean, in the response's own units."""
-        mean, noise, back = self.surface.mean(points), self.surface.noise, self.transform.back
+        mean, noise, back = self.surface.mean(points), self.surface.noise, self.transform.inverse
         return (back(mean + noise) - back(mean - noise)) / 2
 
     def estimates(self, points: Floats, level: float = _LEVEL) -> Floats:
@@ -145,8 +151,7 @@ class Surfaces:
         self.responses: dict[str, Response] = {}
         self.suspects: list[Suspect] = []
         self.trusted = replace(experiments, responses=experiments.responses.copy())
-        # A gmstring is to give what it gives in gmbl: from every run, unbent and unbounded.
-        self.keeps_outliers = keep_outliers or bool(gmstring)
+        self.keeps_outliers = keep_outliers
         for name in experiments.names:
             if np.isfinite(experiments.column(name)).any():
                 self.responses[name] = self._fit(name, kind, gmstring, (aims or {}).get(name))
@@ -161,8 +166,11 @@ class Surfaces:
         scaled, outliers = screen(
             factors, points, values, self.space.dimension, stated or Bounds(), aim
         )
-        self.suspects += [Suspect(int(runs[row]), name, expected) for row, expected in outliers]
-        if gmstring:
+        self.suspects += [
+            Suspect(int(runs[row]), name, float(values[row]), expected, is_slip)
+            for row, expected, is_slip in outliers
+        ]
+        if gmstring:  # It is to give what it gives in gmbl: unbent and unbounded.
             scaled = Scaled.as_it_is(factors, points, values)
         elif outliers and self.keeps_outliers:
             scaled = best_scale(factors, points, values, aim)
@@ -172,13 +180,32 @@ class Surfaces:
         transform, kriging, _ = scaled
         build = partial(named_local, gmstring) if gmstring else resolve_name(SURFACES[kind])
         surface = build(kriging, factors, points, transform.forward(values))
-        apparent = apparent_bounds(points, values, name in self.trusted.percentages)
-        possible = stated or (Bounds() if gmstring else apparent)
-        return Response(surface, kriging, transform, points, values, possible)
+        if gmstring and not stated:
+            possible, notice = Bounds(), ""
+        else:
+            unit = self.trusted.units.get(name, "")
+            possible, notice = possible_values(name, points, values, stated, unit)
+        return Response(surface, kriging, transform, points, values, possible, notice)
 
     def names(self) -> dict[str, str]:
         """The kind of each response's surface, in words."""
         return {response: fit.name for response, fit in self.responses.items()}
+
+    def limit_notices(self, settings: Floats, level: float = _LEVEL) -> list[str]:
+        """Of the limits that cut an interval short at these settings, or that perhaps should."""
+        notices = []
+        for name, fit in self.responses.items() if len(settings) else ():
+            estimates = fit.estimates(self.points(settings), level)
+            if fit.about_limits and np.isin(estimates, fit.possible).any():
+                notices.append(f"{fit.about_limits}.")
+            elif (
+                (estimates > 100).any()
+                and name not in self.trusted.possible
+                and _spans_100(fit.values)
+            ):
+                bounds = shlex.quote(f"{name}=0:100")
+                notices.append(f"If {name} cannot pass 100, add --bounds {bounds}.")
+        return notices
 
     def points(self, settings: Floats) -> Floats:
         return self.coordinates.points(settings)
@@ -198,6 +225,10 @@ class Surfaces:
                 for name, fit in self.responses.items()
             }
         return later
+
+
+def _spans_100(values: Floats) -> bool:
+    return bool(0 <= values.min() < 25 and 75 < values.max() <= 100)
 
 
 def _check_size(name: str, values: Floats) -> None:

@@ -5,7 +5,8 @@ without the run, since a wild value inflates the noise until it looks ordinary. 
 value that is far beyond all others or would fit with its decimal point moved, and less again if it
 then has the digits of the others. That also tells which of two contradicting runs is at fault.
 
-A breakthrough looks just like a typo, so a result that a repeat agrees with is never suspect.
+A breakthrough looks just like a typo, so a result that a repeat agrees with is never suspect. Nor
+is one that no slip explains and that is ordinary on a log scale, if that suits the others better.
 """
 
 from collections.abc import Sequence
@@ -17,8 +18,9 @@ import numpy as np
 from gmbl.arrays import Bools, Floats, Ints
 from gmbl.data.bounds import Bounds
 from gmbl.data.sentinels import far_codes
+from gmbl.family import LogScale
 from gresp.space import Factor
-from gresp.surfaces.transforms import Scaled, Transform, best_scale
+from gresp.surfaces.scales import AS_IT_IS, MUST_GAIN, Scaled, Transform, best_scale
 
 SAME_SETTING = 0.02  # of each range
 
@@ -27,14 +29,18 @@ _MOST_SHARE = 0.1  # of the runs; more are no slips
 _MOST_SUSPECTS = 5
 _WORTH_A_TEST, _MOST_TESTS = 2.0, 3  # left-out deviations, and runs
 _DEVIATIONS = 9.0  # Real responses have far longer tails than the normal distribution.
+_FITS = 2.5  # deviations
 _CLUE = 2.0
 _SHARE_OF_RANGE = 0.4  # A smaller miss moves the surface little.
-_SHIFTS = np.array([0.001, 0.01, 0.1, 10, 100])
+SHIFTS = np.array([0.001, 0.01, 0.1, 10, 100])
 
 
 class Outlier(NamedTuple):
+    """It `is_slip` if it would fit with its decimal point moved."""
+
     row: int
     expected: float
+    is_slip: bool
 
 
 def screen(
@@ -46,7 +52,8 @@ def screen(
     aim: float | None,
 ) -> tuple[Scaled, list[Outlier]]:
     """A fit to the sound values, and the others."""
-    kept = np.flatnonzero(~np.isin(values, far_codes(values)) & ~_impossible(values, possible))
+    codes = np.isin(values, far_codes(values))
+    kept = np.flatnonzero(~codes & ~_impossible(values, possible))
     scaled = best_scale(factors, points[kept], values[kept], aim)
     enough = max(_FEWEST_RUNS, 2 * dimension + 3)
     most = min(_MOST_SUSPECTS, np.ceil(_MOST_SHARE * len(values)))
@@ -54,14 +61,56 @@ def screen(
     limit = _DEVIATIONS * max(np.log(len(values)) / np.log(_USUAL_RUNS), 1) ** 0.5
     while len(kept) >= enough and len(values) - len(kept) < most:
         groups = _doubtful(scaled, factors, points[kept], values[kept])
-        tests = [_test(factors, points[kept], values[kept], rows, aim) for rows in groups]
+        tests = [_test(factors, points[kept], values[kept], rows, aim, limit) for rows in groups]
         worst = max(tests, key=lambda test: test.deviations, default=None)
         if worst is None or worst.deviations <= limit:
             break
         scaled, kept = worst.rest, np.delete(kept, worst.rows)
     rows = np.delete(np.arange(len(values)), kept)
-    expected = scaled.transform.back(scaled.kriging.mean(points[rows]))
-    return scaled, list(map(Outlier, rows.tolist(), expected.tolist()))
+    forecasts = dict(zip(rows.tolist(), _forecasts(scaled, points[rows]), strict=True))
+    # What only looks like a code is a result, if the other runs predict it.
+    sound = [
+        row
+        for row, each in forecasts.items()
+        if codes[row] and each.deviations(values[row]) < _FITS
+    ]
+    if sound:
+        kept = np.union1d(kept, sound)
+        scaled = best_scale(factors, points[kept], values[kept], aim)
+    return scaled, [
+        Outlier(row, forecast.expected, forecast.fits_if_shifted(values[row]))
+        for row, forecast in forecasts.items()
+        if row not in sound
+    ]
+
+
+class _Forecast:
+    """Of one run, by a fit to others. `mean` and `deviation` are on the transformed scale."""
+
+    def __init__(self, mean: float, deviation: float, transform: Transform) -> None:
+        self._mean, self._deviation, self.transform = mean, deviation, transform
+        ends = transform.inverse(mean + deviation * np.array([-1, 0, 1]))
+        self.low, self.expected, self.high = ends.tolist()
+
+    def deviations(self, values: Floats) -> Floats:
+        """On whichever of the two scales has the fewer."""
+        misses = values - self.expected
+        with np.errstate(divide="ignore", invalid="ignore"):
+            straight = misses / (np.where(misses > 0, self.high, self.low) - self.expected)
+        bent = np.abs(self.transform.forward(values) - self._mean) / self._deviation
+        return np.fmin(np.abs(straight), bent)
+
+    def fits_if_shifted(self, value: float) -> bool:
+        shifted = value * SHIFTS
+        # Any value that is made small enough fits an expected 0.
+        is_near = np.abs(shifted - self.expected) < 0.6 * abs(self.expected)
+        return bool((is_near & (self.deviations(shifted) < _FITS)).any())
+
+
+def _forecasts(scaled: Scaled, points: Floats) -> list[_Forecast]:
+    means, deviations = scaled.kriging.predict(points)
+    pairs = zip(means, np.hypot(deviations, scaled.kriging.noise), strict=True)
+    return [_Forecast(mean, deviation, scaled.transform) for mean, deviation in pairs]
 
 
 def _impossible(values: Floats, possible: Bounds) -> Bools:
@@ -83,13 +132,13 @@ def _doubtful(
     """The rows that are worth a fit without them: each alone, and the far ones together."""
     checked = scaled.plain.checked_rows
     deviations, misses = np.zeros((2, len(values)))
-    for kriging, transform in (scaled.plain, Transform()), (scaled.kriging, scaled.transform):
+    for kriging, transform in (scaled.plain, AS_IT_IS), (scaled.kriging, scaled.transform):
         # Of very many runs only a sample is left out in turn, and the others were never in.
         mean, deviation = kriging.predict(points)
         deviation = np.hypot(deviation, kriging.noise)
         mean[checked], deviation[checked] = kriging.left_out, kriging.left_out_deviation
         deviations = np.maximum(deviations, np.abs(transform.forward(values) - mean) / deviation)
-        misses = np.maximum(misses, np.abs(values - transform.back(mean)))
+        misses = np.maximum(misses, np.abs(values - transform.inverse(mean)))
 
     def is_doubtful(row: int, others: Floats) -> bool:
         if deviations[row] < _WORTH_A_TEST or misses[row] < _SHARE_OF_RANGE * np.ptp(others):
@@ -116,49 +165,43 @@ class _Test(NamedTuple):
 
 
 def _test(
-    factors: Sequence[Factor], points: Floats, values: Floats, rows: Ints, aim: float | None
+    factors: Sequence[Factor],
+    points: Floats,
+    values: Floats,
+    rows: Ints,
+    aim: float | None,
+    limit: float,
 ) -> _Test:
-    others = np.delete(values, rows)
-    rest = best_scale(factors, np.delete(points, rows, axis=0), others, aim)
-    mean, deviation = rest.kriging.predict(points[rows])
-    each = [
-        _strangeness(value, centre, spread, rest.transform, others, must_be_a_slip=len(rows) > 1)
-        for value, centre, spread in np.c_[
-            values[rows], mean, np.hypot(deviation, rest.kriging.noise)
-        ]
-    ]
-    return _Test(rows, rest, min(each))
+    other_points, others = np.delete(points, rows, axis=0), np.delete(values, rows)
+    rest = best_scale(factors, other_points, others, aim)
+
+    def judged_by(scaled: Scaled) -> tuple[float, bool]:
+        pairs = list(zip(values[rows], _forecasts(scaled, points[rows]), strict=True))
+        least = min(_strangeness(*pair, others, must_be_a_slip=len(rows) > 1) for pair in pairs)
+        return least, all(forecast.fits_if_shifted(value) for value, forecast in pairs)
+
+    deviations, is_slip = judged_by(rest)
+    if deviations > limit and not is_slip and values.min() > 0:
+        logs = rest.on(LogScale(), factors, other_points, others)
+        if logs.evidence(others) > rest.evidence(others) + MUST_GAIN:
+            deviations = min(deviations, judged_by(logs)[0])
+    return _Test(rows, rest, deviations)
 
 
-def _strangeness(
-    value: float,
-    mean: float,
-    deviation: float,
-    transform: Transform,
-    others: Floats,
-    must_be_a_slip: bool,
-) -> float:
-    """`mean` and `deviation` are of a run there, on the transformed scale."""
-    low, expected, high = transform.back(mean + deviation * np.array([-1, 0, 1]))
-    span = np.ptp(others)
-    plausible = others.min() - span < expected < others.max() + span
-    if not (plausible and low < expected < high and abs(value - expected) > _SHARE_OF_RANGE * span):
+def _strangeness(value: float, forecast: _Forecast, others: Floats, must_be_a_slip: bool) -> float:
+    span, expected = np.ptp(others), forecast.expected
+    is_plausible = others.min() - span < expected < others.max() + span
+    is_large = abs(value - expected) > _SHARE_OF_RANGE * span
+    if not (is_plausible and is_large and forecast.low < expected < forecast.high):
         return 0.0
-
-    def deviations(values: Floats) -> Floats:
-        straight = (values - expected) / np.where(
-            values > expected, high - expected, low - expected
-        )
-        return np.fmin(straight, np.abs(transform.forward(values) - mean) / deviation)
-
-    shifted = value * _SHIFTS
-    # Any value that is made small enough fits an expected 0.
-    is_slip = any((deviations(shifted) < 2.5) & (np.abs(shifted - expected) < 0.6 * abs(expected)))
+    is_slip = forecast.fits_if_shifted(value)
     if must_be_a_slip and not is_slip:
         return 0.0
-    is_far_out = not others.min() - span < value < others.max() + span
+    own, low, high = forecast.transform.forward(np.array([value, others.min(), others.max()]))
+    is_far_out = not 2 * low - high < own < 2 * high - low
     has_odd_digits = is_slip and _decimals(value) > max(map(_decimals, others[:1000]))
-    return float(deviations(np.array(value)) * _CLUE ** ((is_slip or is_far_out) + has_odd_digits))
+    clues = (is_slip or is_far_out) + has_odd_digits
+    return float(forecast.deviations(np.array(value)) * _CLUE**clues)
 
 
 def _decimals(value: float) -> int:

@@ -67,6 +67,7 @@ def answer(command):
     """What the command finds in a fresh copy of the studies, less the settings that it chose."""
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), searches() as scores:
         shutil.copytree(HERE / "released", ".", dirs_exist_ok=True)
+        next(Path().glob(".killed.*")).unlink()  # It would add a run.
         if "ridges" in command:
             write_ridges()
         form = ["--bare", "--interval"] if command.startswith("predict") else ["--json"]

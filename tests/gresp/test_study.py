@@ -142,3 +142,35 @@ def test_a_front_that_starts_as_one_point_is_extended_far():
         runs = study.ask(2, pareto=True)
     assert min(run.get("y", 1) for run in study.runs) < 0.3
     assert len(study.front()) >= 10
+
+
+def test_a_study_keeps_to_its_files_when_the_folder_changes(gresp, monkeypatch):
+    Path("shelf.csv").write_text("x\n1\n2\n4\n")
+    study, home = Study("r.csv", candidates="shelf.csv", maximize="y"), Path.cwd()
+    Path("other").mkdir()
+    monkeypatch.chdir("other")
+    study.tell({"x": 1}, 5)
+    assert not list(Path().iterdir())
+    monkeypatch.chdir(home)
+    study.tell({"x": 2}, 6)
+    assert Path("r.csv").read_text() == "x,y\n1,5\n2,6\n"
+    assert gresp.json("suggest r.csv")["runs"] == [{"x": 4}]
+
+
+@pytest.mark.parametrize("index", [[0, 1, 2], [7, 3, 5], ["A1", "B1", "A2"]])
+@pytest.mark.parametrize("form", [lambda y: y, lambda y: y.to_frame("y"), lambda y: {"y": y}])
+def test_results_go_to_the_runs_with_the_same_index(index, form):
+    runs = pd.DataFrame({"x": [1, 2, 3]}, index)
+    study = Study(factors={"x": (0, 5)}, maximize="y")
+    study.tell(runs, form((10 * runs.x).rename(None)[::-1]))
+    assert study.runs == [{"x": x, "y": 10 * x} for x in (1, 2, 3)]
+
+
+def test_results_whose_index_cannot_be_matched_are_refused():
+    study, runs = Study(factors={"x": (0, 5)}, maximize="y"), pd.DataFrame({"x": [1, 2]}, [4, 5])
+    with pytest.raises(GmblError, match="does not match"):
+        study.tell(runs, pd.Series([10, 20], [5, 6]))
+    with pytest.raises(GmblError, match="out of order"):
+        study.tell([{"x": 1}, {"x": 2}], pd.Series([20, 10], [1, 0]))
+    study.tell(runs, pd.Series([10, 20]))
+    assert study.runs == [{"x": 1, "y": 10}, {"x": 2, "y": 20}]

@@ -50,7 +50,8 @@ def test_statistics_equal_statsmodels(gresp, seed):
     y[7] += 4
     write(a=15 + 5 * u, b=10.0 ** (1 + v), day=day, y=y)
     found = gresp.json(
-        "analyze r.csv --factor a=10:20 --factor b=1:100 --log b --block day --maximize y"
+        "analyze r.csv --factor a=10:20 --factor b=1:100 --log b --block day --maximize y "
+        "--keep-outliers"
     )
 
     frame = pd.DataFrame({"u": u, "v": v, "day": day, "y": y, "setting": np.arange(30) // 2})
@@ -138,7 +139,7 @@ def test_a_mixture_with_rounded_runs_is_reported_in_its_own_parts_in_any_column_
     second = gresp.json(f"analyze r.csv {study}")
     assert second["stationary_point"] == approx(first["stationary_point"])
     assert second["eigenvalues"] == approx(first["eigenvalues"])
-    assert "miss an equality" in second["notices"][0]
+    assert "Line 22 misses an equality" in second["notices"][0]
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,7 @@ def test_a_breakthrough_is_repeated_once_and_then_counts(gresp):
     assert found["point"] == approx({"T": 180, "t": 25}, abs=1.5) and found["supported"]
 
 
-@pytest.mark.parametrize(("name", "bounds"), [("yield", ""), ("y", "--bounds y=0:100")])
+@pytest.mark.parametrize(("name", "bounds"), [("y%", ""), ("y", "--bounds y=0:100")])
 def test_an_impossible_value_is_no_breakthrough(gresp, name, bounds):
     run = write({6: lambda y: 10 * y}, name).iloc[6]
     found = gresp.json(f"suggest {STUDY.removesuffix('y')}{name} {bounds} --count 3")
@@ -94,14 +94,6 @@ def test_a_response_that_saturates_keeps_to_its_limit(gresp, unit, top):
     found = gresp.json("optimize r.csv --maximize y")
     assert max(found["predicted"]["y"].values()) == top and "lifts that" in found["notices"][0]
     assert gresp.json("optimize r.csv --maximize y --bounds y=:")["predicted"]["y"]["high"] > top
-
-
-@pytest.mark.parametrize(("name", "top"), [("crude_yield", 100), ("yield_kg", 120)])
-def test_only_a_share_is_limited_by_its_name(gresp, name, top):
-    a = np.linspace(0, 0.6, 8)
-    pd.DataFrame({"a": a, name: 20 + 100 * a}).to_csv("r.csv", index=False)
-    found = gresp.json(f"optimize r.csv --factor a=0:1 --maximize {name}")
-    assert found["predicted"][name]["value"] == pytest.approx(top, abs=1)
 
 
 def test_bounds_are_stored_and_checked(gresp):

@@ -192,6 +192,27 @@ def test_a_stale_copy_just_before_an_interrupt_loses_no_run(start):
     assert (process.wait(60), results()) == (143, list("123"))
 
 
+@pytest.mark.parametrize(
+    ("edit", "command", "kept"),
+    [
+        ("cp copy3 r.csv", "suggest r.csv --ignore z", "12345"),
+        ("sed /,2,2$/d copy6 >r.csv", "run r.csv --budget 4 -- false", "1345"),
+    ],
+)
+def test_after_a_kill_the_next_command_puts_back_what_a_stale_copy_lost(
+    gresp, start, command, edit, kept
+):
+    save = f"[ $n = 6 ] && {{ {edit}; touch saved; sleep 60; }}"
+    steps = script(f"{COUNT} cp r.csv copy$n; {save}; echo $n $n")
+    process = start(f"run {MANY} --response z --budget 9 {steps}")
+    wait_until(Path("saved").exists)
+    process.kill()
+    process.wait()
+    said = gresp(command).stderr
+    assert [line[-3:] for line in lines()] == [f"{n},{n}" for n in kept]
+    assert ("3 runs, now put back" in said) == (len(kept) == 5) and not list(Path().glob(".r.*"))
+
+
 def test_a_corrected_setting_of_the_latest_run_stands(gresp):
     edit_during_run(gresp, 3, "sed '$s/^[^,]*/0.5/' copy3 >r.csv")
     assert (results(), lines()[1][:4]) == (list("12345"), "0.5,")

@@ -17,52 +17,31 @@ Source: Snelson, Rasmussen and Ghahramani (2003), Warped Gaussian Processes.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from gmbl.arrays import Floats
-from gmbl.data.bounds import Bounds, piled_up
+from gmbl.family import LogScale
 from gresp.space import Factor
 from gresp.surfaces.kriging import Kriging
 
 _LEAST_SKEW = 0.8
 _LEAST_RUNS = 8
 _GAPS = (0.5, 0.05)  # from the origin to the nearest value, over that from there to the median
-_MUST_GAIN = 2.0
-_CROWD, _CROWDED = 3, 0.02  # So many values, within this share of their range, show a limit.
+MUST_GAIN = 2.0
 _MOST_ERRORS = np.array([0.8, 0.25])  # of the plain fit's: either of `_errors` is enough
 
 
-@dataclass(frozen=True)
-class Transform:
-    """Increasing: the log of the distance from `origin`, on its `side`, up to `furthest` from it.
-
-    Side 0 changes nothing.
-    """
-
-    side: int = 0
-    origin: float = 0.0
-    furthest: float = np.inf
-
+class _Identity:
     def forward(self, values: Floats) -> Floats:
-        """NaN on the wrong side of the origin."""
-        if not self.side:
-            return values
-        shares = self.side * (values - self.origin) / self.furthest
-        logs = np.log(np.where(shares > 0, np.minimum(shares, 1), np.nan))
-        return self.side * (np.log(self.furthest) + logs + np.maximum(shares - 1, 0))
+        return values
 
-    def back(self, transformed: Floats) -> Floats:
-        if not self.side:
-            return transformed
-        beyond = self.side * transformed - np.log(self.furthest)
-        shares = np.exp(np.minimum(beyond, 0)) + np.maximum(beyond, 0)
-        return self.origin + self.side * self.furthest * shares
+    inverse = forward
 
-    def log_gradient(self, values: Floats) -> Floats:
-        return -self.side * self.forward(values)
+
+AS_IT_IS = _Identity()
+Transform = LogScale | _Identity
 
 
 class Scaled(NamedTuple):
@@ -75,25 +54,20 @@ class Scaled(NamedTuple):
     @classmethod
     def as_it_is(cls, factors: Sequence[Factor], points: Floats, values: Floats) -> "Scaled":
         plain = Kriging(factors, points, values)
-        return cls(Transform(), plain, plain)
+        return cls(AS_IT_IS, plain, plain)
 
+    def on(
+        self, log: LogScale, factors: Sequence[Factor], points: Floats, values: Floats
+    ) -> "Scaled":
+        """The same runs on this scale."""
+        return Scaled(log, Kriging(factors, points, log.forward(values)), self.plain)
 
-def apparent_bounds(points: Floats, values: Floats, is_percentage: bool) -> Bounds:
-    """The limits of a percentage, 0, 1 or 100 where values crowd against them, or any value at
-    which they pile up. A single run beyond a limit lifts it.
-    """
-    values = np.unique(np.c_[points, values], axis=0)[:, -1]  # Copies of one run are no pile.
-    low, high = piled_up(values)
-
-    def is_crowded(limit: float) -> bool:
-        return bool((np.abs(values - limit) <= _CROWDED * np.ptp(values)).sum() >= _CROWD)
-
-    if values.min() >= 0:
-        low = 0.0 if is_percentage or is_crowded(0) else low
-        top = 1.0 if values.max() <= 1 else 100.0
-        if values.max() <= top and (is_crowded(top) or (is_percentage and values.max() > 0.5)):
-            high = top
-    return Bounds(low, high)
+    def evidence(self, values: Floats) -> float:
+        """That of the values in their own units, by which scales can be compared."""
+        if not isinstance(log := self.transform, LogScale):
+            return float(self.kriging.evidence)
+        checked = log.forward(values[self.kriging.checked_rows])
+        return float(self.kriging.evidence - np.log(log.inverse_gradient(checked)).sum())
 
 
 def best_scale(
@@ -106,13 +80,14 @@ def best_scale(
     if not logarithms or len(distinct) == len(values):
         return _best_of(logarithms, factors, points, values, aim)
     transform = _best_of(logarithms, factors, points[distinct], values[distinct], aim).transform
-    plain = Kriging(factors, points, values)
-    kriging = Kriging(factors, points, transform.forward(values)) if transform.side else plain
-    return Scaled(transform, kriging, plain)
+    scaled = Scaled.as_it_is(factors, points, values)
+    return (
+        scaled.on(transform, factors, points, values) if isinstance(transform, LogScale) else scaled
+    )
 
 
 def _best_of(
-    logarithms: list[Transform],
+    logarithms: list[LogScale],
     factors: Sequence[Factor],
     points: Floats,
     values: Floats,
@@ -120,11 +95,10 @@ def _best_of(
 ) -> Scaled:
     best = Scaled.as_it_is(factors, points, values)
     checked = values[best.plain.checked_rows]
-    to_beat, most = best.plain.evidence + _MUST_GAIN, _MOST_ERRORS * _errors(best, checked, aim)
-    for transform in logarithms:
-        trial = Scaled(transform, Kriging(factors, points, transform.forward(values)), best.plain)
-        evidence = trial.kriging.evidence + transform.log_gradient(checked).sum()
-        if evidence < to_beat:
+    to_beat, most = best.plain.evidence + MUST_GAIN, _MOST_ERRORS * _errors(best, checked, aim)
+    for log in logarithms:
+        trial = best.on(log, factors, points, values)
+        if (evidence := trial.evidence(values)) < to_beat:
             break
         if (_errors(trial, checked, aim) < most).any():
             best, to_beat = trial, evidence
@@ -133,14 +107,14 @@ def _best_of(
 
 def _errors(scaled: Scaled, values: Floats, aim: float | None) -> Floats:
     """The overall one, and the median, since over many decades one miss can outweigh the rest."""
-    errors = scaled.transform.back(scaled.kriging.left_out) - values
+    errors = scaled.transform.inverse(scaled.kriging.left_out) - values
     if aim is not None:
         distances = np.abs(values - np.clip(aim, values.min(), values.max()))
         errors = errors[distances <= np.median(distances)]
     return np.array([np.linalg.norm(errors), np.median(np.abs(errors))])
 
 
-def _logarithms(values: Floats) -> list[Transform]:
+def _logarithms(values: Floats) -> list[LogScale]:
     """Those worth a trial, from the mildest on."""
     if len(values) < _LEAST_RUNS or not np.ptp(values):
         return []
@@ -151,4 +125,4 @@ def _logarithms(values: Floats) -> list[Transform]:
     if abs(skew) < _LEAST_SKEW or abs(to_median) <= 1e-9 * abs(edge):
         return []
     gaps = [gap * abs(to_median) for gap in _GAPS]
-    return [Transform(side, edge - side * gap, float(np.ptp(values)) + gap) for gap in gaps]
+    return [LogScale(edge - side * gap, side, furthest=float(np.ptp(values)) + gap) for gap in gaps]

@@ -3,19 +3,20 @@
 An editor may save an old copy over the file. Such a copy lacks the runs that were finished last,
 so those are put back, as far back as they are all gone. A run is known by its settings, and never
 by its result, which other runs may share. An older run that is gone was deleted on purpose.
+If a loop is killed before it has seen the loss, the next command does the same from its journal.
 """
 
 import threading
 from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import reduce
 
 from gmbl.data.text import Cell, count
 from gmbl.errors import GmblError
 from gresp.runs.problem import Cells, Problem, as_texts
 from gresp.runs.runsfile import Row, RunsFile
-from gresp.runs.sharing import Journal, OpenRun, writing
+from gresp.runs.sharing import Journal, LoopRecord, OpenRun, journal_for, under_way, writing
 from gresp.spec.studyfile import StudySpec
 from gresp.spec.syntax import FAIL
 
@@ -37,10 +38,16 @@ class Recorder:
         self._earlier = [row.settings for row in self._file.rows if row.finished]
         self._recorded: list[_Settings] = []
 
-    def read(self) -> Problem:
-        """The file now, with any runs that an old copy overwrote. Call it while `writing`."""
-        self._catch_up()
-        return self.problem()
+    def journal(self) -> AbstractContextManager[Journal]:
+        return journal_for(self.path, self.fills_pending, self.spec.of_columns().options())
+
+    def look(self) -> list[Cells]:
+        """Read the file, with all that it has lost put back. Returns the runs under way."""
+        with writing(self.path):
+            self._catch_up()
+            running = under_way(self.path, self._rescue)
+            self._catch_up()
+        return running
 
     def problem(self) -> Problem:
         """The file as it was last read."""
@@ -58,7 +65,7 @@ class Recorder:
         while error := self._try_to_record(settings, results, journal, number):
             attempts += 1
             if attempts == _SILENT_ATTEMPTS or stop.is_set():
-                then = "The next gresp run adds it" if stop.is_set() else "It is kept meanwhile"
+                then = "The next gresp command adds it" if stop.is_set() else "It is kept meanwhile"
                 reason = str(error).rstrip(".")
                 self._warn(
                     f"Cannot record the run {self._text(settings | results)}. {reason}. {then}."
@@ -67,30 +74,48 @@ class Recorder:
                 return
             stop.wait(_RETRY_SECONDS)
 
-    def rescue(self, run: OpenRun) -> None:
-        """Record a run that an ended loop left, unless it got that far. Call it while `writing`."""
+    def close(self, journal: Journal) -> None:
+        """Look at the file a last time. If that fails, the next command checks for our runs."""
+        with suppress(OSError), writing(self.path):
+            if self._try_to_catch_up():
+                journal.drop_copy()
+
+    def _rescue(self, loop: LoopRecord) -> None:
+        """Do what an ended loop still had to do, by its own study, which may have more columns."""
+        heir = self
+        try:
+            if loop.options is not None:
+                spec = StudySpec.from_options(loop.options)
+                heir = Recorder(self.path, spec, self._warn, loop.fills_pending)
+            if loop.copy.exists():
+                heir._go_on_from(loop)
+                loop.copy.unlink()
+        except GmblError as error:
+            kept = f" Its runs are in {loop.copy}." if loop.copy.exists() else ""
+            self._warn(f"Cannot check for the runs of a loop that was cut short. {error}{kept}")
+        for run in loop.unwritten:
+            heir._add_unwritten(run, checks_columns=heir is self)
+
+    def _go_on_from(self, loop: LoopRecord) -> None:
+        self._file = RunsFile(self.path, self.spec, loop.copy.read_bytes())
+        self._recorded = [self._file.row_of(settings).settings for settings in loop.recorded]
+        finished = [row for row in self._file.rows if row.finished]
+        self._earlier = list((_tally(finished) - Counter(self._recorded)).elements())
+        self._catch_up()
+
+    def _add_unwritten(self, run: OpenRun, checks_columns: bool) -> None:
+        """Unless its loop got that far."""
         self._catch_up()
         cells = run.settings | run.results
         row = self._file.row_of(cells)
-        needed = self.spec.factors.keys() - self.problem().space.only_if.keys()
-        if not {*needed, *self.spec.responses} <= cells.keys():
+        if checks_columns and not self._needed_columns() <= cells.keys():
             self._warn(f"An earlier loop of another study left a run: {self._text(cells)}.")
         elif run.rows_before is None or self._count_finished(row) <= run.rows_before:
             self._write(row)
             self._warn(f"Added a run that an earlier loop finished: {self._text(cells)}.")
 
-    def close(self, journal: Journal) -> None:
-        """Look at the file a last time. If that fails, the next loop checks for our runs."""
-        with suppress(OSError), writing(self.path):
-            if self._try_to_catch_up():
-                return
-            ours, seen = set(self._recorded), Counter[_Settings]()
-            for row in self._file.rows:
-                if row.finished and row.settings in ours:
-                    number = journal.start(self._file.cells_of(row._replace(results=())))
-                    journal.keep(number, self._file.cells_of(Row((), None, row.results)))
-                    journal.about_to_write(number, seen[row.settings])
-                    seen[row.settings] += 1
+    def _needed_columns(self) -> set[str]:
+        return {*self.spec.factors, *self.spec.responses} - self.problem().space.only_if.keys()
 
     def _try_to_catch_up(self) -> bool:
         with suppress(GmblError, OSError):
@@ -111,6 +136,7 @@ class Recorder:
                 else:  # A slip in some other row must not hold up this one.
                     self._file.append_unread([settings | results])
                 self._recorded.append(run.settings)
+                journal.keep_copy(self._file.data)
                 with suppress(OSError):  # Trying again would record the run twice.
                     journal.finish(number)
         except (GmblError, OSError) as error:
