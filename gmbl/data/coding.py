@@ -10,9 +10,11 @@ from gmbl.arrays import Bools, Floats, Ints
 from gmbl.data.cells import number_readings
 from gmbl.data.roles import Roles
 from gmbl.data.schema import Input, Kind, Output, Schema
-from gmbl.data.table import MAX_LEVELS, CellError, Codes, Column, StrayWordError, Table
+from gmbl.data.table import CellError, Codes, Column, StrayWordError, Table
 from gmbl.data.text import format_number, listed
 from gmbl.errors import GmblError
+
+MAX_CLASSES = 1_000  # Each takes a column.
 
 Rows = Bools | slice
 Levels = tuple[str, ...]
@@ -31,6 +33,9 @@ class Coded(NamedTuple):
         arrays: list[Any] = [None if array is None else change(array) for array in self[1:]]
         return Coded(self.schema, *arrays)
 
+    def as_given(self) -> "Coded":
+        return self._replace(schema=self.schema.as_given())
+
 
 def blank_schema(table: Table, roles: Roles, keeps_gaps: bool = False) -> Schema:
     """The inputs' names and kinds, before any ranges or levels are known."""
@@ -45,7 +50,8 @@ def blank_schema(table: Table, roles: Roles, keeps_gaps: bool = False) -> Schema
         Input(table.names[p], kind(p), np.inf, -np.inf, sparse=p in roles.sparse)
         for p in roles.inputs
     )
-    return Schema(inputs, (), tuple(table.names), keeps_gaps)
+    schema = Schema(inputs, (), tuple(table.names))
+    return schema.as_given() if keeps_gaps else schema
 
 
 def code_table(
@@ -64,6 +70,9 @@ def code_table(
     With `advise`, the error for a stray word names gmbl's options that give a column another role.
     """
     weights = None if roles.weight is None else read_weights(table.columns[roles.weight])
+    is_new = not schema.outputs
+    if is_new:
+        schema = replace(schema, outputs=_new_outputs(table, roles, classify))
     rows = _usable_rows(table, roles, schema, weights)
     inputs, x = [], []
     for position, part in zip(roles.inputs, schema.inputs, strict=True):
@@ -76,7 +85,7 @@ def code_table(
             part = widened(part, values, table.source) if widen else part
         inputs.append(part)
         x.append(values)
-    outputs, y = _code_outputs(table, roles, schema.outputs, rows, classify, advise)
+    outputs, y = _code_outputs(table, roles, schema.outputs, rows, is_new, classify, advise)
 
     groups = None
     if roles.group is not None:
@@ -141,36 +150,77 @@ def _usable_rows(table: Table, roles: Roles, schema: Schema, weights: Floats | N
     known = {p: part.levels for p, part in zip(roles.inputs, schema.inputs, strict=True)}
     if len(roles.outputs) == len(schema.outputs):
         known |= {p: part.classes for p, part in zip(roles.outputs, schema.outputs, strict=True)}
-    unusable = np.zeros(len(table), bool) if weights is None else ~(weights > 0)
-    for position in roles.needed(schema.keeps_gaps):
+
+    def gaps(position: int) -> Bools:
         column, levels = table.columns[position], known.get(position)
-        unusable |= labels_for(column, levels)[0] < 0 if levels else column.missing()
+        return labels_for(column, levels)[0] < 0 if levels else column.missing()
+
+    unusable = np.zeros(len(table), bool) if weights is None else ~(weights > 0)
+    for position in roles.needed(schema):
+        unusable |= gaps(position)
+    if roles.needs_any_output(schema):
+        unusable |= np.all([gaps(position) for position in roles.outputs], axis=0)
     return ~unusable if unusable.any() else slice(None)
 
 
+def _new_outputs(table: Table, roles: Roles, classify: bool) -> tuple[Output, ...]:
+    columns = [table.columns[position] for position in roles.outputs]
+    if classify and len(columns) > 1 and all(column.kind != "text" for column in columns):
+        return (Output("class", tuple(column.name for column in columns)),)
+    return tuple(Output(column.name) for column in columns)
+
+
 def _code_outputs(
-    table: Table, roles: Roles, known: tuple[Output, ...], rows: Rows, classify: bool, advise: bool
+    table: Table,
+    roles: Roles,
+    known: tuple[Output, ...],
+    rows: Rows,
+    is_new: bool,
+    classify: bool,
+    advise: bool,
 ) -> tuple[tuple[Output, ...], list[Floats]]:
     columns = [table.columns[position] for position in roles.outputs]
-    if known and len(columns) != len(known):
-        return known, _class_columns(columns, rows)
-    if not known and classify and len(columns) > 1 and all(c.kind != "text" for c in columns):
-        return (Output("class", tuple(c.name for c in columns)),), _class_columns(columns, rows)
-    outputs, y = [], []
-    for index, (position, column) in enumerate(zip(roles.outputs, columns, strict=True)):
-        output = known[index] if known else Output(column.name)
-        is_new_label = classify or column.kind == "text" or position in roles.categorical
-        if output.classes if known else is_new_label:
-            indices, classes = level_indices(column, rows, output.classes, grow=True)
+    if len(columns) != len(known):
+        return known, _given_class_columns(columns, rows)
+    outputs, y = [], list[Floats]()
+    for position, column, output in zip(roles.outputs, columns, known, strict=True):
+        is_label = classify or column.kind == "text" or position in roles.categorical
+        if is_label if is_new else output.classes:
+            indices, classes = _classes_of(column, rows, output.classes)
             output = replace(output, classes=classes)
-            y += [indices == number for number in range(output.width)]
+            y.extend(class_columns(indices, output.width).T)
         else:
             y.append(_numbers(column, None, advise)[rows])
         outputs.append(output)
     return tuple(outputs), y
 
 
-def _class_columns(columns: list[Column], rows: Rows) -> list[Floats]:
+def _classes_of(column: Column, rows: Rows, known: Levels) -> tuple[Floats, Levels]:
+    sample = column.stored.values[
+        :100_000
+    ]  # For a measurement, spare the spelling of every number.
+    if len(np.unique(sample)) <= 10 * MAX_CLASSES:
+        indices, classes = level_indices(column, rows, known, grow=True)
+        if len(classes) <= MAX_CLASSES:
+            return indices, classes
+    raise GmblError(
+        f"{column.origin.source}, column {column.number} ({column.name}): the output has more "
+        f"classes than the limit of {MAX_CLASSES:,}. Merge some, or name another with --target."
+    )
+
+
+def class_columns(indices: Floats, width: int) -> Any:
+    """A 0/1 column for each class. A row whose index is NaN has that in all."""
+    block, gaps = indices[:, None] == np.arange(width), np.isnan(indices)
+    return np.where(gaps[:, None], np.nan, block) if gaps.any() else block
+
+
+def class_indices(block: Floats) -> Floats:
+    """The reverse of `class_columns`."""
+    return np.where(np.isnan(block[:, 0]), np.nan, block.argmax(axis=1))
+
+
+def _given_class_columns(columns: list[Column], rows: Rows) -> list[Floats]:
     y = [column.numbers()[rows] for column in columns]
     wrong = (sum(y) != 1) | np.any([(values != 0) & (values != 1) for values in y], axis=0)
     if wrong.any():
@@ -243,13 +293,9 @@ def are_words(levels: Levels) -> bool:
 
 def level_indices(column: Column, rows: Rows, known: Levels, grow: bool) -> tuple[Floats, Levels]:
     """Each row's index into the known levels, which with `grow` the new ones follow."""
-    if grow and _is_continuous(column):
-        raise _too_many(column)  # A measurement: spare the time to spell out every number.
     codes, labels = labels_for(column, known)
     codes = codes[rows] if known else np.where(column.missing(), -1, codes)[rows]
     indices, levels = match_levels(codes, labels, known, grow)
-    if len(levels) > MAX_LEVELS:
-        raise _too_many(column)
     return indices[codes], levels
 
 
@@ -271,15 +317,3 @@ def match_levels(
             label = by_value.get(value, label)
         indices[code] = index.setdefault(label, len(index)) if grow else index.get(label, -1)
     return indices, tuple(index)
-
-
-def _is_continuous(column: Column) -> bool:
-    sample = column.stored.values[:100_000]
-    return len(set(sample[sample == sample].tolist())) > 10 * MAX_LEVELS
-
-
-def _too_many(column: Column) -> GmblError:
-    return GmblError(
-        f"{column.origin.source}, column {column.number} ({column.name}): it has more levels than "
-        f"the limit of {MAX_LEVELS:,}. Merge some, or leave it out with --ignore {column.number}."
-    )

@@ -9,6 +9,7 @@ import numpy as np
 
 from gmbl.arrays import Floats
 from gmbl.data.cells import Notation
+from gmbl.data.coding import class_indices
 from gmbl.data.roles import Key, Roles, match_inputs
 from gmbl.data.schema import Schema
 from gmbl.data.table import MAX_COLUMNS, Collector, Column, Origin, Stored, Table
@@ -232,7 +233,7 @@ def decode(schema: Schema, x: Floats, y: Floats, source: str) -> Table:
     for output, block in zip(schema.outputs, schema.output_slices(), strict=True):
         classes = output.classes
         columns.append(
-            _labelled(y[:, block].argmax(axis=1), classes) if classes else Stored(y[:, block.start])
+            _labelled(class_indices(y[:, block]), classes) if classes else Stored(y[:, block.start])
         )
     return make_table(source, [part.name for part in schema.inputs + schema.outputs], columns)
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gmbl.data.schema import Schema
-from gmbl.data.table import MAX_LEVELS, CellError, Column, Table
+from gmbl.data.table import CellError, Column, Table
 from gmbl.data.text import count, listed, name_key, quoted
 from gmbl.errors import GmblError
 
@@ -20,6 +20,7 @@ Key = str | int
 
 WRITTEN_BY_US = "from an earlier prediction"
 _ROW_LABELS = "only labels the rows"
+_FEW_LEVELS, _MANY_LEVELS = 20, 1_000
 _MOST_MISSING = 0.3
 SPARSE = f"missing in over {_MOST_MISSING:.0%} of the rows"
 _INDEX_NAMES = {"", "#", "rownames", "row.names", "unnamed: 0"}
@@ -37,10 +38,19 @@ class Roles(NamedTuple):
     weight: int | None = None
     sparse: frozenset[int] = frozenset()  # Inputs that count only where gaps are kept.
 
-    def needed(self, keeps_gaps: bool) -> list[int]:
+    def needed(self, schema: Schema) -> list[int]:
         """The columns in which a row must have a value."""
-        others = [position for position in (self.group, self.weight) if position is not None]
-        return sorted({*(() if keeps_gaps else self.inputs), *self.outputs, *others})
+        needed = {position for position in (self.group, self.weight) if position is not None}
+        if not schema.keeps_gaps:
+            needed.update(self.inputs)
+        if not self.needs_any_output(schema):
+            needed.update(self.outputs)
+        return sorted(needed)
+
+    def needs_any_output(self, schema: Schema) -> bool:
+        """Whether one of several will do. The 0/1 columns of classes are a single output."""
+        is_one_each = len(schema.outputs) == len(self.outputs)
+        return schema.keeps_output_gaps and is_one_each and len(self.outputs) > 1
 
 
 def choose_roles(
@@ -125,7 +135,7 @@ def _reason_against_sparse(table: Table, position: int, is_category: bool) -> st
     if not is_category and (_is_index(table, position) or _labels_rows(column)):
         return _ROW_LABELS
     if is_category or column.kind == "text":
-        return f"over {MAX_LEVELS:,} levels" if len(column.labels()[1]) > MAX_LEVELS else ""
+        return ""
     try:
         column.numbers()
     except CellError as error:
@@ -205,10 +215,19 @@ def _is_index(table: Table, position: int) -> bool:
 
 
 def _labels_rows(column: Column) -> bool:
+    """Whether a new row would seldom have a label that is known, as with names or free text."""
     if column.kind != "text":
         return False
     codes, levels = column.labels()
-    return len(levels) > max(20, np.count_nonzero(codes >= 0) / 2)
+    counts = np.bincount(codes[codes >= 0], minlength=len(levels))
+    rows, unique = counts.sum(), np.flatnonzero(counts == 1)
+    if len(levels) <= _FEW_LEVELS:
+        return False
+    phrases = sum(levels[index].count(" ") >= 3 for index in unique[:1000].tolist())
+    if len(unique) > 0.8 * len(levels) and 2 * phrases > len(unique[:1000]):
+        return True
+    # Among thousands of levels, such as postcodes, many rare ones still leave much to learn from.
+    return bool(2 * (len(unique) if len(levels) > _MANY_LEVELS else len(levels)) > rows)
 
 
 def own_columns(table: Table, outputs: Collection[str] = ()) -> set[int]:

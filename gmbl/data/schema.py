@@ -46,6 +46,7 @@ class Schema:
     # Every column of the file, ignored ones too: how a file with no header is matched.
     columns: tuple[str, ...] = field(default=(), compare=False)
     keeps_gaps: bool = False  # A missing input is NaN. Otherwise its row is left out.
+    keeps_output_gaps: bool = False  # So is a missing output, in a row that has another.
 
     def required_inputs(self) -> list[str]:
         """The names of the inputs that a query or a file must have columns for."""
@@ -62,7 +63,7 @@ class Schema:
     def as_given(self) -> "Schema":
         """The schema that loses nothing: gaps are kept, and gap codes stay numbers."""
         inputs = tuple(replace(part, gap_codes=()) for part in self.inputs)
-        return replace(self, inputs=inputs, keeps_gaps=True)
+        return replace(self, inputs=inputs, keeps_gaps=True, keeps_output_gaps=True)
 
     def output_slices(self) -> list[slice]:
         """Each output's columns in `Dataset.y`."""

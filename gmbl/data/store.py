@@ -6,17 +6,26 @@ schema. Columns go by name, and the indices of levels and classes are mapped. Wh
 out the same is shared, and stays shared as rows are added.
 """
 
-from copy import copy
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 from weakref import WeakSet
 
 import numpy as np
 
 from gmbl.arrays import Bools, Floats, Growing, Ints
-from gmbl.data.coding import Coded, match_levels, widened, with_levels, without_codes
+from gmbl.data.coding import (
+    Coded,
+    class_columns,
+    class_indices,
+    match_levels,
+    widened,
+    with_levels,
+    without_codes,
+)
 from gmbl.data.schema import Input, Output, Schema
-from gmbl.data.table import Codes
+from gmbl.data.text import listed
+from gmbl.errors import GmblError
 
 
 def can_recode(given: Schema, schema: Schema) -> bool:
@@ -30,11 +39,15 @@ def can_recode(given: Schema, schema: Schema) -> bool:
 
 
 def usable_rows(given: Coded, schema: Schema) -> Bools:
-    if schema.keeps_gaps:
-        return np.ones(len(given.x), bool)
-    names = {part.name for part in schema.inputs}
-    gaps = np.isnan(given.x)[:, [part.name in names for part in given.schema.inputs]]
-    return np.logical_not(gaps.any(axis=1))
+    names = {output.name for output in schema.outputs}
+    slices = zip(given.schema.outputs, given.schema.output_slices(), strict=True)
+    known = ~np.isnan(given.y[:, [s.start for output, s in slices if output.name in names]])
+    usable: Any = known.any(axis=1) if schema.keeps_output_gaps else known.all(axis=1)
+    if not schema.keeps_gaps:
+        names = {part.name for part in schema.inputs}
+        gaps = np.isnan(given.x)[:, [part.name in names for part in given.schema.inputs]]
+        usable &= ~gaps.any(axis=1)
+    return usable
 
 
 def recode(
@@ -87,10 +100,10 @@ def _recode_outputs(given: Coded, wanted: tuple[Output, ...]) -> tuple[tuple[Out
     for output in wanted:
         before, block = known[output.name]
         if before.classes and before != output:
-            codes = block.argmax(axis=1)
+            codes = np.fmax(class_indices(block), -1).astype(np.int64)
             indices, classes = match_levels(codes, before.classes, output.classes, grow=True)
             output = replace(output, classes=classes)
-            block = indices[codes, None] == np.arange(output.width)
+            block = class_columns(indices[codes], output.width)
         outputs.append(output)
         blocks.append(block)
     if tuple(outputs) == given.schema.outputs:
@@ -103,28 +116,36 @@ def _moves(indices: Floats) -> bool:
 
 
 class View:
-    """Those of a store's rows that one schema can use, coded by it."""
+    """Those of a store's rows that one schema can use, coded by it. It grows with the store."""
 
-    schema: Schema
-    x: Floats
-    y: Floats
-    lines: Codes
-    groups: Ints | None  # Rows of one group are left out together.
-    weights: Floats | None  # Each row's precision, 1/variance. All are above 0.
-
-    _store: "Store"
-    _left_out: Growing  # The store's rows that are not among these.
-    _is_open = False  # While there are no rows, kinds and ranges are those of the first to come.
+    def __init__(self, store: "Store", rows: Coded, left_out: Any = ()) -> None:
+        """`left_out` are the places in the store of its other rows."""
+        self.store, self.rows = store, rows
+        self.is_open = False  # While there are no rows, the first to come set kinds and ranges.
+        self.has_grown = False
+        self._left_out = Growing(np.asarray(left_out, np.int64))
+        store.views.add(self)
 
     def __len__(self) -> int:
-        return len(self.x)
+        return len(self.rows.x)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
-        self._show(self._store, self._coded, self._left_out.array)
+        self._left_out = Growing(self._left_out.array)  # Pickling parts it from its spare space.
+        self.store.views.add(self)
 
-    def take(self, rows: Any) -> Self:
-        """Some of the rows, by index, mask or slice, under the same schema. They grow apart."""
+    def held(self) -> Bools:
+        """Which of the store's rows are among these."""
+        held = np.ones(len(self.store.rows.x), bool)
+        held[self._left_out.array] = False
+        return held
+
+    def grow(self, rows: Coded, left_out: Ints) -> None:
+        self.rows, self.has_grown = rows, True
+        self._left_out.append(left_out)
+
+    def take(self, rows: Any) -> "View":
+        """Some of the rows, in a store of their own."""
         taken: dict[int, Any] = {}
 
         def take(array: Any) -> Any:
@@ -133,34 +154,66 @@ class View:
             return taken[id(array)]
 
         if len(self._left_out.array):
-            places = np.flatnonzero(self._held())[rows]
-            given = self._store.rows.map(lambda array: array[places])
+            places = np.flatnonzero(self.held())[rows]
+            given = self.store.rows.map(lambda array: array[places])
         else:
-            given = self._store.rows.map(take)
-        part = copy(self)
-        part._show(Store(given), self._coded.map(take))
+            given = self.store.rows.map(take)
+        part = View(Store(given), self.rows.map(take))
+        part.is_open = self.is_open
         return part
 
-    @property
-    def _coded(self) -> Coded:
-        return Coded(self.schema, self.x, self.y, self.lines, self.groups, self.weights)
+    def padded(self, schema: Schema) -> "View":
+        """With the schema's other inputs, each at its lowest value, in a store of its own."""
+        held = {part.name: part for part in self.rows.schema.inputs}
+        inputs = tuple(held.get(part.name, part) for part in schema.inputs)
+        x = np.tile([part.low for part in inputs], (len(self), 1))
+        x[:, [part.name in held for part in inputs]] = self.rows.x
+        rows = self.rows._replace(schema=replace(self.rows.schema, inputs=inputs), x=x)
+        return View(Store(rows.as_given()), rows)
 
-    def _show(self, store: "Store", coded: Coded, left_out: Any = ()) -> None:
-        if hasattr(self, "_store"):
-            self._store.views.discard(self)
-        store.views.add(self)
-        self._store, self._left_out = store, Growing(np.asarray(left_out, np.int64))
-        self.schema, self.x, self.y, self.lines, self.groups, self.weights = coded
+    def with_gaps(self, gap_codes: Mapping[str, Sequence[float]], in_outputs: bool) -> "View":
+        """Another view of the store, as for `Dataset.with_gaps`; or this one, if it is the same."""
+        own = self.rows.schema
+        is_as_wide = own.keeps_gaps and own.keeps_output_gaps == in_outputs
+        schema = own if is_as_wide else self._widest_schema(in_outputs)
+        numeric = {part.name for part in schema.inputs if part.kind != "category"}
+        if unknown := sorted(set(gap_codes) - numeric):
+            raise GmblError(f"Only a numeric input can have gap codes, and not {listed(unknown)}.")
+        codes = {**{part.name: part.gap_codes for part in own.inputs}, **gap_codes}
+        given = self.store.rows
+        usable = usable_rows(given, schema)
+        inputs = tuple(
+            _with_codes(part, codes.get(part.name, ()), values, usable)
+            for part, values in zip(schema.inputs, given.x.T, strict=True)
+        )
+        if is_as_wide and inputs == own.inputs:
+            return self
+        view = self.store.view(replace(schema, inputs=inputs))
+        view.is_open = self.is_open and not len(view)
+        return view
 
-    def _grow(self, coded: Coded, left_out: Ints) -> None:
-        self.schema, self.x, self.y, self.lines, self.groups, self.weights = coded
-        self._left_out.append(left_out)
+    def _widest_schema(self, keeps_output_gaps: bool) -> Schema:
+        """The store's, less the levels and ranges that only rows which stay out have."""
+        given = self.store.rows
+        schema = replace(given.schema, keeps_output_gaps=keeps_output_gaps)
+        if (usable := usable_rows(given, schema)).all():
+            return schema
+        own = self.rows.schema
+        known = {part.name: part for part in own.inputs} if len(self) else {}
+        inputs = tuple(
+            known.get(part.name, replace(part, low=np.inf, high=-np.inf, levels=()))
+            for part in schema.inputs
+        )
+        schema = replace(schema, inputs=inputs, outputs=own.outputs)
+        return recode(given, schema, usable, widen=True).schema
 
-    def _held(self) -> Bools:
-        """Which of the store's rows are among these."""
-        held = np.ones(len(self._store.rows.x), bool)
-        held[self._left_out.array] = False
-        return held
+
+def _with_codes(part: Input, codes: Sequence[float], values: Floats, rows: Bools) -> Input:
+    codes = tuple(sorted(set(map(float, codes))))
+    if codes == part.gap_codes:
+        return part
+    part = replace(part, low=np.inf, high=-np.inf, gap_codes=codes)
+    return widened(part, without_codes(values[rows], part), "the data")
 
 
 class _Tally(NamedTuple):
@@ -194,6 +247,14 @@ class Store:
     def __reduce__(self) -> tuple[Any, ...]:
         return Store, (self.rows,)
 
+    def view(self, schema: Schema, among: Bools | None = None, new_levels: bool = True) -> View:
+        """The rows that the schema can use, of all or `among` some."""
+        usable = usable_rows(self.rows, schema)
+        if among is not None:
+            usable &= among
+        rows = recode(self.rows, schema, usable, new_levels=new_levels)
+        return View(self, rows, np.flatnonzero(~usable))
+
     def add(self, new: Coded) -> None:
         """Each new row gets a line and a group of its own, and by default the median weight.
 
@@ -213,18 +274,19 @@ class Store:
             new = new._replace(weights=np.full(len(numbers), weight))
 
         views = list(self.views)
-        usable = [usable_rows(new, view.schema) for view in views]
+        usable = [usable_rows(new, view.rows.schema) for view in views]
         additions = []
         for view, rows in zip(views, usable, strict=True):
-            is_first = view._is_open and not len(view)
-            schema = _begun_by(new.schema, view.schema) if is_first else view.schema
+            schema = view.rows.schema
+            if view.is_open and not len(view):
+                schema = _begun_by(new.schema, schema)
             additions.append(recode(new, _without_ranges(schema, valueless), rows, widen=True))
-        self.rows, *grown = self._appended([old, *(v._coded for v in views)], [new, *additions])
+        self.rows, *grown = self._appended([old, *(v.rows for v in views)], [new, *additions])
         if len(old.x):
             valueless = valueless and valueless & _Tally.of(new).valueless
             self._tally = _Tally(line + len(numbers), group + len(numbers), weight, valueless)
         for view, coded, rows in zip(views, grown, usable, strict=True):
-            view._grow(coded, len(old.x) + np.flatnonzero(~rows))
+            view.grow(coded, len(old.x) + np.flatnonzero(~rows))
 
     def _appended(self, olds: list[Coded], news: list[Coded]) -> list[Coded]:
         """An array that several have, and that gains the same rows in each, grows only once."""

@@ -11,8 +11,9 @@ from gmbl.data.cells import is_datelike
 from gmbl.data.coding import Coded
 from gmbl.data.roles import Roles, match_inputs
 from gmbl.data.schema import Schema
+from gmbl.data.store import View
 from gmbl.data.table import Column, Table
-from gmbl.data.text import count, format_number, listed, quoted
+from gmbl.data.text import count, format_number, listed, plural, quoted
 
 _WILD_GAP = 5  # times the span of the values on its near side
 
@@ -90,7 +91,9 @@ def summary_line(
     coded: Coded, source: str, ignored: list[str], group: str | None, weight: str | None
 ) -> str:
     schema = coded.schema
-    gaps = np.count_nonzero(np.isnan(coded.x).any(axis=1)) if schema.keeps_gaps else 0
+    gaps = 0
+    if schema.keeps_gaps:
+        gaps = int((np.isnan(coded.x).any(axis=1) | np.isnan(coded.y).any(axis=1)).sum())
     outputs = [
         f"{output.name} ({len(output.classes)} classes)" if output.classes else output.name
         for output in schema.outputs
@@ -101,8 +104,8 @@ def summary_line(
     ]
     parts = [
         f"{source}: {count(len(coded.x), 'row')}" + (f", {gaps:,} with gaps" if gaps else ""),
-        f"output{'s' * (len(outputs) > 1)} {listed(outputs)}",
-        f"input{'s' * (len(inputs) > 1)} {listed(inputs, 30)}",
+        f"{plural('output', len(outputs))} {listed(outputs)}",
+        f"{plural('input', len(inputs))} {listed(inputs, 30)}",
         f"grouped by {group}" if group else "",
         f"weighted by {weight}" if weight else "",
         f"ignored {listed(ignored)}" if ignored else "",
@@ -153,12 +156,11 @@ def _levels_by_name(schema: Schema) -> dict[str, tuple[str, ...]]:
     return levels | {part.name: part.classes for part in schema.outputs if part.classes}
 
 
-def gap_code_notices(given: Coded, schema: Schema) -> list[str]:
-    """`given` has the schema's inputs, with the codes still in them."""
+def gap_code_notices(view: View) -> list[str]:
     notices = []
-    for part, values in zip(schema.inputs, given.x.T, strict=True):
+    for index, part in enumerate(view.rows.schema.inputs):
         for code in part.gap_codes:
-            if rows := int(np.count_nonzero(values == code)):
+            if rows := int(np.count_nonzero(view.store.rows.x[view.held(), index] == code)):
                 where = f"{part.name} as a gap, in {count(rows, 'row')}"
                 notices.append(f"Read {format_number(code)} in {where}.")
     return notices
@@ -188,8 +190,14 @@ def dropped_units(columns: Sequence[Column]) -> list[str]:
     ]
 
 
-def missing_columns(table: Table, positions: Sequence[int]) -> str:
-    return listed([table.names[p] for p in positions if table.columns[p].missing().any()])
+def lacking(table: Table, roles: Roles, schema: Schema) -> str:
+    """The columns whose gaps cost rows."""
+    names = [table.names[p] for p in roles.needed(schema) if table.columns[p].missing().any()]
+    if roles.needs_any_output(schema):
+        gaps = [table.columns[position].missing() for position in roles.outputs]
+        if np.all(gaps, axis=0).any():
+            names.append("any output")
+    return listed(names)
 
 
 def _left_out(table: Table, roles: Roles, coded: Coded) -> list[str]:
@@ -197,8 +205,8 @@ def _left_out(table: Table, roles: Roles, coded: Coded) -> list[str]:
     weightless = np.zeros(len(rows), bool)
     if roles.weight is not None:
         weightless = table.columns[roles.weight].numbers()[rows] == 0
-    lacking = missing_columns(table, roles.needed(coded.schema.keeps_gaps))
-    causes = {f"no value for {lacking}": rows[~weightless], "a weight of 0": rows[weightless]}
+    columns = lacking(table, roles, coded.schema)
+    causes = {f"no value for {columns}": rows[~weightless], "a weight of 0": rows[weightless]}
     return [
         f"Left out {count(len(found), 'row')} of {table.source} with {cause} "
         f"({table.origin.places(found)})."

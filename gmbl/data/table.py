@@ -30,7 +30,6 @@ from gmbl.data.text import (
 from gmbl.errors import GmblError
 
 MAX_COLUMNS = 10_000
-MAX_LEVELS = 1_000
 
 ColumnKind = Literal["number", "date", "text", "empty"]
 Codes = np.ndarray[tuple[Any, ...], np.dtype[np.int32]]

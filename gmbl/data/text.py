@@ -65,8 +65,12 @@ def listed(names: Sequence[str], most: int = 12) -> str:
     return ", ".join(plain(name) for name in names[:most]) + rest
 
 
-def count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+def count(number: int, noun: str, several: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else several or noun + 's'}"
+
+
+def plural(noun: str, number: int) -> str:
+    return f"{noun}s" if number > 1 else noun
 
 
 def format_number(value: float) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 from gmbl.arrays import Floats
 from gmbl.data.identifiers import numbers_the_rows
-from gmbl.data.table import MAX_LEVELS, Column, Table
+from gmbl.data.table import Column, Table
 from gmbl.data.text import count, find_name, format_number, listed
 from gmbl.errors import GmblError
 from gresp.runs.columns import has_gaps_by_level, read_levels
@@ -15,7 +15,7 @@ from gresp.space import Factor, Space
 from gresp.spec.studyfile import StudySpec
 from gresp.spec.syntax import FactorSpec
 
-MOST_CANDIDATES = 200_000
+MOST_CANDIDATES, MAX_LEVELS = 200_000, 1_000
 
 
 def with_listed_factors(spec: StudySpec, names: list[str] | None) -> tuple[StudySpec, list[str]]:

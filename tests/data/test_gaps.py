@@ -213,3 +213,72 @@ def test_bad_weights(weights, message):
         Dataset([1, 2], [1, 2], weights=weights)
     with pytest.raises(GmblError, match=message):
         Dataset([1], [1], weights=[1]).add([1, 2], [1, 2], weights)
+
+
+OUTPUTS = """a,color,u,grade
+1,red,10,good
+2,red,,bad
+9,green,30,
+?,blue,40,good
+5,red,,
+"""
+
+
+@pytest.fixture
+def two(load):
+    return load(OUTPUTS, target=["u", "grade"])
+
+
+def test_a_row_with_one_of_several_outputs_can_be_kept(two):
+    kept = two.with_gaps(outputs=True)
+    assert kept.schema.keeps_output_gaps and kept.schema.outputs[1].classes == ("bad", "good")
+    assert_equal(kept.y, [[10, 0, 1], [nan, 1, 0], [30, nan, nan], [40, 0, 1]])
+    assert_equal(kept.output_values()[1][1], [1, 0, nan, 1])
+    assert "4 rows, 3 with gaps" in kept.summary()
+    assert [text.split(" with ")[1] for text in kept.notices] == [
+        "no value for any output (line 6)."
+    ]
+    u, grade = kept.describe()[2:]
+    assert (u.mean, u.missing, grade.missing) == (pytest.approx(80 / 3), 2, 2)
+    assert kept.with_gaps() is kept and kept.with_gaps({"a": [9]}).schema.keeps_output_gaps
+
+
+def test_other_schemas_see_nothing_of_such_rows(two):
+    kept = two.with_gaps()
+    assert (two.lines.tolist(), kept.lines.tolist()) == ([2], [2, 5])
+    assert not kept.schema.keeps_output_gaps and kept.schema.outputs[1].classes == ("good",)
+    assert (kept.schema.inputs[0].high, kept.schema.inputs[1].levels) == (1, ("red", "blue"))
+    assert "no value for u, grade (lines 3, 4, 6)" in kept.notices[0]
+    wider = two.with_gaps({"a": [9]}).with_gaps(outputs=True)
+    assert_equal(wider.x[:, 0], [1, 2, nan, nan])
+
+
+def test_other_rows_follow_a_schema_that_keeps_output_gaps(two, save):
+    kept, path = two.with_gaps(outputs=True), save(OUTPUTS)
+    loaded = Dataset.load(path, schema=kept.schema)
+    for same in (loaded, two.conform(kept.schema), kept.like(two), kept.like(path)):
+        assert_equal((same.x, same.y), (kept.x, kept.y))
+    assert loaded.notices == kept.notices
+    for narrow in (two, two.with_gaps()):
+        for same in (kept.conform(narrow.schema), narrow.like(kept), narrow.like(path)):
+            assert_equal((same.x, same.y), (narrow.x, narrow.y))
+    assert kept.conform(kept.schema.of_outputs([1])).lines.tolist() == [2, 3, 5]
+
+
+def test_rows_with_some_outputs_can_be_added(two, save):
+    kept, narrow = two.with_gaps(outputs=True), two.with_gaps()
+    kept.add([6, "red"], [None, "fair"])
+    assert len(kept.add_file(save("a,color,u,grade\n7,red,70,\n8,red,,\n", "more.csv"))) == 1
+    assert_equal(kept.y[2:], [[30, nan, nan, nan], [40, 0, 1, 0], [nan, 0, 0, 1], [70, *[nan] * 3]])
+    assert kept.echo()[1][3] == ["good", "bad", None, "good", "fair", None]
+    for refusing, y, message in [(kept, None, "at least one output"), (narrow, 1, "every output")]:
+        with pytest.raises(GmblError, match=message):
+            refusing.add([1, "red"], [y, None])
+    assert (len(two), len(narrow), len(kept)) == (1, 2, 6)
+
+
+def test_outputs_that_never_share_a_row(load):
+    data = load("a,u,v\n1,1,\n2,,2\n", target=["u", "v"])
+    assert_equal(data.with_gaps(outputs=True).y, [[1, nan], [nan, 2]])
+    with pytest.raises(GmblError, match="every row lacks a value for u, v"):
+        data.with_gaps().require_rows()

@@ -216,10 +216,10 @@ def test_limits(load):
         load(("1," * 10_000 + "1\n") * 2)
     with pytest.raises(GmblError, match="line 2: the line is longer than the limit"):
         load("a y\n" + "1 " * 2_100_000)
-    levels = "c,y\n" + "".join(f"k{row % 1001},{row}\n" for row in range(3003))
-    with pytest.raises(GmblError, match=r"column 1 \(c\).*limit of 1,000"):
-        load(levels)
-    assert len(load(levels.replace("k1000,", "k0,")).schema.inputs[0].levels) == 1000
+    classes = "a,y\n" + "".join(f"{row},k{row % 1001}\n" for row in range(3003))
+    with pytest.raises(GmblError, match=r"column 2 \(y\).*limit of 1,000"):
+        load(classes)
+    assert load(classes.replace("k1000\n", "k0\n")).y.shape == (3003, 1000)
 
 
 def test_a_first_row_of_percentages_is_no_line_of_units(tmp_path):

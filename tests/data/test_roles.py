@@ -148,3 +148,27 @@ def test_a_column_for_each_class(load):
 def test_groups(load):
     data = load("g,a,y\nv,1,1\nu,2,2\n,3,3\nv,4,4\n", group="g")
     assert (data.group, data.groups.tolist(), roles(data)) == ("g", [1, 0, 1], ("a", "y"))
+
+
+def test_thousands_of_levels_are_an_input_although_many_are_rare(load):
+    drawn = np.random.default_rng(0).integers(4000, size=4000)
+    data = load(rows("part,a,y", lambda i: f"p{drawn[i]},{i},1", 4000))
+    levels = data.schema.inputs[0].levels
+    assert len(levels) == len(set(drawn)) > 2000 and not data.notices
+    assert [levels[int(code)] for code in data.x[:, 0]] == [f"p{part}" for part in drawn]
+    assert data.encode([[levels[-1], 0], ["new", 0]])[:, 0].tolist() == [len(levels) - 1, -1]
+
+
+@pytest.mark.parametrize(
+    ("cell", "is_ignored"),
+    [
+        (lambda i: f"order-{i}", True),
+        (lambda i: "fine" if i % 3 else f"the customer called {i} times", True),
+        (lambda i: f"hex bolt with washer {i % 1100}", False),
+        (lambda i: "common" if i % 3 else f"rare{i}", False),
+    ],
+)
+def test_free_text_and_unique_labels_are_left_out(load, cell, is_ignored):
+    text = rows("note,a,y", lambda i: f"{cell(i)},{i},1", 3000)
+    assert load(text).notices == (["Ignored note (only labels the rows)."] if is_ignored else [])
+    assert roles(load(text, categorical="note")) == ("note a", "y")
