@@ -27,6 +27,7 @@ _MOST_LENGTHS = 12  # More descriptors than this share one.
 class Embedded(NamedTuple):
     features: Floats
     offsets: Floats  # A constant, and an indicator for each block.
+    points: Floats  # as they were given, for a term that goes by one column
 
 
 class Embedding:
@@ -54,8 +55,11 @@ class Embedding:
             numbers[:, self._numbers.index(column)] += np.interp(points[:, column], *knots)
         levels = [table[points[:, column].astype(int)] for column, table in self._tables]
         blocks = [points[:, [i]] == np.arange(len(self.factors[i].levels)) for i in self._blocks]
+        offsets = np.ones((len(points), 1))
         return Embedded(
-            np.hstack([numbers, *levels]), np.hstack([np.ones((len(points), 1)), *blocks])
+            np.hstack([numbers, *levels]) if levels else numbers,
+            np.hstack([offsets, *blocks]) if blocks else offsets,
+            points,
         )
 
 

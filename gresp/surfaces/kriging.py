@@ -19,18 +19,20 @@ from gmbl.arrays import Floats
 from gresp.chunks import in_chunks
 from gresp.space import Factor
 from gresp.surfaces.embedding import Embedded, Embedding
-from gresp.surfaces.prior import Kernel, Likelihood, Parameters, whitening
+from gresp.surfaces.likelihood import whitening
+from gresp.surfaces.prior import Prior
 from gresp.surfaces.surface import Surface
 
 _TUNING_ROWS = 250
 _EXTRA_ROWS = 120
 _MOST_PENDING = 500
+_ARRAYS = 16  # that the kernel works with, which are quickest if all fit in the cache
 
 
 class Kriging(Surface):
     """`scale` is the deviation of the values within their blocks. `evidence` is that of the
     values in their own units, and `evidence_of_effect` its excess over noise alone. `relevance`
-    is 1 / length for each factor.
+    is 1 / length for each factor, and `parameters` are those of the kernel, by name.
     """
 
     name = "kriging"
@@ -45,17 +47,16 @@ class Kriging(Surface):
         standard = residuals / self.scale
 
         rows = np.sort(np.random.default_rng(0).permutation(len(points))[:_TUNING_ROWS])
-        likelihood = Likelihood(self._embed, points[rows])
-        logs, evidence = likelihood.maximize(standard[rows])
-        self.parameters = Parameters.from_logs(logs)
-        self._prior = Kernel(self._embed, self.parameters)
+        self._prior, runs = Prior(self._embed), self._embed(points[rows])
+        (self.parameters, evidence), of_no_effect = self._prior.estimate(runs, standard[rows])
         self.evidence = evidence - len(rows) * np.log(self.scale)
-        self.evidence_of_effect = evidence - likelihood.noise_only(standard[rows])
+        self.evidence_of_effect = evidence - of_no_effect
         self.checked_rows = rows
         self.relevance = np.zeros(points.shape[1])
-        np.maximum.at(self.relevance, self._embed.columns, 1 / self.parameters.lengths)
-        self.noise = self.scale * self.parameters.noise**0.5
-        self._condition(self._embed(points[rows]), standard[rows])
+        np.maximum.at(self.relevance, self._embed.columns, 1 / np.exp(self.parameters["lengths"]))
+        noise = float(np.exp(self.parameters["noise"][0]))
+        self.noise = self.scale * noise**0.5
+        self._condition(runs, standard[rows])
 
         if len(rows) < len(points):
             ranked = np.argsort(self.mean(points) - offsets @ self._levels)
@@ -67,30 +68,31 @@ class Kriging(Surface):
         checked = np.isin(rows, self.checked_rows)
         self.left_out = left_out[checked]
         self.left_out_deviation = self.scale / np.sqrt(precisions[checked])
-        self._degrees_of_freedom = self.parameters.noise * float(precisions.sum())
+        self._degrees_of_freedom = noise * float(precisions.sum())
 
     def mean(self, points: Floats) -> Floats:
         def mean(chunk: Floats) -> Floats:
             embedded = self._embed(chunk)
-            return self._mean(embedded, self._prior(embedded, self._runs))
+            return self._mean(embedded, self._signal(embedded, self._runs))
 
-        return in_chunks(mean, points, len(self._alpha))
+        return in_chunks(mean, points, _ARRAYS * len(self._alpha))
 
     def predict(self, points: Floats) -> tuple[Floats, Floats]:
         def mean_and_variance(chunk: Floats) -> Floats:
             embedded = self._embed(chunk)
-            cross = self._prior(embedded, self._runs)
-            variance = self._prior.diagonal(embedded) - ((cross @ self._whiten.T) ** 2).sum(axis=1)
-            return np.column_stack([self._mean(embedded, cross), variance])
+            cross = self._signal(embedded, self._runs)
+            variance = self._prior.signal.diagonal(embedded, self.parameters)
+            explained = ((cross @ self._whiten.T) ** 2).sum(axis=1)
+            return np.column_stack([self._mean(embedded, cross), variance - explained])
 
-        mean, variance = in_chunks(mean_and_variance, points, len(self._alpha)).T
+        mean, variance = in_chunks(mean_and_variance, points, _ARRAYS * len(self._alpha)).T
         return mean, self.scale * np.sqrt(np.maximum(variance, 1e-14))
 
     def covariance(self, first: Floats, second: Floats) -> Floats:
         ours, theirs = self._embed(first), self._embed(second)
-        known = self._prior(ours, self._runs) @ self._whiten.T
-        explained = known @ (self._whiten @ self._prior(self._runs, theirs))
-        return self.scale**2 * (self._prior(ours, theirs) - explained)
+        known = self._signal(ours, self._runs) @ self._whiten.T
+        explained = known @ (self._whiten @ self._signal(self._runs, theirs))
+        return self.scale**2 * (self._signal(ours, theirs) - explained)
 
     def with_pending(self, points: Floats) -> "Kriging":
         later, pending = copy(self), self._embed(points[-_MOST_PENDING:])
@@ -111,8 +113,10 @@ class Kriging(Surface):
         self._alpha = self._whiten.T @ (self._whiten @ standard)
 
     def _whitening(self, runs: Embedded) -> Floats:
-        noise = self.parameters.noise * np.eye(len(runs.features))
-        return whitening(self._prior(runs, runs) + noise)
+        return whitening(self._prior.kernel(runs, runs, self.parameters))
+
+    def _signal(self, first: Embedded, second: Embedded) -> Floats:
+        return self._prior.signal(first, second, self.parameters)
 
     def _mean(self, points: Embedded, cross: Floats) -> Floats:
         return points.offsets @ self._levels + self.scale * (cross @ self._alpha)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy.optimize import minimize
+from scipy.stats import multivariate_normal
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
 from gmbl import Dataset, Model
@@ -8,7 +9,7 @@ from gresp.space import Factor, LinearConstraint, Space
 from gresp.surfaces import SURFACES
 from gresp.surfaces.embedding import Embedding
 from gresp.surfaces.fitted import Surfaces
-from gresp.surfaces.prior import OFFSET_VARIANCE, Likelihood, Parameters
+from gresp.surfaces.prior import OFFSET_VARIANCE, Prior
 from gresp.surfaces.surface import Coordinates
 
 SQUARE = Space([Factor("a", 0, 1), Factor("b", 0, 1)])
@@ -27,7 +28,9 @@ def wavy(count=40, noise=0.05):
 
 def oracle(parameters):
     """The same prior, for points centred on 0, from scikit-learn's parts."""
-    lengths, (smooth, rough, trend), noise = parameters
+    lengths = np.exp(parameters["lengths"])
+    names = "smooth", "rough", "quadratic", "noise"
+    smooth, rough, trend, noise = (np.exp(parameters[name][0]) for name in names)
     dot = kernels.DotProduct(0, "fixed")
     kernel = smooth * kernels.RBF(lengths) + rough * kernels.Matern(lengths, nu=2.5)
     kernel += trend * (2 * dot + 4 * dot**2) + OFFSET_VARIANCE
@@ -56,14 +59,21 @@ def test_kriging_equals_scikit_learn(runs):
 def test_the_parameters_maximize_scikit_learns_likelihood_times_the_prior():
     x, y = wavy()
     y = (y - y.mean()) / y.std()
-    likelihood = Likelihood(Embedding(SQUARE.factors, x), x)
+    embedding = Embedding(SQUARE.factors, x)
+    prior = Prior(embedding)
+    parameters = prior.kernel.parameters
+    ends = np.cumsum([len(each.centre) for each in parameters])
 
     def cost(logs):
-        fit = oracle(Parameters.from_logs(logs)).fit(x - 0.5, y)
-        away = logs - likelihood.centre
-        return away @ likelihood.precision @ away / 2 - fit.log_marginal_likelihood_value_
+        values = {
+            each.name: part for each, part in zip(parameters, np.split(logs, ends), strict=False)
+        }
+        beliefs = [
+            multivariate_normal.logpdf(values[p.name], p.centre, p.covariance) for p in parameters
+        ]
+        return -sum(beliefs) - oracle(values).fit(x - 0.5, y).log_marginal_likelihood_value_
 
-    logs = likelihood.maximize(y).logs
+    logs = np.concatenate(list(prior.estimate(embedding(x), y)[0].values.values()))
     assert cost(logs) < minimize(cost, logs, method="L-BFGS-B", tol=1e-4).fun + 0.2
 
 
