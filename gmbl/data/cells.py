@@ -1,4 +1,4 @@
-"""What the text of a cell stands for: a number, a date, or only itself.
+"""What the text of a cell stands for: a number, a date, a duration, or only itself.
 
 Some text can be read in two ways: 1,234 by its decimal mark, and 01/02/2026 by the order of day and
 month. So each word gets both readings, and the column's other words, then the file's, choose.
@@ -8,18 +8,15 @@ UTC, so that results do not depend on where they are computed.
 """
 
 import re
-from collections import Counter
-from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from functools import cached_property
 from math import isnan, nan
+from typing import TypeVar
 
-import numpy as np
+from gmbl.data.units import CURRENCY, SIGN, UNIT_WORD
 
-from gmbl.arrays import Bools, Floats
-from gmbl.data.text import is_missing_number
+T = TypeVar("T")
 
 _PLAIN = r"(?i)[+-]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?|(?a:inf|infinity))"
 _GROUPED = r"[+-]?[1-9]\d{0,2}(?:(?:,\d\d)*,\d{3}|([, '])\d{3}(?:\1\d{3})+|[ ']\d{3})(?:\.\d+)?"
@@ -32,15 +29,9 @@ _LOOKALIKES = str.maketrans(
 )
 _SWAP_MARKS = str.maketrans(".,", ",.")
 
-UNIT_WORD = (
-    r"[kmcnuµMG]?(?:m|g|s|l|L|Pa|N|V|A|W|Wh|J|Hz|mol|bar)[23²³]?"
-    r"|K|C|F|h|d|t|min|sec|deg|degC|rad|rpm|ppm|ppb|psi|dB|in|ft|lb|pcs|EUR|USD|percent"
-    r"|(?i:unit|second|minute|hour|day|year|meter|metre|gram|liter|litre|volt|amp|degree)s?"
-)
-_CURRENCY = "[$€£¥₹]"
 _WITH_UNIT = (
-    rf"(?P<sign>[-+\u2212]?)(?P<before>{_CURRENCY}) *(?P<amount>.+)"
-    rf"|(?P<number>.*[\d)-])(?P<after>\s*(?:[%‰]|°[CF]?|{_CURRENCY})|\s(?:{UNIT_WORD})(?:/\w+)?)"
+    rf"(?P<sign>[-+\u2212]?)(?P<before>{CURRENCY}) *(?P<amount>.+)"
+    rf"|(?P<number>.*[\d)-])(?P<after>\s*(?:{SIGN})|\s(?:{UNIT_WORD})(?:/\w+)?)"
 )
 # What stands among measurements for one that is no plain number: <0.1, n.d., (4.5), 12*, 3±0.2.
 _QUALIFIED = (
@@ -49,6 +40,7 @@ _QUALIFIED = (
 )
 
 
+FIRST_DATE, LAST_DATE = -62_135_596_800, 253_402_300_799  # The ends of the years 1 and 9999.
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _PLAIN_EPOCH = datetime(1970, 1, 1)
 _MONTHS = "january february march april may june july august september october november december"
@@ -71,6 +63,10 @@ _DAYS = (
     r"(?P<m>[a-z]{3,9})\.?[- ](?P<y>(?:19|20)\d\d)(?P<d>)",
 )
 _ISO = r"\d{8}T\d{4}|\d{4}-?W\d\d"  # The compact form, and weeks.
+_DURATIONS = (
+    r"(-?)P(?=.*\d)(?:(\d+)D)?T(?:(\d+)H)?(?:(\d+)M)?(?:(\d+(?:\.\d+)?)S)?",  # ISO 8601
+    r"(-?)(?:(\d+) days?,? )?(\d{1,7}):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?",
+)
 _MONTH = "|".join(f"{month[:3]}(?:{month[3:]})?" for month in _MONTHS.split())
 _DATELIKE = (
     rf"(?i)\b(?:{_MONTH})\W{{0,2}}\d|\d\W{{0,2}}(?:{_MONTH})\b|\d:[0-5]\d"
@@ -128,12 +124,17 @@ def split_unit(word: str) -> tuple[str, str]:
         return word, ""
     unit = (match["before"] or match["after"]).strip()
     number = match["number"] or match["sign"] + match["amount"]
-    if re.fullmatch(f"%|{_CURRENCY}", unit):
+    if re.fullmatch(f"%|{CURRENCY}", unit):
         is_negative = inner != word or _unbracketed(number) != number
-        number = "0" if number == "-" and unit != "%" else "-" * is_negative + _unbracketed(number)
+        sign = "-" if is_negative else ""
+        number = "0" if number == "-" and unit != "%" else sign + _unbracketed(number)
     elif inner != word:
         return word, ""
     return (number, unit) if is_number(number) else (word, "")
+
+
+def is_qualified(word: str) -> bool:
+    return re.fullmatch(_QUALIFIED, word) is not None
 
 
 def _unbracketed(word: str) -> str:
@@ -185,6 +186,33 @@ def _clock(word: str) -> float:
     return (hour * 60 + int(minutes) - zone) * 60 + float(seconds.replace(",", "."))
 
 
+def duration(word: str) -> float:
+    """The seconds of 30:15, 1 days 06:15:00 or PT30H15M. NaN for another word."""
+    for pattern in _DURATIONS if ":" in word or "P" in word[:2] else ():
+        if match := re.fullmatch(pattern, word):
+            sign, *parts = match.groups("0")
+            days, hours, minutes, seconds = (float(part.replace(",", ".")) for part in parts)
+            clock = (hours * 60 + minutes) * 60 + seconds
+            if sign and "day" in word:  # Python writes minus an hour as -1 day, 23:00:00.
+                return clock - days * 86_400
+            return (days * 86_400 + clock) * (-1 if sign else 1)
+    return nan
+
+
+def is_time_of_day(word: str) -> bool:
+    return re.fullmatch(r"(?:[01]?\d|2[0-3]):.*|24:00(?::00)?", word) is not None
+
+
+def meaning(label: str) -> float | tuple[float] | None:
+    """What two spellings of one label share: 1 and 1.0, TRUE and True, or a date in two forms."""
+    if label.lower() in ("false", "true"):
+        return float(label.lower() == "true")
+    if abs(value := number_readings(label)[0]) < 1e15:
+        return value
+    day_first, month_first = date_readings(label)
+    return (day_first,) if day_first == month_first else None
+
+
 def is_date(word: str) -> bool:
     day_first, month_first = date_readings(word)
     return not (isnan(day_first) and isnan(month_first))
@@ -197,6 +225,7 @@ def is_datelike(word: str) -> bool:
 
 def format_date(seconds: float) -> str:
     """ISO text that reads back to the same value, to the microsecond."""
+    seconds = min(max(seconds, FIRST_DATE), LAST_DATE)  # Rounding can pass a database's last date.
     text = (_PLAIN_EPOCH + timedelta(seconds=seconds)).isoformat()
     if 0 <= seconds < 86_400:
         return text.removeprefix("1970-01-01T")
@@ -205,98 +234,32 @@ def format_date(seconds: float) -> str:
 
 @dataclass
 class Notation:
-    """What a file has shown so far about how to read 1,234 and 01/02/2026. None is undecided."""
+    """How to read a file's 1,234 and 01/02/2026: as it states, or as its cells so far all show."""
 
     separator: str = ","
     decimal: str | None = None
     day_first: bool | None = None
+    is_live: bool = False  # The cells come from a pipe.
+    shown_decimals: set[str] = field(default_factory=set)
+    shown_day_first: set[bool] = field(default_factory=set)
+
+    @property
+    def known_decimal(self) -> str | None:
+        return self.decimal or _only(self.shown_decimals)
+
+    @property
+    def known_day_first(self) -> bool | None:
+        return _only(self.shown_day_first) if self.day_first is None else self.day_first
+
+    @property
+    def usual_decimal(self) -> str:
+        # Spreadsheets separate by semicolons where the comma is taken.
+        return "," if self.separator == ";" else "."
 
     @property
     def likely_decimal(self) -> str:
-        # Spreadsheets separate by semicolons where the comma is taken.
-        return self.decimal or ("," if self.separator == ";" else ".")
+        return self.known_decimal or self.usual_decimal
 
 
-class TwoReadings:
-    """Each word's value under two conventions, such as a decimal point and a decimal comma.
-
-    True stands for the first convention, and False for the second.
-    """
-
-    def __init__(self, words: Sequence[str], read: Callable[[str], tuple[float, float]]) -> None:
-        pairs: Floats = np.fromiter(map(read, words), np.dtype((float, 2)), len(words))
-        self._first, self._second = pairs[:, 0], pairs[:, 1]
-        has_first, has_second = ~np.isnan(self._first), ~np.isnan(self._second)
-        self.valid: Bools = has_first | has_second
-        self.ambiguous: Bools = has_first & has_second & (self._first != self._second)
-        # The conventions that some word cannot be read without.
-        self.needs: set[bool] = set(has_first[has_first != has_second].tolist())
-
-    def convention(self, of_file: bool | None) -> bool | None:
-        """A column's own cells decide, if they agree, and then the rest of the file."""
-        if not self.needs:
-            return of_file
-        return next(iter(self.needs)) if len(self.needs) == 1 else None
-
-    def values(self, prefer_first: bool) -> Floats:
-        liked, other = (self._first, self._second) if prefer_first else (self._second, self._first)
-        return np.where(np.isnan(liked), other, liked)
-
-
-class Spelling:
-    """What the distinct words of one column stand for."""
-
-    def __init__(self, words: Sequence[str], has_bare_numbers: bool) -> None:
-        """`has_bare_numbers` says that the column also holds numbers which were never words."""
-        self._words = words
-        self.missing: Bools = np.array(list(map(is_missing_number, words)), dtype=bool)
-        self.numbers = TwoReadings(words, number_readings)
-        self.unit = ""
-        self.maybe_fractions: Bools = np.zeros(len(words), bool)  # Such as 0.57 among 52% and 55%.
-        if not has_bare_numbers:
-            self._strip_unit()
-
-    def measurements(self) -> Bools:
-        """The numbers, and the words that stand for one: <0.1, or 300 g among kilograms."""
-        found = self.numbers.valid.copy()
-        for index in np.flatnonzero(~found & ~self.missing).tolist():
-            word = self._words[index]
-            found[index] = bool(re.fullmatch(_QUALIFIED, word) or split_unit(word)[1])
-        return found
-
-    @cached_property
-    def dates(self) -> TwoReadings:
-        return TwoReadings(self._words, date_readings)
-
-    def has_decimal_point(self, notation: Notation) -> bool | None:
-        """How to read a word like 1.234, or None if nothing settles that."""
-        if not self.numbers.ambiguous.any():
-            return True
-        words = [self._words[index] for index in np.flatnonzero(self.numbers.ambiguous).tolist()]
-        likely = notation.likely_decimal
-        is_usual = all(likely in word for word in words)
-        # Among commas as separators, one quoted "1,2" elsewhere cannot make 1.234 a thousand.
-        is_shown = notation.decimal is not None and notation.separator != likely
-        return self.numbers.convention(likely == "." if is_usual or is_shown else None)
-
-    def _strip_unit(self) -> None:
-        """If at least half the numbers have one and the same unit, read them without it."""
-        bare = self.numbers.valid
-        others = [self._words[i] for i in np.flatnonzero(~bare & ~self.missing)[:100].tolist()]
-        units = Counter(split_unit(word)[1] for word in others)
-        unit = max(filter(None, units), key=units.__getitem__, default="")
-        if not unit or 2 * units[unit] < len(others):
-            return
-        pairs = list(map(split_unit, self._words))
-        marked = np.array([found == unit for _, found in pairs])
-        if marked.sum() < bare.sum():
-            return
-        words = [
-            n if found == unit else w for w, (n, found) in zip(self._words, pairs, strict=True)
-        ]
-        self.numbers, self.unit = TwoReadings(words, number_readings), unit
-        if unit == "%":
-            values = self.numbers.values(True)
-            with np.errstate(all="ignore"):
-                usual = np.median(values[marked])
-                self.maybe_fractions = bare & (abs(100 * values - usual) < abs(values - usual))
+def _only(values: set[T]) -> T | None:
+    return next(iter(values)) if len(values) == 1 else None

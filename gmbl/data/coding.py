@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gmbl.arrays import Bools, Floats, Ints
-from gmbl.data.cells import number_readings
+from gmbl.data.cells import meaning, number_readings
 from gmbl.data.roles import Roles
 from gmbl.data.schema import Input, Kind, Output, Schema
 from gmbl.data.table import CellError, Codes, Column, StrayWordError, Table
 from gmbl.data.text import format_number, listed
+from gmbl.data.units import unit_in_name
 from gmbl.errors import GmblError
 
 MAX_CLASSES = 1_000  # Each takes a column.
@@ -73,7 +74,12 @@ def code_table(
     is_new = not schema.outputs
     if is_new:
         schema = replace(schema, outputs=_new_outputs(table, roles, classify))
-    rows = _usable_rows(table, roles, schema, weights)
+    parts = dict[int, Input | Output](zip(roles.inputs, schema.inputs, strict=True))
+    if not is_new and len(roles.outputs) == len(schema.outputs):
+        parts |= zip(roles.outputs, schema.outputs, strict=True)
+    for position, known in parts.items():
+        _expect(table.columns[position], known)
+    rows = _usable_rows(table, roles, schema, parts, weights)
     inputs, x = [], []
     for position, part in zip(roles.inputs, schema.inputs, strict=True):
         column = table.columns[position]
@@ -91,8 +97,9 @@ def code_table(
     if roles.group is not None:
         groups = np.unique(table.columns[roles.group].labels()[0][rows], return_inverse=True)[1]
     lines = table.lines[rows]
+    schema = replace(schema, inputs=tuple(inputs), outputs=outputs)
     coded = Coded(
-        replace(schema, inputs=tuple(inputs), outputs=outputs),
+        with_units(schema, table) if is_new else schema,
         _side_by_side(x, len(lines)),
         _side_by_side(y, len(lines)),
         lines,
@@ -111,11 +118,51 @@ def code_queries(table: Table, positions: Sequence[int | None], schema: Schema) 
         if position is None:
             continue
         column = table.columns[position]
+        _expect(column, part)
         if part.kind == "category":
             x[:, index] = level_indices(column, slice(None), part.levels, grow=False)[0]
-        else:
-            x[:, index] = without_codes(column.numbers(part.kind == "date"), part)
+            continue
+        if part.kind == "number" and not part.unit:
+            _refuse_unlikely_units(column, part)
+        x[:, index] = without_codes(column.numbers(part.kind == "date"), part)
     return x
+
+
+def with_units(schema: Schema, table: Table) -> Schema:
+    """With the table's unit for each number that has none yet."""
+
+    def unit(part: Input | Output) -> str:
+        if part.unit or (position := table.find(part.name)) is None:
+            return part.unit
+        column = table.columns[position]
+        return column.unit if column.kind == "number" else ""
+
+    inputs = [replace(p, unit=unit(p)) if p.kind == "number" else p for p in schema.inputs]
+    outputs = [p if p.classes else replace(p, unit=unit(p)) for p in schema.outputs]
+    return replace(schema, inputs=tuple(inputs), outputs=tuple(outputs))
+
+
+def _levels_of(part: Input | Output) -> Levels:
+    return part.levels if isinstance(part, Input) else part.classes
+
+
+def _expect(column: Column, part: Input | Output) -> None:
+    if levels := _levels_of(part):
+        column.expect_levels(levels)
+    elif part.unit:
+        column.expect_unit(part.unit)
+
+
+def _refuse_unlikely_units(column: Column, part: Input) -> None:
+    """For an input whose cells showed no unit, so that only its name and its range can tell."""
+    if not column.stored.unit and (named := unit_in_name(part.name)):
+        column.expect_unit(named)
+    if column.unit == "%" and part.low < part.high <= 1.5 and column.spelling.unit:
+        column.refuse(
+            column.numbers(as_dates=False) > max(2 * part.high, 1),
+            f"is far above the data, which reach {part.high:g} and may be fractions. Write it as "
+            "the data do, without %.",
+        )
 
 
 def column_faults(table: Table, roles: Roles, classify: bool) -> dict[int, CellError]:
@@ -146,14 +193,19 @@ def read_weights(column: Column) -> Floats:
     return weights
 
 
-def _usable_rows(table: Table, roles: Roles, schema: Schema, weights: Floats | None) -> Rows:
-    known = {p: part.levels for p, part in zip(roles.inputs, schema.inputs, strict=True)}
-    if len(roles.outputs) == len(schema.outputs):
-        known |= {p: part.classes for p, part in zip(roles.outputs, schema.outputs, strict=True)}
-
+def _usable_rows(
+    table: Table,
+    roles: Roles,
+    schema: Schema,
+    parts: dict[int, Input | Output],
+    weights: Floats | None,
+) -> Rows:
     def gaps(position: int) -> Bools:
-        column, levels = table.columns[position], known.get(position)
-        return labels_for(column, levels)[0] < 0 if levels else column.missing()
+        column, part = table.columns[position], parts.get(position)
+        if part and (levels := _levels_of(part)):
+            return labels_for(column, levels)[0] < 0
+        is_number = isinstance(part, Output) or (part and part.kind != "category")
+        return column.lacks_number() if is_number else column.missing()
 
     unusable = np.zeros(len(table), bool) if weights is None else ~(weights > 0)
     for position in roles.needed(schema):
@@ -304,16 +356,16 @@ def match_levels(
 ) -> tuple[Floats, Levels]:
     """For each label that `codes` point to, its index among the levels; and the levels.
 
+    A label matches a level of the same `meaning`, however each source spells it.
     One more index follows, which is NaN and serves the code -1.
     """
     index = {level: number for number, level in enumerate(known)}
-    by_value = None
+    by_meaning = None
     indices = np.full(len(labels) + 1, np.nan)
     for code in np.flatnonzero(np.bincount(codes + 1, minlength=1)[1:]).tolist():
         label = labels[code]
-        if label not in index and abs(value := number_readings(label)[0]) < 1e15:
-            # 1.0 is the level 1, whichever way each file spells it.
-            by_value = by_value or {number_readings(level)[0]: level for level in known}
-            label = by_value.get(value, label)
+        if known and label not in index and (meant := meaning(label)) is not None:
+            by_meaning = by_meaning or {meaning(level): level for level in known}
+            label = by_meaning.get(meant, label)
         indices[code] = index.setdefault(label, len(index)) if grow else index.get(label, -1)
     return indices, tuple(index)

@@ -1,8 +1,6 @@
 """Tables from Python objects: arrays, lists of rows, dicts and DataFrames."""
 
 from collections.abc import Collection, Mapping, Sequence
-from datetime import date, time, timedelta
-from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -12,8 +10,9 @@ from gmbl.data.cells import Notation
 from gmbl.data.coding import class_indices
 from gmbl.data.roles import Key, Roles, match_inputs
 from gmbl.data.schema import Schema
-from gmbl.data.table import MAX_COLUMNS, Collector, Column, Origin, Stored, Table
+from gmbl.data.table import MAX_COLUMNS, Column, Origin, Stored, Table
 from gmbl.data.text import count, find_name, listed, tidy
+from gmbl.data.typed import as_array, is_category, store
 from gmbl.errors import GmblError
 
 
@@ -32,7 +31,7 @@ def split_columns(data: Any, what: str, width: int | None) -> tuple[list[str], l
         if width is not None and width > 1:
             return split_columns(data.to_frame().T.infer_objects(), what, width)
         names, columns = [data.name] if isinstance(data.name, str) else [], [data]
-    elif _is_category(data):
+    elif is_category(data):
         names, columns = [getattr(data, "name", "")], [data]
     elif getattr(getattr(data, "dtype", None), "names", None):
         names, columns = list(data.dtype.names), [data[name] for name in data.dtype.names]
@@ -60,7 +59,7 @@ def make_table(what: str, names: Sequence[str], columns: Sequence[Stored]) -> Ta
 
 
 def _matrix(data: Any, what: str, width: int | None) -> Any:
-    matrix = _array(data)
+    matrix = as_array(data)
     if matrix.ndim > 2:
         raise GmblError(f"{what} must have rows and columns, but its shape is {matrix.shape}.")
     if matrix.ndim == 2:
@@ -68,75 +67,6 @@ def _matrix(data: Any, what: str, width: int | None) -> Any:
     if matrix.size == 0:
         return np.empty((0, width or 1))
     return matrix.reshape((1, -1) if width is not None and width > 1 else (-1, 1))
-
-
-def _array(data: Any) -> Any:
-    """A list keeps its objects, since numpy would turn numbers beside text into text."""
-    if isinstance(data, np.ndarray) and hasattr(data, "mask"):
-        return np.array(data.tolist(), dtype=object)
-    return np.asarray(data, None if hasattr(data, "__array__") else object)
-
-
-def _is_category(column: Any) -> bool:
-    """By the type's name in pandas, polars or pyarrow, none of which need be installed."""
-    name = str(getattr(column, "dtype", getattr(column, "type", ""))).lower()
-    return name.startswith(("categor", "enum", "dictionary", "interval"))
-
-
-def store(column: Any, what: str) -> Stored:
-    """The cells of an array, a list, or a column of any library's frame."""
-    is_category = _is_category(column)
-    if is_category and hasattr(column, "to_pylist"):
-        column = column.to_pylist()
-    cells = np.atleast_1d(_array(column))
-    if cells.ndim > 1:
-        raise GmblError(f"Each column of {what} must be flat, but one has the shape {cells.shape}.")
-    if cells.dtype.kind in "iuf":
-        stored = Stored(cells.astype(np.float64, copy=False))
-    elif cells.dtype.kind == "M":
-        stored = Stored((cells - np.datetime64(0, "s")) / np.timedelta64(1, "s"), kind="date")
-    elif cells.dtype.kind == "m":
-        stored = Stored(cells / np.timedelta64(1, "s"))
-    else:
-        stored = _store_objects(cells.tolist(), what)
-    return stored._replace(kind="text") if is_category else stored
-
-
-def split_objects(cells: Sequence[Any], what: str) -> tuple[Floats, list[str]]:
-    """Each cell as a number, or else NaN; and as a word, or else empty. Durations are seconds."""
-    values, words = np.full(len(cells), np.nan), [""] * len(cells)
-    for row, cell in enumerate(cells):
-        if type(cell) is float:
-            values[row] = cell
-        elif isinstance(cell, str | bool | np.bool_) or type(cell).__name__ == "Interval":
-            words[row] = str(cell)
-        elif cell is None or type(cell).__name__ in ("NAType", "NaTType"):
-            pass
-        elif isinstance(cell, timedelta | np.timedelta64):
-            values[row] = np.timedelta64(cell) / np.timedelta64(1, "s")
-        elif isinstance(cell, Number) and not isinstance(cell, complex):
-            values[row] = cell
-        elif isinstance(cell, date | time | np.datetime64):
-            words[row] = str(cell).replace("NaT", "")
-        elif type(cell).__name__ == "Period":
-            words[row] = str(cell.start_time)
-        else:
-            raise GmblError(
-                f"{what}, row {row + 1}: expected a number, a date or text, but found a "
-                f"{type(cell).__name__}."
-                + " Give rows of one length, with one value a column."
-                * (np.ndim(cell) > 0)
-            )
-    return values, words
-
-
-def _store_objects(cells: list[Any], what: str) -> Stored:
-    values, words = split_objects(cells, what)
-    if not any(words):
-        return Stored(values)
-    collector = Collector()
-    collector.add_mixed(values, words)
-    return collector.stored()
 
 
 def new_examples(

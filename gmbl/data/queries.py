@@ -14,7 +14,7 @@ from itertools import chain, groupby
 import numpy as np
 
 from gmbl.arrays import Floats
-from gmbl.data.cells import Notation
+from gmbl.data.cells import Notation, meaning
 from gmbl.data.coding import are_words, code_queries
 from gmbl.data.formats import Request
 from gmbl.data.formats.delimited import Gatherer, Reader, refuse_non_table
@@ -23,7 +23,7 @@ from gmbl.data.formats.sniff import Layout, find_layout, is_content
 from gmbl.data.read import read_other_format
 from gmbl.data.roles import all_names, match_inputs, own_columns
 from gmbl.data.schema import Input, Schema
-from gmbl.data.summary import dropped_units, near_twins
+from gmbl.data.summary import chosen_readings, dropped_units, near_twins
 from gmbl.data.table import Collector, Origin, Table
 from gmbl.data.text import WHITE_SPACE, Cell, find_name, quoted, tidy
 from gmbl.errors import GmblError
@@ -83,7 +83,7 @@ def _from_tables(
         return
     form = _Form(first, schema, used, decimal)
     for table in chain([first], filter(len, tables)):
-        yield from form.batches(table, with_notices=table is first)
+        yield from form.batches(table)
 
 
 class _Form:
@@ -99,14 +99,12 @@ class _Form:
         self._shown = [position for position in range(len(self.names)) if position not in stale]
         parts = zip(self._positions, schema.inputs, strict=True)
         self._as_text = {position for position, part in parts if are_words(part.levels)}
+        self._said: set[str] = set()
+        self._has_rows = False
 
-    def batches(self, table: Table, with_notices: bool) -> Iterator[Batch]:
+    def batches(self, table: Table) -> Iterator[Batch]:
         x = code_queries(table, self._positions, self._schema)
-        notices = (
-            [*table.notices, *_notices(table, self._positions, self._schema)]
-            if with_notices
-            else []
-        )
+        notices = self._new_notices(table)
         for start in range(0, max(len(x), 1), _ROWS_AT_A_TIME):
             rows = np.arange(start, min(start + _ROWS_AT_A_TIME, len(x)))
             yield Batch(
@@ -116,6 +114,17 @@ class _Form:
                 notices,
             )
 
+    def _new_notices(self, table: Table) -> list[str]:
+        found = [*table.notices, *_number_notices(table, self._positions, self._schema)]
+        if not self._has_rows:  # This takes as long as there are levels, so it is done only once.
+            found += _level_notices(table, self._positions, self._schema)
+        if table.origin.notation.is_live:
+            found += _learned_from_lines(table)
+        new = [notice for notice in found if notice not in self._said]
+        self._said.update(new)
+        self._has_rows = self._has_rows or len(table) > 0
+        return new
+
 
 class _Pipe:
     """The header, or else the first line that can be read, gives the form of all later lines."""
@@ -124,7 +133,6 @@ class _Pipe:
         self._lines, self._schema, self._used, self._decimal = lines, schema, used, decimal
         self._comments: deque[str] = deque(maxlen=100)  # They may be settings, or a header.
         self._reading: tuple[Gatherer, _Form, Layout] | None = None
-        self._rows = 0
         self._names: list[str] | None = None  # Those of the first batch, which all must have.
 
     def batches(self) -> Iterator[Batch]:
@@ -133,7 +141,6 @@ class _Pipe:
             if first == 1:
                 refuse_non_table(self._lines, block)
             for batch in self._read(block, first) if self._reading else self._begin(block, first):
-                self._rows += len(batch)
                 yield self._aligned(batch)
         if self._names is None:
             yield from from_texts([], self._schema)
@@ -166,7 +173,7 @@ class _Pipe:
             rows = Gatherer(self._lines, layout, keeps_empty=True)
             table = self._table(rows, [line], number)
             form = _Form(table, self._schema, self._used, self._decimal)
-            batches = list(form.batches(table, with_notices=True))
+            batches = list(form.batches(table))
         except GmblError as error:
             return [self._blank(str(error))]
         self._reading = rows, form, layout
@@ -175,6 +182,7 @@ class _Pipe:
     def _layout(self, block: list[str]) -> Layout:
         """With `start` counted from the block."""
         layout = find_layout(self._lines.name, [*self._comments, *block], all_names(self._schema))
+        layout.notation.is_live = True
         return layout._replace(start=max(layout.start - len(self._comments), 0))
 
     def _is_header(self, layout: Layout, has_rows: bool) -> bool:
@@ -189,13 +197,13 @@ class _Pipe:
         table = rows.part([], first)
         form = _Form(table, self._schema, self._used, self._decimal)
         self._reading = rows, form, layout
-        yield from form.batches(table, with_notices=True)
+        yield from form.batches(table)
         yield from self._read(block, first)
 
     def _read(self, block: list[str], first: int) -> Iterator[Batch]:
         assert self._reading
-        tabs = "\t" * (self._reading[2].notation.separator != "\t")
-        for is_blank, run in groupby(block, lambda line: not line.strip(" " + tabs)):
+        spaces = " " if self._reading[2].notation.separator == "\t" else " \t"
+        for is_blank, run in groupby(block, lambda line: not line.strip(spaces)):
             lines = list(run)
             yield from [self._blank(count=len(lines))] if is_blank else self._halves(lines, first)
             first += len(lines)
@@ -206,7 +214,7 @@ class _Pipe:
         rows, form, layout = self._reading
         try:
             table = self._table(rows, block, first)
-            return list(form.batches(table, with_notices=self._rows < 1)) if len(table) else []
+            return list(form.batches(table)) if len(table) else []
         except GmblError as error:
             records = list(split_records(block, first, layout.notation.separator))
             if len(records) > 1:
@@ -249,7 +257,8 @@ def from_texts(texts: Sequence[str], schema: Schema, used: Used = None) -> Itera
             cells += (
                 [None] if p is None else table.columns[p].cells(verbatim=are_words(part.levels))
             )
-        notices |= dict.fromkeys(_notices(table, positions, schema))
+        for find in (_number_notices, _level_notices):
+            notices |= dict.fromkeys(find(table, positions, schema))
     blank = schema.blank_inputs(used)
     shown = {
         part.name: cells
@@ -323,12 +332,34 @@ def _names(table: Table, positions: list[int | None], schema: Schema) -> list[st
     return [names.get(position, f"column{position + 1}") for position in range(len(table.columns))]
 
 
-def _notices(table: Table, positions: list[int | None], schema: Schema) -> Iterator[str]:
+def _number_notices(table: Table, positions: list[int | None], schema: Schema) -> Iterator[str]:
     for position, part in zip(positions, schema.inputs, strict=True):
-        if position is None:
-            continue
-        column = table.columns[position]
-        if not part.levels:
-            yield from dropped_units([column])
-        elif not near_twins(part.name, part.levels):
-            yield from near_twins(part.name, [*part.levels, *column.labels()[1]])
+        if position is not None and not part.levels:
+            column = [table.columns[position]]
+            yield from chosen_readings(column) + ([] if part.unit else dropped_units(column))
+
+
+def _level_notices(table: Table, positions: list[int | None], schema: Schema) -> Iterator[str]:
+    for position, part in zip(positions, schema.inputs, strict=True):
+        if position is not None and part.levels and not near_twins(part.name, part.levels):
+            labels = [
+                label for label in table.columns[position].labels()[1] if meaning(label) is None
+            ]
+            yield from near_twins(part.name, [*part.levels, *labels])
+
+
+def _learned_from_lines(table: Table) -> Iterator[str]:
+    """What a pipe's lines have shown, and so what its other lines now depend on."""
+    notation = table.origin.notation
+    if not notation.decimal and notation.likely_decimal != notation.usual_decimal:
+        mark = "point" if notation.likely_decimal == "." else "comma"
+        yield (
+            f"{table.source}: a line has a decimal {mark}, so the others are read with one too. "
+            f"A first line '# decimal: {mark}' states it."
+        )
+    if notation.day_first is None and notation.known_day_first is not None:
+        first = "day" if notation.known_day_first else "month"
+        yield (
+            f"{table.source}: a date has the {first} first, so the others are read that way too. "
+            f"A first line '# dates: {first} first' states it."
+        )

@@ -7,7 +7,6 @@ from gmbl.data.formats import Request, is_bundle
 from gmbl.data.formats.delimited import Reader
 from gmbl.data.formats.records import open_lines
 from gmbl.data.table import Table
-from gmbl.data.totals import without_totals
 from gmbl.errors import GmblError
 from gmbl.files import FilePath
 
@@ -20,7 +19,10 @@ FORMATS = {
 
 
 def format_of(path: FilePath) -> str | None:
+    """A folder can only hold the parts of a Parquet table."""
     name = os.fspath(path).lower()
+    if os.path.isdir(path):
+        return "parquet"
     return next((module for ending, module in FORMATS.items() if name.endswith(ending)), None)
 
 
@@ -32,9 +34,7 @@ def read_table(
 ) -> Table:
     """Read a datafile, or standard input for `-`. A header alone is a table of no rows."""
     request = Request(path, encoding, sheet, usual_sheet)
-    if (table := read_other_format(request)) is not None:
-        table = table if is_bundle(path) else without_totals(table)
-    else:
+    if (table := read_other_format(request)) is None:
         with open_lines(path, encoding) as lines:
             table = Reader(lines).whole()
     if not table.columns:

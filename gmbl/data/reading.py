@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gmbl.data.coding import Coded, blank_schema, code_table
+from gmbl.data.coding import Coded, blank_schema, code_table, with_units
 from gmbl.data.frames import decode
 from gmbl.data.roles import Key, Roles, match_roles, with_names, with_sparse_inputs
 from gmbl.data.schema import Schema
@@ -81,7 +81,8 @@ def follow(
     new_levels: bool = True,
 ) -> Reading:
     """The rows that a schema can use, coded by it but for its `blank` inputs."""
-    table, schema = with_names(table, schema), schema.without(blank)
+    table = with_names(table, schema)
+    schema = with_units(schema.without(blank), table)
     table, roles, present = match_roles(table, schema, group, weight)
 
     def code(roles: Roles, keeps_gaps: bool) -> Coded:

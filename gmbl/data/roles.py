@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gmbl.data.schema import Schema
-from gmbl.data.table import CellError, Column, Table
+from gmbl.data.table import HIDDEN, CellError, Column, Table
 from gmbl.data.text import count, listed, name_key, quoted
 from gmbl.errors import GmblError
 
@@ -25,6 +25,8 @@ _MOST_MISSING = 0.3
 SPARSE = f"missing in over {_MOST_MISSING:.0%} of the rows"
 _INDEX_NAMES = {"", "#", "rownames", "row.names", "unnamed: 0"}
 _BESIDE_PREDICTION = ("_low", "_high", "_mean_low", "_mean_high", "_noise", "_base")
+_STATUSES = {"ok", "missing", "outside", "unseen"}
+_FEWEST_TO_COMPARE = 10
 
 
 class Roles(NamedTuple):
@@ -91,8 +93,11 @@ def choose_roles(
         targets = targets or _predicted(table, ignored, free)
         beside = {position for position in free if _is_beside_table(table, position)} - targets
         ignored |= dict.fromkeys(beside, "no name and few values")
-        free = [position for position in free if position not in beside]
-        targets = targets or {_default_output(table, p, categories) for p in free[-1:]}
+        hidden = {p for p in free if table.columns[p].stored.unfit == HIDDEN} - targets
+        ignored |= dict.fromkeys(hidden - categories, HIDDEN)
+        free = [position for position in free if position not in ignored]
+        shown = [position for position in free if position not in hidden]
+        targets = targets or {_default_output(table, p, categories) for p in shown[-1:]}
         for position in set(free) - targets:
             if reason := reason_to_ignore(table, position, position in categories):
                 ignored[position] = reason
@@ -176,8 +181,8 @@ def _predicted(table: Table, ignored: dict[int, str], free: list[int]) -> set[in
 def _default_output(table: Table, position: int, categories: set[int]) -> int:
     column = table.columns[position]
     is_label = _labels_rows(column) or _is_index(table, position)
-    if position not in categories and (column.kind == "date" or is_label):
-        fault = "holds dates" if column.kind == "date" else _ROW_LABELS
+    if position not in categories and (column.kind == "date" or is_label or column.stored.unfit):
+        fault = column.stored.unfit or ("holds dates" if column.kind == "date" else _ROW_LABELS)
         raise GmblError(
             f"{table.source}: the last column, {column.name}, {fault}. Name the output with "
             "--target NAME, or by its number from 1."
@@ -188,6 +193,8 @@ def _default_output(table: Table, position: int, categories: set[int]) -> int:
 def reason_to_ignore(table: Table, position: int, is_category: bool) -> str:
     """Why the column makes no input, or nothing."""
     column = table.columns[position]
+    if column.stored.unfit and not is_category:
+        return column.stored.unfit
     missing = np.count_nonzero(column.missing())
     if missing > _MOST_MISSING * len(column):
         return SPARSE
@@ -203,15 +210,17 @@ def _is_beside_table(table: Table, position: int) -> bool:
 
 
 def _is_index(table: Table, position: int) -> bool:
+    """Named as pandas or R name one. Its values must bear that out: all differ, or they count."""
     name, column = table.header[position], table.columns[position]
-    if not table.has_header or name_key(name) not in _INDEX_NAMES:
+    if not table.has_header or name_key(name) not in _INDEX_NAMES or (position and not name):
         return False
-    if name:
-        return True
-    whole = column.kind == "number" and all(word.isdigit() for word in column.stored.words)
-    return position == 0 and (
-        whole or (column.kind == "text" and len(column.labels()[1]) == len(column))
-    )
+    if column.kind == "text":
+        return len(column.labels()[1]) == len(column)
+    if column.kind != "number" or not all(word.isdigit() for word in column.stored.words):
+        return False
+    values = column.numbers()
+    counts = 2 * np.count_nonzero(np.diff(values) == 1) >= len(values)  # Tables may be joined.
+    return not (values % 1).any() and bool(counts or len(np.unique(values)) == len(values))
 
 
 def _labels_rows(column: Column) -> bool:
@@ -231,7 +240,7 @@ def _labels_rows(column: Column) -> bool:
 
 
 def own_columns(table: Table, outputs: Collection[str] = ()) -> set[int]:
-    """The columns that a prediction of ours added.
+    """The columns that a prediction of ours added. Their names suggest it, and their values agree.
 
     Y_pred is one only if Y is in the table or among `outputs`; the others follow a Y_pred.
     """
@@ -241,19 +250,46 @@ def own_columns(table: Table, outputs: Collection[str] = ()) -> set[int]:
     for prediction, key in enumerate(keys):
         if not key.endswith("_pred"):
             continue
-        output = key.removesuffix("_pred")
-        if output in predicted:
-            found.add(prediction)
-        names = {output + suffix for suffix in _BESIDE_PREDICTION} | {"status"}
+        output, column = key.removesuffix("_pred"), table.columns[prediction]
+        names = {output + suffix for suffix in _BESIDE_PREDICTION}
         later = range(prediction + 1, len(keys))
         starts = f"d{output}/d", f"{output}_by_"
-        found |= {p for p in later if keys[p] in names or keys[p].startswith(starts)}
+        beside = {p for p in later if keys[p] in names or keys[p].startswith(starts)}
+        beside |= {p for p in later if keys[p] == "status" and _is_our_status(table.columns[p])}
         shares = {p for p in later if keys[p].startswith("p_")}
-        classes = table.columns[prediction].labels()[1] if shares else []
+        classes = column.labels()[1] if shares else []
         # A pressure p_in is no probability, unless something was predicted to be "in".
         if any(keys[p].endswith(f"_{name.casefold()}") for p in shares for name in classes[:1]):
-            found |= shares
+            beside |= shares
+        # With its interval beside it, a prediction is ours however far it missed.
+        actual = table.columns[keys.index(output)] if output in keys else None
+        if len(beside) > 1 or actual is None or _may_predict(column, actual):
+            found |= beside | {prediction} if output in predicted else beside
     return found
+
+
+def _may_predict(guesses: Column, actual: Column) -> bool:
+    """Whether they are of the same classes, or miss by little more than the actual values vary.
+
+    So `n_pred`, a count of predators, is no prediction of the count of prey `n`.
+    """
+    both = ~guesses.missing() & ~actual.missing()
+    if np.count_nonzero(both) < _FEWEST_TO_COMPARE:
+        return True
+    if "text" in (guesses.kind, actual.kind):
+        return not set(guesses.labels()[1]).isdisjoint(actual.labels()[1])
+    try:
+        predicted, y = guesses.numbers()[both], actual.numbers()[both]
+    except CellError:
+        return True
+    with np.errstate(over="ignore"):
+        spread = np.abs(y - y.mean()).mean()
+        return bool(np.median(np.abs(predicted - y)) <= 1.5 * spread + 0.1 * np.abs(y).mean())
+
+
+def _is_our_status(column: Column) -> bool:
+    levels = column.labels()[1]
+    return 2 * len(_STATUSES.intersection(levels)) > len(levels)
 
 
 def all_names(schema: Schema) -> list[str]:
@@ -299,14 +335,14 @@ def match_inputs(
         if len(names) == width:
             places = {name: position for position, name in enumerate(names)}
             return [places.get(name) for name in inputs]
-    raise GmblError(
-        f"{where}: expected {count(len(required), 'value')} in a row ({listed(required)})"
-        + f", or {len(inputs)} ({listed(inputs)})" * (required != inputs)
-        + f", or the {len(saved)} that are used ({listed(saved)})"
-        * (saved not in (inputs, required))
-        + f", or all {len(everything)} columns of the data" * whole_rows
-        + f", but found {width}."
-    )
+    choices = [f"{count(len(required), 'value')} in a row ({listed(required)})"]
+    if required != inputs:
+        choices.append(f"{len(inputs)} ({listed(inputs)})")
+    if saved not in (inputs, required):
+        choices.append(f"the {len(saved)} that are used ({listed(saved)})")
+    if whole_rows:
+        choices.append(f"all {len(everything)} columns of the data")
+    raise GmblError(f"{where}: expected {', or '.join(choices)}, but found {width}.")
 
 
 def match_roles(

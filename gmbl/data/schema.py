@@ -18,6 +18,7 @@ class Input:
     levels: tuple[str, ...] = ()
     sparse: bool = False  # So often missing that only a schema that keeps gaps has it.
     gap_codes: tuple[float, ...] = ()  # Values that stand for a gap, such as -9999.
+    unit: str = field(default="", compare=False)  # If the data showed one; see `units`.
 
     def blanked(self) -> "Input":
         """The input as a constant 0, which shows nothing of its values."""
@@ -31,6 +32,7 @@ class Output:
 
     name: str
     classes: tuple[str, ...] = ()
+    unit: str = field(default="", compare=False)
 
     @property
     def width(self) -> int:

@@ -1,5 +1,6 @@
 """What a user hears of how a table became a data set: a line, each column's figures, notices."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,14 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from gmbl.arrays import Floats
-from gmbl.data.cells import is_datelike
+from gmbl.data.cells import format_date, is_datelike
 from gmbl.data.coding import Coded
 from gmbl.data.roles import Roles, match_inputs
 from gmbl.data.schema import Schema
 from gmbl.data.store import View
 from gmbl.data.table import Column, Table
 from gmbl.data.text import count, format_number, listed, plural, quoted
+from gmbl.data.units import FRACTION
 
+_YEAR_AT_EITHER_END = r"\d\d[./](?:0\d|1[0-2])[./](?:[0-2]\d|3[01])(?!\d)"
 _WILD_GAP = 5  # times the span of the values on its near side
 
 
@@ -122,7 +125,8 @@ def reading_notices(table: Table, roles: Roles, coded: Coded) -> list[str]:
         notices += _left_out(table, roles, coded)
     labelled = _levels_by_name(coded.schema)
     used = [table.columns[position] for position in roles.inputs + roles.outputs]
-    notices += dropped_units([column for column in used if column.name not in labelled])
+    measured = [column for column in used if column.name not in labelled]
+    notices += dropped_units(measured) + chosen_readings(measured)
     notices += level_notices(coded.schema)
     by_our_choice = [*roles.inputs, *(p for p, reason in roles.ignored.items() if reason)]
     notices += _unread_dates(
@@ -186,13 +190,65 @@ def dropped_units(columns: Sequence[Column]) -> list[str]:
     return [
         f"Read {column.name} as numbers, without {quoted(column.spelling.unit)}."
         for column in columns
-        if column.stored.words and column.spelling.unit
+        if column.stored.words and column.spelling.unit and column.unit != FRACTION
     ]
+
+
+def chosen_readings(columns: Sequence[Column]) -> list[str]:
+    """Of cells that could be read in two ways, where the file does not state which."""
+    spelled = [column for column in columns if column.stored.words]
+    found = (_chosen_date(c) if c.kind == "date" else _chosen_mark(c) for c in spelled)
+    return list(filter(None, found))
+
+
+def _chosen_mark(column: Column) -> str:
+    spelling, notation = column.spelling, column.origin.notation
+    if notation.decimal or not spelling.ambiguous_numbers:
+        return ""
+    has_point = bool(spelling.has_decimal_point(notation))
+    mark, other = ("comma", "point") if has_point else ("point", "comma")
+    if spelling.thousands(has_point):
+        return (
+            f"Read the {mark} in {column.name} as a thousands mark, since other cells have a "
+            f"decimal {other}. If it is none, add a first line '# decimal: {mark}'."
+        )
+    if not has_point and not notation.known_decimal and not spelling.numbers.needs:
+        return (
+            f"Read the comma in {column.name} as a decimal mark, as is usual between semicolons. "
+            "If it groups thousands, add a first line '# decimal: point'."
+        )
+    return ""
+
+
+def _chosen_date(column: Column) -> str:
+    dates, notation = column.spelling.dates, column.origin.notation
+    words = [word for word, valid in zip(column.stored.words, dates.valid, strict=True) if valid]
+    if notation.day_first is not None or not words:
+        return ""
+    if all(re.match(_YEAR_AT_EITHER_END, word) for word in words):
+        day_first = bool(dates.convention(notation.known_day_first))
+        meant = format_date(dates.values(day_first)[dates.valid][0])
+        return (
+            f"Read {column.name} with the year last, so {quoted(words[0])} is {meant}. If the "
+            "year comes first, write all its four digits."
+        )
+    if dates.ambiguous.any() and not dates.needs:
+        first, other = ("day", "month") if notation.known_day_first else ("month", "day")
+        return (
+            f"Read {column.name} with the {first} first, as the file's other dates have it. If "
+            f"not, add a first line '# dates: {other} first'."
+        )
+    return ""
 
 
 def lacking(table: Table, roles: Roles, schema: Schema) -> str:
     """The columns whose gaps cost rows."""
-    names = [table.names[p] for p in roles.needed(schema) if table.columns[p].missing().any()]
+    columns = [table.columns[position] for position in roles.needed(schema)]
+    names = [
+        f"{column.name} ({column.stored.unfit})" if column.stored.unfit else column.name
+        for column in columns
+        if column.missing().any()
+    ]
     if roles.needs_any_output(schema):
         gaps = [table.columns[position].missing() for position in roles.outputs]
         if np.all(gaps, axis=0).any():

@@ -13,7 +13,8 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import numpy as np
 
 from gmbl.arrays import Bools, Floats, Growing, Ints
-from gmbl.data.cells import Notation, Spelling, TwoReadings, format_date
+from gmbl.data.cells import Notation, format_date, split_unit
+from gmbl.data.spelling import Spelling, TwoReadings
 from gmbl.data.text import (
     CSV,
     Cell,
@@ -23,13 +24,16 @@ from gmbl.data.text import (
     is_identifier,
     is_missing,
     listed,
+    plural,
     quoted,
     tidy,
     unguard,
 )
+from gmbl.data.units import DURATION, FRACTION, same_unit
 from gmbl.errors import GmblError
 
 MAX_COLUMNS = 10_000
+HIDDEN = "hidden in the sheet"
 
 ColumnKind = Literal["number", "date", "text", "empty"]
 Codes = np.ndarray[tuple[Any, ...], np.dtype[np.int32]]
@@ -45,21 +49,32 @@ class Stored(NamedTuple):
     words: Sequence[str] = ()
     kind: Literal["date", "text"] | None = None  # Known from the type of an array.
     is_ordered: bool = False  # The file has declared the words as levels, in this order.
+    unit: str = ""  # Known from a type, a number format or a line of units.
+    unfit: str = ""  # Why the column has a role only if it is given one, such as `HIDDEN`.
 
-    def first(self, rows: int) -> "Stored":
-        """So many rows, less the words that only later ones have."""
-        codes = self.codes[:rows]
+    def take(self, rows: Bools) -> "Stored":
+        """These rows, less the words that only others have."""
+        codes = self.codes[rows[: len(self.codes)]]
         used = np.flatnonzero(self._replace(codes=codes).word_counts())
         renumbered = np.full(len(self.words) + 1, -1, np.int32)
         renumbered[used] = np.arange(len(used))
         words = [self.words[code] for code in used.tolist()]
-        return self._replace(values=self.values[:rows], codes=renumbered[codes], words=words)
+        return self._replace(values=self.values[rows], codes=renumbered[codes], words=words)
 
     def is_empty(self) -> bool:
         return not any(self.words) and bool(np.isnan(self.values).all())
 
+    def code(self, row: int) -> int:
+        return int(self.codes[row]) if row < len(self.codes) else -1
+
+    def codes_at(self, rows: Ints) -> Ints:
+        codes = np.full(len(rows), -1)
+        coded = rows < len(self.codes)
+        codes[coded] = self.codes[rows[coded]]
+        return codes
+
     def text(self, row: int) -> str:
-        code = self.codes[row] if row < len(self.codes) else -1
+        code = self.code(row)
         return self.words[code] if code >= 0 else format_number(self.values[row])
 
     def word_counts(self) -> Ints:
@@ -88,9 +103,7 @@ class Stored(NamedTuple):
     ) -> list[T]:
         """Something for each of the `rows`, which are indices or None for all."""
         rows = np.arange(len(self.values)) if rows is None else rows
-        codes = np.full(len(rows), -1)
-        coded = rows < len(self.codes)
-        codes[coded] = self.codes[rows[coded]]
+        codes = self.codes_at(rows)
         return [
             of_words[code] if code >= 0 else of_number(value)
             for code, value in zip(codes.tolist(), self.values[rows].tolist(), strict=True)
@@ -128,8 +141,8 @@ class Collector:
             self._add_codes(codes)
         self.values.append(values)
 
-    def stored(self) -> Stored:
-        return Stored(self.values.array, self._codes.array, list(self._words))
+    def stored(self, unit: str = "") -> Stored:
+        return Stored(self.values.array, self._codes.array, list(self._words), unit=unit)
 
     def _code(self, cells: Sequence[str]) -> Codes:
         words = self._words
@@ -156,13 +169,19 @@ class Origin(NamedTuple):
     source: str
     lines: Codes  # 0 for a query on the command line.
     notation: Notation
-    is_file: bool = True  # Or else Python objects, whose text is never a marker or guarded.
+    is_file: bool = True  # Or else Python objects, or a model's own rows.
     noun: str = "line"  # What `lines` count.
+    has_nulls: bool = False  # The file's format marks gaps itself.
+
+    @property
+    def is_typed(self) -> bool:
+        """Whether text stands for itself, and is neither a marker such as NA nor guarded."""
+        return self.has_nulls or not self.is_file
 
     def places(self, rows: Sequence[int] | Ints) -> str:
         """Such as "line 3" or "rows 1, 2"."""
-        noun = self.noun + "s" * (len(rows) > 1)
-        return f"{noun} {', '.join(map(str, self.lines[rows[:5]]))}" + ", ..." * (len(rows) > 5)
+        numbers = ", ".join(map(str, self.lines[rows[:5]]))
+        return f"{plural(self.noun, len(rows))} {numbers}{', ...' if len(rows) > 5 else ''}"
 
     def where(self, row: int) -> str:
         return f"{self.source}, {self.places([row])}" if self.lines[row] else self.source
@@ -175,6 +194,8 @@ class Column:
         self.stored = stored
         self.origin = origin
         self._labels: dict[bool, tuple[Codes, list[str]]] = {}
+        self._expected_unit = ""
+        self._scale = 1.0  # From the cells' unit to the expected one.
 
     def __len__(self) -> int:
         return len(self.origin.lines)
@@ -185,6 +206,53 @@ class Column:
     @cached_property
     def spelling(self) -> Spelling:
         return Spelling(self.stored.words, bool(self.stored.number_rows().any()))
+
+    @property
+    def unit(self) -> str:
+        """The one that `numbers` are in, if it is known."""
+        if self._expected_unit or not self.stored.words:
+            return self._expected_unit or self.stored.unit
+        return DURATION if self.spelling.has_durations else self.spelling.unit or self.stored.unit
+
+    def expect_unit(self, unit: str) -> None:
+        """From now on, read numbers in a model's unit. One in any other is an error."""
+        own = self.stored.unit or unit
+        if {own, unit} == {"%", FRACTION}:
+            self._scale = 100.0 if unit == "%" else 0.01
+        elif not same_unit(own, unit):
+            raise GmblError(
+                f"{self.origin.source}, column {self.number} ({self.name}): it is in {own}, but "
+                f"the model has it in {unit}. Convert the column."
+            )
+        if self.stored.words and unit != self._expected_unit:
+            self.spelling = Spelling(self.stored.words, False, own)
+            self._forget("kind")
+        self._expected_unit = unit
+
+    def expect_levels(self, levels: Sequence[str]) -> None:
+        """From now on, a word such as NA is a label if it is among a model's levels, or else a gap.
+
+        But a file that tells the label 'NA from the gap NA is taken at its word.
+        """
+        if self.origin.is_file and self._markers:
+            words = set(self.stored.words)
+            labels = {word for word in self._markers if word in levels and f"'{word}" not in words}
+            self._gap_words = self._markers - labels
+            self._forget()
+
+    def _forget(self, *names: str) -> None:
+        self._labels.clear()
+        for name in ("_word_cells", *names):
+            vars(self).pop(name, None)
+
+    @cached_property
+    def _markers(self) -> set[str]:
+        return {word for word in map(tidy, self.stored.words) if word and is_missing(word)}
+
+    @cached_property
+    def _gap_words(self) -> set[str]:
+        """Those that are gaps among labels."""
+        return set() if self.origin.is_typed else self._markers
 
     @cached_property
     def kind(self) -> ColumnKind:
@@ -214,8 +282,10 @@ class Column:
         return "date" if vary(valid) or 2 * counts[valid].sum() >= total else "text"
 
     def missing(self) -> Bools:
-        if self.kind == "text":
-            return self.labels()[0] < 0
+        return self.labels()[0] < 0 if self.kind == "text" else self.lacks_number()
+
+    def lacks_number(self) -> Bools:
+        """The gaps, if the column is read as numbers or dates."""
         present = self.stored.number_rows()
         if self.stored.words:
             present |= self.stored.word_rows(~self.spelling.missing)
@@ -223,14 +293,16 @@ class Column:
 
     def numbers(self, as_dates: bool | None = None) -> Floats:
         """The cells as numbers, NaN where missing; dates are seconds. The result is not a copy."""
-        as_dates = self.kind == "date" if as_dates is None else as_dates
+        if as_dates is None:
+            as_dates = self.kind == "date" and not self._expected_unit
         values = self.stored.values
+        as_dates = as_dates and self.unit != DURATION  # 30:00 follows the times of day.
         if self.stored.words:
             values = self.stored.fill(self._word_dates() if as_dates else self._word_numbers())
         if as_dates and self.origin.is_file and self.stored.kind != "date":
             self.refuse(self.stored.number_rows(), "is not a date. Write it like 2026-12-31.")
         self.refuse(np.isinf(values), "is infinite. Give a finite number, or empty the cell.")
-        return values
+        return values if self._scale == 1 else (values * self._scale).round(12)
 
     def labels(self, verbatim: bool = False) -> tuple[Codes, list[str]]:
         """Each row's index into the sorted levels, -1 where missing; and the levels.
@@ -271,7 +343,10 @@ class Column:
 
     @cached_property
     def _word_cells(self) -> list[Cell]:
-        if self.kind == "number" and not self.spelling.unit:
+        is_written = self.spelling.unit or (
+            self.spelling.has_durations and not self.origin.is_typed
+        )
+        if self.kind == "number" and not is_written:
             with suppress(GmblError):  # Then its words are only words.
                 return [
                     None if value != value else word if is_identifier(word) else value
@@ -282,10 +357,8 @@ class Column:
         return self._word_texts()
 
     def _word_texts(self) -> list[Cell]:
-        words = map(tidy, self.stored.words)
-        if self.origin.is_file:
-            return [None if is_missing(word) else unguard(word) for word in words]
-        return [word or None for word in words]
+        texts = ["" if word in self._gap_words else word for word in map(tidy, self.stored.words)]
+        return [(text if self.origin.is_typed else unguard(text)) or None for text in texts]
 
     def _word_numbers(self) -> Floats:
         if self.spelling.maybe_fractions.any():
@@ -302,7 +375,7 @@ class Column:
     def _word_dates(self) -> Floats:
         return self._read(
             self.spelling.dates,
-            self.spelling.dates.convention(self.origin.notation.day_first),
+            self.spelling.dates.convention(self.origin.notation.known_day_first),
             "a date",
             "could have the day or the month first. Write dates like 2026-12-31, or add a first "
             "line '# dates: day first' or '# dates: month first'.",
@@ -311,8 +384,11 @@ class Column:
     def _read(self, words: TwoReadings, convention: bool | None, what: str, doubt: str) -> Floats:
         strays = ~words.valid & ~self.spelling.missing
         if strays.any():
+            rows = self.stored.word_rows(strays)
             fault = f"is not {what}. Correct the cell, or empty it if the value is unknown."
-            self.refuse(self.stored.word_rows(strays), fault, StrayWordError)
+            if self.unit and (other := split_unit(self.stored.text(int(rows.argmax())))[1]):
+                fault = f"is not {what} in {self.unit}, but in {other}. Convert it to {self.unit}."
+            self.refuse(rows, fault, StrayWordError)
         if convention is None:
             self.refuse(self.stored.word_rows(words.ambiguous), doubt)
         return words.values(bool(convention))
@@ -369,17 +445,21 @@ class Table:
     def __len__(self) -> int:
         return len(self.lines)
 
-    def first(self, rows: int, notice: str, obstacle: str) -> "Table":
-        """Without the later rows, which are no data for the reason in `notice`."""
+    def without(self, rows: Sequence[int], notice: str, obstacle: str) -> "Table":
+        """Less some rows, which are no data for the reason in `notice`."""
+        kept = np.ones(len(self), bool)
+        kept[list(rows)] = False
         return Table(
             [name if typed else "" for name, typed in zip(self.names, self.header, strict=True)],
-            [column.stored.first(rows) for column in self.columns],
-            self.origin._replace(lines=self.lines[:rows]),
+            [column.stored.take(kept) for column in self.columns],
+            self.origin._replace(lines=self.lines[kept]),
             self.dialect,
             self.format,
             [*self.notices, notice],
             sheet=self.sheet,
             obstacle=self.obstacle or obstacle,
+            group=self.group,
+            weight=self.weight,
         )
 
     def find(self, name: str) -> int | None:
@@ -416,12 +496,11 @@ class Table:
         return list(names)
 
     def _learn_notation(self) -> None:
-        """Settle the decimal mark and the order of dates, if all the cells that show them agree."""
+        """Note the decimal marks and the orders of dates that some cell cannot be read without."""
         notation = self.origin.notation
-        spelled = [column for column in self.columns if column.stored.words]
-        points = {n for c in spelled if c.kind == "number" for n in c.spelling.numbers.needs}
-        if notation.decimal is None and len(points) == 1:
-            notation.decimal = "." if points.pop() else ","
-        orders = {n for c in spelled if c.kind == "date" for n in c.spelling.dates.needs}
-        if notation.day_first is None and len(orders) == 1:
-            notation.day_first = orders.pop()
+        for column in self.columns:
+            if column.stored.words and column.kind == "number":
+                needs = column.spelling.numbers.needs
+                notation.shown_decimals |= {"." if has_point else "," for has_point in needs}
+            elif column.stored.words and column.kind == "date":
+                notation.shown_day_first |= column.spelling.dates.needs

@@ -1,3 +1,4 @@
+import openpyxl
 import pytest
 
 from gmbl.data.dataset import Dataset
@@ -32,3 +33,19 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr(records, "FOOTER_LINES", 5)
     block = Lines.block
     monkeypatch.setattr(Lines, "block", lambda self, size: block(self, 64))
+
+
+@pytest.fixture
+def book(tmp_path):
+    def book(change=lambda workbook: None, **sheets):
+        workbook = openpyxl.Workbook()
+        workbook.remove(workbook.active)
+        for name, rows in sheets.items():
+            sheet = workbook.create_sheet(name)
+            for row in rows:
+                sheet.append(row)
+        change(workbook)
+        workbook.save(tmp_path / "book.xlsx")
+        return tmp_path / "book.xlsx"
+
+    return book

@@ -175,3 +175,21 @@ def test_a_spreadsheets_error_is_missing_in_any_language(column):
     cells = "1|#¡DIV/0!|#VALORE!|Err:502|#¿NOMBRE?|#ДЕЛ/0!|#I/T|#DEEL/0!|#NV|#SAKNAS!"
     assert np.isnan(column(cells).numbers()).tolist() == [False] + [True] * 9
     assert column("#1|#A1|#wow!|#FF0000").labels()[0].min() == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "notice"),
+    [
+        ("a;y\n1.234;2,5\n", "the point in a as a thousands mark"),
+        ("a;y\n1,234;2\n", "the comma in a as a decimal mark"),
+        ("a,b,y\n01/02/2026,13/02/2026,1\n", "a with the day first"),
+        ("a,y\n21/03/15,1\n", "'21/03/15' is 2015-03-21"),
+        ("a;y\n1,234;2,5\n", None),
+        ("a,y\n1.234,2\n", None),
+        ("# decimal: comma\na;y\n1.234;2,5\n", None),
+        ("a,y\n01/02/2026,1\n13/02/2026,2\n", None),
+        ("a,y\n21/03/85,1\n", None),
+    ],
+)
+def test_a_choice_between_two_readings_is_announced(load, text, notice):
+    assert [notice in found for found in load(text).notices] == ([True] if notice else [])

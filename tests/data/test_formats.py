@@ -3,8 +3,8 @@
 import gzip
 import sys
 from datetime import date, datetime, time, timedelta
+from decimal import Decimal
 
-import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -38,22 +38,6 @@ ARFF = """% A trial
 {0 2026-03-18, 2 85, 3 7.25}
 2026-03-19\t"top right"\t90.5\t1e-7
 """
-
-
-@pytest.fixture
-def book(tmp_path):
-    def book(change=lambda workbook: None, **sheets):
-        workbook = openpyxl.Workbook()
-        workbook.remove(workbook.active)
-        for name, rows in sheets.items():
-            sheet = workbook.create_sheet(name)
-            for row in rows:
-                sheet.append(row)
-        change(workbook)
-        workbook.save(tmp_path / "book.xlsx")
-        return tmp_path / "book.xlsx"
-
-    return book
 
 
 def write_xls(path):
@@ -194,7 +178,7 @@ def test_arff_levels_are_labels_in_their_order(save):
     ("old", "new", "message"),
     [
         (",left,", ",lift,", "line 9, column 2 .*'lift' is not among the levels"),
-        ("1.234,12", "1.234,12,{3}", "line 9: the row has 5 values"),
+        ("1.234,12", "1.234,12,3", "line 9: the row has 5 values"),
         ("1.234", "oops", "line 9, column 3 .*'oops' is not a number"),
         ("3 7.25", "4 7.25", "line 11: there is no attribute 4"),
         ("3 7.25", "7.25", "line 11: a sparse row"),
@@ -204,3 +188,70 @@ def test_arff_levels_are_labels_in_their_order(save):
 def test_faulty_arff(save, old, new, message):
     with pytest.raises(GmblError, match=message):
         Dataset.load(save(ARFF.replace(old, new), "t.arff"))
+
+
+def arff(save, attributes, rows):
+    declared = "".join(f"@attribute {line}\n" for line in [*attributes, "y numeric"])
+    return Dataset.load(save(f"@relation r\n{declared}@data\n{rows}\n", "t.arff"))
+
+
+@pytest.mark.parametrize(
+    ("form", "cell", "meant"),
+    [
+        ("yy/MM/dd", "21/03/15", "2021-03-15"),
+        ("MM/dd/yyyy", "01/02/2026", "2026-01-02"),
+        ("d.M.yy", "1.2.55", "1955-02-01"),
+        ("yyyyMMdd", "20260316", "2026-03-16"),
+        ("d MMM yyyy 'at' h:mm a Z", "'16 Mar 2026 at 8:30 PM +0200'", "2026-03-16T18:30"),
+        ("HH:mm:ss.SSS", "01:00:00.250", "1970-01-01T01:00:00.25"),
+    ],
+)
+def test_arff_dates_have_their_declared_form(save, form, cell, meant):
+    data = arff(save, [f'd date "{form}"'], f"{cell},1\n?,2")
+    assert data.with_gaps().x[0, 0] == pd.Timestamp(meant).timestamp()
+    with pytest.raises(GmblError, match=r"'13/13/13' is no date of the form"):
+        arff(save, [f'd date "{form}"'], "13/13/13,1")
+
+
+def test_arff_weights_and_comments(save):
+    rows = "u,2,{5}\n'5%',3 % {9}\n{0 '?', 1 4}, {0.5} % as in {0 u}\nu 5 {2}"
+    data = arff(save, ["c {u,'5%','?'} % or {v, w}"], rows)
+    assert data.schema.inputs[0].levels == ("u", "5%", "?") and len(data.schema.inputs) == 1
+    assert (data.x[:, 0].tolist(), data.weights.tolist()) == ([0, 1, 2, 0], [5, 1, 0.5, 2])
+    assert arff(save, ["a real"], "1,2").weights is None
+
+
+def test_a_named_index_is_a_column(tmp_path):
+    frame = pd.DataFrame({"a": [1.5, 2.5], "y": [3, 4]}, pd.RangeIndex(1991, 1995, 2, name="year"))
+    frame.to_parquet(tmp_path / "t.parquet")
+    assert Dataset.load(tmp_path / "t.parquet").x.tolist() == [[1991, 1.5], [1993, 2.5]]
+
+
+def test_an_odd_parquet_column_blocks_no_other(tmp_path):
+    columns = {
+        "id": pa.array([bytes([n] * 16) for n in range(2)], pa.binary(16)),
+        "tags": [[1], [2, 3]],
+        "place": [{"x": 1}, None],
+        "price": [Decimal("1.5"), Decimal("2.5")],
+        "clock": pa.array([1, 3_600 * 10**9], pa.time64("ns")),
+        "y": [1, 2],
+    }
+    if hasattr(pa, "uuid"):
+        columns["id"] = columns["id"].cast(pa.uuid())
+    pq.write_table(pa.table(columns), tmp_path / "t.parquet")
+    data = Dataset.load(tmp_path / "t.parquet")
+    assert data.x.tolist() == [[0, 1.5, 1e-9], [1, 2.5, 3600]]
+    assert data.notices == ["Ignored tags, place (holds lists or records)."]
+
+
+def test_a_folder_of_parts_is_one_table(tmp_path):
+    for name, a in [("site=b/part.10", 3.5), ("site=b/part.9", 2), ("site=a%20a/part.0", 1)]:
+        (path := tmp_path / "t" / f"{name}.parquet").parent.mkdir(parents=True, exist_ok=True)
+        pq.write_table(pa.table({"a": [a], "y": [1]}), path)
+    (tmp_path / "t" / "_SUCCESS").touch()
+    data = Dataset.load(tmp_path / "t")
+    assert data.x.tolist() == [[0, 1], [1, 2], [1, 3.5]]
+    assert data.schema.inputs[0].levels == ("a a", "b")
+    (tmp_path / "none").mkdir()
+    with pytest.raises(GmblError, match="directory with no Parquet files"):
+        Dataset.load(tmp_path / "none")

@@ -141,3 +141,35 @@ def test_texts(schema):
 def test_faulty_texts(text, message):
     with pytest.raises(GmblError, match=message):
         list(queries.from_texts([text], Dataset([[1, 2]], [3]).schema))
+
+
+def piped(monkeypatch, schema, lines):
+    """The batch for each line, sent once the one before has been answered."""
+    reading, writing = os.pipe()
+    with open(reading, "rb") as pipe, open(writing, "wb", buffering=0) as feed:
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(pipe))
+        batches = queries.from_file("-", schema)
+        return [next(batches) for line in lines if feed.write(f"{line}\n".encode())]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["50,5;3", "50.5;3", "50;3.125"],
+        ["50,5;3", "50;3.125"],
+        ["50.5;3", "50;3,125"],
+        ['"1,234.5",3', '"1,234",3'],
+    ],
+)
+def test_no_line_of_a_pipe_makes_a_later_number_a_thousandfold(monkeypatch, lines):
+    *earlier, last = piped(monkeypatch, Dataset([[1, 2]], [3]).schema, lines)
+    assert all(map(len, earlier)) and not len(last) and "'# decimal: point'" in last.fault
+
+
+def test_what_a_pipes_line_shows_for_later_ones_is_announced_once(monkeypatch):
+    schema = Dataset({"day": ["2026-01-01"], "a": [1]}, [1]).schema
+    lines = ["2026-01-01;1", "13/02/2026;0.5", "01/02/2026;3.125", "02/13/2026;1", "01/02/2026;1"]
+    first, shown, later, _, doubted = piped(monkeypatch, schema, lines)
+    assert (later.x - shown.x).tolist() == [[-12 * 86400, 2.625]] and not first.notices
+    assert "decimal point" in shown.notices[0] and "day first" in shown.notices[1]
+    assert set(later.notices).isdisjoint(shown.notices) and "day or the month" in doubted.fault

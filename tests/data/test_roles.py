@@ -172,3 +172,33 @@ def test_free_text_and_unique_labels_are_left_out(load, cell, is_ignored):
     text = rows("note,a,y", lambda i: f"{cell(i)},{i},1", 3000)
     assert load(text).notices == (["Ignored note (only labels the rows)."] if is_ignored else [])
     assert roles(load(text, categorical="note")) == ("note a", "y")
+
+
+@pytest.mark.parametrize(
+    ("name", "cell", "is_ignored"),
+    [
+        ("#", lambda i: i + 1, True),
+        ("", lambda i: i % 12, True),
+        ("#", lambda i: i * i % 7, False),
+        ("", lambda i: 20 + i % 3 * 10, False),
+        ("Unnamed: 0", lambda i: f"2026-01-{i + 1:02}", False),
+    ],
+)
+def test_an_index_is_told_by_its_values(load, name, cell, is_ignored):
+    data = load(rows(f"{name},a,y", lambda i: f"{cell(i)},{i},1"))
+    assert len(data.schema.inputs) == 2 - is_ignored
+
+
+def test_columns_that_are_only_named_like_ours(load):
+    prey = load(rows("n,n_pred,y", lambda i: f"{10 * i},{i % 5},1"))
+    assert roles(prey) == ("n n_pred", "y")
+    assert roles(load(rows("n,n_pred,y", lambda i: f"{10 * i},{10 * i + 25},1"))) == ("n", "y")
+    state = load(rows("t,t_pred,status,y", lambda i: f"{i},{i + 1},{['on', 'off'][i % 2]},1"))
+    assert roles(state) == ("t status", "y")
+    far = load(rows("a,y,y_pred,y_low,y_high", lambda i: f"{i},{i},900,800,999"))
+    assert roles(far) == ("a", "y")
+
+
+def test_a_column_with_no_name_is_a_remark_only_if_it_is_mostly_empty(load):
+    assert roles(load(rows("a,y,", lambda i: f"{i},1,{'' if i else 'check'}"))) == ("a", "y")
+    assert roles(load(rows("a,b,", lambda i: f"{i},1,{i or ''}"))) == ("a b", "x3")

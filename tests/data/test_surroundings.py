@@ -161,3 +161,11 @@ def test_comments_without_end_take_little_memory(save):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 20 * len(many)
+
+
+@pytest.mark.parametrize("units", ["%,1,MPa", "1,kg,1", "-,1,m/s"])
+def test_the_unit_of_a_pure_number_is_1(load, units):
+    data = load(f"a,b,y\n{units}\n1,2,3\n4,5,6\n")
+    assert data.x.tolist() == [[1, 2], [4, 5]]
+    with pytest.raises(GmblError, match="'-' is not a number"):
+        load("a,b,y\n1,-,-\n1,2,3\n4,5,6\n7,8,9\n")

@@ -4,7 +4,8 @@ calamine holds a sheet as one rectangle, so a few kilobytes with a stray cell fa
 gigabytes, and if it cannot have them it aborts. Here that ends only this process.
 
 Standard input has the pickled arguments of `decode`. Standard output gets pickles: a message if
-the workbook cannot be read; or else the sheet's name, the visible sheets' names, and lists of rows.
+the workbook cannot be read; or else the sheet's name, the visible sheets' names and the place of
+the first column that is used, and then lists of rows.
 """
 
 import os
@@ -29,7 +30,7 @@ def decode(path: str, wanted: str | None, usual: str | None) -> Iterator[Any]:
     shown = [s.name for s in sheets if s.visible == calamine.SheetVisibleEnum.Visible]
     name = _find(wanted or usual, [s.name for s in sheets], shown)
     if not (name or shown) or (wanted and not name):
-        yield None, shown
+        yield None, shown, 0
         return
     has_merges = not path.lower().endswith(".ods")
     sheet = None
@@ -41,7 +42,7 @@ def decode(path: str, wanted: str | None, usual: str | None) -> Iterator[Any]:
         if min(sheet.width, sheet.height) > 1:
             break
     assert sheet is not None
-    yield sheet.name, shown
+    yield sheet.name, shown, sheet.start[1] if sheet.start else 0
     rows = _filled_down(sheet, sheet.merged_cell_ranges if has_merges else [])
     while block := list(islice(rows, 1 + _CELLS_AT_A_TIME // max(sheet.width, 1))):
         yield block

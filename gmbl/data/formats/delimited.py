@@ -63,7 +63,7 @@ class Reader:
             rows.add(
                 self._without_footer(block, first) if lines.ended else block, first, self._more
             )
-        return without_totals(rows.table())
+        return rows.table() if self._layout.keeps_totals else without_totals(rows.table())
 
     def parts(self) -> Iterator[Table]:
         """A table for each block, the first of them perhaps empty."""
@@ -112,7 +112,7 @@ class Gatherer:
         lines, layout, notation = self._lines, self._layout, self._layout.notation
         return Table(
             layout.names,
-            [collector.stored() for collector in self._collectors],
+            [c.stored(unit) for c, unit in zip(self._collectors, layout.units, strict=True)],
             Origin(lines.name, self._numbers.array, notation),
             Dialect(notation.separator, ".", lines.line_end, lines.encoding, layout.padding),
             layout.format,

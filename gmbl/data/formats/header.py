@@ -9,7 +9,7 @@ import re
 from itertools import groupby, pairwise, takewhile
 from typing import NamedTuple
 
-from gmbl.data.cells import UNIT_WORD, number_readings, split_unit
+from gmbl.data.cells import number_readings, split_unit
 from gmbl.data.formats.records import (
     Record,
     could_be_row,
@@ -18,6 +18,7 @@ from gmbl.data.formats.records import (
     is_word,
 )
 from gmbl.data.text import is_missing, name_key, tidy, unguard
+from gmbl.data.units import UNIT_WORD
 
 _UNIT = rf"[\[(].*[\])]|.*[%°/²³µ^$€£].*|-+|=+|TS|RN|(?i:deg ?[CF])|{UNIT_WORD}"
 
@@ -27,6 +28,12 @@ class Top(NamedTuple):
     skipped: list[Record]  # Comments, titles and units.
     rows: list[Record]
     numeric: list[int]
+
+    def units(self, width: int) -> list[str]:
+        """Each column's cell in the line of units below the header, if there is one."""
+        below = [r for r in self.skipped if self.header and r.line > self.header.line]
+        lines = (r.cells for r in below if len(r.cells) >= width and _is_units(r))
+        return next(lines, [""] * width)[:width]
 
 
 def find_top(records: list[Record], width: int, separator: str, known: set[str] | None) -> Top:
@@ -183,6 +190,8 @@ def _name_count(record: Record) -> int:
 def _is_units(record: Record) -> bool:
     cells = [cell.strip() for cell in record.cells if not is_missing(cell.strip())]
     units = sum(len(cell) < 30 and bool(re.fullmatch(_UNIT, cell)) for cell in cells)
+    if any(cell.strip("-=1") for cell in cells):  # Beside real units, 1 is that of a pure number.
+        cells = [cell for cell in cells if cell != "1"]
     return 2 * units > len(cells) and not any(is_value(split_unit(cell)[0]) for cell in cells)
 
 

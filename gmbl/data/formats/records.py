@@ -16,9 +16,10 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache, reduce
+from math import isnan
 from typing import Any, BinaryIO, NamedTuple
 
-from gmbl.data.cells import is_date, is_number
+from gmbl.data.cells import duration, is_date, is_number
 from gmbl.data.table import MAX_COLUMNS
 from gmbl.data.text import WHITE_SPACE, is_missing, is_missing_number, plain
 from gmbl.errors import GmblError
@@ -266,7 +267,8 @@ def filled_length(cells: list[str]) -> int:
 
 @lru_cache(maxsize=4096)
 def is_value(cell: str) -> bool:
-    return is_number(cell.strip()) or is_date(cell.strip())
+    word = cell.strip()
+    return is_number(word) or is_date(word) or not isnan(duration(word))
 
 
 def is_word(cell: str) -> bool:

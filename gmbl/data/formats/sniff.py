@@ -29,6 +29,7 @@ from gmbl.data.formats.records import (
 )
 from gmbl.data.table import MAX_COLUMNS
 from gmbl.data.text import WHITE_SPACE, count, is_missing, name_key, quoted, tidy, unguard
+from gmbl.data.units import as_unit
 from gmbl.errors import GmblError
 
 _SAMPLE_ROWS = 200
@@ -36,17 +37,20 @@ SAMPLE_LINES = 1_000
 _SETTING = (
     r"[#%]+\s*(?:format\s*:\s*(?P<format>[io-][io -]*(?=[,;]*$)|[io-]{2}[\w-]*).*"
     r"|decimal\s*:\s*(?P<decimal>point|comma)\W*"
-    r"|dates\s*:\s*(?P<dates>day|month)[ -]first\W*)"
+    r"|dates\s*:\s*(?P<dates>day|month)[ -]first\W*"
+    r"|totals\s*:\s*(?P<totals>keep)\W*)"
     r"|\"?sep=(?P<separator>[,;|\t])[\",;]*"  # Excel's own.
 )
 
 
 class Layout(NamedTuple):
     names: list[str]  # Empty where a column has none.
+    units: list[str]  # From a line below the header; empty where a column has none.
     padding: int  # Empty cells that a row may have after its last column.
     start: int  # Lines above the first row.
     notation: Notation
     format: str | None
+    keeps_totals: bool
     notices: list[str]
     numeric: list[int]  # The columns that hold numbers or dates.
     has_tagged_rows: bool  # Some rows start like a comment: #12,red,0.5.
@@ -59,6 +63,7 @@ class Settings(NamedTuple):
     separator: str | None
     decimal: str | None
     day_first: bool | None
+    keeps_totals: bool
 
 
 def find_layout(
@@ -92,10 +97,12 @@ def find_layout(
     kept = max(filled_length(names), used)
     return Layout(
         names=names[:kept],
+        units=[as_unit(cell) for cell in top.units(kept)],
         padding=max(len(names), width) - kept,
         start=top.rows[0].line - 1 if top.rows else len(lines),
         notation=Notation(separator, settings.decimal, settings.day_first),
         format=settings.format,
+        keeps_totals=settings.keeps_totals,
         notices=_notices(source, top, lines),
         numeric=[column for column in top.numeric if column < kept],
         has_tagged_rows=any(
@@ -195,7 +202,8 @@ def _refuse_misfit_header(source: str, top: Top, width: int, separator: str) -> 
     if above.is_comment or filled_length(above.cells) < 2 or above.line + 1 < first.line:
         return
     if separator != WHITE_SPACE:
-        hint = " Decimal commas need quotes." * (separator == "," and width > len(above.cells))
+        is_split = separator == "," and width > len(above.cells)
+        hint = " Decimal commas need quotes." if is_split else ""
         raise GmblError(
             f"{source}, line {first.line}: the row has {count(len(first.cells), 'cell')}, but line "
             f"{above.line} has {len(above.cells)}. Give each column a name and a cell in every "
@@ -270,6 +278,7 @@ def _read_settings(lines: list[str]) -> Settings:
         found.get("separator"),
         {"point": ".", "comma": ","}.get(found.get("decimal", "")),
         {"day": True, "month": False}.get(found.get("dates", "")),
+        "totals" in found,
     )
 
 

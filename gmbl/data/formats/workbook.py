@@ -25,32 +25,38 @@ from gmbl.data.formats.records import (
     looks_like_comment,
     open_file,
 )
+from gmbl.data.formats.sheet_marks import Marks, read_marks
 from gmbl.data.formats.sniff import SAMPLE_LINES, Layout, find_layout, footer_start, skipped_notice
-from gmbl.data.frames import split_objects
-from gmbl.data.table import Collector, Origin, Table
-from gmbl.data.text import Dialect, format_number, listed, plain, quoted
+from gmbl.data.table import HIDDEN, Collector, Origin, Stored, Table
+from gmbl.data.text import Dialect, count, format_number, is_missing, listed, plain, quoted, unguard
+from gmbl.data.totals import without_totals
+from gmbl.data.typed import split_cells
 from gmbl.errors import GmblError
 
 Row = tuple[int, list[Any]]  # Its number in the sheet, and its cells.
 
 _CELLS_AT_A_TIME = 50_000
+_TRUTH = "FALSE", "TRUE"  # As a sheet shows them, and saves them in CSV.
+_UNSAVED = "with no saved result"
+_RECALCULATE = "the workbook must be opened and saved in a spreadsheet program"
 
 
 def read(request: Request) -> Table:
     open_file(request.path).close()
     with closing(_decoded(request)) as messages:
-        sheet, sheets = next(messages)
+        sheet, sheets, left = next(messages)
         if sheet is None:
             raise GmblError(
                 f"{request.name} has no sheet {quoted(str(request.sheet or 1))}. Give one of "
                 f"{listed(sheets)}, or its number from 1."
             )
         others = [name for name in sheets if name != sheet]
-        source = request.name + f", sheet {plain(sheet)}" * bool(others)
-        rows = enumerate(chain.from_iterable(messages), 1)
+        source = f"{request.name}, sheet {plain(sheet)}" if others else request.name
+        marks, notices = _marks(request, sheet, source)
+        rows = _corrected(chain.from_iterable(messages), marks, left)
         head = _head(rows)
         layout = find_layout(source, [_line(cells) for _, cells in head], request.expected, "\t")
-        notices = list(layout.notices)
+        notices += layout.notices
         if others and request.sheet is None and sheet != request.usual_sheet:
             notices.insert(0, f"Read {source}, and not {listed(others)}. --sheet chooses.")
         body = _body(chain(head[layout.start :], rows), keeps_empty=request.expected is not None)
@@ -58,19 +64,69 @@ def read(request: Request) -> Table:
             body = _without_footer(body, layout, source, notices)
         numbers, collectors = _gather(body, len(head[0][1]) if head else 0)
 
-    stored = [collector.stored() for collector in collectors]
+    stored = [_stored(c, place, left, layout, marks) for place, c in enumerate(collectors)]
     while len(stored) > len(layout.names) and stored[-1].is_empty():
         stored.pop()
-    return Table(
+    table = Table(
         layout.names + [""] * (len(stored) - len(layout.names)),
         stored,
-        Origin(source, numbers, layout.notation),
+        Origin(source, numbers, layout.notation, has_nulls=True),
         Dialect(encoding=request.encoding),
         layout.format,
         notices,
         sheet=sheet,
         obstacle="it is a workbook",
     )
+    if request.expected is None and not layout.keeps_totals:
+        table = without_totals(table)
+    table.notices += _unseen(table, marks, left)
+    return table
+
+
+def _marks(request: Request, sheet: str, source: str) -> tuple[Marks, list[str]]:
+    try:
+        return read_marks(request.path, sheet), []
+    except Exception:  # The values were readable, and three parsers have many ways to fail.
+        return Marks(), [f"{source}: could not tell which cells are hidden, or are percentages."]
+
+
+def _corrected(rows: Iterator[list[Any]], marks: Marks, left: int) -> Iterator[Row]:
+    for row, cells in enumerate(rows):
+        for column, cell in marks.cells.get(row, {}).items():
+            if 0 <= column - left < len(cells):
+                cells[column - left] = cell
+        yield row + 1, cells
+
+
+def _stored(collector: Collector, place: int, left: int, layout: Layout, marks: Marks) -> Stored:
+    """`place` counts from the first column that is used, and that is the sheet's column `left`."""
+    stored, column = collector.stored(*layout.units[place : place + 1]), left + place
+    # People type n/a or ? into a sheet for a gap, but NA may be North America.
+    words = ["" if is_missing(word) and word != "NA" else unguard(word) for word in stored.words]
+    stored = stored._replace(words=words)
+    for unit, cells in marks.units[column].most_common(1):
+        if 2 * cells > np.count_nonzero(stored.number_rows()) > 0:
+            stored = stored._replace(unit=unit)
+    if any(column in hidden for hidden in marks.hidden_columns):
+        return stored._replace(unfit=HIDDEN)
+    if marks.unsaved[column] and stored.is_empty():
+        return stored._replace(unfit=f"holds formulas {_UNSAVED}: {_RECALCULATE}")
+    return stored
+
+
+def _unseen(table: Table, marks: Marks, left: int) -> Iterator[str]:
+    """Notices of how the rows that were read differ from what the sheet shows."""
+    hidden = np.zeros(int(table.lines.max(initial=0)), bool)
+    for rows in marks.hidden_rows:
+        hidden[rows.start : rows.stop] = True
+    if len(found := np.flatnonzero(hidden[table.lines - 1])):
+        yield (
+            f"{table.source}: read {count(len(found), 'hidden row')} too "
+            f"({table.origin.places(found)}). To leave rows out, delete them."
+        )
+    unsaved = [column for place, column in enumerate(table.columns, left) if marks.unsaved[place]]
+    if names := [column.name for column in unsaved if column.missing().any()]:
+        yield f"{table.source}: formulas {_UNSAVED} are gaps in {listed(names)}; {_RECALCULATE}."
 
 
 def _decoded(request: Request) -> Any:
@@ -109,7 +165,7 @@ def _head(rows: Iterator[Row]) -> list[Row]:
 
 
 def _texts(cells: list[Any]) -> list[str]:
-    values, words = split_objects(cells, "the sheet")
+    values, words = split_cells(cells, "the sheet")
     return [
         format_number(value) if value == value else " ".join(word.split())
         for value, word in zip(values.tolist(), words, strict=True)
@@ -125,7 +181,7 @@ def _body(rows: Iterator[Row], keeps_empty: bool) -> Iterator[Row]:
     empty: list[int] = []
     for number, cells in rows:
         if cells.count("") == len(cells):
-            empty += [number] * keeps_empty
+            empty += [number] if keeps_empty else []
         elif not _is_comment(cells):
             yield from ((above, [""] * len(cells)) for above in empty)
             empty.clear()
@@ -158,10 +214,5 @@ def _gather(rows: Iterator[Row], width: int) -> tuple[Any, list[Collector]]:
         numbers.append([number for number, _ in block])
         columns = zip(*(cells for _, cells in block), strict=True)
         for collector, cells in zip(collectors, columns, strict=True):
-            values, words = split_objects(cells, "the sheet")
-            if bool in map(type, cells):  # As the sheet shows them, and saves them in CSV.
-                words = [
-                    w.upper() if type(c) is bool else w for c, w in zip(cells, words, strict=True)
-                ]
-            collector.add_mixed(values, words)
+            collector.add_mixed(*split_cells(cells, "the sheet", _TRUTH))
     return numbers.array, collectors
