@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from gmbl.arrays import Floats
+from gmbl.data.cells import FIRST_DATE, LAST_DATE
 
 # A guide is a faint reference line. Bars reach sideways from 0 to x, at the levels of the upright
 # axis. Text is its names alone, centred at x and y.
@@ -15,6 +16,8 @@ Role = Literal["points", "curve", "guide", "optimum", "failed", "pending", "bars
 CURVE_POINTS = 81
 FIELD_POINTS = 45  # along each side
 MOST_LEVELS = 12
+
+_DAY = 86_400
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,12 @@ class Axis:
             return self.low / margin, self.high * margin
         span, size = self.high - self.low, max(abs(self.low), abs(self.high))
         margin = 0.5 if self.levels else 0.04 * span if span > 1e-12 * size else size / 20 or 1
-        return self.low - margin, self.high + margin
+        if self.scale != "date":
+            return self.low - margin, self.high + margin
+        # Databases write the first or last date there is for "none", and no calendar goes further.
+        margin = 0.04 * span if span > 1 else _DAY
+        low = min(max(self.low - margin, FIRST_DATE), LAST_DATE - 1)
+        return low, max(min(self.high + margin, LAST_DATE), low + 1)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import os
 import re
 import textwrap
 import warnings
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -80,9 +81,7 @@ def check_drawable(path: FilePath | None) -> None:
 
 def draw(chart: Chart, path: FilePath | None = None) -> Figure:
     check_drawable(path)
-    import matplotlib
-
-    with matplotlib.rc_context(STYLE):
+    with _own_style():
         figure = _figure(chart)
         if path is not None:
             _save(figure, path)
@@ -94,12 +93,11 @@ def inline_svgs(chart: Chart, prefix: str) -> tuple[list[list[tuple[Panel, str]]
 
     Elements of one page must differ in their ids, so give each of its charts another `prefix`.
     """
-    import matplotlib
     from matplotlib.figure import Figure
 
     legend: Legend = {}
     groups: list[list[tuple[Panel, str]]] = []
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+    with _own_style(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the browser's fonts will draw the text
         for row, panels in enumerate(chart.groups):
             groups.append([])
@@ -115,6 +113,17 @@ def inline_svgs(chart: Chart, prefix: str) -> tuple[list[list[tuple[Panel, str]]
         columns = max(1, 60 // (max(map(len, labels)) + 7))
         figure.legend(legend.values(), labels, ncols=columns, frameon=False)
         return groups, _svg_element(figure, prefix, bbox_inches="tight", pad_inches=0.04)
+
+
+def _own_style() -> AbstractContextManager[None]:
+    """Our colours need our background, so of the user's matplotlibrc only the fonts are kept."""
+    import matplotlib
+
+    kept = "font.", "backend"
+    usual = {
+        key: value for key, value in matplotlib.rcParamsDefault.items() if not key.startswith(kept)
+    }
+    return matplotlib.rc_context(usual | STYLE)
 
 
 def _svg_element(figure: Figure, name: str, **options: Any) -> str:

@@ -3,6 +3,7 @@
 from xml.etree import ElementTree
 
 import click
+import matplotlib.style
 import numpy as np
 import pytest
 from rich.cells import cell_len
@@ -10,7 +11,7 @@ from rich.cells import cell_len
 from gmbl import Dataset, Model
 from gmbl.errors import GmblError
 from gmbl.plot.chart import Axis, Chart, Field, Panel, Series
-from gmbl.plot.figure import draw
+from gmbl.plot.figure import draw, inline_svgs
 from gmbl.plot.terminal import SHADES, chart_lines
 from gmbl.reports.charts import model_chart
 
@@ -25,6 +26,8 @@ AWKWARD = {
     "huge and tiny": (np.c_[1e-30 * T, 1e40 * WAVE], 1e20 * T, "L60:99"),
     "far from zero": (np.c_[1.7e9 + T, WAVE], 1e7 + T, "L60:99"),
     "dates": ({"day": [f"2026-03-{d:02}" for d in range(1, 31)], "b": WAVE}, T, "L60:99"),
+    "the last date": ({"until": ["9999-12-31 23:59:59.999999", "2026-03-01"] * 15}, T, "L60:9"),
+    "the first date": ({"since": ["0001-01-01", "0001-01-02", "2026-03-01"] * 10}, T, "L60:9"),
     "many classes": (np.c_[T, WAVE], [f"class {i % 13}" for i in range(30)], "A03:99"),
     "wide letters": ({"温度" * 15: T, "k": ["東京", "大阪"] * 15}, WAVE, "A40:99"),
 }
@@ -114,3 +117,16 @@ def test_named_points_are_digits_with_a_key_in_the_terminal():
     lines = text(Chart("", [], [[Panel.with_diagonal("a", "b", [points])]]))
     assert next(line for line in lines if "│" in line).split("│")[1].strip().endswith("1")
     assert lines[-1].split() == ["1", "far", "out"]
+
+
+def test_a_users_dark_style_changes_no_picture(tmp_path):
+    chart = model_chart(Model(Dataset(T, WAVE), "L60:9"))
+
+    def pictures():
+        draw(chart, tmp_path / "chart.svg")
+        page = [svg for _, svg in inline_svgs(chart, "a")[0][0]]
+        return (tmp_path / "chart.svg").read_text(), page
+
+    usual = pictures()
+    with matplotlib.style.context("dark_background"):
+        assert pictures() == usual
