@@ -33,10 +33,10 @@ _WITH_UNIT = (
     rf"(?P<sign>[-+\u2212]?)(?P<before>{CURRENCY}) *(?P<amount>.+)"
     rf"|(?P<number>.*[\d)-])(?P<after>\s*(?:{SIGN})|\s(?:{UNIT_WORD})(?:/\w+)?)"
 )
-# What stands among measurements for one that is no plain number: <0.1, n.d., (4.5), 12*, 3±0.2.
+# What stands among measurements for no plain number: <0.1, n.d., (4.5), 5-, 12*, 3±0.2.
 _QUALIFIED = (
     r"(?i)[<>≤≥~≈]=? ?(?:[-+.,]?\d.*|[a-z]{2,3})|n\.?d\.?|b?lo[dq]|bdl|trace"
-    r"|\([\d.,]+\)|[-+]?[\d.,]+ ?(?:\*+|(?:±|\+/-).*)"
+    r"|\([\d.,]+\)|\d+-|[-+]?[\d.,]+ ?(?:\*+|(?:±|\+/-).*)"
 )
 
 
@@ -98,6 +98,8 @@ def _with_point(word: str) -> float:
         return float(word)
     if re.fullmatch(_GROUPED, word):
         return float(re.sub("[, ']", "", word))
+    if re.fullmatch(r"\d[\d, ']*\.\d+-", word):  # As accounting systems write it. 2- is a grade.
+        return -_with_point(word[:-1])
     if re.fullmatch(_FORTRAN, word):
         return float(word.lower().replace("d", "e"))
     return nan

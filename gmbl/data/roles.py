@@ -179,15 +179,26 @@ def _predicted(table: Table, ignored: dict[int, str], free: list[int]) -> set[in
 
 
 def _default_output(table: Table, position: int, categories: set[int]) -> int:
-    column = table.columns[position]
-    is_label = _labels_rows(column) or _is_index(table, position)
-    if position not in categories and (column.kind == "date" or is_label or column.stored.unfit):
-        fault = column.stored.unfit or ("holds dates" if column.kind == "date" else _ROW_LABELS)
+    if position not in categories and (fault := _reason_against_output(table, position)):
         raise GmblError(
-            f"{table.source}: the last column, {column.name}, {fault}. Name the output with "
-            "--target NAME, or by its number from 1."
+            f"{table.source}: the last column, {table.names[position]}, {fault}. Name the output "
+            "with --target NAME, or by its number from 1."
         )
     return position
+
+
+def _reason_against_output(table: Table, position: int) -> str:
+    column = table.columns[position]
+    if column.kind == "date":
+        return "holds dates"
+    if _labels_rows(column) or _is_index(table, position):
+        return _ROW_LABELS
+    if column.kind == "text" and len(column) >= _FEWEST_TO_COMPARE:
+        codes, levels = column.labels()
+        filled = np.count_nonzero(codes >= 0)
+        if len(levels) == 1 or len(levels) == filled < len(column) / 2:
+            return "holds remarks, or a single class"
+    return column.stored.unfit
 
 
 def reason_to_ignore(table: Table, position: int, is_category: bool) -> str:

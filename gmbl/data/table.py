@@ -301,6 +301,8 @@ class Column:
             values = self.stored.fill(self._word_dates() if as_dates else self._word_numbers())
         if as_dates and self.origin.is_file and self.stored.kind != "date":
             self.refuse(self.stored.number_rows(), "is not a date. Write it like 2026-12-31.")
+        if self.stored.kind == "date" and not as_dates and self.unit != DURATION:
+            self.refuse(self.stored.number_rows(), "is the seconds of a date. Give a number.")
         self.refuse(np.isinf(values), "is infinite. Give a finite number, or empty the cell.")
         return values if self._scale == 1 else (values * self._scale).round(12)
 

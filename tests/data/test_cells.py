@@ -193,3 +193,10 @@ def test_a_spreadsheets_error_is_missing_in_any_language(column):
 )
 def test_a_choice_between_two_readings_is_announced(load, text, notice):
     assert [notice in found for found in load(text).notices] == ([True] if notice else [])
+
+
+def test_a_trailing_minus_is_a_sign_but_not_in_a_grade(load):
+    assert load("a;y\n1;9,65-\n2;1.200,5-\n3;4\n").y[:, 0].tolist() == [-9.65, -1200.5, 4]
+    assert len(load("a,y\n1+,1\n2-,2\n2,3\n3+,4\n").schema.inputs[0].levels) == 4
+    with pytest.raises(GmblError, match="'5-' is not a number"):
+        load("a,y\n1,5-\n2,7-\n3,8-\n4,1\n")

@@ -202,3 +202,11 @@ def test_columns_that_are_only_named_like_ours(load):
 def test_a_column_with_no_name_is_a_remark_only_if_it_is_mostly_empty(load):
     assert roles(load(rows("a,y,", lambda i: f"{i},1,{'' if i else 'check'}"))) == ("a", "y")
     assert roles(load(rows("a,b,", lambda i: f"{i},1,{i or ''}"))) == ("a b", "x3")
+
+
+@pytest.mark.parametrize("remark", [lambda i: "checked", lambda i: f"redo {i}" if i < 4 else ""])
+def test_remarks_are_no_default_output(load, remark):
+    with pytest.raises(GmblError, match="the last column, note, holds remarks"):
+        load(rows("a,y,note", lambda i: f"{i},1,{remark(i)}"))
+    few_labelled = load(rows("a,y", lambda i: f"{i},{'uv'[i % 2] if i < 4 else ''}"))
+    assert len(few_labelled) == 4

@@ -13,6 +13,7 @@ from numpy.testing import assert_equal
 
 from gmbl.data import queries
 from gmbl.data.dataset import Dataset
+from gmbl.errors import GmblError
 
 COLUMNS = {
     "day": [date(2026, 3, 16), date(1999, 1, 2)],
@@ -107,3 +108,9 @@ def test_categories_and_text_are_labels_even_if_they_are_digits(tmp_path):
 def test_durations_in_text(cells, kind, seconds):
     data = Dataset(cells, [1, 2])
     assert (data.schema.inputs[0].kind, data.x[:, 0].tolist()) == (kind, seconds)
+
+
+def test_a_date_is_not_taken_for_a_number():
+    serials = Dataset({"day": [46097, 46098]}, [1, 2])
+    with pytest.raises(GmblError, match="of a date"):
+        serials.encode(pa.table({"day": COLUMNS["day"]}))
