@@ -1,10 +1,11 @@
-"""A data set, and a way to predict from it."""
+"""A data set, and a way to predict from it. Whatever a command does, one call here does."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,19 +13,22 @@ import numpy as np
 from gmbl.arrays import Floats, Ints
 from gmbl.data.dataset import Dataset
 from gmbl.data.formats import is_bundle
+from gmbl.data.queries import Batch, beside, echo_of, joined
+from gmbl.data.schema import Schema
 from gmbl.data.text import listed
-from gmbl.engine.exclusion import exclusion_for
+from gmbl.engine.exclusion import Exclusion, exclusion_for
 from gmbl.engine.predictor import Predictor
 from gmbl.engine.rows import Rows
 from gmbl.errors import GmblError
-from gmbl.files import check_replaceable, is_same_file, locked, replacing
-from gmbl.gmstring.predictor import GmstringPredictor
+from gmbl.files import FilePath, check_replaceable, is_same_file, locked, refuse_unwritable
+from gmbl.gmstring.predictor import GmstringPredictor, with_overrides
 from gmbl.gmstring.syntax import Gmstring
 from gmbl.inspection.crossval import choose_classes
-from gmbl.inspection.importance import InputUse, input_uses
+from gmbl.inspection.importance import InputUse, evenly, input_uses
 from gmbl.inspection.prediction import (
     Checked,
     Coverage,
+    Echo,
     Neighbors,
     Prediction,
     check_queries,
@@ -37,10 +41,18 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from gmbl.data.bounds import Limits
-    from gmbl.files import FilePath
     from gmbl.inspection.evaluation import Evaluation, Subject
+    from gmbl.reports.addition import Addition
+    from gmbl.reports.explanation import Explanation
+    from gmbl.reports.page import Page
+    from gmbl.reports.picture import Picture
+    from gmbl.reports.suspects import Suspect, Suspects
     from gmbl.search.report import SearchReport
+    from gmbl.storage.modelfile import ModelFile
     from gmbl.storage.profile import DataProfile
+    from gmbl.storage.saving import Seen
+
+_REVIEW_WORK, _FEWEST_REVIEWED = 20.0, 1_000  # nominal seconds of leave-one-out, and rows
 
 
 class NotSaved(GmblError):
@@ -52,10 +64,14 @@ class NotSaved(GmblError):
 
 
 class Model:
-    """Predicts from the rows of `dataset`, also from those that are added later.
+    """Predicts from the rows of a data set, also from those that are added later.
 
-    `predictor` is a gmstring such as "L40:{9}", or what a search found. `neighbors`, `width` and
-    `scales` replace parts of a gmstring with any values.
+    Args:
+        dataset: The rows. A gmstring uses only the complete ones.
+        predictor: A gmstring such as "L40:{9}". `search` finds a better model.
+        neighbors: In place of the gmstring's digit: so many nearest rows count fully.
+        width: In place of its smooth code: the kernel's width, where an input's range is 1.
+        scales: In place of its scales: each input's weight in the distance, or None if unused.
     """
 
     def __init__(
@@ -74,17 +90,22 @@ class Model:
         self.time = False  # rows are in time order: leave-one-out uses only earlier ones
         self.horizon: int | None = None  # and leaves out blocks of so many
         self.metric = "rmse"  # by which models are compared
-        self.report: SearchReport | None = None  # of the search that found this model
-        self.profile: DataProfile | None = None  # of the rows that a loaded model was made for
+        self._report: SearchReport | None = None
+        self._searched = len(self.dataset)  # rows; the report scores later ones as added
+        self._profile: DataProfile | None = None  # of the rows that a loaded model was made for
         self._path: str | None = None  # that it was loaded from
+        self._seen: dict[str, Seen] = {}  # of each .gmbl file that it was read from or written to
+        self._remarks: list[str] = []  # the notices of searching or loading
+        self._on_loading: tuple[int, list[str]] = 0, []  # notices that hold for so many rows
         self._memory: Rows | None = None
         self._coverage = Coverage(self.dataset.schema.inputs)
         self._thresholds: dict[str, float] = {}
-        self._strays: list[str] = []
         self.override(neighbors, width, scales)
 
     def __repr__(self) -> str:
         return f"<Model {'tuned' if self.tuned else self.gmstring} on {len(self.dataset):,} rows>"
+
+    # Searching, loading and saving
 
     @classmethod
     def search(
@@ -104,14 +125,29 @@ class Model:
         thresholds: Thresholds | None = None,
         save: FilePath | None = None,
     ) -> Model:
-        """Find a good model, among the gmstrings of the pattern `spec` if one is given.
+        """Find a good model. Its `report` is what `gmbl search` prints.
 
-        A search that goes on from `start` keeps its time order and, by default, its metric.
         Ctrl-C gives the best model so far, with `report.interrupted` set.
+
+        Args:
+            dataset: The rows. Without a `spec`, those with gaps are used too.
+            spec: Try only the gmstrings of this pattern, such as "L?0:{9}".
+            metric: The error to minimise: "rmse", the default, or "mae".
+            max_inputs: Use at most so many inputs.
+            seconds: Work for about so long, in place of a fixed amount of work.
+            time: The rows are in time order, so predict each from earlier ones.
+            seed: Of all random choices.
+            start: A model to go on from. Its time order stays, and by default its metric.
+            horizon: Tune and score for up to so many rows ahead. It implies `time`.
+            keep_outliers: Take outliers, and sentinels such as -9999, as they stand.
+            bounds: By output, its possible values, as in {"yield": (0, 100)}. None is an open end.
+            thresholds: By class, the probability from which on it is predicted.
+            save: Save the model to this file, which is checked before the work too. If writing
+                fails after the work, the error is a `NotSaved`, which has the model.
         """
         from gmbl.search.run import search
         from gmbl.search.settings import Options
-        from gmbl.storage.bundle import model_guard
+        from gmbl.storage.saving import guard_for
 
         if start is None:
             dataset = as_searched(dataset, spec, keep_outliers)
@@ -140,15 +176,17 @@ class Model:
             thresholds,
         )
         if save is not None:
-            check_replaceable(save, model_guard(dataset))
+            check_replaceable(save, guard_for(save, dataset))
         report = search(dataset, options, start.predictor if start else None)
         # A search that was cut short may have only a gmstring to show.
         plain = isinstance(report.predictor, GmstringPredictor)
         model = cls(without_gaps(dataset) if plain else dataset, report.predictor)
         model.time, model.horizon, model.metric = time, horizon, metric
-        model.thresholds = thresholds
+        model.thresholds, model._remarks = thresholds, list(report.notices)
+        if report.beats_mean is False:
+            model._remarks.append("nothing that the search found clearly beats the mean")
         notices = [*dataset.notices, *report.notices]
-        model.report = replace(report, rows=len(model.dataset), notices=notices)
+        model._report = replace(report, rows=len(model.dataset), notices=notices)
         model._end_search(None if save is None else os.fspath(save), start)
         return model
 
@@ -156,19 +194,19 @@ class Model:
         """Save the model if a `path` is given, and let the report say what came of that."""
         from gmbl.reports.next_steps import next_steps
 
-        assert self.report
+        assert self._report
         is_start = bool(path and start and start._path and is_same_file(path, start._path))
         try:
             if path and self.save(path, keep_better=is_start):
-                self.report = replace(self.report, saved=path)
+                self._report = replace(self._report, saved=path)
             elif path:
                 kept = f"{path} is kept as it was: its model is at least as good as this one"
-                self.report.notices.append(kept)
+                self._report.notices.append(kept)
         except GmblError as error:
             raise NotSaved(str(error), self) from None
         finally:
-            steps = next_steps(self.report, self.dataset, path)
-            self.report = replace(self.report, next_steps=steps)
+            steps = next_steps(self._report, self.dataset, path)
+            self._report = replace(self._report, next_steps=steps)
 
     @classmethod
     def load(
@@ -180,16 +218,22 @@ class Model:
         sheet: str | int | None = None,
         group: str | None = None,
         weight: str | None = None,
+        force: bool = False,
     ) -> Model:
-        """Open a model file, with `data` as its memory, or else the rows of a .gmbl file.
+        """Open a model file. Its roles, kinds and ranges apply to the rows.
 
-        The file's roles, kinds and ranges apply, and data that it was not made for are refused.
-        The keywords are for a datafile. `group` and `weight` are by default the search's columns.
+        Args:
+            path: The model file.
+            data: The rows, as a data set or a datafile. By default those of a .gmbl file.
+            encoding, sheet: Of the datafile, as for `Dataset.load`.
+            group, weight: Its columns in these roles. By default those of the search.
+            force: Take `data` that do not fit the model, with a notice in place of an error.
         """
         from gmbl.storage.modelfile import ModelFile
-        from gmbl.storage.profile import refuse_misfit
+        from gmbl.storage.saving import Seen
 
-        saved, source = ModelFile.read(path), path if data is None else data
+        source = path if data is None else data
+        saved = ModelFile.read(path)
         scoring = saved.scoring
         if data is None and not is_bundle(path):
             raise GmblError(f"{path} holds a model's settings, but no rows; give its data too")
@@ -211,60 +255,113 @@ class Model:
             dataset.weight = dataset.weight or scoring.weight
         model = cls(dataset, saved.predictor)
         model.time, model.horizon, model.metric = scoring.time, scoring.horizon, scoring.metric
-        model.report, model.profile, model.thresholds = (
-            saved.report,
-            saved.profile,
-            saved.thresholds,
-        )
-        if data is not None:
-            refuse_misfit(
-                dataset,
-                os.fspath(path),
-                saved.schema,
-                saved.predictor,
-                model.tuned,
-                saved.profile,
-                saved.report,
-            )
-        model._path = os.path.realpath(path)
-        model._strays = model.stray_notices()
+        model.thresholds, model._path = saved.thresholds, os.path.realpath(path)
+        model._report, model._profile = saved.report, saved.profile
+        searched, profile = saved.report.rows if saved.report else len(dataset), saved.profile
+        if searched < len(dataset) and (not profile or profile.begins(dataset, saved.predictor)):
+            model._searched = searched
+        if data is None:
+            model._seen[model._path] = Seen.of(saved, len(dataset))
+        elif cause := model._misfit(saved):
+            if not force:
+                raise GmblError(
+                    f"{dataset.source} does not fit the model in {path}: {cause}. Correct the "
+                    "rows, or search again without the model file. --force takes them as they are."
+                )
+            model._remarks.append(f"{dataset.source} does not fit the model in {path}: {cause}")
+        model._on_loading = len(dataset), list(model._notices_of_further_rows(saved.schema))
         return model
+
+    def _misfit(self, saved: ModelFile) -> str | None:
+        """Why the rows are not what the saved model was made for. Added ones get their score."""
+        from gmbl.storage import profile, promises
+
+        data, report, known = self.dataset, saved.report, saved.profile
+        rows = report.rows if report else 0
+        cause = next(profile.misfits(data, saved.schema, self.predictor, known, rows), None)
+        if not (report and len(data)):
+            return cause
+        self._report, searched = replace(report, added=None), self.memory
+        if self._searched < len(data):
+            searched = promises.first_rows(data, self._searched)
+        if not cause and not (known and known.is_unchanged(data, self.predictor)):
+            cause = promises.lost_score(
+                report, searched, self._exclusion.take(np.arange(len(searched)))
+            )
+        if len(data) - len(searched) >= promises.FEWEST_ROWS:
+            cause = cause or promises.unexplained_rows(report, searched, data)
+            self._report = promises.with_added_rows(
+                report, self.memory, self._searched, self._exclusion
+            )
+        return cause
+
+    def _notices_of_further_rows(self, saved: Schema) -> Iterator[str]:
+        """Of the rows that a model has just been loaded with, beyond those it was made for."""
+        from gmbl.reports.addition import held_back_notices, new_class_notices
+
+        data = self.dataset
+        yield from new_class_notices(saved.outputs, data.schema.outputs)
+        if self._report and len(data) > self._report.rows:
+            yield from held_back_notices(self._held_back(self._report.rows, len(data)))
+        yield from self._strays()
+
+    def _strays(self) -> Iterator[str]:
+        if self._profile:
+            yield from self._profile.strays(self.dataset, self.predictor, self._ignored)
 
     def save(self, path: FilePath, keep_better: bool = False) -> bool:
         """Write the model file, and return whether it was written.
 
-        Under a name that ends in .gmbl it also holds the rows, in the columns that are used.
-        With `keep_better`, and always after an interrupted search, a model that is already at
-        `path` stays unless this one is at least as good on today's data.
+        Rows that others have added to the file since this model read or wrote it stay in the file.
+        Nothing is replaced but a model, and no model whose rows would be lost.
+
+        Args:
+            path: Under a name that ends in .gmbl the rows go along, in the columns that are used.
+            keep_better: Spare a model that is already there, unless this one is at least as good
+                on today's data. After an interrupted search this always holds.
         """
-        from gmbl.storage.bundle import holds_rows, model_guard, write_with_rows
-        from gmbl.storage.modelfile import ModelFile, Scoring
-        from gmbl.storage.profile import DataProfile
+        from gmbl.storage import saving
         from gmbl.storage.replacing import at_least_as_good
 
-        guard = model_guard(self.dataset)
-        check_replaceable(path, guard)
-        hurried = bool(self.report and self.report.interrupted)
-        careful = (keep_better or hurried) and os.path.isfile(path)
-        data = self.dataset
-        saved = ModelFile(
+        refuse_unwritable(path)
+        saved, real = self._as_file(), os.path.realpath(path)
+        hurried = bool(self._report and self._report.interrupted)
+        with locked(path):
+            seen = self._seen.get(real)
+            data = saving.with_rows_added_meanwhile(path, self.dataset, seen)
+            guard = saving.guard_for(path, data, seen)
+            if (keep_better or hurried) and os.path.isfile(path):
+                check_replaceable(path, guard)
+                if not at_least_as_good(saved, self.dataset, path, hurried):
+                    return False
+            if saving.takes_rows(path, data, seen):
+                memory = self.memory if data is self.dataset else Rows.of(data)
+                saving.write_model(path, saved, data, memory, guard)
+                self._seen[real] = saving.Seen.of(saved, len(self.dataset))
+            else:
+                saving.write_model(path, saved, data, None, guard)
+        return True
+
+    def _as_file(self) -> ModelFile:
+        from gmbl.storage.modelfile import ModelFile, Scoring
+        from gmbl.storage.profile import DataProfile
+
+        data, profile = self.dataset, self._profile if self._report else None
+        if profile is None:
+            rows, ignored = self._searched if self._report else len(data), self._ignored
+            counted = data if rows == len(data) else data.take(slice(rows))
+            profile = DataProfile.of(counted, self.predictor, ignored[ignored < rows])
+        return ModelFile(
             data.schema,
             self.predictor,
             self.report,
             Scoring(data.group, self.time, self.metric, data.weight, self.horizon),
             self.thresholds,
-            (self.report and self.profile) or DataProfile.of(data, self.predictor, self._wild),
+            profile,
             tuple(p.name for p in data.schema.inputs if p.name in data.blank and p == p.blanked()),
         )
-        with locked(path):
-            if careful and not at_least_as_good(saved, data, path, hurried):
-                return False
-            with replacing(path, guard) as file:
-                if holds_rows(path):
-                    write_with_rows(file, saved, data, self.memory)
-                else:
-                    file.write(saved.text().encode())
-        return True
+
+    # What it is
 
     def override(
         self,
@@ -272,24 +369,33 @@ class Model:
         width: float | None = None,
         scales: Sequence[float | None] | None = None,
     ) -> None:
-        """Replace parts of this model's gmstring with any values."""
-        if neighbors is None and width is None and scales is None:
-            return
-        if not isinstance(self.predictor, GmstringPredictor):
-            raise GmblError(
-                "neighbors, width and scales are parts of a gmstring, not a tuned model"
-            )
-        changed = GmstringPredictor(self.predictor.gmstring.override(neighbors, width, scales))
+        """Replace parts of this model's gmstring with any values. They are as for `Model`."""
+        changed = with_overrides(self.predictor, neighbors, width, scales)
         for part, used in zip(self.dataset.schema.inputs, changed.used, strict=False):
             if used and scales and part.name in self.dataset.blank:
                 raise GmblError(
                     f"{part.name} can have no scale, as it was not saved with the model"
                 )
-        self.predictor = changed
-        self.report = None
+        if changed is not self.predictor:
+            self.predictor, self._report = changed, None
+
+    @property
+    def report(self) -> SearchReport | None:
+        """Of the search that found this model, with the error on the rows that were added since."""
+        report, data = self._report, self.dataset
+        if report and len(data) - self._searched != (report.added.rows if report.added else 0):
+            from gmbl.storage.promises import with_added_rows
+
+            self._report = with_added_rows(report, self.memory, self._searched, self._exclusion)
+        return self._report
+
+    @report.setter
+    def report(self, report: SearchReport | None) -> None:
+        self._report = report
 
     @property
     def tuned(self) -> bool:
+        """Whether it is the committee of a default search, and not a gmstring."""
         return not isinstance(self.predictor, GmstringPredictor)
 
     @property
@@ -297,7 +403,7 @@ class Model:
         """The model's gmstring; of a tuned model, the best plain one that its search found."""
         if isinstance(self.predictor, GmstringPredictor):
             return str(self.predictor.gmstring)
-        return self.report.gmstring if self.report else None
+        return self._report.gmstring if self._report else None
 
     @property
     def name(self) -> str:
@@ -319,20 +425,17 @@ class Model:
 
     @property
     def notices(self) -> list[str]:
-        """What a user should know about this model on these data, whatever the queries."""
-        return (
-            self._neighbor_notices(len(self.dataset)) + _newly_varying(self.dataset) + self._strays
-        )
-
-    def stray_notices(self) -> list[str]:
-        """Of columns with rows far from those that the model was made for."""
-        if not self.profile:
-            return []
-        return list(self.profile.strays(self.dataset, self.predictor, self._wild))
-
-    @property
-    def _wild(self) -> Ints:
-        return self.predictor.ignored(self.memory) if len(self.dataset) else np.empty(0, np.int64)
+        """What a user should know of this model and its rows. Each of its results has them too."""
+        data, added = self.dataset, self._report and self._report.added
+        rows, on_loading = self._on_loading
+        return [
+            *self._neighbor_notices(len(data)),
+            *_newly_varying(data),
+            *self._remarks,
+            *(on_loading if rows == len(data) else ()),
+            *(added.sentences(only_broken=True) if added else ()),
+            *data.notices,
+        ]
 
     @property
     def memory(self) -> Rows:
@@ -350,9 +453,90 @@ class Model:
             self._coverage.add(data.x[known:])
         return self._memory
 
-    def add(self, x: Any, y: Any, weights: Any = None) -> None:
-        """Add one row or several to the data set. The next prediction uses them."""
+    # Adding rows
+
+    def add(self, x: Any, y: Any, weights: Any = None) -> Addition:
+        """Add one row or several. The next prediction uses them.
+
+        A tuned model gives an outlier no weight until other rows agree with it. Rows that a
+        searched model cannot explain are taken all the same. The result tells of both.
+
+        Args:
+            x: The inputs, in any form that `predict` takes.
+            y: The outputs of each row.
+            weights: Each row's precision, if the rows so far have one. By default their median.
+        """
+        first, schema = len(self.dataset), self.dataset.schema
         self.dataset.add(x, y, weights)
+        return self._addition(first, schema)
+
+    @classmethod
+    def add_to(
+        cls,
+        path: FilePath,
+        data: Dataset | FilePath,
+        *,
+        force: bool = False,
+        encoding: str = "utf-8",
+        sheet: str | int | None = None,
+    ) -> Addition:
+        """Add rows to a .gmbl file, as `gmbl add` does: all of them or none.
+
+        Args:
+            path: The model file. Those who add to it at the same time take turns.
+            data: The rows, as a data set or a datafile, with the columns that the model uses.
+            force: Take rows that a searched model clearly cannot explain, with a notice.
+            encoding, sheet: Of the datafile, as for `Dataset.load`.
+        """
+        from gmbl.reports.addition import repeated_row_notices
+
+        _check_addable(path, data)
+        with locked(path):
+            model = cls.load(path)
+            rows, first, schema = model.dataset, len(model.dataset), model.dataset.schema
+            if isinstance(data, Dataset):
+                rows.extend(more := data.conform(schema, rows.blank))
+            else:
+                more = rows.add_file(data, encoding, sheet)
+            added = model._addition(first, schema)
+            if added.misfit and not force:
+                raise GmblError(
+                    f"the model in {path} cannot explain {more.source}: {added.misfit}. No row was "
+                    "added. Correct the rows, or if they are right add them with --force."
+                )
+            model.save(path)
+        added.path, added.source = os.fspath(path), more
+        added.remarks = [*more.notices, *added.remarks, *repeated_row_notices(rows, first)]
+        added.remarks += [*model._strays(), *model.notices]
+        return added
+
+    def _addition(self, first: int, before: Schema) -> Addition:
+        from gmbl.reports.addition import Addition, new_class_notices
+
+        total = len(self.dataset)
+        held_back = partial(self._held_back, first, total)
+        misfit = partial(self._unexplained, first, total)
+        remarks = list(new_class_notices(before.outputs, self.dataset.schema.outputs))
+        return Addition(total - first, total, held_back, misfit, remarks)
+
+    def _held_back(self, first: int, end: int) -> list[Suspect]:
+        rows = self._ignored
+        if not len(rows := rows[(rows >= first) & (rows < end)]):
+            return []
+        from gmbl.inspection.suspects import ignored_rows
+
+        remark = "waits for rows that agree"
+        return ignored_rows(self.memory, self.predictor, self.dataset, rows, remark)
+
+    def _unexplained(self, first: int, end: int) -> str | None:
+        from gmbl.storage.promises import FEWEST_ROWS, first_rows, unexplained_rows
+
+        if not (self._report and first and end - first >= FEWEST_ROWS):
+            return None
+        data = self.dataset.take(slice(end))
+        return unexplained_rows(self._report, first_rows(data, first), data)
+
+    # Queries
 
     def predict(
         self,
@@ -362,8 +546,19 @@ class Model:
         gradient: bool = False,
         why: bool = False,
     ) -> Prediction:
-        """Answer one query or many: lists, arrays, dicts by input name, or a DataFrame."""
-        return self.predict_encoded(self._encode(queries), interval, level, gradient, why)
+        """Answer one query or many.
+
+        Args:
+            queries: Lists or arrays of the inputs in order, dicts by name, a data frame, or the
+                `pathlib.Path` of a file.
+            interval: Also give intervals for a new observation and for the mean, and the noise.
+            level: The share of cases that intervals cover.
+            gradient: Also give the slope along each numeric input.
+            why: Also split each prediction into a base and a part for each input.
+        """
+        x, echo, notices = self._read(queries)
+        answer = self.predict_encoded(x, interval, level, gradient, why)
+        return replace(answer, echo=echo, remarks=[*notices, *answer.remarks])
 
     def predict_encoded(
         self,
@@ -384,55 +579,91 @@ class Model:
         fits = widened_at_unseen_levels(fits, memory, predictor, queries, level)
         winners = choose_classes(memory, predictor, queries, fits.mean)
         winners = at_thresholds(schema, fits.mean, winners, self.thresholds)
-        checked = self._check(queries, fits.mean)
-        answer = Prediction(schema, fits, winners, *checked, predictor.bounds(memory))
+        checked, remarks = self._check(queries, fits.mean), self.notices
+        if gradient and any(part.kind == "date" for part in schema.inputs):
+            remarks.append("a slope along a date is per second; multiply by 86400 for a day")
+        bounds = predictor.bounds(memory)
+        answer = Prediction(schema, fits, winners, *checked, bounds, remarks=remarks)
         if why:
             return replace(answer, why=reasons_for(memory, predictor, queries, answer.values))
         return answer
 
     def neighbors(self, queries: Any, count: int = 5) -> Neighbors:
-        """The `count` rows nearest to each query by this model's distance, and their masses."""
-        return self.neighbors_encoded(self._encode(queries), count)
+        """The rows nearest to each query by this model's distance, and their masses.
+
+        Args:
+            queries: As for `predict`.
+            count: How many rows for each query.
+        """
+        x, _, notices = self._read(queries)
+        near = self.neighbors_encoded(x, count)
+        return replace(near, remarks=[*notices, *near.remarks])
 
     def neighbors_encoded(self, queries: Floats, count: int = 5) -> Neighbors:
         """`neighbors` for queries in the form of `Dataset.x`."""
         if not isinstance(count, int | np.integer) or count < 1:
             raise GmblError(f"the count of neighbors must be a whole number from 1, not {count!r}")
+        data = self.dataset
         rows, distances, masses = self.predictor.neighbors(
-            self.memory, queries, min(count, len(self.dataset))
+            self.memory, queries, min(count, len(data))
         )
-        lines = np.where(rows < 0, -1, self.dataset.lines[rows])
-        return Neighbors(rows, lines, distances, masses, *self._check(queries, distances))
+        lines, checked = np.where(rows < 0, -1, data.lines[rows]), self._check(queries, distances)
+        return Neighbors(rows, lines, distances, masses, *checked, data, self.notices)
+
+    def _read(self, queries: Any) -> tuple[Floats, Callable[[], Echo], Sequence[str]]:
+        """Queries as numbers, how to get them as cells, and the notices of reading them."""
+        data, used = self.dataset, self.predictor.used
+        if isinstance(queries, os.PathLike):
+            queries = joined(beside(data, queries, used))
+        if isinstance(queries, Batch):
+            return queries.x, queries.echo, queries.notices
+        return data.encode(queries, used), partial(echo_of, queries, data.schema, used), ()
+
+    def _check(self, queries: Floats, answers: Floats) -> Checked:
+        inputs = self.dataset.schema.inputs
+        return check_queries(queries, answers, inputs, self.predictor.used, self._coverage.extent)
+
+    # Errors, and reports
 
     def loocv(self, last: int | None = None, rows: int | Sequence[int] | None = None) -> Evaluation:
         """The error when each row is predicted without itself and its group.
 
-        Scores all rows, the `last` so many, or the given `rows` (one index or several, from 0).
+        Args:
+            last: Score only the last so many rows.
+            rows: Score only these: one index or several, from 0.
         """
         from gmbl.inspection.evaluation import leave_one_out
 
-        data = self.dataset
-        if not len(data):
+        if not (size := len(self.dataset)):
             raise GmblError("there are no rows to score; add some first")
-        horizon = self.horizon if data.groups is None else None
-        exclusion = exclusion_for(data.groups, len(data), self.ordered, horizon)
-        found = leave_one_out(self._subject(), exclusion, last, rows)
-        return replace(found, notices=self._neighbor_notices(len(data) - 1) + found.notices)
+        found = leave_one_out(self._subject(), self._exclusion, last, rows)
+        others = [each for each in self.notices if each not in self._neighbor_notices(size)]
+        return replace(found, notices=[*self._neighbor_notices(size - 1), *found.notices, *others])
 
     def test(self, data: Dataset | FilePath, sheet: str | int | None = None) -> Evaluation:
-        """The error on other rows: a data set or a datafile with the same columns."""
+        """The error on other rows.
+
+        Args:
+            data: A data set or a datafile with the inputs that the model uses, and the outputs.
+            sheet: Of a workbook. By default the one that the model's own rows are from.
+        """
         from gmbl.inspection.evaluation import try_on
 
-        other = data if isinstance(data, str | os.PathLike) else _checked(data)
-        other = self.dataset.like(other, self.predictor.used, sheet)
+        is_file = isinstance(data, str | os.PathLike)
+        other = self.dataset.like(data if is_file else _checked(data), self.predictor.used, sheet)
         if not len(other):
             raise GmblError("the test data have no complete rows")
         found = try_on(self._subject(), other, self.predict_encoded(other.x))
-        return replace(found, notices=self.notices + found.notices)
+        given = data if isinstance(data, Dataset) and len(data) == len(other) else other
+        notices = list(dict.fromkeys([*found.notices, *given.notices]))
+        return replace(found, dataset=given, notices=notices)  # with the columns that it came with
 
-    def explain(self) -> list[str]:
-        """The model in plain words, a line at a time."""
-        return self.predictor.explain(self.dataset.schema)
+    def explain(self) -> Explanation:
+        """The model in plain words, as a list of lines. It prints with the inputs that matter."""
+        from gmbl.reports.explanation import Explanation
+
+        uses, report = self.importance() if len(self.dataset) else [], self.report
+        return Explanation(self.predictor.explain(self.dataset.schema), uses, report, self.notices)
 
     def summary(self) -> str:
         """The model in a phrase."""
@@ -440,8 +671,8 @@ class Model:
 
     def importance(self) -> list[InputUse]:
         """Each input's share of how far the predictions move when one input changes."""
-        if self.report and self.report.rows == len(self.dataset):
-            measured = self.report.inputs
+        if self._report and self._report.rows == len(self.dataset):
+            measured = self._report.inputs
             if [use.name for use in measured] == [p.name for p in self.dataset.schema.inputs]:
                 return measured
         memory, predictor = self.memory, self.predictor
@@ -449,20 +680,65 @@ class Model:
         key = "importance", id(predictor)
         return list(memory.cached(key, lambda: (predictor, input_uses(memory, predictor)))[1])
 
-    def plot(self, path: FilePath | None = None) -> Figure:
-        """Each input's effect, and the residuals; also written to a .png, .svg or .pdf."""
-        from gmbl.plot.figure import check_drawable, draw
+    def suspects(self) -> Suspects:
+        """The rows that have no weight, and those that the other rows predict worst."""
+        from gmbl.inspection.suspects import suspects
+
+        return suspects(self.memory, self.predictor, self._review(), self.importance())
+
+    def page(self, seed: int = 0) -> Page:
+        """The web page of `gmbl report`, which has `html()` and `save(path)`.
+
+        Args:
+            seed: Chooses the rows that are drawn, if there are many.
+        """
+        from gmbl.reports.model_page import model_page
+
+        return model_page(self, self._review(), seed)
+
+    def graph(self, seed: int = 0) -> Picture:
+        """Each input's effect, and the residuals, as `gmbl graph` draws them.
+
+        Args:
+            seed: Chooses the rows that are drawn, if there are many.
+        """
         from gmbl.reports.charts import model_chart
+        from gmbl.reports.picture import Picture
+
+        return Picture(model_chart(self, seed), self.notices)
+
+    def plot(self, path: FilePath | None = None) -> Figure:
+        """The `graph` as a matplotlib figure.
+
+        Args:
+            path: Also write it to this .png, .svg or .pdf. Only a picture is replaced.
+        """
+        from gmbl.plot.figure import check_drawable
 
         check_drawable(path)
-        return draw(model_chart(self), path)
+        return self.graph().draw(path)
+
+    def _review(self) -> Evaluation:
+        """Leave-one-out of all rows, unless that would take long."""
+        size, seconds = len(self.dataset), self.predictor.seconds_per_query(self.memory)
+        rows = max(int(_REVIEW_WORK / seconds), _FEWEST_REVIEWED)
+        return self.loocv(rows=None if rows >= size else evenly(size, rows).tolist())
 
     def _subject(self) -> Subject:
         from gmbl.inspection.evaluation import Subject
 
-        return Subject(
-            self.predictor, self.dataset, self.memory, self.gmstring, self.tuned, self.thresholds
-        )
+        names = self.gmstring, self.tuned, self._report is not None
+        return Subject(self.predictor, self.dataset, self.memory, *names, self.thresholds)
+
+    @property
+    def _exclusion(self) -> Exclusion:
+        groups = self.dataset.groups
+        horizon = self.horizon if groups is None else None
+        return exclusion_for(groups, len(self.dataset), self.ordered, horizon)
+
+    @property
+    def _ignored(self) -> Ints:
+        return self.predictor.ignored(self.memory) if len(self.dataset) else np.empty(0, np.int64)
 
     def _neighbor_notices(self, rows: int) -> list[str]:
         """A notice if a gmstring wants more neighbors than the `rows` that it can learn from."""
@@ -475,12 +751,16 @@ class Model:
                 ]
         return []
 
-    def _encode(self, queries: Any) -> Floats:
-        return self.dataset.encode(queries, self.predictor.used)
 
-    def _check(self, queries: Floats, answers: Floats) -> Checked:
-        inputs = self.dataset.schema.inputs
-        return check_queries(queries, answers, inputs, self.predictor.used, self._coverage.extent)
+def _check_addable(path: FilePath, data: Dataset | FilePath) -> None:
+    if os.path.exists(path) and not is_bundle(path):
+        raise GmblError(
+            f"{path} is not a model with rows, such as 'gmbl search --save NAME.gmbl' writes. For "
+            "a model that is used beside its datafile, append the rows to that file."
+        )
+    if not isinstance(data, Dataset) and is_same_file(path, data):
+        raise GmblError(f"{path} has its own rows already. Give a file of new ones.")
+    refuse_unwritable(path)
 
 
 def as_searched(dataset: Dataset, spec: str | None, keep_outliers: bool) -> Dataset:
@@ -516,8 +796,9 @@ def _newly_varying(data: Dataset) -> list[str]:
     """A notice of inputs that were constant when the model was made, and are so no longer."""
     names = [
         part.name
-        for part, values in zip(data.schema.inputs, data.x.T, strict=True)
-        if part.kind != "category" and part.low == part.high and (abs(values - part.low) > 0).any()
+        for column, part in enumerate(data.schema.inputs)
+        if part.low == part.high and part.kind != "category" and part.name not in data.blank
+        if (abs(data.x[:, column] - part.low) > 0).any()
     ]
     advice = "was constant when the model was made, so it is ignored; search again to use it"
     return [f"{listed(names)} {advice}"] if names else []

@@ -1,5 +1,6 @@
 """scikit-learn estimators. With no arguments they search for a model in `fit`."""
 
+import warnings
 import zlib
 from collections.abc import Sequence
 from datetime import date, time, timedelta
@@ -11,8 +12,8 @@ from gmbl.arrays import Floats, Ints
 from gmbl.data.bounds import Limits
 from gmbl.data.dataset import Dataset
 from gmbl.engine.runtime.options import options
-from gmbl.errors import GmblError
-from gmbl.inspection.prediction import Prediction
+from gmbl.errors import GmblError, GmblWarning
+from gmbl.inspection.prediction import Prediction, query_notices
 from gmbl.model import Model
 
 try:
@@ -106,10 +107,16 @@ class _Estimator(BaseEstimator):
             raise GmblError(f"the data are incomplete ({' '.join(dataset.notices)}); {remedy}")
         if self.gmstring is None and not (self.time or self.horizon):
             dataset = _in_fixed_order_if_copied(dataset)
-        if self.gmstring is not None:
+        if self.gmstring is None:
+            self.model_ = self._searched(dataset, outputs)
+        else:
             self.model_ = Model(dataset, self.gmstring)
             self.model_.time = self.time
-            return self
+        for notice in self.model_.notices:
+            warnings.warn(notice, GmblWarning, stacklevel=3)
+        return self
+
+    def _searched(self, dataset: Dataset, outputs: list[Any]) -> Model:
         with options(threads=self.threads):
             model = Model.search(
                 dataset,
@@ -125,16 +132,15 @@ class _Estimator(BaseEstimator):
             )
         if model.report and model.report.interrupted:
             raise KeyboardInterrupt  # or Ctrl-C could not stop a loop of fits
-        self.model_ = model
-        return self
+        return model
 
-    def _answer(self, X: Any) -> Prediction:
+    def _answer(self, X: Any, **asked: Any) -> Prediction:
         check_is_fitted(self)
         X = validate_data(self, X, reset=False, skip_check_array=_has_types(X), **self._finite)
         with options(threads=self.threads):
-            answer = self.model_.predict(X)
+            answer = self.model_.predict(X, **asked)
         if np.isnan(answer.fits.mean).any():
-            raise GmblError("; ".join(answer.notices))
+            raise GmblError("; ".join(query_notices(answer.troubles)))
         return answer
 
 
@@ -143,7 +149,8 @@ class GMBLRegressor(RegressorMixin, _Estimator):
 
     `gmstring` fixes the model. Otherwise `fit` searches, with the options of `gmbl.Model.search`.
     Text columns are categories, and so are those that `categorical` lists by name or by index
-    from 0. After `fit`, `model_` is the `gmbl.Model`, with intervals, gradients and its report.
+    from 0. After `fit`, `model_` is the `gmbl.Model`, with gradients, reasons and its report.
+    `fit` gives each notice of reading and searching as a `gmbl.GmblWarning`.
     """
 
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
@@ -156,6 +163,18 @@ class GMBLRegressor(RegressorMixin, _Estimator):
 
     def predict(self, X: Any) -> Floats:
         return self._answer(X).values.reshape(-1, *self._output_shape)
+
+    def predict_interval(self, X: Any, level: float = 0.95) -> tuple[Floats, Floats]:
+        """The low and the high ends of the intervals for new observations, each as `predict`'s.
+
+        Args:
+            X: The queries, as for `predict`.
+            level: The share of observations that the intervals cover.
+        """
+        answer = self._answer(X, interval=True, level=level)
+        assert answer.low is not None and answer.high is not None
+        shape = -1, *self._output_shape
+        return answer.low.reshape(shape), answer.high.reshape(shape)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from gmbl import GmblError
+from gmbl import GmblError, GmblWarning
 from gmbl.sklearn import GMBLClassifier, GMBLRegressor
 
 
@@ -144,3 +144,21 @@ def test_times_mean_the_same_in_any_unit_and_library(make):
     fitted = GMBLRegressor("L90:999").fit(table("M8[D]", "m8[ms]"), y)
     assert fitted.model_.dataset.schema.inputs[0].kind == "date"
     np.testing.assert_allclose(fitted.predict(table("M8[ns]", "m8[us]")), y, atol=1e-6)
+
+
+def test_intervals_are_those_of_the_model_and_have_the_shape_of_predictions():
+    x = np.random.default_rng(0).normal(size=(40, 3))
+    for y in (x[:, 2], x[:, 1:]):
+        fitted = GMBLRegressor("L90:9").fit(x[:, :1], y)
+        low, high = fitted.predict_interval(x[:, :1], level=0.5)
+        assert low.shape == high.shape == y.shape
+        assert 0.3 < np.mean((low < y) & (y < high)) < 0.7
+
+
+def test_each_notice_of_a_search_is_a_warning_in_the_commands_words():
+    x = np.random.default_rng(0).uniform(size=(60, 1))
+    y = np.where(np.arange(60) == 7, 9999, x[:, 0] + np.cos(99 * x[:, 0]) / 9)
+    with pytest.warns(GmblWarning, match="looks wrong: 9999") as caught:
+        fitted = GMBLRegressor().fit(x, y)
+    assert [str(each.message) for each in caught] == fitted.model_.report.notices
+    assert caught[0].filename == __file__

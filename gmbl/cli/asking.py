@@ -30,43 +30,23 @@ def load_with_queries(options: Options) -> tuple[Model, Iterator[Batch]]:
     return model, _watched(options, model)
 
 
-def exit_if_lines_were_bad() -> None:
-    """Call it last. Each bad line of a pipe has had its message and its empty answer."""
-    if click.get_current_context().meta.get("has_bad_lines"):
-        raise click.exceptions.Exit(1)
-
-
-def free_name(name: str, taken: Sequence[str]) -> str:
-    """A name for a column of ours that none of the user's columns has."""
-    while name in (other.casefold() for other in taken):
-        name = "gmbl_" + name
-    return name
-
-
 def _is_stream(path: str | None) -> bool:
     """A pipe can be read only once, and may stay silent for long."""
     return path is not None and (path == "-" or (os.path.exists(path) and not os.path.isfile(path)))
 
 
 def _read(options: Options, dataset: Dataset, used: Sequence[bool]) -> Iterator[Batch]:
-    from gmbl.data.queries import from_file, from_texts
+    from gmbl.data.queries import beside, from_texts
 
     if options["query"]:
         return from_texts(options["query"], dataset.schema, used)
-    table = dataset.table
-    decimal, usual = (".", None) if table is None else (table.dialect.decimal, table.sheet)
-    path, sheet = options["queries"], sheets(options)[1]
-    return from_file(path, dataset.schema, used, options["encoding"], decimal, sheet, usual)
+    return beside(dataset, options["queries"], used, options["encoding"], sheets(options)[1])
 
 
 def _watched(options: Options, model: Model) -> Iterator[Batch]:
     unwatched = output.on_terminal() or _is_stream(options["queries"])
     with nullcontext() if unwatched else reporter().task("queries answered", 0) as advance:
         for batch in _read(options, model.dataset, model.predictor.used):
-            output.notices(batch.notices)
-            if batch.fault:
-                output.error(batch.fault)
-                click.get_current_context().meta["has_bad_lines"] = True
             yield batch
             if advance:
                 advance(len(batch))

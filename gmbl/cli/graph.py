@@ -3,7 +3,7 @@ from typing import Any
 from gmbl.cli.loading import load_model
 from gmbl.cli.options import data_options, group_option, model_options
 from gmbl.cli.shell.command import command
-from gmbl.cli.shell.output import show_chart
+from gmbl.cli.shell.output import show_picture
 from gmbl.cli.shell.parameters import out_option
 
 
@@ -22,6 +22,4 @@ def graph(out: str | None, **options: Any) -> None:
       gmbl graph model.gmbl
       gmbl graph data.csv --model model.json --out fit.png
     """
-    from gmbl.reports.charts import model_chart
-
-    show_chart(model_chart(load_model(options), options["seed"]), out)
+    show_picture(load_model(options).graph(options["seed"]), out)

@@ -64,6 +64,7 @@ def load_saved(options: Options) -> Model:
         sheet=sheets(options)[0],
         group=group,
         weight=options["weight"],
+        force=options["force"],
     )
     if option := next(_contradictions(model.dataset, options), None):
         raise GmblError(
@@ -102,7 +103,6 @@ def load_model(options: Options, check: Callable[[Dataset], object] | None = Non
         model = _searched(dataset, options)
     model.override(**overrides(options))
     model.thresholds = options.get("threshold") or model.thresholds
-    notices(model.notices)
     return model
 
 
@@ -136,9 +136,6 @@ def _searched(dataset: Dataset, options: Options) -> Model:
     assert model.report
     if model.report.interrupted:
         raise KeyboardInterrupt
-    notices(model.report.notices)
-    if model.report.beats_mean is False:
-        notices(["nothing that the search found clearly beats the mean"])
     return model
 
 

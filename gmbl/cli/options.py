@@ -39,13 +39,12 @@ def _thresholds(
 
 
 def _check_residuals(path: str) -> None:
-    from gmbl.cli.scoring import EARLIER_RESIDUALS
     from gmbl.data.read import format_of
-    from gmbl.files import check_replaceable
+    from gmbl.inspection.evaluation import check_residuals_path
 
     if format_of(path):
         raise click.UsageError("--residuals are written as CSV. End the name in .csv or .csv.gz.")
-    check_replaceable(path, EARLIER_RESIDUALS)
+    check_residuals_path(path)
 
 
 reading_options = together(
@@ -144,6 +143,10 @@ cleaning_options = together(
     ),
 )
 
+force_option = click.option(
+    "--force", is_flag=True, help="Use DATA although it does not fit the model file."
+)
+
 model_options = together(
     click.option(
         "--model",
@@ -156,6 +159,7 @@ model_options = together(
         metavar="GMSTRING",
         help="The model as a gmstring, such as 'L40:{9}'. See 'gmbl help gmstring'.",
     ),
+    force_option,
     override_options,
     cleaning_options,
     seed_option,

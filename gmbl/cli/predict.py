@@ -1,12 +1,11 @@
-from collections import Counter
 from typing import Any
 
 import click
 
-from gmbl.cli.asking import exit_if_lines_were_bad, free_name, load_with_queries
+from gmbl.cli.asking import load_with_queries
 from gmbl.cli.options import data_options, model_options, query_options, threshold_option
+from gmbl.cli.printing import Answers
 from gmbl.cli.shell.command import command
-from gmbl.cli.shell.output import RowPrinter, notices
 from gmbl.cli.shell.parameters import Number, scheduler_option
 
 NOT_ALL_OK = 3
@@ -60,30 +59,14 @@ def predict(
       gmbl predict data.csv --gmstring 'L40:{9}' --query "1.5 20 red" --bare
     """
     model, batches = load_with_queries(options)
-    from gmbl.inspection.prediction import query_notices
-
-    interval = interval or level is not None
-    if gradient and any(part.kind == "date" for part in model.dataset.schema.inputs):
-        notices(["a slope along a date is per second; multiply by 86400 for a day"])
-    printer, troubles, blanks = RowPrinter(), Counter[str](), 0
+    answers, interval = Answers(bare), interval or level is not None
     for batch in batches:
-        prediction = model.predict_encoded(batch.x, interval, level or 0.95, gradient, why)
-        troubles += prediction.troubles
-        blanks += batch.blanks
-        answers = prediction.columns(bare=bare and not (interval or gradient or why))
-        if status:
-            answers[free_name("status", batch.names)] = prediction.status
-        columns = [column.tolist() for column in answers.values()]
-        echoed = batch.columns
+        prediction = model.predict(batch, interval, level or 0.95, gradient, why)
+        names, columns = prediction.table(status, bare)
         if batch.blanks:
-            echoed = [[None] * batch.blanks for _ in echoed]
             columns = [[None] * batch.blanks for _ in columns]
             columns[-1] = ["missing" if status else None] * batch.blanks
-        if bare:
-            printer.print_bare(columns)
-        else:
-            printer.print_columns([*batch.names, *answers], [*echoed, *columns])
-    notices(query_notices(troubles))
-    exit_if_lines_were_bad()
-    if strict and (troubles or blanks):
+        answers.print(batch, prediction, names, columns)
+    answers.end()
+    if strict and (answers.troubles or answers.has_blanks):
         raise click.exceptions.Exit(NOT_ALL_OK)

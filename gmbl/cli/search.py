@@ -9,6 +9,7 @@ from gmbl.cli.loading import load_saved, load_searched, search_options
 from gmbl.cli.options import (
     cleaning_options,
     data_options,
+    force_option,
     group_option,
     threshold_option,
     time_options,
@@ -59,6 +60,7 @@ if TYPE_CHECKING:
 @threshold_option
 @cleaning_options
 @click.option("--model", type=InputFile(allow_dash=False), help="Go on from this model file.")
+@force_option
 @json_option
 @seed_option
 @threads_option

@@ -6,9 +6,9 @@ import click
 
 from gmbl.cli.loading import load_model, sheets
 from gmbl.cli.options import data_options, model_options, residuals_option, threshold_option
-from gmbl.cli.scoring import report_evaluation, show_evaluation
+from gmbl.cli.printing import show_evaluation
 from gmbl.cli.shell.command import command
-from gmbl.cli.shell.output import heading, info, notices, show_table
+from gmbl.cli.shell.output import info
 from gmbl.cli.shell.parameters import InputFile, json_option, scheduler_option
 
 if TYPE_CHECKING:
@@ -35,18 +35,9 @@ def test(residuals: str | None, as_json: bool, **options: Any) -> None:
       gmbl test model.gmbl later.csv
       gmbl test train.csv later.csv --model model.json
     """
-
     testfile, sheet = options["testfile"], sheets(options)[1]
     early: list[Dataset] = []  # read before a search, and kept, as a pipe can be read only once
     model = load_model(options, lambda dataset: early.append(dataset.like(testfile, sheet=sheet)))
     rows = early[0] if early else model.dataset.like(testfile, model.predictor.used, sheet=sheet)
     info(rows.summary())
-    notices(rows.notices)
-    evaluation = model.test(rows)
-    if not report_evaluation(evaluation, rows, residuals, as_json):
-        return
-    show_evaluation(f"Error on {rows.source}", evaluation, model.thresholds)
-    for name, classes, counts in evaluation.confusion:
-        heading(f"Rows by true {name} (down) and predicted {name} (across)")
-        lines = zip(classes, counts.tolist(), strict=True)
-        show_table(["", *classes], [[truth, *row] for truth, row in lines])
+    show_evaluation(model.test(rows), residuals, as_json)

@@ -71,7 +71,7 @@ class Dataset:
     ) -> None:
         """From arrays, lists, dicts or DataFrames. A row with None or NaN is left out."""
         table, roles = new_examples(
-            x, y, input_names, output_names, _keys(categorical), groups, weights
+            x, y, input_names, output_names, as_keys(categorical), groups, weights
         )
         self._hold(learn(table, roles, classify, columns=()), classify)
         self._table = self.group = self.weight = None
@@ -101,7 +101,7 @@ class Dataset:
         """
         table = with_rows(read_table(path, encoding, sheet))
         if schema is None:
-            keys = _keys(target), _keys(ignore), _keys(categorical)
+            keys = as_keys(target), as_keys(ignore), as_keys(categorical)
             roles = choose_roles(table, format, *keys, group, weight)
             dataset = cls.from_table(table, roles, classify)
         else:
@@ -146,6 +146,11 @@ class Dataset:
     def table(self) -> Table | None:
         """The file, while these rows are all from it."""
         return None if self._view.has_grown else self._table
+
+    @property
+    def added_from(self) -> float:
+        """The line from which on rows were added, and are in no datafile; or infinity."""
+        return min(self._added_from, self._view.store.added_from)
 
     def __len__(self) -> int:
         return len(self._view)
@@ -280,6 +285,11 @@ class Dataset:
         for name in absent:
             fate = "a group of its own" if name == self.group else "the median weight"
             more.notices.append(f"{more.source} has no column {name}, so each row gets {fate}.")
+        self.extend(more)
+        return more
+
+    def extend(self, more: "Dataset") -> None:
+        """Append rows that were read under this schema."""
         view = self._view
         new = recode(more._view.rows, view.store.rows.schema, widen=True)
         view.store.add(new._replace(weights=None if self.weights is None else new.weights))
@@ -287,7 +297,6 @@ class Dataset:
             labels = np.append(self.group_labels()[: -len(more)], more.group_labels())
             self._group_labels = self.lines, labels
             view.rows = view.rows._replace(groups=np.unique(labels, return_inverse=True)[1])
-        return more
 
     def output_values(self) -> list[tuple[Output, Floats]]:
         """Each output with one value a row: its number, the index of its class, or NaN."""
@@ -329,7 +338,7 @@ class Dataset:
 
     def _hold(self, reading: Reading, classify: bool) -> None:
         self._view, self._stories, table, self._group_labels = reading
-        self._table = table
+        self._table, self._added_from = table, table.origin.added_from
         self._classify, self.source = classify, table.source
         roles = self._story.roles
         self.group = None if roles.group is None else table.names[roles.group]
@@ -339,7 +348,7 @@ class Dataset:
     def _showing(self, view: View) -> "Dataset":
         """A data set like this one, of other rows from the same source."""
         dataset = copy(self)
-        dataset._view, dataset._table = view, self.table
+        dataset._view, dataset._table, dataset._added_from = view, self.table, self.added_from
         return dataset
 
     def _under(self, schema: Schema, blank: Collection[str], new_levels: bool) -> "Dataset":
@@ -373,5 +382,5 @@ def _incomplete(table: Table, roles: Roles, schema: Schema) -> GmblError:
     )
 
 
-def _keys(keys: Keys) -> Sequence[Key]:
+def as_keys(keys: Keys) -> Sequence[Key]:
     return [keys] if isinstance(keys, str | int) else keys

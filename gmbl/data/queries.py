@@ -10,22 +10,25 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, groupby
+from typing import Any
 
 import numpy as np
 
 from gmbl.arrays import Floats
 from gmbl.data.cells import Notation, meaning
 from gmbl.data.coding import are_words, code_queries
+from gmbl.data.dataset import Dataset
 from gmbl.data.formats import Request
 from gmbl.data.formats.delimited import Gatherer, Reader, refuse_non_table
 from gmbl.data.formats.records import Lines, open_lines, split_records
 from gmbl.data.formats.sniff import Layout, find_layout, is_content
+from gmbl.data.frames import queries_table
 from gmbl.data.read import read_other_format
 from gmbl.data.roles import all_names, match_inputs, own_columns
 from gmbl.data.schema import Input, Schema
 from gmbl.data.summary import chosen_readings, dropped_units, near_twins
 from gmbl.data.table import Collector, Origin, Table
-from gmbl.data.text import WHITE_SPACE, Cell, find_name, quoted, tidy
+from gmbl.data.text import CSV, WHITE_SPACE, Cell, find_name, quoted, tidy
 from gmbl.errors import GmblError
 from gmbl.files import FilePath
 
@@ -48,6 +51,9 @@ class Batch:
 
     def __len__(self) -> int:
         return len(self.x)
+
+    def echo(self) -> tuple[list[str], list[list[Cell]]]:
+        return self.names, self.columns
 
 
 def from_file(
@@ -72,6 +78,32 @@ def from_file(
             yield from _Pipe(lines, schema, used, decimal).batches()
         else:
             yield from _from_tables(Reader(lines, all_names(schema)).parts(), schema, used, decimal)
+
+
+def beside(
+    data: Dataset, path: FilePath, used: Used, encoding: str | None = None, sheet: str | None = None
+) -> Iterator[Batch]:
+    """`from_file`, for a file that is by default spelt as that of the `data`."""
+    dialect, usual = (CSV, None) if data.table is None else (data.table.dialect, data.table.sheet)
+    encoding = encoding or dialect.encoding
+    return from_file(path, data.schema, used, encoding, dialect.decimal, sheet, usual)
+
+
+def echo_of(queries: Any, schema: Schema, used: Used) -> tuple[list[str], list[list[Cell]]]:
+    """The names and cells of the lists, arrays, dicts or frames that `Dataset.encode` takes."""
+    table = queries_table(schema, queries, "the queries")
+    return joined(_Form(table, schema, used, ".").batches(table)).echo()
+
+
+def joined(batches: Iterable[Batch]) -> Batch:
+    """As one. There is at least one, and a line that could not be read is an error."""
+    parts = list(batches)
+    for part in parts:
+        if part.fault:
+            raise GmblError(part.fault)
+    cells = zip(*(part.columns for part in parts), strict=True)
+    columns = [list(chain.from_iterable(column)) for column in cells]
+    return replace(parts[0], columns=columns, x=np.concatenate([part.x for part in parts]))
 
 
 def _from_tables(

@@ -240,12 +240,13 @@ class Store:
 
     def __init__(self, rows: Coded) -> None:
         self.rows = rows
+        self.added_from = np.inf  # The line of the first row that was added.
         self.views: WeakSet[View] = WeakSet()
         self._growing: dict[int, Growing] = {}  # By the id of their arrays.
         self._tally: _Tally | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Store, (self.rows,)
+        return Store, (self.rows,), {"added_from": self.added_from}
 
     def view(self, schema: Schema, among: Bools | None = None, new_levels: bool = True) -> View:
         """The rows that the schema can use, of all or `among` some."""
@@ -262,6 +263,7 @@ class Store:
         """
         old = self.rows
         line, group, weight, valueless = self._tally or _Tally.of(old)
+        self.added_from = min(self.added_from, line + 1)
         counted = None if new.weights is None else new.weights > 0
         if valueless or counted is not None:
             schema = old.schema if len(old.x) else _begun_by(new.schema, old.schema)

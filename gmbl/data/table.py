@@ -171,6 +171,7 @@ class Origin(NamedTuple):
     notation: Notation
     is_file: bool = True  # Or else Python objects, or a model's own rows.
     noun: str = "line"  # What `lines` count.
+    added_from: float = np.inf  # The line from which on rows were added to a model file.
     has_nulls: bool = False  # The file's format marks gaps itself.
 
     @property

@@ -11,6 +11,7 @@ for that, so its residuals are blended with the leave-one-out errors of a sample
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -22,6 +23,7 @@ from gmbl.engine.exclusion import Exclusion
 from gmbl.engine.predictor import Fits, Nearby, Predictor
 from gmbl.engine.rows import Rows
 from gmbl.engine.runtime.workers import checkpoint, inside_task, on_cluster, parallel_map, with_rows
+from gmbl.errors import GmblError
 from gmbl.gmstring.cost import SMALL_JOB, compiled_cost, least_cost, numpy_cost
 from gmbl.gmstring.explain import explain_gmstring, summarize_gmstring
 from gmbl.gmstring.global_fit import global_estimates, global_left_out, global_means
@@ -129,6 +131,20 @@ class GmstringPredictor(Predictor):
         fields = asdict(self.gmstring)
         del fields["open_ended"]
         return {"gmstring": fields | ({"width": None} if math.isinf(fields["width"]) else {})}
+
+
+def with_overrides(
+    predictor: Predictor,
+    neighbors: int | None,
+    width: float | None,
+    scales: Sequence[float | None] | None,
+) -> Predictor:
+    """With parts of its gmstring replaced. It is the same object if none is given."""
+    if neighbors is None and width is None and scales is None:
+        return predictor
+    if not isinstance(predictor, GmstringPredictor):
+        raise GmblError("neighbors, width and scales are parts of a gmstring, not a tuned model")
+    return GmstringPredictor(predictor.gmstring.override(neighbors, width, scales))
 
 
 def _with_ordinary_outputs(memory: Rows) -> tuple[Rows, Floats] | None:

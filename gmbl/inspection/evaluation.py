@@ -2,22 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from gmbl.arrays import Floats, Ints
 from gmbl.data.copies import joined_groups
 from gmbl.data.dataset import Dataset
+from gmbl.data.read import format_of
+from gmbl.data.text import Cell, count
 from gmbl.engine.exclusion import Exclusion
 from gmbl.engine.predictor import Fits, Predictor
 from gmbl.engine.rows import Rows
 from gmbl.errors import GmblError
+from gmbl.files import FilePath, check_replaceable, only_over, refuse_overwrite
 from gmbl.inspection.crossval import cross_validate, mean_left_out
 from gmbl.inspection.prediction import Prediction
+from gmbl.inspection.score_tables import Line, baseline_label, class_blocks, score_table
 from gmbl.inspection.scores import Score, Thresholds, at_thresholds, score
+from gmbl.reports.sections import Block, Result, Section, Table
+from gmbl.serial import Json, to_json
+
+_ROWS_AT_A_TIME = 20_000
+# A table with a prediction, or a single line, which holds no rows.
+_EARLIER_RESIDUALS = only_over("a file of residuals", rb"[^\0\r\n]*(_pred\b|\s*\Z)")
+_SEEN = (
+    "The splits of this model's trees have seen these rows' outputs, so leave-one-out flatters it, "
+    "and may do so by much."
+)
+_CHOSEN = "A search chose this model for its low error on its rows, so this figure flatters it."
 
 
 class Confusion(NamedTuple):
@@ -27,12 +42,16 @@ class Confusion(NamedTuple):
     classes: tuple[str, ...]
     counts: Ints
 
-    def to_json(self) -> dict[str, Any]:
-        return {"name": self.name, "classes": list(self.classes), "counts": self.counts.tolist()}
+    def section(self) -> Section:
+        rows = [
+            [truth, *row] for truth, row in zip(self.classes, self.counts.tolist(), strict=True)
+        ]
+        title = f"Rows by true {self.name} (down) and predicted {self.name} (across)"
+        return Section(title, [Table(["", *self.classes], rows)])
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class Evaluation(Result):
     """What `Model.loocv` and `Model.test` return. Each list of scores has one for each output."""
 
     gmstring: str | None  # of a tuned model, the best plain one that its search found
@@ -44,9 +63,14 @@ class Evaluation:
     actual: Floats = field(repr=False)  # their outputs
     predictions: Prediction = field(repr=False)  # empty for those that could not be scored
     notices: list[str]
+    dataset: Dataset = field(repr=False)  # of the rows
+    thresholds: Thresholds = field(repr=False)
+    title: str = field(repr=False)
+    is_left_out: bool = False  # the rows are the model's own
     copies: int = 0  # rows that repeat an earlier one exactly
     without_copies: list[Score] | None = None  # the scores with copies left out together
     has_seen_outputs: bool = False  # the model's settings remember these rows, which flatters it
+    flattery: str = field(default="", repr=False)  # why the figure is too good, if it is
 
     @property
     def residuals(self) -> Floats:
@@ -66,22 +90,59 @@ class Evaluation:
                 tables.append(Confusion(output.name, output.classes, counts))
         return tables
 
-    def to_json(self) -> dict[str, Any]:
-        summary: dict[str, Any] = {
-            "rows": self.rows,
-            "gmstring": self.gmstring,
-            "tuned": self.tuned,
-            "outputs": [each.to_json() for each in self.scores],
-            "baseline": [each.to_json() for each in self.baseline],
-        }
-        if self.has_seen_outputs:
-            summary["has_seen_outputs"] = True
+    def error_lines(self, label: str) -> list[Line]:
+        return [
+            (label, self.scores),
+            ("with copies left out together", self.without_copies),
+            (baseline_label, self.baseline),
+        ]
+
+    def sections(self) -> list[Section]:
+        name = "the tuned model" if self.tuned else str(self.gmstring)
+        blocks: list[Block] = [score_table(self.error_lines(name))]
         if self.without_copies:
-            summary["copies"] = self.copies
-            summary["without_copies"] = [each.to_json() for each in self.without_copies]
-        if tables := self.confusion:
-            summary["confusion"] = [table.to_json() for table in tables]
-        return summary
+            blocks += [
+                "",
+                f"Exact copies of other rows: {self.copies:,}. A row's copy gives its answer "
+                "away, so expect the second figure for rows that are new.",
+            ]
+        blocks += class_blocks(self.scores, self.baseline, self.thresholds)
+        sections = [Section(f"{self.title}, over {count(self.rows, 'row')}", blocks)]
+        if self.flattery:
+            advice = "'gmbl search' and 'gmbl test' give the error on other rows."
+            sections.append(Section("", [f"{self.flattery} {advice}"]))
+        if not self.is_left_out:
+            sections += [table.section() for table in self.confusion]
+        return sections
+
+    def to_json(self) -> Json:
+        keys: Json = {"rows": self.rows, "gmstring": self.gmstring, "tuned": self.tuned}
+        keys |= {"outputs": self.scores, "baseline": self.baseline}
+        if_any = ("has_seen_outputs", "copies", "without_copies", "confusion")
+        return to_json(keys | {key: value for key in if_any if (value := getattr(self, key))})
+
+    def residual_tables(self) -> Iterator[tuple[list[str], list[list[Cell]]]]:
+        """The rows with their predictions, some at a time: as cells they take far more memory."""
+        answers = self.predictions.columns()
+        for start in range(0, len(self.indices), _ROWS_AT_A_TIME):
+            part = slice(start, start + _ROWS_AT_A_TIME)
+            names, cells = self.dataset.take(self.indices[part]).echo()
+            yield [*names, *answers], [*cells, *(each[part].tolist() for each in answers.values())]
+
+    def save_residuals(self, path: FilePath) -> None:
+        """Write each row with its prediction to `path`, as CSV. No other table is replaced."""
+        from gmbl.data.write import write_csv
+
+        check_residuals_path(path)
+        refuse_overwrite(path, [self.dataset.path])
+        write_csv(path, self.residual_tables(), _EARLIER_RESIDUALS)
+
+
+def check_residuals_path(path: FilePath) -> None:
+    """Raise now what `Evaluation.save_residuals` would raise after the work."""
+    if format_of(path):
+        raise GmblError("Residuals are written as CSV. End the name in .csv or .csv.gz.")
+    check_replaceable(path, _EARLIER_RESIDUALS)
 
 
 class Subject(NamedTuple):
@@ -92,6 +153,7 @@ class Subject(NamedTuple):
     memory: Rows
     gmstring: str | None
     tuned: bool
+    is_searched: bool
     thresholds: Thresholds
 
 
@@ -121,8 +183,12 @@ def leave_one_out(
     status = np.array(["ok", "missing"], dtype=object)[np.isnan(fitted[:, 0]).view(np.uint8)]
     predictions = Prediction(data.schema, Fits(fitted), winners, status)
     left_out = not (exclusion.ordered or model.predictor.ordered)
-    evaluation = _evaluation(model, predictions, chosen, data.y[chosen], means, notices, left_out)
-    evaluation = replace(evaluation, has_seen_outputs=model.predictor.has_seen_outputs)
+    title = "Leave-one-out error" if data.groups is None else "Leave-one-group-out error"
+    title += "" if left_out else ", from earlier rows"
+    evaluation = _evaluation(model, data, predictions, chosen, means, notices, title, left_out)
+    has_seen = model.predictor.has_seen_outputs
+    flattery = _SEEN if has_seen else _CHOSEN if model.is_searched else ""
+    evaluation = replace(evaluation, is_left_out=True, has_seen_outputs=has_seen, flattery=flattery)
     return evaluation if rows is not None else _with_copies_left_out(model, exclusion, evaluation)
 
 
@@ -143,21 +209,22 @@ def try_on(model: Subject, other: Dataset, answers: Prediction) -> Evaluation:
         answers, schema=other.schema, fits=Fits(widened(answers.fits.mean)), bounds=None
     )
     means = np.broadcast_to(widened(np.average(data.y, 0, weight, keepdims=True)), other.y.shape)
-    notices = other.notices + answers.notices
-    return _evaluation(
-        model, predictions, np.arange(len(other)), other.y, means, notices, left_out=False
-    )
+    notices, title = [*other.notices, *answers.notices], f"Error on {other.source}"
+    rows = np.arange(len(other))
+    return _evaluation(model, other, predictions, rows, means, notices, title, left_out=False)
 
 
 def _evaluation(
     model: Subject,
+    data: Dataset,
     predictions: Prediction,
     indices: Ints,
-    actual: Floats,
     means: Floats,
     notices: list[str],
+    title: str,
     left_out: bool,
 ) -> Evaluation:
+    actual = data.y[indices]
     schema, fitted = predictions.schema, predictions.fits.mean
     unanswered = np.isnan(fitted[:, :1])
     if unanswered.any():
@@ -172,20 +239,23 @@ def _evaluation(
         actual=actual,
         predictions=predictions,
         notices=notices,
+        dataset=data,
+        thresholds=model.thresholds,
+        title=title,
     )
 
 
-def _chosen_rows(count: int, last: int | None, rows: int | Sequence[int] | None) -> Ints:
+def _chosen_rows(size: int, last: int | None, rows: int | Sequence[int] | None) -> Ints:
     if rows is None:
         if last is not None and (not isinstance(last, int | np.integer) or last < 1):
             raise GmblError(f"last must be a whole number from 1, not {last!r}")
-        return np.arange(0 if last is None else max(count - last, 0), count)
+        return np.arange(0 if last is None else max(size - last, 0), size)
     if last is not None:
         raise GmblError("give either last or rows, not both")
     chosen = np.ravel(rows)
-    if chosen.dtype.kind not in "iu" or ((chosen < -count) | (chosen >= count)).any():
-        raise GmblError(f"rows must be one or more indices from 0 to {count - 1}")
-    return chosen.astype(np.int64) % count
+    if chosen.dtype.kind not in "iu" or ((chosen < -size) | (chosen >= size)).any():
+        raise GmblError(f"rows must be one or more indices from 0 to {size - 1}")
+    return chosen.astype(np.int64) % size
 
 
 def _with_copies_left_out(
@@ -225,5 +295,5 @@ def _with_copies_left_out(
     return replace(evaluation, copies=repeats, without_copies=scores)
 
 
-def _rows(count: int) -> str:
-    return "1 row is" if count == 1 else f"{count:,} rows are"
+def _rows(number: int) -> str:
+    return count(number, "row is", "rows are")

@@ -1,22 +1,25 @@
 """The answers to a batch of queries, and what can be wrong with a query."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gmbl.arrays import Floats, Ints
+from gmbl.data.dataset import Dataset
 from gmbl.data.schema import Input, Output, Schema
-from gmbl.data.text import count
+from gmbl.data.text import Cell, count
 from gmbl.engine.predictor import Fits, Predictor
 from gmbl.engine.rows import Rows
 from gmbl.errors import GmblError
 from gmbl.inspection.scores import as_shown
 from gmbl.inspection.shapley import Reasons
+from gmbl.reports.sections import TableResult
 
 Column = np.ndarray[Any, Any]  # floats (NaN: no answer), or objects that are text (None: no answer)
+Echo = tuple[list[str], list[list[Cell]]]  # names, and each column's cells
 
 _LEVELS_TRIED = 32
 _TROUBLES = {
@@ -28,8 +31,12 @@ _TROUBLES = {
 }
 
 
+def _no_echo() -> Echo:
+    return [], []
+
+
 @dataclass(frozen=True, repr=False)
-class Prediction:
+class Prediction(TableResult):
     """One row a query, NaN where there is no answer. Parts that were not asked for are None.
 
     Arrays have the columns of `Dataset.y`: one for a numeric output, and one for each class.
@@ -42,6 +49,8 @@ class Prediction:
     troubles: Counter[str] = field(default_factory=Counter)
     bounds: Floats | None = None  # (2, columns): the possible values, which intervals keep to
     why: Reasons | None = None
+    remarks: Sequence[str] = ()  # the notices of the model, and of reading the queries
+    echo: Callable[[], Echo] = _no_echo  # gives the queries' own columns
 
     def __len__(self) -> int:
         return len(self.winners)
@@ -114,7 +123,16 @@ class Prediction:
 
     @property
     def notices(self) -> list[str]:
-        return query_notices(self.troubles)
+        return [*query_notices(self.troubles), *self.remarks]
+
+    def table(self, status: bool = False, bare: bool = False) -> Echo:
+        """The queries and their answers, as `gmbl predict` prints them with these options."""
+        names, cells = _no_echo() if bare else self.echo()
+        is_plain = self.fits.margin is None and self.fits.slope is None and not self.why
+        answers = self.columns(bare and is_plain)
+        if status:
+            answers[_free_name("status", names)] = self.status
+        return [*names, *answers], [*cells, *(column.tolist() for column in answers.values())]
 
     def columns(self, bare: bool = False) -> dict[str, Column]:
         """The columns of `gmbl predict`, by name. `bare` leaves only each output's `Y_pred`."""
@@ -195,7 +213,7 @@ class Prediction:
 
 
 @dataclass(frozen=True)
-class Neighbors:
+class Neighbors(TableResult):
     """Arrays are (queries, count), nearest first. A query with no answer has rows of -1."""
 
     rows: Ints  # in the data set, from 0
@@ -204,10 +222,32 @@ class Neighbors:
     masses: Floats
     status: Column
     troubles: Counter[str]
+    dataset: Dataset = field(repr=False)
+    remarks: Sequence[str] = field(default=(), repr=False)  # as those of a `Prediction`
 
     @property
     def notices(self) -> list[str]:
-        return query_notices(self.troubles)
+        return [*query_notices(self.troubles), *self.remarks]
+
+    def table(self, first_query: int = 1) -> Echo:
+        """A row for each neighbor, after the number of its query."""
+        found = self.rows >= 0
+        names, cells = self.dataset.take(self.rows[found]).echo()
+        ours = {
+            "query": first_query + found.nonzero()[0],
+            "line": self.lines[found],
+            "distance": self.distances[found],
+            "mass": self.masses[found],
+        }
+        columns = [*(column.tolist() for column in ours.values()), *cells]
+        return [*(_free_name(name, names) for name in ours), *names], columns
+
+
+def _free_name(name: str, taken: Sequence[str]) -> str:
+    """A name for a column of ours that none of the user's columns has."""
+    while name in (other.casefold() for other in taken):
+        name = "gmbl_" + name
+    return name
 
 
 class Coverage:

@@ -102,12 +102,12 @@ class Result:
         """What the command prints with `--json`: by default, the fields of the dataclass."""
         return fields_to_json(self)
 
-    def lines(self, width: int | None = None, bold: Callable[[str], str] = str) -> list[str]:
+    def text_lines(self, width: int | None = None, bold: Callable[[str], str] = str) -> list[str]:
         """As text for a terminal of this `width`, which marks headings with `bold`."""
         return lines_of(self.sections(), width, self.fold, bold)
 
     def __str__(self) -> str:
-        return "\n".join(self.lines())
+        return "\n".join(self.text_lines())
 
     def _repr_html_(self) -> str:
         return html_of([*self._notebook_sections(), Section("", list(map(Notice, self.notices)))])
@@ -123,12 +123,16 @@ class TableResult(Result):
         """The names of the columns, and each column's cells."""
         raise NotImplementedError
 
+    def exact_table(self) -> tuple[Sequence[str], Sequence[Sequence[Cell]]]:
+        """The same for CSV and JSON, if `table` words some cells for people."""
+        return self.table()
+
     def sections(self) -> Sequence[Section]:
         names, columns = self.table()
         return [Section("", [Table(names, list(zip(*columns, strict=True)))])]
 
     def to_json(self) -> Json:
-        return {"columns": to_json(dict(zip(*self.table(), strict=True)))}
+        return {"columns": to_json(dict(zip(*self.exact_table(), strict=True)))}
 
     def _notebook_sections(self) -> Sequence[Section]:
         names, columns = self.table()

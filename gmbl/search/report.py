@@ -51,6 +51,28 @@ class Later:
     last_value: list[Score]  # of repeating the last output that is known
 
 
+@dataclass(frozen=True)
+class Added:
+    """The error on rows that were added after the search, each predicted from the other rows."""
+
+    rows: int
+    scored_rows: int  # without those that were held back, and a sample if they are many
+    scores: list[Score]
+    promised: list[Score]  # the largest error that the search promised on any kind of rows
+    broken: list[str]  # the outputs whose error is clearly larger than that
+
+    def sentences(self, only_broken: bool = False) -> Iterator[str]:
+        for found, promised in zip(self.scores, self.promised, strict=True):
+            text = (
+                f"For {found.name}, the search promised {in_words(promised)}, and the "
+                f"{count(self.rows, 'row')} added since gave {in_words(found)}."
+            )
+            if found.name in self.broken:
+                yield f"{text} Do not rely on that promise, or on intervals: search again."
+            elif not only_broken:
+                yield text
+
+
 class Promise(NamedTuple):
     """The error to expect on one kind of rows, beside the guesses' on the same rows."""
 
@@ -84,6 +106,7 @@ class SearchReport(Result):
     inputs: list[InputUse] = field(default_factory=list)
     measure: str = ""  # what the leaders' errors are
     leaderboard: Leaders = field(default_factory=Leaders)
+    added: Added | None = None  # if rows have been added since
 
     # The model file has these under its other keys.
     predictor: Predictor = field(metadata=_UNSAVED, compare=False, repr=False)  # the chosen model
@@ -106,9 +129,12 @@ class SearchReport(Result):
 
     def check(self) -> None:
         """Raise unless the figures fit the schema. Files may have been edited."""
-        lists = [self.scores, self.baseline, *(scores for _, scores in self.error_lines())]
+        lists = [self.scores, self.baseline, (self.added and self.added.promised) or None]
+        lists += [scores or None for _, scores in self.error_lines()]
         if any(each is not None and len(each) != len(self.schema.outputs) for each in lists):
             raise GmblError('"search" must have a score for each output')
+        if self.added and len(self.added.scores) != len(self.added.promised):
+            raise GmblError('"added" must have a promise for each score')
         if self.rows < 1 or not all(0 <= use.importance <= 1 for use in self.inputs):
             raise GmblError('"search" has impossible "rows" or "importance"')
 
@@ -167,16 +193,19 @@ class SearchReport(Result):
         return [*sections, Section("", ending)]
 
     def expectations(self) -> Iterator[str]:
-        """A sentence for each output, if there are promises."""
-        promises = self.promises()
+        """A sentence for each output that has promises, unless added rows have broken them."""
+        promises, broken = self.promises(), self.added.broken if self.added else []
         for scores in zip(*(promise.scores for promise in promises), strict=True):
             pairs = zip(scores, promises, strict=True)
             errors = ", and ".join(f"{in_words(score)} on {each.rows}" for score, each in pairs)
-            yield f"For {scores[0].name}, expect {errors}."
+            if scores[0].name not in broken:
+                yield f"For {scores[0].name}, expect {errors}."
+        if self.added:
+            yield from self.added.sentences()
 
     def error_lines(self) -> list[Line]:
-        """Each promise, followed by its rivals."""
-        lines: list[Line] = []
+        """What added rows gave, and each promise followed by its rivals."""
+        lines: list[Line] = [("found on added rows", self.added.scores)] if self.added else []
         for each in self.promises():
             lines += [(each.label, each.scores), (baseline_label, each.baseline)]
             lines += [(_LAST_VALUE, each.last_value)]
@@ -211,9 +240,9 @@ class SearchReport(Result):
 
     def _error_blocks(self) -> Iterator[Block]:
         lines: list[Line] = [*self.error_lines(), ("the search's own score", self.scores)]
-        if self.holdout:
-            yield from [*self.expectations(), ""]
-        else:
+        if expectations := list(self.expectations()):
+            yield from [*expectations, ""]
+        if not self.holdout:
             lines.append((baseline_label, self.baseline))
         yield score_table(lines)
         yield ""

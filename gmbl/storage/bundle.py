@@ -3,8 +3,7 @@
 The others stay in the schema as blank inputs, so that queries and settings keep their places.
 """
 
-import os
-from contextlib import suppress
+from collections.abc import Collection
 from dataclasses import replace
 from typing import IO
 
@@ -12,59 +11,22 @@ import numpy as np
 
 from gmbl.arrays import Floats
 from gmbl.data.dataset import Dataset
-from gmbl.data.formats import BUNDLE_ENDING, bundle, is_bundle
-from gmbl.data.formats.bundle import Heading
+from gmbl.data.formats import bundle
+from gmbl.data.formats.bundle import Cells, Heading
 from gmbl.data.schema import Kind
-from gmbl.data.text import count
 from gmbl.engine.rows import Rows
-from gmbl.errors import GmblError
-from gmbl.files import FilePath, Guard, not_replaced
-from gmbl.storage.modelfile import ModelFile, refuse_foreign
+from gmbl.storage.modelfile import ModelFile
 
 
-def holds_rows(path: FilePath) -> bool:
-    """Whether a model that is saved there takes its rows along. No file loses the ones it has."""
-    return os.fspath(path).lower().endswith(BUNDLE_ENDING) or is_bundle(path)
-
-
-def model_guard(data: Dataset) -> Guard:
-    """What a model of these data may replace."""
-
-    def guard(path: FilePath) -> None:
-        refuse_foreign(path)
-        _refuse_to_lose_rows(path, data)
-
-    return guard
-
-
-def _refuse_to_lose_rows(path: FilePath, data: Dataset) -> None:
-    """Rows that were added to the file may be nowhere else, so `data` must have them too."""
-    if not is_bundle(path):
-        return
-    try:
-        saved = ModelFile.read(path)
-        own = Dataset.load(path, schema=saved.schema, blank=saved.blank)
-    except GmblError:
-        return  # What cannot be read cannot be lost.
-    added = own.take(slice(saved.report.rows if saved.report else len(own), None))
-    lost = {row.tobytes() for row in _rows(added)}
-    if lost:
-        with suppress(GmblError):  # Data of other columns have none of them.
-            lost -= {row.tobytes() for row in _rows(data.conform(own.schema, saved.blank))}
-    if lost:
-        rows = count(len(lost), "added row")
-        raise not_replaced(path, f"has {rows} that {data.source} lacks")
-
-
-def _rows(data: Dataset) -> Floats:
-    """Equal rows have equal bytes, also if later classes have joined the schema."""
-    y = [values for _, values in data.output_values()]
-    return np.nan_to_num(np.column_stack([data.x, *y]), nan=np.inf) + 0.0
-
-
-def write_with_rows(file: IO[bytes], saved: ModelFile, data: Dataset, memory: Rows) -> None:
-    inputs, used = data.schema.inputs, saved.predictor.used
-    kept = np.array(used, dtype=bool) & [part.name not in data.blank for part in inputs]
+def write_with_rows(
+    file: IO[bytes], saved: ModelFile, data: Dataset, memory: Rows, stored: Collection[str]
+) -> None:
+    """Unused inputs stay if they are `stored` already, as added rows have them only there."""
+    inputs = data.schema.inputs
+    kept = [
+        (used or part.name in stored) and part.name not in data.blank
+        for part, used in zip(inputs, saved.predictor.used, strict=True)
+    ]
     pairs = list(zip(inputs, kept, strict=True))
     shared = replace(
         saved,
@@ -72,13 +34,20 @@ def write_with_rows(file: IO[bytes], saved: ModelFile, data: Dataset, memory: Ro
         predictor=saved.predictor.for_inputs(memory, np.where(kept, data.x, 0.0)),
         blank=tuple(part.name for part, held in pairs if not held),
     )
-    headings, cells = zip(*_columns(data, shared.blank), strict=True)
+    bundle.write(file, shared.text(), cells_of(data, shared.blank))
+
+
+def cells_of(data: Dataset, without: Collection[str] = ()) -> Cells:
+    """The rows as a .gmbl file has them, `without` some inputs and the blank ones."""
+    headings, columns = zip(*_columns(data, {*without, *data.blank}), strict=True)
     # Rows that were put in another order have no lines to speak of.
     lines = data.lines if (np.diff(data.lines) > 0).all() else np.arange(1, len(data) + 1)
-    bundle.write(file, shared.text(), headings, np.column_stack(cells), lines.astype(np.int32))
+    added = lines[data.lines >= data.added_from]
+    added_from = int(added[0]) if len(added) else np.inf
+    return Cells(headings, np.column_stack(columns), lines.astype(np.int32), added_from)
 
 
-def _columns(data: Dataset, blank: tuple[str, ...]) -> list[tuple[Heading, Floats]]:
+def _columns(data: Dataset, blank: Collection[str]) -> list[tuple[Heading, Floats]]:
     schema, columns = data.schema, []
     for part, values in zip(schema.inputs, data.x.T, strict=True):
         if part.name not in blank:

@@ -97,8 +97,6 @@ class ModelFile:
 
 def refuse_foreign(path: FilePath) -> None:
     """A model replaces only a model or an empty file: anything else is likely a slip."""
-    if is_bundle(path):
-        return
     with suppress(OSError, ValueError, RecursionError), open(path, "rb") as file:
         content = file.read(MAX_BYTES)
         document = json.loads(content) if content.strip() else {"format": FORMAT}

@@ -1,8 +1,9 @@
 """A profile of the rows that a model was made for, by which other DATA is told from them.
 
-Settings fit only their own kind of rows: distances are in their units, and a tuned model's
-intervals were sized by their errors. So the model file counts the rows at each level, and in some
-bins of each number. Appending rows takes none from a bin, and correcting some takes a few. But
+Settings fit only their own kind of rows, and queries come in the units of those. Scoring the rows
+(see `promises`) misses a change that the fits follow, such as a whole column in other units. So the
+model file counts the rows at each level, and in some bins of each number. Appending rows takes none
+from a bin, and correcting some takes a few. But
 
     a cut file      has far fewer rows
     other units     take many rows out of their bins and into others; or the same rows in the same
@@ -23,19 +24,19 @@ import numpy as np
 from gmbl.arrays import Floats, Ints
 from gmbl.data.dataset import Dataset
 from gmbl.data.schema import Input, Output, Schema
-from gmbl.data.sentinels import is_code
 from gmbl.data.summary import near_twins
 from gmbl.data.text import count, quoted
 from gmbl.engine.predictor import Predictor
 from gmbl.errors import GmblError
-from gmbl.search.report import SearchReport
+from gmbl.gmstring.predictor import GmstringPredictor
 
 _ROWS_A_BIN, _FEWEST_BINS, _MOST_BINS = 40, 3, 10
 _LEAST_TUNED, _LEAST_SEARCHED = 0.5, 0.1  # shares of the rows; a gmstring sizes its intervals anew
 _MOST_MOVED = 0.15  # the share that may change bins, beyond what another sample would show
 _CHANCE = 10  # times their count: the square of how many rows two samples may differ by
 _FEW_ROWS, _COMMON = 5, 0.05
-_FAR, _WILD = 0.5, 2.0  # ranges outside the range
+_FAR, _ABSURD = 0.5, 2.0  # ranges outside the range
+_SAME, _CORRECTED = 0.05, 0.5  # changes of a shape
 _SAMPLE = 5_000
 
 
@@ -50,7 +51,7 @@ class Tally:
     """For labels, a count a level. For numbers, a count between each two `edges`."""
 
     name: str
-    counts: tuple[int, ...] = ()
+    counts: tuple[float, ...] = ()  # Release 0.2.0 wrote some as 41.0.
     edges: tuple[float, ...] = ()
     shape: tuple[float, ...] = ()  # see `_shape`
     gaps: int = 0
@@ -66,11 +67,11 @@ class Tally:
             raise GmblError(f"the tally of {self.name!r:.40} is impossible")
 
     @classmethod
-    def of(cls, column: _Column, wild: Ints) -> Tally:
+    def of(cls, column: _Column, outliers: Ints) -> Tally:
         name, values = column.part.name, column.values
         if column.levels:
-            return cls(name, tuple(_at_levels(column).tolist()))
-        trusted = np.delete(values, wild)
+            return cls(name, tuple(_at_levels(column).tolist()), shape=_shape(values))
+        trusted = np.delete(values, outliers)
         if not (edges := _edges(trusted[~np.isnan(trusted)])):
             return cls(name, ())
         counts, gaps = _in_bins(values, edges), np.count_nonzero(np.isnan(values))
@@ -83,9 +84,27 @@ class DataProfile:
     tallies: tuple[Tally, ...]
 
     @classmethod
-    def of(cls, data: Dataset, predictor: Predictor, wild: Ints) -> DataProfile:
-        """`wild` rows are those that the model ignores."""
-        return cls(len(data), tuple(Tally.of(each, wild) for each in _columns(data, predictor)))
+    def of(cls, data: Dataset, predictor: Predictor, outliers: Ints) -> DataProfile:
+        """The `outliers` are the rows that the model ignores."""
+        return cls(len(data), tuple(Tally.of(each, outliers) for each in _columns(data, predictor)))
+
+    def begins(self, data: Dataset, predictor: Predictor) -> bool:
+        """Whether `data` begin with the counted rows in their order, perhaps corrected."""
+        return self._reshaping(data, predictor) < _CORRECTED
+
+    def is_unchanged(self, data: Dataset, predictor: Predictor) -> bool:
+        """Whether they begin with those very rows. Without each output's shape, nothing tells."""
+        shaped = {tally.name for tally in self.tallies if tally.shape}
+        can_tell = all(output.name in shaped for output in data.schema.outputs)
+        return can_tell and self._reshaping(data, predictor) < _SAME
+
+    def _reshaping(self, data: Dataset, predictor: Predictor) -> float:
+        if len(data) < self.rows:
+            return np.inf
+        shapes = {tally.name: tally.shape for tally in self.tallies if tally.shape}
+        columns = [each for each in _columns(data, predictor) if each.part.name in shapes]
+        changes = (_change(shapes[c.part.name], _shape(c.values[: self.rows])) for c in columns)
+        return max(changes, default=0.0)
 
     def misfits(self, data: Dataset, predictor: Predictor, tuned: bool) -> Iterator[str]:
         """A gmstring takes its outputs as they come, so for it their units are free."""
@@ -102,7 +121,7 @@ class DataProfile:
             if column.levels or (tuned and tally.edges):
                 yield from self._lost_rows(tally, column)
 
-    def strays(self, data: Dataset, predictor: Predictor, wild: Ints) -> Iterator[str]:
+    def strays(self, data: Dataset, predictor: Predictor, outliers: Ints) -> Iterator[str]:
         """A notice for each column with rows far beyond those that were counted.
 
         They may be new ground, a typing mistake, or a batch in other units: only the user can tell.
@@ -113,9 +132,9 @@ class DataProfile:
             if (tally := tallies.get(part.name)) and tally.edges and (np.diff(values) < 0).any():
                 low, high = tally.edges[0], tally.edges[-1]
                 beyond = np.maximum(low - values, values - high) / (high - low)
-                beyond[wild[wild < self.rows]] = 0.0
+                beyond[outliers] = 0.0
                 far = np.flatnonzero(beyond > _FAR)
-                if len(far) >= _FEW_ROWS or (isinstance(part, Output) and (beyond > _WILD).any()):
+                if len(far) >= _FEW_ROWS or (isinstance(part, Output) and (beyond > _ABSURD).any()):
                     yield (
                         f"{part.name} is far outside the range that the model was made for "
                         f"({low:.5g} to {high:.5g}) in {count(len(far), 'row')}, such as "
@@ -137,8 +156,8 @@ class DataProfile:
                 else _in_other_units(tally.name, values, tally.edges[0], tally.edges[-1])
             )
         if tally.shape and len(values) >= self.rows >= _FEW_ROWS:
-            (mean, deviation, *waves), now = tally.shape, _shape(values[: self.rows])
-            is_same = now and np.allclose(now[2:], waves, 0, 0.05)
+            (mean, deviation), now = tally.shape[:2], _shape(values[: self.rows])
+            is_same = _change(tally.shape, now) < _SAME
             if is_same and max(abs(now[0] - mean) / 2, abs(now[1] - deviation)) > 0.05 * deviation:
                 yield _in_other_units(tally.name, values, tally.edges[0], tally.edges[-1])
 
@@ -162,75 +181,35 @@ class DataProfile:
             yield f"{tally.name} {where} in {count(int(now), 'row')}, and was so in {then:,.0f}"
 
 
-def refuse_misfit(
-    data: Dataset,
-    name: str,
-    schema: Schema,
-    predictor: Predictor,
-    tuned: bool,
-    profile: DataProfile | None,
-    report: SearchReport | None,
-) -> None:
-    """Raise if `data` are not what the model file of this `name` was made for."""
-    causes = []
-    if report and len(data) < report.rows * (_LEAST_TUNED if tuned else _LEAST_SEARCHED):
-        causes.append(
-            f"it has {count(len(data), 'row')}, and the model was tuned on {report.rows:,}"
-        )
-    elif len(data) and profile:
-        causes += profile.misfits(data, predictor, tuned)
-    elif len(data):
-        causes += _misfits_by_ranges(data, schema, predictor, tuned, report)
-    if causes:
-        raise GmblError(
-            f"{data.source} does not fit the model in {name}: {causes[0]}. Give the data that it "
-            "was made for, with any rows appended or corrected, or search again without it."
-        )
-
-
-def _misfits_by_ranges(
-    data: Dataset, schema: Schema, predictor: Predictor, tuned: bool, report: SearchReport | None
+def misfits(
+    data: Dataset, schema: Schema, predictor: Predictor, profile: DataProfile | None, rows: int
 ) -> Iterator[str]:
-    """Version 1 of the file has no profile, but has ranges, levels, and the search's scores."""
-    rows = report.rows if report else len(data)
-    known = {part.name: part for part in schema.inputs + schema.outputs}
-    scores = {score.name: score for score in report.scores} if report and tuned else {}
+    """Why `data` are not what a model was made for. It was searched on so many `rows`, or on 0."""
+    tuned = not isinstance(predictor, GmstringPredictor)
+    if len(data) < rows * (_LEAST_TUNED if tuned else _LEAST_SEARCHED):
+        yield f"it has {count(len(data), 'row')}, and the model was tuned on {rows:,}"
+    if len(data) and profile:
+        yield from profile.misfits(data, predictor, tuned)
+    elif len(data) >= _FEW_ROWS:
+        yield from _misfits_by_schema(data, schema, predictor, rows or len(data))
+
+
+def _misfits_by_schema(
+    data: Dataset, schema: Schema, predictor: Predictor, rows: int
+) -> Iterator[str]:
+    """Version 1 of the file has no profile, but the inputs' ranges and levels."""
+    known = {part.name: part for part in schema.inputs}
     for column in _columns(data, predictor):
-        part, values = known[column.part.name], column.values[: max(rows, 1)]
-        if column.levels:
-            old = part.levels if isinstance(part, Input) else part.classes
-            lost = np.flatnonzero(_at_levels(column)[: len(old)] == 0)
-            if len(lost) and (len(data) <= rows - _FEW_ROWS or len(column.levels) > len(old)):
-                yield f"{part.name} is {quoted(old[lost[0]])} in no row any more"
-        elif isinstance(part, Input):
-            if _has_left_range(part, column.values, rows):
-                yield _in_other_units(part.name, values, part.low, part.high)
-        elif (score := scores.get(part.name)) and score.rmse and score.mae and score.r2 is not None:
-            then = score.rmse / max(1 - score.r2, 1e-300) ** 0.5
-            tamed = values.clip(*np.quantile(values, [0.05, 0.95]))
-            # Correcting a wild row shrinks the deviation too, but such a row was not predicted.
-            had_wild_rows = score.mae < 0.4 * score.rmse and score.r2 < 0.6
-            if tamed.std() > 1.3 * then or (values.std() < then / 1.5 and not had_wild_rows):
-                yield (
-                    f"{part.name} has a standard deviation of {values.std():.3g}, and had "
-                    f"{then:.3g}, so it may be in other units"
-                )
-
-
-def _has_left_range(part: Input, values: Floats, rows: int) -> bool:
-    """A range that has shrunk at one end only may have lost nothing but a wild value."""
-    span = part.high - part.low
-    inside = (values >= part.low - span / 100) & (values <= part.high + span / 100)
-    if not span or len(values) < _FEW_ROWS:
-        return False
-    if inside.sum() < 0.7 * min(rows, len(values)):
-        return True
-    if len(values) < rows / 2 or is_code(part.low) or is_code(part.high):
-        return False
-    keeps_an_end = part.low in values or part.high in values
-    return bool(np.ptp(values) < span / (20 if keeps_an_end else 2)) and (
-        not keeps_an_end or part.low == 0
-    )
+        if (part := known.get(column.part.name)) is None:
+            continue
+        if part.levels:
+            lost = np.flatnonzero(_at_levels(column)[: len(part.levels)] == 0)
+            if len(lost) and (len(data) <= rows - _FEW_ROWS or column.levels != part.levels):
+                yield f"{part.name} is {quoted(part.levels[lost[0]])} in no row any more"
+        elif part.low < part.high:
+            inside = _in_bins(column.values, (part.low, part.high))[0]
+            if inside < 0.7 * min(rows, len(data)):
+                yield _in_other_units(part.name, column.values, part.low, part.high)
 
 
 def _in_other_units(name: str, values: Floats, low: float, high: float) -> str:
@@ -287,10 +266,16 @@ def _shape(values: Floats) -> tuple[float, ...]:
     if not len(rows := np.flatnonzero(~np.isnan(values[:_SAMPLE]))):
         return ()
     with np.errstate(all="ignore"):
-        tamed = values[rows].clip(*np.quantile(values[rows], [0.1, 0.9]))
+        low, high = np.quantile(values[rows], [0.1, 0.9])
+        tamed = values[rows].clip(low, high) if low < high else values[rows]
         mean, deviation = float(tamed.mean()), float(tamed.std())
     if not 1e-12 * abs(mean) < deviation < np.inf:
         return ()
     scores = (tamed - mean) / (deviation * len(rows) ** 0.5)
     waves = [float(scores @ np.cos(rows**2 % 10_007 * pace)) for pace in (1, 2, 3, 4)]
     return mean, deviation, *(round(wave, 3) for wave in waves)
+
+
+def _change(then: tuple[float, ...], now: tuple[float, ...]) -> float:
+    """0 for the same rows in the same order, in any units. For other rows it is 1 or so."""
+    return float(abs(np.subtract(now[2:], then[2:])).max()) if now else np.inf

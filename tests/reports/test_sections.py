@@ -51,7 +51,7 @@ def test_a_result_is_text_html_and_json():
 
 
 def test_a_terminal_wraps_paragraphs_but_no_command():
-    lines = Finding(1, []).lines(18, str.upper)
+    lines = Finding(1, []).text_lines(18, str.upper)
     assert lines[:3] == ["FOUND", "  It is so, and so", "  on."]
     assert lines[-2:] == ["MIND.", "  gmbl help and much more"]
 

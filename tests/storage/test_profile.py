@@ -36,7 +36,9 @@ WRONG = {
 }
 RIGHT = {
     "appended": lambda rows: rows + plant_rows(600, 1),
-    "a new level": lambda rows: rows + changed(plant_rows(30, 1), KIND, lambda _: "d"),
+    "a new level": lambda rows: (
+        rows + changed(plant_rows(90, 1), KIND, lambda k: k.replace("c", "d"))
+    ),
     "corrected": lambda rows: plant_rows(20, 1) + rows[20:],
     "some deleted": lambda rows: rows[WILD_ROW + 1 : 135],
     "sorted": lambda rows: sorted(rows, key=lambda row: row[YIELD]),
@@ -60,11 +62,14 @@ def test_the_data_may_grow_and_be_corrected(plant, case, tmp_path):
     assert model.predict(["secret0", 47.1, "b", 0.5]).values[0, 0] == pytest.approx(1, abs=0.25)
 
 
-def test_a_batch_far_outside_is_used_and_named(plant, tmp_path):
-    _, folder, rows = plant
-    rows = rows + changed(plant_rows(10, 1), TEMP, lambda c: c + 273)
-    model = Model.load(folder / "plant.json", write_rows(tmp_path / "d.csv", rows))
-    assert len(model.dataset) == 160 and "temp is far outside" in model.notices[0]
+def test_a_batch_far_outside_is_named_if_no_search_can_judge_it(tmp_path):
+    Model(Dataset([row * 7 % 20 for row in range(20)], range(20)), "L40:9").save(
+        tmp_path / "m.json"
+    )
+    grown = Dataset(
+        [row * 7 % 20 + 100 * (row >= 20) for row in range(30)], [*range(20)] + [5] * 10
+    )
+    assert "x1 is far outside" in Model.load(tmp_path / "m.json", grown).notices[0]
 
 
 def test_an_appended_typo_is_named(plant, tmp_path):

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
     from gmbl.plot.chart import Chart
     from gmbl.reports.page import Page
+    from gmbl.reports.picture import Picture
 
 PATIENCE = 0.5  # seconds before bars appear; shorter work never imports rich
 
@@ -102,9 +103,9 @@ def show(result: Result, as_json: bool = False) -> None:
     if as_json:
         print_json(result)
     elif isinstance(result, TableResult):
-        RowPrinter().print_columns(*result.table())
+        RowPrinter().print_columns(*(result.table() if on_terminal() else result.exact_table()))
     else:
-        _show_lines(result.lines(_terminal_width(), _bold))
+        _show_lines(result.text_lines(_terminal_width(), _bold))
 
 
 def _show_lines(lines: list[str]) -> None:
@@ -182,21 +183,23 @@ def print_json(value: object) -> None:
     echo(json.dumps(to_json(value), indent=2, allow_nan=False))
 
 
-def show_chart(chart: Chart, out: str | None) -> None:
+def show_picture(picture: Picture, out: str | None) -> None:
     if out is None:
-        from shutil import get_terminal_size
-
-        from gmbl.plot.terminal import chart_lines
-
-        echo("\n".join(chart_lines(chart, get_terminal_size().columns)))
+        show(picture)
     else:
-        from gmbl.plot.figure import draw
-
-        draw(chart, out)
+        notices(picture.notices)
+        picture.draw(out)
         info(f"Wrote {out}.")
 
 
+def show_chart(chart: Chart, out: str | None) -> None:
+    from gmbl.reports.picture import Picture
+
+    show_picture(Picture(chart), out)
+
+
 def save_page(page: Page, out: str) -> None:
+    notices(page.notices)
     page.save(out)
     info(f"Wrote {out}. Open it in a browser.")
 

@@ -4,6 +4,7 @@
     columns.json      each column's name, role, kind and levels
     cells.npy         (rows, columns) of float64: a label is its level's index, and a gap is NaN
     lines.npy         each row's line in the file that it came from
+    origin.json       `added_from`: the line from which on rows were added, and exist nowhere else
 
 Here the settings are only text, and the rows are a table like that of any other format.
 """
@@ -13,7 +14,7 @@ import os
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import IO, Any, NamedTuple, get_args
+from typing import IO, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.lib.format import read_array, write_array
@@ -25,6 +26,7 @@ from gmbl.data.schema import Kind
 from gmbl.data.table import MAX_COLUMNS, Codes, Origin, Stored, Table
 from gmbl.errors import GmblError
 from gmbl.files import FilePath
+from gmbl.serial import from_json, to_json
 
 _MOST_GROWTH = 64 * 2**20  # We pack nothing, so only another tool's archive grows when it is read.
 _LETTERS = {"input": "i", "output": "o", "group": "-", "weight": "-"}
@@ -32,20 +34,29 @@ _LETTERS = {"input": "i", "output": "o", "group": "-", "weight": "-"}
 
 class Heading(NamedTuple):
     name: str
-    role: str  # input, output, group or weight
+    role: Literal["input", "output", "group", "weight"]
     kind: Kind = "number"
     levels: Sequence[str] = ()
 
 
-def write(
-    file: IO[bytes], settings: str, headings: Sequence[Heading], cells: Floats, lines: Codes
-) -> None:
+class Cells(NamedTuple):
+    headings: Sequence[Heading]
+    values: Floats
+    lines: Codes
+    added_from: float  # a line, or infinity
+
+
+def write(file: IO[bytes], settings: str, cells: Cells) -> None:
     """The same content gives the same bytes."""
-    columns = json.dumps([heading._asdict() for heading in headings], indent=1)
+    texts = {
+        BUNDLE_SETTINGS: settings,
+        "columns.json": json.dumps(to_json(cells.headings), indent=1),
+        "origin.json": json.dumps(to_json({"added_from": cells.added_from})),
+    }
     with zipfile.ZipFile(file, "w") as archive:
-        archive.writestr(zipfile.ZipInfo(BUNDLE_SETTINGS), settings)
-        archive.writestr(zipfile.ZipInfo("columns.json"), columns)
-        for name, array in (("cells", cells), ("lines", lines)):
+        for name, text in texts.items():
+            archive.writestr(zipfile.ZipInfo(name), text)
+        for name, array in (("cells", cells.values), ("lines", cells.lines)):
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
                 write_array(member, array, allow_pickle=False)
 
@@ -55,21 +66,28 @@ def read_settings(path: FilePath) -> bytes:
         return archive.read(BUNDLE_SETTINGS)
 
 
-def read(request: Request) -> Table:
-    with _opened(request.path) as archive:
-        headings = [_heading(entry) for entry in json.loads(archive.read("columns.json"))]
-        cells, lines = _array(archive, "cells.npy", "f"), _array(archive, "lines.npy", "i")
-        if cells.shape != (len(lines), len(headings)) or len(headings) > MAX_COLUMNS:
+def read_cells(path: FilePath) -> Cells:
+    with _opened(path) as archive:
+        columns = json.loads(archive.read("columns.json"))
+        headings = from_json(list[Heading], columns, "columns")
+        values, lines = _array(archive, "cells.npy", "f"), _array(archive, "lines.npy", "i")
+        if values.shape != (len(lines), len(headings)) or len(headings) > MAX_COLUMNS:
             raise ValueError("its cells do not match its columns and lines")
-        lines = lines.astype(np.int32).reshape(len(cells))
+        lines = lines.astype(np.int32).reshape(len(values))
         if (np.diff(lines, prepend=0) <= 0).any():
             raise ValueError("its lines are out of order")
-        stored = list(map(_stored, headings, cells.T))
+        for heading, column in zip(headings, values.T, strict=True):
+            _check(heading, column)
+        return Cells(headings, values, lines, _added_from(archive, lines))
+
+
+def read(request: Request) -> Table:
+    headings, values, lines, added_from = read_cells(request.path)
     aside = {heading.role: heading.name for heading in headings}
     return Table(
         [heading.name for heading in headings],
-        stored,
-        Origin(request.name, lines, Notation(), is_file=False),
+        list(map(_stored, headings, values.T)),
+        Origin(request.name, lines, Notation(), is_file=False, added_from=added_from),
         format="".join(_LETTERS[heading.role] for heading in headings),
         obstacle="it is a model file",
         group=aside.get("group"),
@@ -111,18 +129,26 @@ def _array(archive: zipfile.ZipFile, name: str, kind: str) -> Any:
     return array
 
 
-def _heading(entry: Any) -> Heading:
-    heading = Heading(*(entry[key] for key in Heading._fields))
-    is_text = all(isinstance(text, str) and text for text in (heading.name, *heading.levels))
-    if not is_text or heading.role not in _LETTERS or heading.kind not in get_args(Kind):
-        raise ValueError("a column's name, role, kind or levels are impossible")
-    return heading
+def _added_from(archive: zipfile.ZipFile, lines: Codes) -> float:
+    """Release 0.2.0 does not say, so there it is after the searched rows, or at the first."""
+    if "origin.json" in archive.namelist():
+        line = json.loads(archive.read("origin.json"))["added_from"]
+        return from_json(int | None, line, "added_from") or np.inf
+    search = json.loads(archive.read(BUNDLE_SETTINGS)).get("search")
+    later = lines[search["rows"] if search else 0 :]
+    return int(later[0]) if len(later) else np.inf
+
+
+def _check(heading: Heading, cells: Floats) -> None:
+    if not all((heading.name, *heading.levels)):
+        raise ValueError("a column has an empty name or level")
+    is_label = heading.kind == "category"
+    if is_label and not (np.isin(cells, np.arange(len(heading.levels))) | np.isnan(cells)).all():
+        raise ValueError(f"{heading.name!r:.40} has a cell that is none of its levels")
 
 
 def _stored(heading: Heading, cells: Floats) -> Stored:
     if heading.kind != "category":
         return Stored(cells.astype(np.float64), kind="date" if heading.kind == "date" else None)
-    if not (np.isin(cells, np.arange(len(heading.levels))) | np.isnan(cells)).all():
-        raise ValueError(f"{heading.name!r:.40} has a cell that is none of its levels")
     codes = np.nan_to_num(cells, nan=-1).astype(np.int32)
     return Stored(np.full(len(codes), np.nan), codes, heading.levels, "text", is_ordered=True)

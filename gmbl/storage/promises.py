@@ -1,0 +1,134 @@
+"""Whether what a search promised still holds on today's rows. Rows are scored to find out.
+
+    DATA that begin with the searched rows    the further ones are predicted from those
+    any other DATA                            a sample is predicted by leave-one-out
+
+Few rows are scored, and none if the rows are as they were, as every command pays for it.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gmbl.arrays import Floats
+from gmbl.data.dataset import Dataset
+from gmbl.engine.exclusion import Exclusion
+from gmbl.engine.rows import Rows
+from gmbl.inspection.batches import FEWEST_ROWS as FEWEST_ROWS
+from gmbl.inspection.batches import NewRows, Series
+from gmbl.inspection.crossval import cross_validate, mean_left_out
+from gmbl.inspection.importance import evenly
+from gmbl.inspection.paired import paired_gain
+from gmbl.inspection.score_tables import in_words
+from gmbl.inspection.scores import Score, as_shown, score
+from gmbl.search.report import Added, SearchReport
+
+_ADDED_ROWS, _LEFT_OUT_ROWS = 300, 150
+_STEADY, _BROKEN, _WRONG_DATA = 1.3, 1.5, 2.0  # times the promised error
+_LEAST_SKILL, _SKILL_LEFT = 0.1, 1 / 3
+
+
+def first_rows(data: Dataset, rows: int) -> Rows:
+    return Rows.of(data.take(slice(rows)))
+
+
+def unexplained_rows(report: SearchReport, memory: Rows, data: Dataset) -> str | None:
+    """The cause, if the model clearly cannot explain the rows of `data` after the `memory`."""
+    series: Series = "drifting" if report.horizon or report.predictor.ordered else "none"
+    if report.later:
+        pairs = zip(report.later.scores, report.holdout or (), strict=False)
+        is_steady = all(_typical(later) <= _STEADY * _typical(held) for later, held in pairs)
+        series = "steady" if is_steady and report.holdout and not report.horizon else "drifting"
+    return NewRows.of(report.predictor, memory, data, series).misfit()
+
+
+def with_added_rows(
+    report: SearchReport, memory: Rows, searched: int, exclusion: Exclusion
+) -> SearchReport:
+    """With the error on the rows after the first `searched`, each left out as in the search."""
+    size = len(memory) - searched
+    rows = searched + evenly(size, min(size, _ADDED_ROWS))
+    exclusion = exclusion._replace(ordered=exclusion.ordered or bool(report.later))
+    fitted = cross_validate(memory, report.predictor, rows, exclusion)[0]
+    answered = ~np.isnan(fitted + memory.y[rows]).any(axis=1)
+    if not answered.any():
+        return replace(report, added=Added(size, 0, [], [], []) if size else None)
+    y, fitted = memory.y[rows[answered]], fitted[answered]
+    promises = [promise.scores for promise in report.promises()] or [report.scores]
+    promised = [max(each, key=_typical) for each in zip(*promises, strict=True)]
+    errors = _errors(memory, y, fitted)
+    broken = [each.name for each, own in zip(promised, errors, strict=True) if _exceeds(own, each)]
+    found = score(memory.schema, y, fitted, thresholds=report.thresholds)
+    added = Added(size, len(y), found, promised, broken)
+    return replace(report, added=added)
+
+
+def lost_score(report: SearchReport, memory: Rows, exclusion: Exclusion) -> str | None:
+    """What shows that the search's score is gone, as when one column was sorted on its own."""
+    rows = evenly(len(memory), min(len(memory), _LEFT_OUT_ROWS))
+    fitted = cross_validate(memory, report.predictor, rows, exclusion)[0]
+    means = mean_left_out(memory, rows, exclusion, report.predictor.ignored(memory))
+    answered = ~np.isnan(fitted + means + memory.y[rows]).any(axis=1)
+    if not answered.any():
+        return None
+    y, fitted, means = memory.y[rows[answered]], fitted[answered], means[answered]
+    then, baseline = report.holdout or report.scores, report.holdout_baseline or report.baseline
+    for index, (ours, plain) in enumerate(
+        zip(_errors(memory, y, fitted), _errors(memory, y, means), strict=True)
+    ):
+        saved = then[index]
+        skill = (
+            _skill(saved, baseline[index] if baseline else None)
+            if report.beats_mean is not False
+            else 0
+        )
+        if skill > _LEAST_SKILL and _is_above(ours**2, (1 - _SKILL_LEFT * skill) * plain**2):
+            cause = "Was a column sorted apart from the others?"
+        elif (
+            report.tuned
+            and saved.mae
+            and (_is_above(ours, _WRONG_DATA * saved.mae) or _WRONG_DATA * plain.mean() < saved.mae)
+        ):
+            cause = f"Is {saved.name} in other units, in all rows or in some?"
+        else:
+            continue
+        now = score(memory.schema, y, fitted)[index]
+        return (
+            f"the saved score no longer holds. For {saved.name} the model has {in_words(now)}, "
+            f"and had {in_words(saved)}. {cause}"
+        )
+    return None
+
+
+def _errors(memory: Rows, y: Floats, fitted: Floats) -> list[Floats]:
+    """For each output, each row's miss. That of classes is the root of its Brier score."""
+    misses = as_shown(memory.schema, fitted) - y
+    return [
+        np.hypot.reduce(abs(misses[:, columns]), axis=1) / (2**0.5 if output.width == 2 else 1)
+        for output, columns in zip(memory.outputs, memory.schema.output_slices(), strict=True)
+    ]
+
+
+def _typical(score: Score) -> float:
+    """The root mean square of `_errors`."""
+    return score.rmse or abs(score.brier or 0.0) ** 0.5
+
+
+def _exceeds(errors: Floats, promised: Score) -> bool:
+    """By the mean error too, which a few large ones do not hide."""
+    typical = _typical(promised)
+    rounding = 1e-9 * errors.max()
+    return bool(typical and _is_above((errors / (_BROKEN * typical)) ** 2, 1.0)) or (
+        promised.mae is not None and _is_above(errors, _BROKEN * promised.mae + rounding)
+    )
+
+
+def _skill(saved: Score, baseline: Score | None) -> float:
+    """The share of a guess's squared error that the model did away with."""
+    if saved.brier is not None and baseline and baseline.brier:
+        return 1 - saved.brier / baseline.brier
+    return saved.r2 or 0.0
+
+
+def _is_above(values: Floats, limit: Floats | float) -> bool:
+    return paired_gain(values - limit).is_clear
