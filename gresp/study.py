@@ -1,172 +1,145 @@
-"""`Study`: ask for runs, tell their results, and get the best settings. The commands call this.
+"""`Study`: all that gresp does with a table of runs. Each command makes one of these calls.
 
-It prints nothing. What the commands say as notes is in the `notices` of each answer.
+It prints nothing. An answer prints as its command does, and has the command's notes as `notices`.
+Modules that only some calls need are imported by those, so that every command starts quickly.
 """
 
+from __future__ import annotations
+
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass, replace
-from typing import Self, TypeVar, Unpack
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
-import numpy as np
-
-from gmbl.arrays import Floats
-from gmbl.data.coding import code_queries
-from gmbl.data.roles import match_inputs
-from gmbl.data.text import format_number, listed
-from gmbl.engine.runtime.workers import one_blas_thread
+from gmbl.data.text import CSV, Dialect, find_name
 from gmbl.errors import GmblError
 from gmbl.files import FilePath
-from gresp.acquisition.proposals import Suggestions, suggest
-from gresp.analysis.findings import Findings, analysis_of, in_brief
-from gresp.analysis.polynomial import Fit
-from gresp.analysis.slips import OddSetting, odd_settings
-from gresp.experiments import Experiments
-from gresp.optimization.front import Front, pareto_front
+from gresp.analysis.fitted_study import FittedStudy
+from gresp.optimization.candidates import SearchSettings
 from gresp.optimization.objectives import Goal
-from gresp.optimization.optimum import Optimum, optimize
 from gresp.optimization.posterior import Options
-from gresp.optimization.suspects import breakthroughs
-from gresp.predictions import Predictions, predict, query_schema
-from gresp.runs.notebook import Notebook, has_runs_file, require_goal
-from gresp.runs.problem import Cells, Problem
-from gresp.runs.runsfile import refuse_unwritable
-from gresp.runs.sharing import planning
+from gresp.reports.notices import suspects_of
+from gresp.reports.optimum import Best, TradeOffs
+from gresp.reports.proposals import NotAdded, Proposals
+from gresp.runs.problem import Cells
+from gresp.runs.store import RunsInMemory, RunsOnDisk
+from gresp.runs.table import RunsTable
 from gresp.runs.told import rows_table, told_runs
-from gresp.spec.keywords import Declaration, Rows, declared_spec
-from gresp.spec.studyfile import StudySpec, study_path
-from gresp.surfaces.fitted import Surfaces
+from gresp.spec.arguments import Clash, require_count
+from gresp.spec.declarations import Declaration, Keywords, from_keywords
+from gresp.spec.studyspec import StudySpec
+from gresp.spec.tables import Rows
 
-_DEFAULTS = Options()
-_Found = TypeVar("_Found", bound=Optimum | Front)
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
-
-class Proposals(list[Cells]):
-    """Runs to do, each {column: setting}. `details` says how they were chosen."""
-
-    def __init__(self, runs: Iterable[Cells], details: Suggestions, notices: Iterable[str]) -> None:
-        super().__init__(runs)
-        self.details, self.notices = details, tuple(notices)
-
-
-class TradeOffs(list[Cells]):
-    """The front, from the best in the first goal on: settings, and Y_pred, Y_low and Y_high."""
-
-    def __init__(self, rows: Iterable[Cells], details: Front, notices: Iterable[str]) -> None:
-        super().__init__(rows)
-        self.details, self.notices = details, tuple(notices)
-
-
-@dataclass(frozen=True, repr=False)
-class Best(Optimum):
-    """`point` has the best settings by name, and `predicted` each response there."""
-
-    point: Cells
-
-    def __repr__(self) -> str:
-        shown = ("point", "predicted", "supported", "notices")
-        return f"Best({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
+    from gmbl.reports.page import Page
+    from gmbl.reports.picture import Picture
+    from gmbl.reports.suspects import Suspects
+    from gresp.reports.analysis import Analysis
+    from gresp.reports.campaign import Campaign
+    from gresp.reports.design import Design
+    from gresp.reports.predictions import Predictions
+    from gresp.reports.words import RunRows
 
 
 class Study:
-    """A study in the runs file at `path`, or in memory if there is none.
+    """Factors, goals and the runs so far.
 
-    The keywords are the options of the commands, and change a stored study as those do. A file is
-    created by the first `ask` or `tell`, and is read anew whenever it has changed.
+    Args:
+        path: The runs file, which is created when runs are first added and is read anew whenever
+            it has changed. Without one, the study lives in memory.
+        *declarations: Objects of `gresp.spec`, such as `Vary("temp", 150, 190)`.
+        exists: True if the file must exist already, and False if it must not.
+        seed: Of all random choices. The same seed gives the same answers.
+        surface: "kriging", "local", or "auto", which goes by leave-one-out error.
+        gmstring: A local model to fit instead, with a scale for each factor.
+        keep_outliers: Fit runs that look like typos as they stand.
+        search: KernelML's settings.
+        **keywords: The same declarations by the names of the commands' options. Like options, both
+            change only what they name of a study that is stored beside the runs.
     """
 
     def __init__(
         self,
-        path: FilePath | None = None,
-        *,
+        path: FilePath | Declaration | None = None,
+        *declarations: Declaration,
+        exists: bool | None = None,
         seed: int = 0,
         surface: str = "auto",
         gmstring: str | None = None,
         keep_outliers: bool = False,
-        **declaration: Unpack[Declaration],
+        search: SearchSettings | None = None,
+        **keywords: Unpack[Keywords],
     ) -> None:
-        typed = declared_spec(declaration)
-        options = Options(seed, gmstring, surface, keep_outliers=keep_outliers)
-        self._home = os.getcwd()
-        if path is None:
-            self._begin(Notebook.in_memory(typed), options, typed)
-        else:
-            stamp = _stamp(path := os.fspath(path))
-            self._begin(_open_or_draft(path, typed), options, typed, stamp)
-
-    @classmethod
-    def of(
-        cls, notebook: Notebook, options: Options = _DEFAULTS, running: Sequence[Cells] = ()
-    ) -> Self:
-        """For a command: advice from one reading, whatever becomes of the file meanwhile."""
-        study = cls.__new__(cls)
-        study._begin(notebook, options, None)
-        study._running = list(running)
-        return study
-
-    def _begin(
-        self, notebook: Notebook, options: Options, typed: StudySpec | None, stamp: object = None
-    ) -> None:
-        self._notebook, self.options, self._typed, self._stamp = notebook, options, typed, stamp
-        self._surfaces: Surfaces | None = None
-        self._screened: tuple[Problem, list[OddSetting]] | None = None
-        self._running: list[Cells] = []
+        if isinstance(path, Declaration):
+            declarations = (path, *declarations)
+            path = None
+        for other in (each for each in declarations if not isinstance(each, Declaration)):
+            raise TypeError(f"After the path, Study takes objects of gresp.spec, not {other!r}.")
+        self._typed = typed = StudySpec([*declarations, *from_keywords(keywords)])
+        self._options = Options(seed, gmstring, surface, search or SearchSettings(), keep_outliers)
+        self._store = (
+            RunsInMemory(typed) if path is None else RunsOnDisk(os.fspath(path), typed, exists)
+        )
+        self._latest: tuple[RunsTable, FittedStudy] | None = None
 
     def __repr__(self) -> str:
-        return f"<Study: {self.notebook.summary}>"
+        return f"<Study: {self.summary()}>"
+
+    def summary(self) -> str:
+        """The line in which a command says how it read the runs."""
+        return self._store.table().summary
 
     @property
-    def notebook(self) -> Notebook:
-        path, typed = self._notebook.path, self._typed
-        if typed and not self._notebook.memory:
-            if not os.path.isdir(self._home) or not os.path.samefile(self._home, "."):
-                path = os.path.join(self._home, path)
-                typed = typed.with_paths(lambda file: os.path.join(self._home, file))
-            if (stamp := _stamp(path)) != self._stamp or path != self._notebook.path:
-                self._begin(_open_or_draft(path, typed), self.options, typed, stamp)
-        return self._notebook
-
-    @property
-    def problem(self) -> Problem:
-        """The runs that count."""
-        return self._screen()[0]
-
-    def _screen(self) -> tuple[Problem, list[OddSetting]]:
-        problem = self.notebook.problem
-        if self._screened is None:
-            with one_blas_thread():
-                odd = odd_settings(problem)
-            slips = [each.line for each in odd if each.is_slip]
-            if slips and not self.options.keeps_outliers:
-                problem = problem.without(slips)
-            self._screened = problem.expecting(self._running), odd
-        return self._screened
-
-    def as_it_stands(self) -> "Study | None":
-        """This study with no suspect left out, if any is."""
-        if self.options.keeps_outliers or not self.suspect_lines():
-            return None
-        return Study.of(self._notebook, replace(self.options, keep_outliers=True))
-
-    def suspect_lines(self) -> list[int]:
-        problem, odd = self._screen()
-        results = [problem.lines[suspect.run] for suspect in self.surfaces().suspects]
-        return sorted({*results, *(each.line for each in odd if each.is_slip)})
-
-    def suspect_notices(self, surfaces: Surfaces | None) -> list[str]:
-        problem, odd = self._screen()
-        notices = [_odd_setting_notice(each, self.options.keeps_outliers) for each in odd]
-        return notices + (suspect_notices(problem, surfaces) if surfaces else [])
+    def notices(self) -> tuple[str, ...]:
+        """Of how the runs were read. Each answer has these too."""
+        table = self._store.table()
+        return (*self._store.rescued, *table.notices, *table.problem.notices)
 
     @property
     def runs(self) -> list[Cells]:
         """Each run's settings and results. A pending run has no results."""
-        problem = self.notebook.problem
-        return [
-            problem.point(setting, with_block=True) | problem.results(run)
-            for run, setting in enumerate(problem.experiments.settings)
-        ]
+        problem = self._store.table().problem
+        return list(map(problem.run, range(len(problem.experiments))))
+
+    def design(
+        self,
+        kind: str | None = None,
+        runs: int | None = None,
+        *,
+        criterion: Literal["d", "i"] | None = None,
+        blocks: int | None = None,
+        augment: int | None = None,
+        decimal_comma: bool = False,
+    ) -> Design:
+        """Start the study with a plan of pending runs, in random order, or add to one.
+
+        Args:
+            kind: "fill" (the default), "factorial", "ccd", "box-behnken", "plackett-burman", "dsd",
+                "mixture" or "optimal".
+            runs: How many. By default the kind's usual number.
+            criterion: What optimal runs make surest: "d" the coefficients, "i" the predictions.
+            blocks: Split the runs into so many blocks, and number them in the block's column.
+            augment: Add so many runs to a study that has some.
+            decimal_comma: Write a new file with 1,5 and semicolons.
+        """
+        from gresp.designs.rows import Wishes, planned_rows
+        from gresp.reports.design import Design
+
+        wishes = Wishes(kind, runs, criterion, blocks, augment, decimal_comma)
+        wishes.check()
+        with self._store.changing():
+            if augment:
+                table = self._store.table()
+            else:
+                table = self._store.fresh_table(Dialect(";", ",") if decimal_comma else CSV)
+            table.require_ranges()
+            planned = planned_rows(table.problem, wishes, self._options.seed)
+            notices = self.notices
+            self._store.add(planned.rows)
+            return Design(self._store.table().problem, wishes, planned, notices)
 
     def ask(
         self,
@@ -177,211 +150,206 @@ class Study:
         disaster: float | None = None,
         pareto: bool = False,
     ) -> Proposals:
-        """The next runs, chosen together. With `append` they are pending until they are told."""
-        if not isinstance(count, int | np.integer) or count < 1:
-            raise GmblError(f"Ask for 1 run or more, not {count!r}.")
-        with self._changing() if append else nullcontext(), one_blas_thread():
-            problem = self._with_goal()
-            self.notebook.require_ranges()
-            found = suggest(
-                problem.space,
-                problem.goals,
-                problem.experiments,
-                count,
-                strategy,
-                bounds=problem.bounds,
-                disaster=disaster,
-                pareto=pareto,
-                options=self.options,
-            )
-            notices = [*self._notices(found.surfaces), *found.notices]
-            if found.surfaces:
-                notices += found.surfaces.limit_notices(found.settings)
-            notices += [
-                f"Run {number} repeats line {problem.lines[run]}, to see if its result holds."
-                for number, run in enumerate(found.repeats, 1)
-            ]
-            proposals = Proposals(map(problem.cells, found.settings), found, notices)
-            if append:
-                self._add(proposals)
+        """The next runs, chosen together.
+
+        Args:
+            count: How many.
+            append: Record them as pending, until they are told.
+            strategy: "auto", "ei", "kg", "autorsm", "pmax", "iemax" or "comax".
+            disaster: For comax: the response that no run should be worse than.
+            pareto: Choose runs that extend the front of trade-offs between the goals.
+        """
+        require_count("The count of runs", count)
+        with self._store.changing() if append else nullcontext():
+            study = self._fitted()
+            proposals = Proposals(study, study.suggest(count, strategy, disaster, pareto))
+            try:
+                if append:
+                    self._store.add(proposals)
+                    proposals.added_to(study.problem.table.source)
+            except GmblError as error:
+                raise NotAdded(error, proposals) from error
         return proposals
 
     def tell(self, runs: Rows, results: Rows = None) -> None:
-        """Record one run or several: settings with results, or the two side by side.
+        """Record runs. Each completes the pending run that has its settings, or else is added.
 
-        A result is a number, or "fail". With one response, `results` may be bare numbers. A run
-        completes the pending run that has its settings, and any other is added.
+        Args:
+            runs: One run as a dict, or several. They may hold their results.
+            results: Each a number or "fail", by response, or with one response bare. If both are of
+                pandas, they are matched with the runs by their index.
         """
-        with self._changing():
-            self._add(told_runs(self.notebook.problem, runs, results))
+        with self._store.changing():
+            self._store.add(told_runs(self._store.table().problem, runs, results))
 
     def best(self) -> Best:
         """The best settings that the runs support."""
-        problem, found, notices = self._solved(optimize)
-        if lines := [str(problem.lines[suspect.run]) for suspect in found.kept_from]:
-            notices += (
-                f"The surface promises more near the suspect run on line {listed(lines)}. These "
-                "settings keep away from it until a repeat settles it, which suggest proposes.",
-            )
-        if whole := self.as_it_stands():
-            other, named = whole.best(), listed(list(map(str, self.suspect_lines())))
-            point = ", ".join(
-                f"{n} = {v if isinstance(v, str) else f'{v:.5g}'}" for n, v in other.point.items()
-            )
-            notices += (f"With line {named} as it stands, the best settings would be {point}.",)
-        return Best(**vars(replace(found, notices=notices)), point=problem.point(found.settings))
+        return Best(self._fitted())
 
     def front(self) -> TradeOffs:
         """The settings at which no goal is predicted to gain unless another loses."""
-        problem, found, notices = self._solved(pareto_front)
-        rows = list(map(problem.point, found.settings))
-        points = found.surfaces.points(found.settings)
-        for name, fit in found.surfaces.responses.items():
-            estimates = fit.estimates(points).tolist()
-            for row, (value, low, high, *_) in zip(rows, estimates, strict=True):
-                row |= {f"{name}_pred": value, f"{name}_low": low, f"{name}_high": high}
-        return TradeOffs(rows, found, notices)
+        return TradeOffs(self._fitted())
 
     def predict(self, queries: Rows, level: float = 0.95) -> Predictions:
-        """The columns of `gresp predict`, for one setting or several."""
-        table = rows_table(queries, "the queries")
-        schema, needed = query_schema(self.problem)
-        return self.predict_encoded(
-            code_queries(table, match_inputs(table, schema, needed), schema), level
-        )
+        """Each response with its intervals, and for measured values whether they agree.
 
-    def predict_encoded(self, queries: Floats, level: float = 0.95) -> Predictions:
-        """For rows of `query_schema`."""
-        surfaces, problem = self.surfaces(), self.problem
-        with one_blas_thread():
-            found = predict(problem, surfaces, self._fit, queries, level)
-        found.notices = (*self._notices(surfaces), *found.notices)
-        return found
+        Args:
+            queries: One setting as a dict, or several.
+            level: The share of cases that the intervals cover.
+        """
+        from gresp.reports.predictions import predict_table
 
-    def analysis_of(self, goal: Goal) -> tuple[Fit, Findings]:
-        """Of the runs that the surfaces count."""
-        (problem, odd), surfaces = self._screen(), self.surfaces()
-        suspects = [
-            (problem.lines[each.run], each.value, each.expected)
-            for each in surfaces.suspects
-            if each.response == goal.response
-        ]
-        suspects += [(each.line, np.nan, np.nan) for each in odd if each.is_slip]
-        suspects = [] if surfaces.keeps_outliers else sorted(suspects)
-        lines = [line for line, _, _ in suspects]
-        fit, findings = analysis_of(problem, goal, lines)
-        notices = [*self._notices(surfaces), *fit.notices]
-        with suppress(GmblError):  # The other fit may be impossible.
-            if kept := [run["line"] for run in findings["suspect_runs"]]:
-                other = in_brief(analysis_of(problem, goal, lines + kept)[1])
-                named = listed(list(map(str, kept)))
-                notices.append(f"Without line {named}, the fit of {goal.response} would {other}.")
-            if lines and (whole := analysis_of(self.notebook.problem, goal)[1])["runs"] > len(
-                fit.rows
-            ):
-                named = listed(list(map(str, lines)))
-                notices.append(
-                    f"With line {named} as it stands, the fit of {goal.response} would "
-                    f"{in_brief(whole)}."
-                )
-        keys = ("line", "observed", "expected")
-        findings["suspect_runs"][:0] = [
-            dict(zip(keys, each, strict=True), studentized_residual=np.nan, left_out=True)
-            for each in suspects
-        ]
-        return fit, findings | {"notices": notices}
+        return predict_table(self._fitted(), rows_table(queries, "the queries"), level)
 
-    def surfaces(self) -> Surfaces:
-        problem = self.problem
-        if self._surfaces is None:
-            self._surfaces = self._fit(problem.experiments)
-        return self._surfaces
+    def predict_batches(
+        self, queries: FilePath | Sequence[str], level: float = 0.95
+    ) -> Iterator[Predictions]:
+        """`predict` for queries in text, a batch at a time, so that a pipe is answered as it comes.
 
-    def _fit(self, runs: Experiments) -> Surfaces:
-        problem = self.problem
-        with one_blas_thread():
-            return self.options.fit(problem.space, problem.goals, problem.bounds, runs)
+        Args:
+            queries: A datafile, "-" for standard input, or a list of texts such as "temp=170".
+            level: The share of cases that the intervals cover.
+        """
+        from gresp.reports.predictions import predict_batches
 
-    def _solved(self, solve: Callable[..., _Found]) -> tuple[Problem, _Found, tuple[str, ...]]:
-        """The problem, what `solve` finds for it, and all the notices on that."""
-        problem = self._with_goal()
-        with one_blas_thread():
-            found: _Found = solve(
-                problem.space,
-                problem.goals,
-                problem.experiments,
-                bounds=problem.bounds,
-                options=self.options,
-            )
-        self._surfaces = found.surfaces
-        limits = found.surfaces.limit_notices(np.atleast_2d(found.settings))
-        return problem, found, (*self._notices(found.surfaces), *limits, *found.notices)
+        return predict_batches(self._fitted(), queries, level)
 
-    def _with_goal(self) -> Problem:
-        require_goal(problem := self.problem)
-        return problem
+    def suspects(self) -> Suspects:
+        """The settings and results that look like typos, and whether each still counts."""
+        from gmbl.reports.suspects import Suspects
 
-    def _notices(self, surfaces: Surfaces | None) -> list[str]:
-        return [*self.notebook.notices, *self.problem.notices, *self.suspect_notices(surfaces)]
+        study = self._fitted()
+        return Suspects(suspects_of(study, study.surfaces), notices=self.notices)
 
-    @contextmanager
-    def _changing(self) -> Iterator[None]:
-        """No other process plans meanwhile, so none proposes the same runs."""
-        if self._notebook.memory:
-            yield
-            return
-        refuse_unwritable(path := self.notebook.path)
-        with planning(path):
-            self._stamp = None  # A change within one tick of the clock leaves no trace.
-            self.notebook.require_appendable()
-            yield
+    def analyze(self) -> Analysis:
+        """The classical second-order analysis of each response that has a goal, or else of all."""
+        from gresp.reports.analysis import Analysis
 
-    def _add(self, runs: Sequence[Cells]) -> None:
-        notebook, typed = self._notebook, self._typed
-        if notebook.memory and typed:
-            notebook = Notebook.in_memory(typed, notebook.memory.with_runs(runs))
-        else:
-            (notebook.append if has_runs_file(notebook.path) else notebook.create)(runs)
-        self._begin(notebook, self.options, typed)
+        study = self._fitted()
+        return Analysis(study, self._goals_to_analyze(study))
 
+    def graph(
+        self, axes: Sequence[str] = (), *, effects: bool = False, pareto: bool = False
+    ) -> Picture:
+        """The surface with the runs and the optimum, and the progress by run.
 
-def suspect_notices(problem: Problem, surfaces: Surfaces) -> list[str]:
-    """The same from every command that fits."""
-    runs, notices = problem.experiments, []
-    best = breakthroughs(surfaces, problem.goals, runs)
-    for run, name, value, expected, _ in surfaces.suspects:
-        if surfaces.keeps_outliers:
-            advice = "It is fitted as it stands, so check or repeat it."
-        elif run in best:
-            advice = "It would be the best run. It is left out until a repeat agrees."
-        else:
-            advice = "Correct or repeat it. It is left out, unless you --keep-outliers."
-        notices.append(
-            f"Suspect run on line {problem.lines[run]}: {name} is "
-            f"{format_number(value)} where the others predict "
-            f"{format_number(float(f'{expected:.3g}'))}. {advice}"
-        )
-    return notices
+        Args:
+            axes: The factors to draw contours along, or three parts of a mixture. By default the
+                strongest.
+            effects: Draw the fit of `analyze` instead.
+            pareto: Draw only the front of trade-offs.
+        """
+        from gresp.reports import pictures
 
+        if sum(map(bool, (effects, pareto, axes))) > 1:
+            raise Clash("Give one of --effects, --pareto and --axis: each takes no other.")
+        if effects:
+            return pictures.effects_picture(self.analyze())
+        study = self._fitted()
+        return pictures.front_picture(study) if pareto else pictures.surface_picture(study, axes)
 
-def _odd_setting_notice(odd: OddSetting, keeps_outliers: bool) -> str:
-    if odd.factor is None:
-        text = f"Line {odd.line} misses an equality that the other runs keep to."
-    else:
-        text = f"Line {odd.line} has {odd.factor} = {format_number(odd.value)}, far from the "
-        text += "other runs."
-    if odd.meant is not None:
-        text += f" Its results would fit {format_number(odd.meant)}."
-    if keeps_outliers or not odd.is_slip:
-        return f"{text} It is fitted as it stands, so check it."
-    return f"{text} Correct it. It is left out, unless you --keep-outliers."
+    def plot(
+        self,
+        path: FilePath | None = None,
+        axes: Sequence[str] = (),
+        *,
+        effects: bool = False,
+        pareto: bool = False,
+    ) -> Figure:
+        """The `graph` with these arguments as a matplotlib figure.
 
+        Args:
+            path: Also write it to this .png, .svg or .pdf. Only a picture is replaced.
+        """
+        from gmbl.plot.figure import check_drawable
 
-def _open_or_draft(path: str, typed: StudySpec) -> Notebook:
-    read = Notebook.open if has_runs_file(path) else Notebook.draft
-    return read(path, typed, needs_goal=False)
+        check_drawable(path)
+        return self.graph(axes, effects=effects, pareto=pareto).draw(path)
 
+    def report(self, path: FilePath | None = None, axes: Sequence[str] = ()) -> Page:
+        """The whole study as one web page, which has `html()` and `save(path)`.
 
-def _stamp(path: str) -> list[tuple[int, int]]:
-    files = [os.stat(file) for file in (path, study_path(path)) if os.path.exists(file)]
-    return [(file.st_mtime_ns, file.st_size) for file in files]
+        Args:
+            path: Also write it to this .html file. Only an earlier report is replaced.
+            axes: As for `graph`.
+        """
+        from gmbl.reports.page import check_page_path
+        from gresp.reports.page import study_page
+
+        if path is not None:
+            check_page_path(path)
+        study = self._fitted()
+        page = study_page(study, self._goals_to_analyze(study), axes)
+        if path is not None:
+            page.save(path)
+        return page
+
+    def run(
+        self,
+        experiment: Sequence[str] | Callable[[Cells], Any],
+        budget: int,
+        *,
+        jobs: int = 1,
+        timeout: float | None = None,
+        pending: bool = False,
+        strategy: str = "auto",
+        disaster: float | None = None,
+        pareto: bool = False,
+        env: Mapping[str, str] | None = None,
+        on_run: Callable[[int, RunRows], None] = lambda number, run: None,
+        on_notice: Callable[[str], None] = lambda text: None,
+    ) -> Campaign:
+        """Close the loop: propose a run, have it done, record it at once, and repeat.
+
+        Args:
+            experiment: The words of a command, in which each {FACTOR} is replaced by its setting
+                and whose last line gives the responses. Or a function of {factor: setting} that
+                returns a number, {response: number}, or "fail".
+            budget: Go on until the study holds so many finished runs, earlier ones included.
+            jobs: How many runs at a time.
+            timeout: The seconds after which a command is ended, and its run has failed.
+            pending: First do the pending runs, such as a design's.
+            strategy, disaster, pareto: As for `ask`.
+            env: The command's environment. By default this program's.
+            on_run: Gets the number of each run as it ends, and a list that holds the run.
+            on_notice: Gets each notice as it comes up, on any thread.
+        """
+        from gresp.acquisition.proposals import choose_strategy
+        from gresp.loop.campaign import Campaigner
+        from gresp.loop.program import experiment_of
+
+        require_count("The budget", budget)
+        require_count("jobs", jobs)
+        lab = experiment_of(experiment, timeout, env)
+
+        def check(table: RunsTable) -> None:
+            table.require_ranges()
+            table.require_goal()
+            choose_strategy(strategy, disaster, pareto, table.problem.goals)
+            notices.extend([*self.notices, *lab.check(table.problem)])
+
+        notices: list[str] = []
+        with self._store.for_a_loop(check) as table:
+            return Campaigner(
+                replace(table, notices=tuple(notices)),
+                self._options,
+                lambda study, count: study.suggest(count, strategy, disaster, pareto),
+                on_run,
+                on_notice,
+            ).run(lab, budget, jobs, pending)
+
+    def _fitted(self) -> FittedStudy:
+        """It is kept until the runs change. The first answer tells of any that were rescued."""
+        table, rescued = self._store.table(), self._store.rescued
+        if self._latest is None or self._latest[0] is not table:
+            with_news = replace(table, notices=(*rescued, *table.notices))
+            self._latest = table, FittedStudy(with_news, self._options)
+            rescued.clear()
+        return self._latest[1]
+
+    def _goals_to_analyze(self, study: FittedStudy) -> list[Goal]:
+        """Those that were typed come first. With no goals, each response is one to raise."""
+        goals = [goal for goal in study.problem.goals if not goal.on_factor]
+        goals = goals or [Goal(name, "maximize") for name in study.problem.responses]
+        named = list(self._typed.goals) or self._typed.responses
+        return sorted(goals, key=lambda goal: find_name(named, goal.response) is None)

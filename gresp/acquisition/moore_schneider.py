@@ -16,9 +16,9 @@ import numpy as np
 
 from gmbl.arrays import Floats
 from gresp.acquisition.strategy import Strategy
-from gresp.chunks import in_chunks
 from gresp.optimization.candidates import Candidates, Score, trust_distances, trust_region
 from gresp.optimization.posterior import FORBIDDEN, Posterior
+from gresp.space.chunks import in_chunks
 
 _TWO_SIDED, _ONE_SIDED = 1.96, 1.645  # standard errors, at 95%
 _PROBES = 40

@@ -21,7 +21,6 @@ from gmbl.report import reporter
 from gresp.acquisition import STRATEGIES
 from gresp.acquisition.hypervolume import HypervolumeImprovement
 from gresp.acquisition.strategy import Strategy
-from gresp.experiments import Experiments
 from gresp.optimization.candidates import (
     Effort,
     fixed_factors,
@@ -36,11 +35,12 @@ from gresp.optimization.objectives import (
     named_responses,
     require_trade_off,
 )
-from gresp.optimization.posterior import Options, Posterior, fit_posterior
+from gresp.optimization.posterior import Options, Posterior, posterior_of
 from gresp.optimization.suspects import breakthroughs
 from gresp.space import Space
 from gresp.space.filling import fill, spread
 from gresp.space.region import distinct
+from gresp.surfaces.experiments import Experiments
 from gresp.surfaces.fitted import Surfaces
 from gresp.surfaces.local import check_gmstring
 from gresp.surfaces.outliers import repeats_of
@@ -89,8 +89,8 @@ def suggest(
         settings, did = _opening(space, goals, experiments, left, count, chooser.cautious, options)
         return Suggestions(settings, did, tuple(goals), notices=running_out)
 
-    posterior, candidates = fit_posterior(space, goals, bounds, experiments, options)
-    surfaces = posterior.surfaces
+    surfaces = options.fit(space, goals, bounds, experiments)
+    posterior, candidates = posterior_of(surfaces, goals, bounds, options)
     if running_out or space.listed.any() or not _repeats_differ(experiments, surfaces, names):
         candidates.spend(spent)
     without_result = experiments.settings[~surfaces.trusted.having(names[:1])]
@@ -159,7 +159,7 @@ def _to_confirm(
     surfaces, due = posterior.surfaces, {}
     runs, factors = surfaces.coordinates.runs, posterior.space.factors
     setbacks = [] if cautious else [suspect.run for suspect in posterior.in_the_way]
-    for run in breakthroughs(surfaces, posterior.objective.goals, experiments) + setbacks:
+    for run in breakthroughs(surfaces, posterior.objective.goals) + setbacks:
         settings = settings_meant(posterior.space, experiments.settings[[run]])
         if len(settings) and repeats_of(factors, runs[run:], runs[run]).sum() == 1:
             due[run] = settings[0]

@@ -6,9 +6,9 @@ from statistics import NormalDist
 import numpy as np
 
 from gmbl.arrays import Floats
-from gresp.chunks import in_chunks
 from gresp.optimization.candidates import Candidates, Score
 from gresp.optimization.posterior import Posterior
+from gresp.space.chunks import in_chunks
 
 
 class Strategy(ABC):

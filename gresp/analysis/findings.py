@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from gmbl.arrays import Floats
-from gmbl.data.text import listed
 from gresp.analysis import SIGNIFICANCE
 from gresp.analysis.canonical import FittedPoint, Shape
 from gresp.analysis.polynomial import Fit, fit_polynomial
@@ -25,13 +24,6 @@ def analysis_of(problem: Problem, goal: Goal, without: Sequence[int] = ()) -> tu
     y = np.where(np.isin(problem.lines, without), np.nan, runs.column(goal.response))
     fit = fit_polynomial(problem.space, runs.settings, y, goal.response)
     return fit, _findings_of(problem, goal, fit)
-
-
-def in_brief(findings: Findings) -> str:
-    """What a fit would do, for comparing it with another."""
-    shape = f", have a {findings['kind']}" if findings["kind"] else ""
-    clear = f"find {listed(findings['clear'])} clear" if findings["clear"] else "find no effect"
-    return f"explain {findings['r2']:.0%} of the variation{shape}, and {clear}"
 
 
 def _findings_of(problem: Problem, goal: Goal, fit: Fit) -> Findings:
@@ -129,7 +121,7 @@ def _aliases(fit: Fit) -> list[list[str]]:
 
     others = terms_of(sorted(fit.left_out, key=strength, reverse=True))[1:]
     return [
-        ["-" * (sign < 0) + term.name for term, sign in same]
+        [term.name if sign > 0 else f"-{term.name}" for term, sign in same]
         for same in fit.model.aliases(fit.terms, others)
     ]
 

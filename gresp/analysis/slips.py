@@ -67,7 +67,7 @@ def _far_cells(problem: Problem) -> Iterator[tuple[int, int, float]]:
     for column, factor in enumerate(problem.space.factors):
         if factor.free and not factor.categorical and len(settings):
             # A range that was taken from the runs has the slip for one of its ends.
-            bounds = [] if problem.spec.factors[factor.name].found else [0.0, 1.0]
+            bounds = [] if problem.spec.factors[factor.name].origin == "runs" else [0.0, 1.0]
             rows, distances = _far_values(factor.to_unit(settings[:, column]), bounds)
             yield from zip(rows.tolist(), [column] * len(rows), distances.tolist(), strict=True)
 

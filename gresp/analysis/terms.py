@@ -203,7 +203,8 @@ class Model:
             family = [places.get((1 + axis, term.first), -1) for axis in leading]
             if not term.second and term.first - 1 not in self.parts and min(family) >= 0:
                 weights[family, place] = 1
-                names[place] = self.coding.names[last] + f"*{term.name}" * bool(term.first)
+                part = self.coding.names[last]
+                names[place] = f"{part}*{term.name}" if term.first else part
                 order[place] = family[-1] + 0.5
         return [names[place] for place in order.argsort()], weights[order.argsort()]
 

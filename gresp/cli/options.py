@@ -1,11 +1,13 @@
 """The options that several gresp commands take."""
 
 import functools
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from gmbl.cli.shell import output
 from gmbl.cli.shell.parameters import (
     Count,
     Decorator,
@@ -15,78 +17,72 @@ from gmbl.cli.shell.parameters import (
     threads_option,
     together,
 )
+from gmbl.errors import GmblError
 from gresp.acquisition import STRATEGIES
+from gresp.spec.arguments import Clash
+from gresp.spec.declarations import OPTIONS, from_options
 from gresp.surfaces import SURFACES
+
+if TYPE_CHECKING:
+    from gresp import Study
 
 # Named here as well as in KernelML, so that help needs no numpy. A test compares them.
 SAMPLERS = ("adaptive", "uniform", "direction")
-
-_STUDY = {
-    "factor": (
-        "NAME=LO:HI[:STEP]",
-        "A setting to vary. NAME=a|b|c lists levels; NAME=VALUE is fitted, but held in proposals.",
-    ),
-    "log": ("NAME", "Space and fit this factor on a log scale."),
-    "block": (
-        "COLUMN[=LEVEL]",
-        "A column such as the day or batch: fitted, not optimised. LEVEL labels new runs, and is "
-        "the block to predict for.",
-    ),
-    "response": ("Y", "A measured column. One that has a goal needs no --response."),
-    "ignore": ("NAME", "A column that is neither a factor nor a response."),
-    "maximize": ("Y[=LO:HI]", "Make Y high. Among several goals, LO is useless and HI is enough."),
-    "minimize": ("Y[=LO:HI]", "Make Y low. Among several goals, LO is enough and HI is useless."),
-    "match": ("Y=VALUE[:TOL]", "Bring Y to VALUE. Among several goals, a miss by TOL is useless."),
-    "importance": ("Y=W", "The weight of Y's goal among several (default 1)."),
-    "bounds": (
-        "Y=LO:HI",
-        "A response's possible values, as in yield=0:100 or count=0:. Y=: lifts them.",
-    ),
-    "subject-to": (
-        "RULE",
-        'A linear rule on factors, such as "a + 2*b <= 10" or "a + b + c = 1", or a bound on a '
-        'response, such as "cost <= 5".',
-    ),
-    "exclude": (
-        "RULE",
-        'Settings that are never proposed, such as "solvent = BuCN and temp > 105".',
-    ),
-    "only-if": (
-        "FACTOR:RULE",
-        'Where a factor applies, such as "gamma: kernel = rbf|poly". Elsewhere it is left empty.',
-    ),
-    "candidates": (
-        "FILE",
-        "A table of what can be made. Designs, proposals and the optimum come from its rows.",
-    ),
-    "descriptors": (
-        "FACTOR=FILE",
-        "A table with a row of numbers for each level, so that a level is judged by its like.",
-    ),
-    "encoding": ("NAME", "Encoding of RUNS, such as cp1252 or utf-16 (default utf-8)."),
-    "sheet": ("NAME", "The sheet, if RUNS is a workbook (default: the first with a table)."),
-}
+_OF_SEARCH = ("realizations", "cycles", "simulations", "update_volume", "volatility", "sampler")
+_OF_SURFACES = ("seed", "surface", "gmstring", "keep_outliers")
 
 runs_argument = click.argument("runs", type=InputFile())
 
+OpenStudy = Callable[..., "Study"]
+
 
 def study_options(body: Callable[..., None]) -> Callable[..., None]:
-    """The command gets `typed`: the part of a study that was typed."""
+    """In place of RUNS and the options of its study and surfaces, the command gets `open_study`.
+
+    That returns the `Study`, and says how the runs were read.
+    """
 
     @functools.wraps(body)
-    def with_study(**given: Any) -> None:
-        from gresp.spec.studyfile import StudySpec
-
+    def with_study(runs: str, **given: Any) -> None:
         # Not from click, which forgets their order: a new file has its columns in that order.
         words = (word.partition("=") for word in click.get_current_context().meta["options"])
-        typed = [(flag[2:], value) for flag, _, value in words if flag[2:] in _STUDY]
-        body(typed=StudySpec.from_options(typed), **given)
+        typed = from_options((flag[2:], value) for flag, _, value in words if flag[2:] in OPTIONS)
+        search = {name: given.pop(name) for name in _OF_SEARCH if name in given}
+        keywords = {name: given.pop(name) for name in _OF_SURFACES if name in given}
+
+        def open_study(exists: bool | None = True, **more: Any) -> "Study":
+            from gresp import SearchSettings, Study
+
+            try:
+                study = Study(
+                    runs, *typed, exists=exists, search=SearchSettings(**search), **keywords | more
+                )
+            except GmblError as error:
+                for note in getattr(error, "__notes__", ()):
+                    output.info(note)
+                raise
+            output.info(study.summary())
+            output.notices(study.notices)
+            return study
+
+        with clashes_as_usage():
+            body(open_study, **given)
 
     options = [
-        click.option(f"--{name}", multiple=True, expose_value=False, metavar=metavar, help=text)
-        for name, (metavar, text) in _STUDY.items()
+        click.option(
+            f"--{flag}", multiple=True, expose_value=False, metavar=kind.metavar, help=kind.help
+        )
+        for flag, kind in OPTIONS.items()
     ]
     return together(*options)(with_study)
+
+
+@contextmanager
+def clashes_as_usage() -> Iterator[None]:
+    try:
+        yield
+    except Clash as error:
+        raise click.UsageError(str(error)) from None
 
 
 def _search_option(flag: str, text: str, **details: Any) -> Decorator:
@@ -102,7 +98,7 @@ def pareto_option(text: str) -> Decorator:
     return click.option("--pareto", is_flag=True, help=text)
 
 
-_surface_options = together(
+surface_options = together(
     keep_outliers_option,
     click.option(
         "--surface",
@@ -124,21 +120,14 @@ _surface_options = together(
 )
 
 
-def surface_options(body: Callable[..., None]) -> Callable[..., None]:
-    """The command gets `options`: how its study fits and searches the surfaces."""
-
-    @functools.wraps(body)
-    def with_options(seed: int, gmstring: str | None, surface: Any, **given: Any) -> None:
-        from gresp.optimization.candidates import SearchSettings
-        from gresp.optimization.posterior import Options
-
-        names = ("realizations", "cycles", "simulations", "update_volume", "volatility", "sampler")
-        search = SearchSettings(**{name: given.pop(name) for name in names})
-        options = Options(seed, gmstring, surface, search, given.pop("keep_outliers"))
-        body(options=options, **given)
-
-    return _surface_options(with_options)
-
+axis_option = click.option(
+    "--axis",
+    "axes",
+    multiple=True,
+    metavar="FACTOR",
+    help="Draw the contours along this factor (default: the strongest). Give it twice for across "
+    "and up, or three times for a triangle of a mixture's parts.",
+)
 
 strategy_options = together(
     click.option(

@@ -1,34 +1,23 @@
 """gresp run"""
 
-from __future__ import annotations
-
 import signal
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from gmbl.cli.shell import output
 from gmbl.cli.shell.command import Command
 from gmbl.cli.shell.parameters import Count, Number, json_option
-from gmbl.data.text import count
-from gresp.cli.common import (
-    draft_notebook,
-    inferred_limits,
-    open_notebook,
-    print_runs,
-    settings_text,
+from gresp.cli.options import (
+    OpenStudy,
+    runs_argument,
+    strategy_options,
+    study_options,
+    surface_options,
 )
-from gresp.cli.optimize import find_optimum, optimum_json, print_optimum
-from gresp.cli.options import runs_argument, strategy_options, study_options, surface_options
 
 if TYPE_CHECKING:
-    from gresp.loop.runner import Finished
-    from gresp.optimization.posterior import Options
-    from gresp.runs.notebook import Notebook
-    from gresp.runs.problem import Cells, Problem
-    from gresp.spec.studyfile import StudySpec
-    from gresp.study import Study
+    from gresp.reports.words import RunRows
 
 
 class _NeedsDashes(Command):
@@ -74,18 +63,7 @@ class _NeedsDashes(Command):
 @surface_options
 @json_option
 def run(
-    runs: str,
-    words: tuple[str, ...],
-    typed: StudySpec,
-    budget: int,
-    jobs: int,
-    timeout: float | None,
-    pending: bool,
-    strategy: str,
-    disaster: float | None,
-    pareto: bool,
-    options: Options,
-    as_json: bool,
+    open_study: OpenStudy, words: tuple[str, ...], budget: int, as_json: bool, **wishes: Any
 ) -> None:
     """Let a program do the experiments: propose, run, record, repeat.
 
@@ -94,54 +72,36 @@ def run(
     JSON object. RUNS is created or resumed, and each result is saved at once.
     """
     from gresp.cli import tool
-    from gresp.loop.program import Program
-    from gresp.loop.runner import Loop
-    from gresp.runs.recorder import Recorder
-    from gresp.study import Study
+    from gresp.reports.words import settings_text
 
-    def next_settings(problem: Problem, running: list[Cells], wanted: int) -> list[Cells]:
-        study = Study.of(notebook.with_problem(problem), options, running)
-        rows = study.ask(wanted, append=False, strategy=strategy, disaster=disaster, pareto=pareto)
-        report.note(rows.notices)
-        report.goals = () if pareto else rows.details.goals
-        return rows
+    context, printer = click.get_current_context(), output.RowPrinter()
+    as_rows = not (as_json or output.on_terminal())
 
-    if (strategy == "comax") != (disaster is not None):
-        raise click.UsageError("--strategy comax and --disaster VALUE go together.")
-    notebook = _start(runs, typed, words)
-    problem = notebook.problem
-    report = _Report(problem, budget, pending, as_json)
-    recorder = Recorder(runs, problem.spec, report.warn, fills_pending=pending)
-    program = Program(words, problem.responses, timeout, tool.environment)
+    def show(number: int, run: "RunRows") -> None:
+        if as_rows:
+            printer.print_columns(*run.table())
+        elif not as_json:
+            output.say(f"run {number} of {budget}: {settings_text(run[0])}")
+
+    def note(text: str) -> None:
+        with context.scope(cleanup=False):  # It may come from another thread.
+            output.notices([text])
+
+    study = open_study(exists=None)
     _end_on_hangup()
     try:
-        Loop(recorder, program, next_settings, report.show, budget, jobs).run()
+        done = study.run(words, budget, env=tool.environment, on_run=show, on_notice=note, **wishes)
     except KeyboardInterrupt:
         output.info("Stopped. The same command resumes from the finished runs.")
         raise
-    report.conclude(Study.of(notebook.with_problem(recorder.problem()), options))
-
-
-def _start(runs: str, typed: StudySpec, words: tuple[str, ...]) -> Notebook:
-    """Read RUNS or create it, once the study and the command have proved sound."""
-    from gresp.loop.program import check_command
-    from gresp.runs.notebook import has_runs_file
-    from gresp.runs.runsfile import refuse_unwritable
-    from gresp.runs.sharing import planning
-
-    refuse_unwritable(runs)
-    with planning(runs):
-        if exists := has_runs_file(runs):
-            notebook = open_notebook(runs, typed, needs_factors=True)
-            notebook.require_appendable()
-        else:
-            notebook = draft_notebook(runs, typed)
-        output.notices(check_command(words, notebook.problem.space.factors))
-        if exists:
-            notebook.keep_spec()
-        else:
-            notebook.create()
-    return notebook
+    if as_rows:
+        output.notices(done.of_limits)
+        output.info(f"{done.remarks[0]} gresp optimize gives the best settings.")
+        return
+    output.info(done.remarks[0])
+    if not as_json:
+        output.say()
+    output.show(done, as_json)
 
 
 def _end_on_hangup() -> None:
@@ -149,64 +109,3 @@ def _end_on_hangup() -> None:
     hangup, terminate = getattr(signal, "SIGHUP", None), signal.getsignal(signal.SIGTERM)
     if hangup and signal.getsignal(hangup) == signal.SIG_DFL and callable(terminate):
         signal.signal(hangup, terminate)
-
-
-class _Report:
-    """Prints each run as it finishes, and the optimum at the end."""
-
-    def __init__(self, problem: Problem, budget: int, does_pending: bool, as_json: bool) -> None:
-        self._problem, self._budget, self._as_json = problem, budget, as_json
-        self.goals = problem.goals  # with the limits that the latest proposal inferred
-        self._number = problem.finished
-        self._noted: set[str] = set()
-        self._printer = output.RowPrinter()
-        self._context = click.get_current_context()
-        if len(problem.responses) > 1:
-            output.info(f"Bare numbers from the command are {', '.join(problem.responses)}.")
-        left = int(problem.experiments.pending.sum()) - len(problem.pending()) * does_pending
-        if left:
-            why = (
-                "the study does not allow their settings"
-                if does_pending
-                else "--pending does them first"
-            )
-            self.warn(f"Leaving {count(left, 'pending run')} to you: {why}.")
-
-    def warn(self, text: str) -> None:
-        """From any thread."""
-        with self._context.scope(cleanup=False):
-            output.notices([text])
-
-    def note(self, notices: Iterable[str]) -> None:
-        """A suspect run is named once, though what the others predict for it keeps changing."""
-        news = {text.partition(" where the others")[0]: text for text in notices}
-        output.notices(text for key, text in news.items() if key not in self._noted)
-        self._noted |= news.keys()
-
-    def show(self, finished: Finished) -> None:
-        self._number += 1
-        if output.on_terminal() and not self._as_json:
-            output.say(f"run {self._number} of {self._budget}: {settings_text(finished.cells)}")
-        elif not self._as_json:
-            print_runs(self._problem, [finished.cells], self._printer)
-        if finished.outcome.values is None:
-            last_words = finished.outcome.error_output.strip().splitlines()[-1:]
-            reason = ": ".join([finished.outcome.problem, *(line[:200] for line in last_words)])
-            self.warn(f"Run {self._number} failed, as {reason}")
-
-    def conclude(self, study: Study) -> None:
-        runs, problem = study.notebook.path, study.problem
-        failed = int(problem.experiments.failed.sum())
-        tally = f"{runs} holds {count(problem.finished, 'finished run')}, {failed} failed."
-        if not (self._as_json or output.on_terminal()):
-            output.notices(inferred_limits(self.goals))
-            output.info(f"{tally} gresp optimize gives the best settings.")
-            return
-        output.info(tally)
-        optimum = find_optimum(study)
-        if self._as_json:
-            tallies = {"finished": problem.finished, "failed": failed}
-            output.print_json(tallies | optimum_json(problem, optimum))
-        else:
-            output.say()
-            print_optimum(problem, optimum)

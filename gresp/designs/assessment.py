@@ -200,7 +200,7 @@ def _alias_chains(model: Model, terms: Sequence[Term], rng: np.random.Generator)
         for term, key in zip(some, probe @ standardized(model.matrix(some, True)), strict=True):
             chains[round(abs(key), 9)].append((term.name, key > 0))
     return [
-        ["-" * int(sign != chain[0][1]) + name for name, sign in chain]
+        [name if sign == chain[0][1] else f"-{name}" for name, sign in chain]
         for key, chain in chains.items()
         if key and len(chain) > 1
     ]

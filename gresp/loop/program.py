@@ -1,4 +1,4 @@
-"""Running the user's command once, with no shell, by way of a supervisor."""
+"""Doing one run: by the user's command, with no shell and under a supervisor, or by a function."""
 
 import json
 import os
@@ -7,16 +7,21 @@ import shutil
 import subprocess
 import sys
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from gmbl.data.text import find_name, listed
 from gmbl.errors import GmblError
+from gmbl.report import reporter
+from gmbl.serial import to_json
+from gresp.loop.answer import read_answer
 from gresp.loop.supervisor import GRACE_SECONDS, OWN_GROUP, Job, Report
-from gresp.runs.problem import Cells
-from gresp.space import Factor
+from gresp.runs.problem import Cells, Problem, as_texts
+from gresp.spec.arguments import Clash
+from gresp.spec.studyspec import StudySpec
 
 _PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 _POLL_SECONDS = 0.05
@@ -36,11 +41,47 @@ class Outcome:
 
 
 @dataclass(frozen=True)
+class Function:
+    """An error in it ends the loop, since that is more likely a bug than a run that failed."""
+
+    function: Callable[[Cells], Any]
+
+    def check(self, problem: Problem) -> list[str]:
+        return []
+
+    def run(self, spec: StudySpec, settings: Cells, *_: object) -> Outcome:
+        answer = self.function(dict(settings))
+        values = read_answer(json.dumps(to_json(answer), default=str), spec.responses)
+        return Outcome(values, f"it returned {answer!r:.200}, and no {_wanted(spec.responses)}")
+
+
+@dataclass(frozen=True)
 class Program:
     words: Sequence[str]
-    responses: Sequence[str]
     timeout: float | None = None
     environment: Mapping[str, str] | None = None
+
+    def check(self, problem: Problem) -> list[str]:
+        """Refuse a command that cannot work, before it costs a run. Returns notices."""
+        words, factors = self.words, problem.space.factors
+        if len(problem.responses) > 1:
+            reporter().notice(f"Bare numbers from the command are {', '.join(problem.responses)}.")
+        if not _PLACEHOLDER.search(words[0]):
+            _locate(words[0], [level for factor in factors for level in factor.levels])
+        names = [factor.name for factor in factors]
+        used = {find_name(names, name) for word in words for name in _PLACEHOLDER.findall(word)}
+        unused = listed(
+            [f"{{{f.name}}}" for i, f in enumerate(factors) if f.free and i not in used]
+        )
+        if not unused:
+            return []
+        for word in words:
+            found = re.fullmatch(r"(?:[-\w]+=)?(\{(\w+)\})", word)
+            if found and find_name(names, found[2]) is None:
+                raise GmblError(
+                    f"The command lacks {unused}, and {found[1]} is no factor. Correct it."
+                )
+        return [f"The command has no {unused}, so it is not told that setting."]
 
     def arguments(self, settings: Mapping[str, str]) -> list[str]:
         """The words with each {factor} filled in. Other braces are the command's own."""
@@ -53,20 +94,18 @@ class Program:
         return [_PLACEHOLDER.sub(filled, word) for word in self.words]
 
     def run(
-        self,
-        texts: Mapping[str, str],
-        stop: threading.Event,
-        journal: Path,
-        number: int,
-        settings: Cells,
+        self, spec: StudySpec, settings: Cells, stop: threading.Event, journal: Path, number: int
     ) -> Outcome | None:
         """Carry out one run. None means that `stop` cut it short, which is no failure."""
+        texts = dict.fromkeys(spec.factors, "") | as_texts(
+            spec, settings
+        )  # "" if it does not apply
         program, *arguments = self.arguments(texts)
         job = Job(
             [_locate(program, texts.values()), *arguments],
             dict(os.environ if self.environment is None else self.environment),
             self.timeout,
-            list(self.responses),
+            spec.responses,
             str(journal),
             number,
             settings,
@@ -84,15 +123,15 @@ class Program:
             )
         if report.values is not None:
             return Outcome(report.values)
-        return Outcome(None, self._problem(report), report.error_output)
+        return Outcome(None, self._problem(report, spec.responses), report.error_output)
 
-    def _problem(self, report: Report) -> str:
+    def _problem(self, report: Report, responses: Sequence[str]) -> str:
         code, line = report.code, report.last_line
         if code is None:
             return f"it was stopped after {self.timeout:g} s"
         if code:
             return f"it exited with code {code}" if code > 0 else f"signal {-code} ended it"
-        wanted = f"a number for {', '.join(self.responses)}"
+        wanted = f"a {_wanted(responses)}"
         if not line:
             return f"it printed nothing, where {wanted} was expected"
         if re.search(r"\d,\d", line):
@@ -100,20 +139,27 @@ class Program:
         return f"its last line was {line[:200]!r}, where {wanted} was expected"
 
 
-def check_command(words: Sequence[str], factors: Sequence[Factor]) -> list[str]:
-    """Refuse a command that cannot work, before it costs a run. Returns notices."""
-    if not _PLACEHOLDER.search(words[0]):
-        _locate(words[0], [level for factor in factors for level in factor.levels])
-    names = [factor.name for factor in factors]
-    used = {find_name(names, name) for word in words for name in _PLACEHOLDER.findall(word)}
-    unused = listed([f"{{{f.name}}}" for i, f in enumerate(factors) if f.free and i not in used])
-    if not unused:
-        return []
-    for word in words:
-        found = re.fullmatch(r"(?:[-\w]+=)?(\{(\w+)\})", word)
-        if found and find_name(names, found[2]) is None:
-            raise GmblError(f"The command lacks {unused}, and {found[1]} is no factor. Correct it.")
-    return [f"The command has no {unused}, so it is not told that setting."]
+Experiment = Program | Function
+
+
+def experiment_of(
+    given: Sequence[str] | Callable[[Cells], Any],
+    timeout: float | None,
+    environment: Mapping[str, str] | None,
+) -> Experiment:
+    if callable(given):
+        if timeout is not None or environment is not None:
+            raise Clash("timeout and env are for a command. A function cannot be ended.")
+        return Function(given)
+    if isinstance(given, str) or not given:
+        raise GmblError('Give the command as a list of words, such as ["./simulate", "{temp}"].')
+    if timeout is not None and not timeout > 0:
+        raise GmblError(f"The timeout must be above 0, and not {timeout!r}.")
+    return Program(list(map(str, given)), timeout, environment)
+
+
+def _wanted(responses: Sequence[str]) -> str:
+    return f"number for {', '.join(responses)}"
 
 
 def _locate(program: str, settings: Iterable[str]) -> str:

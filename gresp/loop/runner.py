@@ -10,8 +10,8 @@ import numpy as np
 
 from gmbl.errors import GmblError
 from gresp.loop.answer import as_results
-from gresp.loop.program import Outcome, Program
-from gresp.runs.problem import Cells, Problem, as_texts
+from gresp.loop.program import Experiment, Outcome
+from gresp.runs.problem import Cells, Problem
 from gresp.runs.recorder import Recorder
 from gresp.runs.sharing import Journal, planning
 from gresp.spec.syntax import FAIL
@@ -39,7 +39,7 @@ class Loop:
     """
 
     recorder: Recorder
-    program: Program
+    experiment: Experiment
     propose: Callable[[Problem, list[Cells], int], list[Cells]]
     show: Callable[[Finished], None]
     budget: int
@@ -105,12 +105,11 @@ class Loop:
         return chosen
 
     def _carry_out(self, settings: Cells, journal: Journal, number: int) -> Finished | None:
-        spec = self.recorder.spec  # A factor that does not apply is empty.
-        texts = dict.fromkeys(spec.factors, "") | as_texts(spec, settings)
-        outcome = self.program.run(texts, self._stop, journal.file, number, settings)
+        spec = self.recorder.spec
+        outcome = self.experiment.run(spec, settings, self._stop, journal.file, number)
         if outcome is None:
             return None
-        results = as_results(outcome.values, self.program.responses)
+        results = as_results(outcome.values, spec.responses)
         journal.keep(number, results)
         self.recorder.record(settings, results, journal, number, self._stop)
         return Finished(settings | results, outcome)

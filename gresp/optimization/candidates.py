@@ -14,9 +14,9 @@ import numpy as np
 
 from gmbl.arrays import Bools, Floats
 from gmbl.errors import GmblError
-from gresp.chunks import in_chunks
 from gresp.kernelml import KernelML
 from gresp.space import Factor, Space
+from gresp.space.chunks import in_chunks
 
 Score = Callable[[Floats], Floats]
 

@@ -17,7 +17,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from gmbl.arrays import Floats, Ints
-from gresp.experiments import Experiments
 from gresp.optimization.candidates import Candidates, Effort
 from gresp.optimization.objectives import (
     MARGIN_FOR_ROUNDING,
@@ -28,9 +27,8 @@ from gresp.optimization.objectives import (
     undominated,
 )
 from gresp.optimization.optimum import extrapolation_of, lack_of_support
-from gresp.optimization.posterior import FORBIDDEN, Options, Posterior, fit_posterior
-from gresp.space import Space
-from gresp.surfaces.fitted import Surfaces
+from gresp.optimization.posterior import FORBIDDEN, Options, Posterior, posterior_of
+from gresp.surfaces.fitted import Surfaces, Suspect
 
 _ROWS_FOR_TWO, _AND_FOR_EACH_MORE = 17, 8  # goals
 _OF_THE_SUM = 1e-3
@@ -42,6 +40,7 @@ class Front:
     """From the best in the first goal to the worst."""
 
     settings: Floats
+    kept_from: tuple[Suspect, ...]  # as for the optimum
     notices: tuple[str, ...]
     surfaces: Surfaces
     objective: Objective
@@ -49,23 +48,17 @@ class Front:
 
 
 def pareto_front(
-    space: Space,
-    goals: Sequence[Goal],
-    experiments: Experiments,
-    *,
-    bounds: Sequence[ResponseBound] = (),
-    options: Options = Options(),  # noqa: B008 (frozen)
+    surfaces: Surfaces, goals: Sequence[Goal], bounds: Sequence[ResponseBound], options: Options
 ) -> Front:
     require_trade_off(goals)
-    posterior, candidates = fit_posterior(space, goals, bounds, experiments, options)
+    posterior, candidates = posterior_of(surfaces, goals, bounds, options)
     count = _ROWS_FOR_TWO + _AND_FOR_EACH_MORE * (len(goals) - 2)
     archive = _Archive(posterior)
     if candidates.every is None:
         _search(archive, candidates, count)
     else:
         archive.judge(candidates.every)
-    settings = space.tidy(archive.front()[0])
-    surfaces, objective = posterior.surfaces, posterior.objective
+    settings, objective = surfaces.space.tidy(archive.front()[0]), posterior.objective
     points = surfaces.points(settings)
     shown = {name: fit.mean(points) for name, fit in posterior.responses.items()}
     attained = objective.each(shown | objective.of_factors(settings))
@@ -80,7 +73,9 @@ def pareto_front(
         notices.append(f"No setting is predicted to meet {wanted}. This comes closest.")
     elif len(settings) == 1:
         notices.append("The goals do not conflict: one setting is predicted to be best in all.")
-    return Front(settings, tuple(notices), surfaces, objective, candidates.effort)
+    return Front(
+        settings, posterior.in_the_way, tuple(notices), surfaces, objective, candidates.effort
+    )
 
 
 class _Archive:

@@ -21,8 +21,8 @@ import numpy as np
 
 from gmbl.arrays import Floats, Ints
 from gmbl.errors import GmblError
-from gresp.experiments import Experiments
 from gresp.space import Space
+from gresp.surfaces.experiments import Experiments
 
 Values = Mapping[str, Floats]  # by response, and by factor with a goal; their shapes broadcast
 

@@ -14,10 +14,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from gmbl.arrays import Bools, Floats
-from gresp.experiments import Experiments
 from gresp.optimization.candidates import Effort, Score
 from gresp.optimization.objectives import Goal, Objective, ResponseBound
-from gresp.optimization.posterior import FORBIDDEN, Options, Posterior, fit_posterior
+from gresp.optimization.posterior import FORBIDDEN, Options, Posterior, posterior_of
 from gresp.optimization.suspects import breakthroughs
 from gresp.space import Space
 from gresp.surfaces.fitted import Estimate, Response, Surfaces, Suspect
@@ -52,15 +51,10 @@ class Optimum:
 
 
 def optimize(
-    space: Space,
-    goals: Sequence[Goal],
-    experiments: Experiments,
-    *,
-    bounds: Sequence[ResponseBound] = (),
-    options: Options = Options(),  # noqa: B008 (frozen)
+    surfaces: Surfaces, goals: Sequence[Goal], bounds: Sequence[ResponseBound], options: Options
 ) -> Optimum:
-    posterior, candidates = fit_posterior(space, goals, bounds, experiments, options)
-    surfaces, objective, starts = posterior.surfaces, posterior.objective, posterior.incumbents
+    posterior, candidates = posterior_of(surfaces, goals, bounds, options)
+    space, objective, starts = surfaces.space, posterior.objective, posterior.incumbents
     extrapolation = extrapolation_of(posterior)
 
     def among_the_runs(settings: Floats) -> Floats:
@@ -84,7 +78,7 @@ def optimize(
         *_block_notices(space, best[0]),
     ]
     if (best_run := objective.best_run()) is not None:
-        notices += _best_run_notices(space, space.rested(experiments.settings[[best_run]]))
+        notices += _best_run_notices(space, space.rested(surfaces.experiments.settings[[best_run]]))
     point = surfaces.points(best)
     predicted = {name: fit.estimates(point)[0] for name, fit in surfaces.responses.items()}
     return Optimum(
@@ -93,9 +87,7 @@ def optimize(
         desirability=float(objective.shown(posterior.means(best))[0]) if len(goals) > 1 else None,
         best_run=best_run,
         on_bound=_factors_on_bound(space, best[0]),
-        supported=not (
-            unsupported or posterior.in_the_way or breakthroughs(surfaces, goals, experiments)
-        ),
+        supported=not (unsupported or posterior.in_the_way or breakthroughs(surfaces, goals)),
         kept_from=posterior.in_the_way,
         notices=tuple(notices),
         surfaces=surfaces,

@@ -15,13 +15,13 @@ import numpy as np
 
 from gmbl.arrays import Floats
 from gmbl.errors import GmblError
-from gresp.chunks import in_chunks
-from gresp.experiments import Experiments
 from gresp.optimization.candidates import Candidates, SearchSettings, fixed_factors
 from gresp.optimization.objectives import Goal, Objective, ResponseBound, Values, objective_for
 from gresp.optimization.suspects import Setback, setbacks
 from gresp.space import Space
+from gresp.space.chunks import in_chunks
 from gresp.surfaces import SURFACES
+from gresp.surfaces.experiments import Experiments
 from gresp.surfaces.fitted import Response, Surfaces, Suspect
 
 FORBIDDEN = 1e4
@@ -170,15 +170,11 @@ class Posterior:
         return min(np.log(chance), 2 * self.surfaces.success.log_where_safe)
 
 
-def fit_posterior(
-    space: Space,
-    goals: Sequence[Goal],
-    bounds: Sequence[ResponseBound],
-    experiments: Experiments,
-    options: Options,
+def posterior_of(
+    surfaces: Surfaces, goals: Sequence[Goal], bounds: Sequence[ResponseBound], options: Options
 ) -> tuple[Posterior, Candidates]:
-    """Fit every response, and say what may be proposed."""
-    surfaces = options.fit(space, goals, bounds, experiments)
+    """With what may be proposed."""
+    space, experiments = surfaces.space, surfaces.experiments
     objective = objective_for(goals, bounds, surfaces.trusted, space)
     rows = surfaces.trusted.having(objective.names[:1])
     finished = experiments.settings[rows]

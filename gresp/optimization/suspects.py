@@ -12,7 +12,6 @@ import numpy as np
 
 from gmbl.arrays import Floats
 from gmbl.data.sentinels import far_codes
-from gresp.experiments import Experiments
 from gresp.optimization.objectives import Goal, ResponseBound
 from gresp.surfaces.fitted import Surfaces, Suspect
 from gresp.surfaces.outliers import repeats_of
@@ -21,7 +20,7 @@ _SLIPPED = 5  # times the expected value
 _NEIGHBORS = 200  # of the sound runs, which mark out a neighborhood
 
 
-def breakthroughs(surfaces: Surfaces, goals: Sequence[Goal], experiments: Experiments) -> list[int]:
+def breakthroughs(surfaces: Surfaces, goals: Sequence[Goal]) -> list[int]:
     """The suspect runs that beat all others in a goal.
 
     A code such as 9999 is none. Inferred limits may be wrong, so a value beyond those is none only
@@ -35,7 +34,11 @@ def breakthroughs(surfaces: Surfaces, goals: Sequence[Goal], experiments: Experi
             fit.possible.low <= value <= fit.possible.high
             or 0 < value < _SLIPPED * suspect.expected
         )
-        if name in by_response and is_possible and value not in far_codes(experiments.column(name)):
+        if (
+            name in by_response
+            and is_possible
+            and value not in far_codes(surfaces.experiments.column(name))
+        ):
             attainment = by_response[name].with_limits(fit.values).attainment
             if attainment(np.array(value)) > attainment(fit.values).max():
                 runs.append(suspect.run)

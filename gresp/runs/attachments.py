@@ -12,8 +12,8 @@ from gmbl.data.text import count, find_name, format_number, listed
 from gmbl.errors import GmblError
 from gresp.runs.columns import has_gaps_by_level, read_levels
 from gresp.space import Factor, Space
-from gresp.spec.studyfile import StudySpec
-from gresp.spec.syntax import FactorSpec
+from gresp.spec import Describe, Ignore, Vary
+from gresp.spec.studyspec import StudySpec
 
 MOST_CANDIDATES, MAX_LEVELS = 200_000, 1_000
 
@@ -39,31 +39,30 @@ def with_listed_factors(spec: StudySpec, names: list[str] | None) -> tuple[Study
         for name, column in columns.items()
         if name in spec.implied and column.kind == "number" and not column.missing().any()
     }
-    notices = []
-    if responses := [name for name in spec.responses if name not in known]:
-        notices += [
-            f"{name} is taken as a factor, since the candidates have it before any run. If it is "
-            f"measured, add --response {shlex.quote(name)}."
-            for name in spec.responses
-            if name in known
-        ]
-        spec = replace(spec, responses=responses, implied=spec.implied - known)
-    roles = list(spec.roles())
+    if known.issuperset(spec.responses):
+        known = set()
+    notices = [
+        f"{name} is taken as a factor, since the candidates have it before any run. If it is "
+        f"measured, add --response {shlex.quote(name)}."
+        for name in spec.responses
+        if name in known
+    ]
+    roles = [name for name in spec.roles() if name not in known]
     columns = {name: c for name, c in columns.items() if find_name(roles, name) is None}
-    factors, ignored = dict(spec.factors), list(spec.ignored)
+    factors, notes = [], []
     for name, column in columns.items():
-        described = find_name(list(spec.descriptors), name) is not None
+        described = find_name(list(spec.by_name(Describe)), name) is not None
         alone = len(columns) == 1 and all(table.find(other) is None for other in spec.factors)
-        if described or alone or not _is_note(column, table):
-            factors[name] = _over_its_values(name, column, described)
+        if described or alone or name in known or not _is_note(column, table):
+            factors.append(_over_its_values(name, column, described))
         elif column.kind != "empty":
-            ignored.append(name)
-    if notes := ignored[len(spec.ignored) :]:
+            notes.append(name)
+    if notes:
         notices.append(
             f"Of the candidates' columns, {listed(notes)} may only name or describe the rows, so "
             "that is copied and not fitted. To fit a column, declare it with --factor."
         )
-    return replace(spec, factors=factors, ignored=ignored), notices
+    return spec.plus([*factors, *map(Ignore, notes)]), notices
 
 
 def _candidates_table(spec: StudySpec) -> Table:
@@ -87,7 +86,7 @@ def _is_note(column: Column, table: Table) -> bool:
     return column.kind != "text" or len(labels) == len(column) > 1
 
 
-def _over_its_values(name: str, column: Column, as_levels: bool) -> FactorSpec:
+def _over_its_values(name: str, column: Column, as_levels: bool) -> Vary:
     if as_levels or column.kind != "number":
         codes, labels = column.labels(verbatim=True)
         if not 0 < len(labels) <= MAX_LEVELS:
@@ -96,11 +95,11 @@ def _over_its_values(name: str, column: Column, as_levels: bool) -> FactorSpec:
                 f"has from 1 to {MAX_LEVELS:,}. Shorten the list, or add --ignore {name}."
             )
         in_order = dict.fromkeys(codes[codes >= 0].tolist())
-        return FactorSpec(name, levels=tuple(labels[code] for code in in_order), listed=True)
+        return Vary(name, levels=tuple(labels[code] for code in in_order), origin="candidates")
     low, high = float(np.nanmin(column.numbers())), float(np.nanmax(column.numbers()))
     if low == high:
-        return FactorSpec(name, levels=(format_number(low),), listed=True)
-    return FactorSpec(name, low, high, listed=True)
+        return Vary(name, levels=(format_number(low),), origin="candidates")
+    return Vary(name, low, high, origin="candidates")
 
 
 @dataclass(frozen=True)
@@ -174,9 +173,9 @@ class CandidateList:
 
 def with_descriptors(spec: StudySpec, factor: Factor) -> tuple[Factor, list[str]]:
     """The factor with the numbers that describe its levels, and notices."""
-    if factor.name not in spec.descriptors:
+    if not (described := spec.by_name(Describe).get(factor.name)):
         return factor, []
-    table = spec.descriptors[factor.name].read(spec.encoding)
+    table = described.table.read(spec.encoding)
     if not factor.categorical:
         raise GmblError(
             f"--descriptors {factor.name}: that factor has a range. Descriptors are for levels, "

@@ -16,20 +16,19 @@ from gmbl.data.summary import near_twins
 from gmbl.data.table import Column, StrayWordError, Table
 from gmbl.data.text import find_name, format_number, listed
 from gmbl.errors import GmblError
-from gresp.experiments import Experiments
 from gresp.runs.implied import why_measured
 from gresp.space import Factor
+from gresp.spec import BlockBy, Describe, Ignore, Importance, Log, Possible, SubjectTo, Vary
 from gresp.spec.constraints import parse_constraint
-from gresp.spec.studyfile import StudySpec
-from gresp.spec.syntax import FAIL, BlockSpec, FactorSpec, level_value
+from gresp.spec.studyspec import StudySpec
+from gresp.spec.syntax import FAIL, level_value
+from gresp.surfaces.experiments import Experiments
 
 UNLABELLED = "(none)"
 _SYMBOL, _RARE = 3, 3  # the most characters of one; times fewer runs
 
 
-def complete_spec(
-    spec: StudySpec, table: Table, needs_factors: bool
-) -> tuple[StudySpec, list[str]]:
+def complete_spec(spec: StudySpec, table: Table) -> tuple[StudySpec, list[str]]:
     """The study with factors and responses in the file's order, and any that it implies added.
 
     Its names must be spelled as the table's. Columns left without a role are notes. Also returns a
@@ -53,22 +52,23 @@ def complete_spec(
     else:
         factors, responses = _found_factors(spec, table), spec.responses
         _refuse_measured(factors, spec, table)
-        if needs_factors or not factors:
+        if not factors:
             raise ask_for_factors(factors)
         notices = _about_found(factors, spec, table)
-    for flag, names in (("--log", spec.logs), ("--descriptors", spec.descriptors)):
-        for name in set(names) - set(factors):
-            raise GmblError(f"{flag} {name}: that is no factor. They are {listed(list(factors))}.")
-    for name in set(spec.importances) - set(spec.goals):
+    for each in [*spec.all(Log), *spec.all(Describe)]:
+        if each.name not in factors:
+            raise GmblError(
+                f"--{each.flag} {each.name}: that is no factor. They are {listed(list(factors))}."
+            )
+    for name in spec.by_name(Importance).keys() - spec.goals.keys():
         raise GmblError(f"--importance {name}: that has no goal. Give it one, such as --maximize.")
-    factors = {name: factors[name] for name in table.names if name in factors}
-    responses = [name for name in table.names if name in responses]
-    return replace(spec, factors=factors, responses=responses), notices
+    in_order = [factors[name] for name in table.names if name in factors]
+    return spec.with_columns(in_order, [name for name in table.names if name in responses]), notices
 
 
 def _only_bounded(spec: StudySpec, table: Table) -> list[str]:
     """Columns whose only mention is a bound such as `cost <= 5` are responses."""
-    rules = [rule for text in spec.constraints for rule in parse_constraint(text, table.names)]
+    rules = [rule for text in spec.texts(SubjectTo) for rule in parse_constraint(text, table.names)]
     bounded = {name for rule in rules if len(rule.coefficients) == 1 for name in rule.coefficients}
     return list(bounded - set(spec.roles()))
 
@@ -84,9 +84,9 @@ def _refuse_unexplained(table: Table, explained: set[str]) -> None:
             )
 
 
-def _found_factors(spec: StudySpec, table: Table) -> dict[str, FactorSpec]:
+def _found_factors(spec: StudySpec, table: Table) -> dict[str, Vary]:
     """Each column that gmbl would take as an input, less dates, notes and counters."""
-    ignored = [name for name in spec.ignored if name in table.names]
+    ignored = [name for name in spec.by_name(Ignore) if name in table.names]
     if not len(table) or not set(table.names) - set(spec.roles()):
         return {}
     block = spec.block.name if spec.block else None
@@ -104,7 +104,7 @@ def _found_factors(spec: StudySpec, table: Table) -> dict[str, FactorSpec]:
     return {factor.name: factor for factor in found if factor}
 
 
-def _about_found(found: dict[str, FactorSpec], spec: StudySpec, table: Table) -> list[str]:
+def _about_found(found: dict[str, Vary], spec: StudySpec, table: Table) -> list[str]:
     notices, roles = [], {*found, *spec.roles()}
     if notes := [c.name for c in table.columns if c.name not in roles and c.kind != "empty"]:
         notices.append(
@@ -117,7 +117,7 @@ def _about_found(found: dict[str, FactorSpec], spec: StudySpec, table: Table) ->
     return notices
 
 
-def _refuse_respelled(column: Column, factor: FactorSpec) -> None:
+def _refuse_respelled(column: Column, factor: Vary) -> None:
     """Co and CO may be two levels. But water and WATER are not, nor is a spelling that is rare."""
     if len({level.casefold() for level in factor.levels}) == len(factor.levels):
         return
@@ -146,32 +146,32 @@ def has_gaps_by_level(column: Column, others: list[Column]) -> bool:
     return False
 
 
-def _over_its_range(column: Column) -> FactorSpec | None:
+def _over_its_range(column: Column) -> Vary | None:
     if column.kind == "number":
         if numbers_the_rows(column.name, column.numbers()):
             return None
         low, high = float(np.nanmin(column.numbers())), float(np.nanmax(column.numbers()))
         if low == high:
-            return FactorSpec(column.name, levels=(format_number(low),))
-        return FactorSpec(column.name, low, high, found=True)
+            return Vary(column.name, levels=(format_number(low),), origin="runs")
+        return Vary(column.name, low, high, origin="runs")
     if column.kind == "text":
         codes, levels = column.labels()
         if len(levels) <= (codes >= 0).sum() / 2:  # Notes mostly differ.
-            return FactorSpec(column.name, levels=tuple(levels))
+            return Vary(column.name, levels=levels, origin="runs")
     return None
 
 
 def over_rows(spec: StudySpec, table: Table, rows: Ints) -> StudySpec:
     """With each range that was taken from the runs narrowed to these rows."""
-    factors = dict(spec.factors)
+    narrowed = []
     for name, factor in spec.factors.items():
-        if factor.found:
+        if factor.origin == "runs" and not factor.levels:
             values = table.column(name).numbers()[rows]
-            factors[name] = replace(factor, low=np.nanmin(values), high=np.nanmax(values))
-    return replace(spec, factors=factors)
+            narrowed.append(replace(factor, low=np.nanmin(values), high=np.nanmax(values)))
+    return spec.plus(narrowed)
 
 
-def ask_for_factors(found: dict[str, FactorSpec]) -> GmblError:
+def ask_for_factors(found: dict[str, Vary]) -> GmblError:
     if not found:
         return GmblError("No factor is declared. Say what may vary with --factor NAME=LO:HI.")
     return GmblError(
@@ -180,7 +180,7 @@ def ask_for_factors(found: dict[str, FactorSpec]) -> GmblError:
     )
 
 
-def _refuse_measured(found: dict[str, FactorSpec], spec: StudySpec, table: Table) -> None:
+def _refuse_measured(found: dict[str, Vary], spec: StudySpec, table: Table) -> None:
     """A result that passes for a setting predicts the response well, and nobody can set it."""
     reasons = why_measured(list(map(table.column, found)), list(map(table.column, spec.responses)))
     if reasons:
@@ -193,7 +193,7 @@ def _refuse_measured(found: dict[str, FactorSpec], spec: StudySpec, table: Table
         )
 
 
-def _as_options(found: dict[str, FactorSpec]) -> str:
+def _as_options(found: dict[str, Vary]) -> str:
     return shlex.join(word for factor in found.values() for word in ("--factor", str(factor)))
 
 
@@ -202,8 +202,10 @@ def read_columns(table: Table, spec: StudySpec) -> tuple[list[Factor], Experimen
 
     `spec` is complete: see `complete_spec`.
     """
+    logs, described = spec.by_name(Log), spec.by_name(Describe)
+    bounds = {each.name: (each.low, each.high) for each in spec.all(Possible)}
     read = [
-        _read_factor(factor, table.column(name), name in spec.logs, name in spec.descriptors)
+        _read_factor(factor, table.column(name), name in logs, name in described)
         for name, factor in spec.factors.items()
     ]
     if spec.block:
@@ -217,19 +219,17 @@ def read_columns(table: Table, spec: StudySpec) -> tuple[list[Factor], Experimen
         np.column_stack(values),
         names,
         np.any(failed, 0),
-        {names[position]: limits for position, limits in stated_bounds(spec.bounds, names).items()},
+        {names[position]: limits for position, limits in stated_bounds(bounds, names).items()},
         {name: table.column(name).spelling.unit for name in names},
     )
 
 
-def _read_factor(
-    spec: FactorSpec, column: Column, log: bool, described: bool
-) -> tuple[Factor, Floats]:
+def _read_factor(spec: Vary, column: Column, log: bool, described: bool) -> tuple[Factor, Floats]:
     numbers = [value for value in map(level_value, spec.levels) if isinstance(value, float)]
     if spec.levels and (len(numbers) < len(spec.levels) or column.kind == "text" or described):
         if column.kind == "number" and len(spec.levels) == 1 and not numbers:
             _refuse_word_for_number(spec, column)
-        levels, values = read_levels(column, spec.levels)
+        levels, values = read_levels(column, tuple(spec.levels))
         declared = tuple(range(len(spec.levels)))
         return Factor(spec.name, log=log, levels=levels, choices=declared), values
     if spec.low is None or spec.high is None:
@@ -246,7 +246,7 @@ def _read_factor(
     return factor, values
 
 
-def _read_block(spec: BlockSpec, column: Column) -> tuple[Factor, Floats]:
+def _read_block(spec: BlockBy, column: Column) -> tuple[Factor, Floats]:
     """Runs without a label are a block of their own, so that none is lost."""
     levels, values = read_levels(column, (spec.level,) if spec.level else ())
     if np.isnan(values).any() or not levels:
@@ -288,7 +288,7 @@ def label_value(label: str) -> float | str:
     return label if isinstance(value, str) else value
 
 
-def _refuse_word_for_number(spec: FactorSpec, column: Column) -> None:
+def _refuse_word_for_number(spec: Vary, column: Column) -> None:
     if not any(isinstance(level_value(label), str) for label in column.labels()[1]):
         raise GmblError(
             f"--factor {str(spec)!r}: the column holds numbers. Write {spec.name}=LO:HI for a "

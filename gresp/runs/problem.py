@@ -11,15 +11,16 @@ from gmbl.arrays import Bools, Floats, Ints
 from gmbl.data.table import Table
 from gmbl.data.text import count, format_number, listed
 from gmbl.errors import GmblError
-from gresp.experiments import Experiments
 from gresp.optimization.objectives import Goal, ResponseBound
 from gresp.runs.attachments import CandidateList, with_descriptors
 from gresp.runs.columns import UNLABELLED, over_rows, read_columns
 from gresp.runs.implied import mixtures, where_it_applies
 from gresp.space import Factor, LinearConstraint, Space
+from gresp.spec import Exclude, Ignore, Importance, OnlyIf
 from gresp.spec.constraints import parse_exclusion, parse_only_if, rules_of
-from gresp.spec.studyfile import StudySpec
+from gresp.spec.studyspec import StudySpec
 from gresp.spec.syntax import FAIL, level_value
+from gresp.surfaces.experiments import Experiments
 
 Cells = dict[str, float | str]  # part of a row, by column name
 
@@ -107,9 +108,12 @@ class Problem:
         """A new run's cells: its settings, the block's label, and its candidate's notes."""
         cells, block = self.point(setting), self.spec.block
         if self.candidates:
-            notes = [name for name in self.spec.ignored if name in self.table.names]
+            notes = [name for name in self.spec.by_name(Ignore) if name in self.table.names]
             cells |= self.candidates.notes(self.space, setting, notes)
         return cells | ({block.name: block.level} if block and block.level else {})
+
+    def run(self, run: int) -> Cells:
+        return self.point(self.experiments.settings[run], with_block=True) | self.results(run)
 
     def results(self, run: int) -> Cells:
         """A run's responses. Those without a value are `fail` if it failed, and else left out."""
@@ -154,8 +158,8 @@ def _space_of(
     others = dict(spec.former_levels)
     for name, levels in candidates.levels.items() if candidates else ():
         others[name] = (*others.get(name, ()), *levels)
-    exclusions = {text: parse_exclusion(text, factors, others) for text in spec.exclusions}
-    only_if, notices = dict(parse_only_if(text, factors, others) for text in spec.only_if), []
+    exclusions = {text: parse_exclusion(text, factors, others) for text in spec.texts(Exclude)}
+    only_if, notices = dict(parse_only_if(text, factors, others) for text in spec.texts(OnlyIf)), []
     sources = [{factor.name: values for factor, values in zip(factors, runs.T, strict=True)}]
     for columns in [candidates.columns, *sources] if candidates else sources:
         for factor in factors:
@@ -181,13 +185,12 @@ def _space_of(
 def _goals_of(spec: StudySpec, space: Space) -> tuple[Goal, ...]:
     goals = []
     for name, goal in spec.goals.items():
-        fields = ("target", "tolerance") if goal.kind == "match" else ("low", "high")
-        details: dict[str, Any] = dict(zip(fields, goal.numbers, strict=False), kind=goal.kind)
-        if name in spec.importances:
-            details["importance"] = spec.importances[name].weight
+        details: dict[str, Any] = {"kind": goal.flag, **goal.limits}
+        if importance := spec.by_name(Importance).get(name):
+            details["importance"] = importance.weight
         if name in spec.factors and space.categorical[space.names.index(name)]:
             raise GmblError(
-                f"--{goal.kind} {name}: that factor has levels, and a goal needs numbers. If it is "
+                f"--{goal.flag} {name}: that factor has levels, and a goal needs numbers. If it is "
                 f"measured, add --response {name}."
             )
         goals.append(Goal(name, **details, on_factor=name in spec.factors))

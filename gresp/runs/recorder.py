@@ -17,7 +17,8 @@ from gmbl.errors import GmblError
 from gresp.runs.problem import Cells, Problem, as_texts
 from gresp.runs.runsfile import Row, RunsFile
 from gresp.runs.sharing import Journal, LoopRecord, OpenRun, journal_for, under_way, writing
-from gresp.spec.studyfile import StudySpec
+from gresp.spec.declarations import from_options
+from gresp.spec.studyspec import StudySpec
 from gresp.spec.syntax import FAIL
 
 _RETRY_SECONDS = 0.2
@@ -85,7 +86,7 @@ class Recorder:
         heir = self
         try:
             if loop.options is not None:
-                spec = StudySpec.from_options(loop.options)
+                spec = StudySpec(from_options(loop.options))
                 heir = Recorder(self.path, spec, self._warn, loop.fills_pending)
             if loop.copy.exists():
                 heir._go_on_from(loop)

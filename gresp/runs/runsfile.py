@@ -29,7 +29,7 @@ from gmbl.errors import GmblError
 from gmbl.files import is_gzip, replacing, unless_changed
 from gresp.runs.columns import UNLABELLED, label_value, read_columns
 from gresp.runs.problem import Cells, as_texts
-from gresp.spec.studyfile import StudySpec
+from gresp.spec.studyspec import StudySpec
 from gresp.spec.syntax import FAIL
 
 _LINE_END = re.compile(r"\r\n?|\n")
@@ -82,11 +82,11 @@ class RunsFile:
     ) -> "RunsFile":
         """A file with only a header, which `create` has yet to write."""
         header = format_header(columns, dialect)
-        return cls(path, spec, _encode(header, spec.encoding or "utf-8", path))
+        return cls(path, spec, _encode(header, spec.encoding, path))
 
     @cached_property
     def table(self) -> Table:
-        lines = Lines(io.BytesIO(self.data), self.path, self.spec.encoding or "utf-8", False)
+        lines = Lines(io.BytesIO(self.data), self.path, self.spec.encoding, False)
         return Reader(lines).whole()
 
     @cached_property
@@ -269,7 +269,7 @@ class RunsFile:
     @cached_property
     def _codec(self) -> str:
         """The encoding without its byte order mark, which belongs only at the start."""
-        name = codecs.lookup(self.spec.encoding or "utf-8").name.removesuffix("-sig")
+        name = codecs.lookup(self.spec.encoding).name.removesuffix("-sig")
         if name in ("utf-16", "utf-32"):
             return name + ("-le" if self.data.startswith(codecs.BOM_LE) else "-be")
         return name
@@ -305,7 +305,11 @@ def _like_its_column(number: str, column: Column, dialect: Dialect) -> str:
 def _without_mark(number: str) -> str:
     """2.625 as 2625e-3, which reads in one way only, and says nothing of the other cells."""
     negative, digits, exponent = Decimal(number).as_tuple()
-    return f"{'-' * negative}{''.join(map(str, digits))}e{exponent}" if "." in number else number
+    return (
+        f"{'-' if negative else ''}{''.join(map(str, digits))}e{exponent}"
+        if "." in number
+        else number
+    )
 
 
 def _same(found: Row, meant: Row) -> bool:

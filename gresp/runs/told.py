@@ -10,8 +10,8 @@ from gmbl.data.text import Cell, count, listed
 from gmbl.errors import GmblError
 from gresp.runs.columns import read_levels
 from gresp.runs.problem import Cells, Problem
-from gresp.spec.keywords import Rows, table_of
 from gresp.spec.syntax import FAIL
+from gresp.spec.tables import Rows, table_of
 
 
 def told_runs(problem: Problem, runs: Rows, results: Rows) -> list[Cells]:

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gmbl.arrays import Bools, Floats
-from gresp.chunks import in_chunks
+from gresp.space.chunks import in_chunks
 from gresp.space.factor import Factor, LinearConstraint
 
 TOLERANCE = 1e-12

@@ -16,7 +16,7 @@ import numpy as np
 
 from gmbl.arrays import Bools, Floats, Ints
 from gmbl.errors import GmblError
-from gresp.chunks import in_chunks
+from gresp.space.chunks import in_chunks
 from gresp.space.conditions import Comparison, Condition, names_in
 from gresp.space.factor import Factor, LinearConstraint
 from gresp.space.polytope import Polytope

@@ -1,1 +1,41 @@
 """What an experimenter declares: factors, responses, block, goals and constraints."""
+
+from gresp.spec.declarations import (
+    BlockBy,
+    ChooseFrom,
+    Describe,
+    Encoding,
+    Exclude,
+    Ignore,
+    Importance,
+    Log,
+    Match,
+    Maximize,
+    Measure,
+    Minimize,
+    OnlyIf,
+    Possible,
+    SubjectTo,
+    Vary,
+    Worksheet,
+)
+
+__all__ = [
+    "BlockBy",
+    "ChooseFrom",
+    "Describe",
+    "Encoding",
+    "Exclude",
+    "Ignore",
+    "Importance",
+    "Log",
+    "Match",
+    "Maximize",
+    "Measure",
+    "Minimize",
+    "OnlyIf",
+    "Possible",
+    "SubjectTo",
+    "Vary",
+    "Worksheet",
+]

@@ -24,7 +24,8 @@ from gmbl.errors import GmblError
 from gresp.optimization.objectives import ResponseBound
 from gresp.space import Factor, LinearConstraint
 from gresp.space.conditions import Combination, Comparison, Condition
-from gresp.spec.studyfile import StudySpec
+from gresp.spec.declarations import SubjectTo
+from gresp.spec.studyspec import StudySpec
 from gresp.spec.syntax import UNSIGNED_NUMBER
 
 _SIGNS = {"<=": "<=", "<": "<=", "≤": "<=", ">=": ">=", ">": ">=", "≥": ">=", "=": "=", "==": "="}
@@ -296,7 +297,9 @@ def rules_of(
 ) -> tuple[list[LinearConstraint], tuple[ResponseBound, ...]]:
     """The constraints on factors, and one bound for each response that has any."""
     constraints, bounds = [], dict[str, ResponseBound]()
-    for rule in (rule for text in spec.constraints for rule in parse_constraint(text, columns)):
+    for rule in (
+        rule for text in spec.texts(SubjectTo) for rule in parse_constraint(text, columns)
+    ):
         others = [name for name in rule.coefficients if name not in spec.factors]
         if not others:
             constraints.append(_on_factors(rule))

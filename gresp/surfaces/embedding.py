@@ -15,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gmbl.arrays import Floats
-from gresp.chunks import in_chunks
 from gresp.space import Factor
+from gresp.space.chunks import in_chunks
 
 _MOSTLY = 0.75
 _BY_RANK = 0.6

@@ -19,9 +19,9 @@ import numpy as np
 from gmbl.arrays import Floats
 from gmbl.data.bounds import Bounds, possible_values
 from gmbl.errors import GmblError
-from gresp.experiments import Experiments
 from gresp.space import Space
 from gresp.surfaces import SURFACES
+from gresp.surfaces.experiments import Experiments
 from gresp.surfaces.kriging import Kriging
 from gresp.surfaces.local import named_local
 from gresp.surfaces.outliers import screen
@@ -133,7 +133,7 @@ class Success:
 class Surfaces:
     """Fits each response that has a value, on the runs that have one.
 
-    `trusted` are the experiments without the results that were left out as `suspects`. `aims` are
+    `trusted` are the `experiments` without the results that were left out as `suspects`. `aims` are
     the values that the user wants, near which a surface must predict best.
     """
 
@@ -146,7 +146,7 @@ class Surfaces:
         keep_outliers: bool = False,
         aims: Mapping[str, float] | None = None,
     ) -> None:
-        self.space = space
+        self.space, self.experiments = space, experiments
         self.coordinates = Coordinates(space, experiments.settings)
         self.responses: dict[str, Response] = {}
         self.suspects: list[Suspect] = []

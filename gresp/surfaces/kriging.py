@@ -16,8 +16,8 @@ from copy import copy
 import numpy as np
 
 from gmbl.arrays import Floats
-from gresp.chunks import in_chunks
 from gresp.space import Factor
+from gresp.space.chunks import in_chunks
 from gresp.surfaces.embedding import Embedded, Embedding
 from gresp.surfaces.likelihood import whitening
 from gresp.surfaces.prior import Prior

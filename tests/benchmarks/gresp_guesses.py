@@ -39,15 +39,14 @@ class Trial:
         self.response = "y" if "y" in runs else runs.columns[-1]
         goal = {"minimize" if name in MINIMIZED else "maximize": self.response}
         off = {} if guesses else {"keep_outliers": True, "bounds": {self.response: (None, None)}}
-        with tempfile.TemporaryDirectory() as folder:
-            runs.to_csv(path := Path(folder, "runs.csv"), index=False)
-            try:
-                self.study = Study(path, **goal, **off)
-                self.best = self.study.best()
-                self.notices = self.best.notices
-                self.surfaces, self.problem = self.study.surfaces(), self.study.problem
-            except GmblError as error:
-                self.study, self.notices = None, [str(error)]
+        self._folder = tempfile.TemporaryDirectory()
+        runs.to_csv(path := Path(self._folder.name, "runs.csv"), index=False)
+        try:
+            self.study = Study(path, **goal, **off)
+            self.best = self.study.best()
+            self.notices = self.best.notices
+        except GmblError as error:
+            self.study, self.notices = None, [str(error)]
 
     def guesses(self):
         return Counter(
@@ -56,16 +55,9 @@ class Trial:
 
     def error(self, held):
         """The RMSE on the rows whose levels the study knows."""
-        columns = [
-            held[f.name].map({level: i for i, level in enumerate(f.levels)})
-            if f.categorical
-            else held[f.name]
-            for f in self.problem.space.factors
-        ]
-        settings = np.column_stack(columns).astype(float)
-        known = ~np.isnan(settings).any(axis=1)
-        predicted = self.surfaces.predict(self.response, settings[known])[0]
-        return np.sqrt(np.mean((predicted - held[self.response][known]) ** 2))
+        found = self.study.predict(held.drop(columns=self.response))
+        errors = found[f"{self.response}_pred"] - held[self.response].to_numpy()
+        return np.sqrt(np.mean(errors[found.status != "unseen"] ** 2))
 
 
 def tables():

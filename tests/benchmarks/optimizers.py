@@ -8,11 +8,11 @@ import warnings
 import numpy as np
 
 from gresp.acquisition.proposals import suggest
-from gresp.experiments import Experiments
 from gresp.optimization.objectives import Goal
-from gresp.optimization.optimum import optimize
 from gresp.optimization.posterior import Options
 from gresp.space import Factor, Space
+from gresp.surfaces.experiments import Experiments
+from tests.gresp.cases import optimize
 
 
 def gresp(problem, measure, seed, strategy="auto", surface="auto", batch=1):

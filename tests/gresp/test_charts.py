@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from gresp.charts import study_chart
-from gresp.experiments import Experiments
 from gresp.optimization.objectives import Goal
-from gresp.optimization.optimum import optimize
+from gresp.reports.surface_chart import study_chart
 from gresp.space import Factor, LinearConstraint, Space
+from gresp.surfaces.experiments import Experiments
+from tests.gresp.cases import optimize
 
 
 def panels(space, function, count=25):

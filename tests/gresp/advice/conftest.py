@@ -3,7 +3,7 @@ import pytest
 
 from gmbl.engine.runtime.workers import one_blas_thread
 from gresp.acquisition.proposals import suggest
-from gresp.experiments import Experiments
+from gresp.surfaces.experiments import Experiments
 
 
 @pytest.fixture(autouse=True, scope="module")

@@ -5,9 +5,9 @@ from scipy.optimize import linprog
 from gmbl.errors import GmblError
 from gresp.optimization.candidates import SearchSettings
 from gresp.optimization.objectives import Goal, ResponseBound, objective_for
-from gresp.optimization.optimum import optimize
 from gresp.optimization.posterior import Options
 from gresp.space import Factor, LinearConstraint, Space
+from tests.gresp.cases import optimize
 
 SQUARE = Space([Factor("a", 0, 1), Factor("b", 0, 1)])
 HIGH = [Goal("y", "maximize")]

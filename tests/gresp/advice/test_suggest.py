@@ -7,9 +7,9 @@ from gresp.acquisition import STRATEGIES
 from gresp.acquisition.proposals import suggest
 from gresp.optimization.candidates import SearchSettings
 from gresp.optimization.objectives import Goal, ResponseBound
-from gresp.optimization.optimum import optimize
 from gresp.optimization.posterior import Options
 from gresp.space import Factor, LinearConstraint, Space
+from tests.gresp.cases import optimize
 
 SQUARE = Space([Factor("a", 0, 1), Factor("b", 0, 1)])
 HIGH = [Goal("y", "maximize")]

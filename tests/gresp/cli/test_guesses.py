@@ -80,7 +80,7 @@ def test_the_analysis_and_the_surface_leave_out_the_same_slip_and_say_so(gresp, 
         found, clean = (gresp.json(f"{command} {name}.csv {study}") for name in ("r", "clean"))
         assert found[key] == approx(clean[key], rel=0.01)
         assert found[key] == approx({"a": 6, "b": 160}, rel=0.05)
-        assert "is left out" in said(found) and "With line 7 as it stands" in said(found)
+        assert "is left out" in said(found) and "With line 7 as typed" in said(found)
     (suspect,) = gresp.json(f"analyze r.csv {study}")["suspect_runs"]
     assert suspect["line"] == 7 and suspect["left_out"]
     kept = gresp.json(f"analyze r.csv {study} --keep-outliers")

@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 
 from gmbl.errors import GmblError
-from gresp.runs.notebook import Notebook
-from gresp.spec.studyfile import StudySpec
+from gresp.runs.table import RunsTable
+from gresp.spec.declarations import from_options
+from gresp.spec.studyspec import StudySpec
 
 HELD = "--factor a=0.5 --factor b=2:3:1 --subject-to 'b >= 3' --maximize y"
 
@@ -69,11 +70,15 @@ def test_results_find_their_cells_among_quotes_and_line_breaks(gresp):
     assert Path("r.csv").read_bytes() == before % (b"1.5", b"8")
 
 
+def opened(path, options=()):
+    return RunsTable.open(str(path), StudySpec(from_options(options)), print)
+
+
 def test_a_failed_write_leaves_no_half_row(gresp):
     resource = pytest.importorskip("resource")
     Path("r.csv").write_text("a,y\n1,2\n")
     Path("r.csv.study").write_text("--factor a=0:1 --maximize y")
-    study, limits = Notebook.open("r.csv"), resource.getrlimit(resource.RLIMIT_FSIZE)
+    study, limits = opened("r.csv"), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (12, limits[1]))
     try:
         with pytest.raises(GmblError, match="disk is full"):
@@ -175,7 +180,7 @@ def test_whatever_is_appended_reads_back_equal(tmp_path, seed):
         factors = [("factor", text) for text in ("a=0:1", "b=0:1", f"kind={'|'.join(levels)}")]
         others = [("maximize", "y"), ("ignore", "note"), ("encoding", encoding)]
         try:
-            study = Notebook.open(str(path), StudySpec.from_options(factors + others))
+            study = opened(path, factors + others)
         except GmblError:
             continue
         accepted, expected = accepted + 1, runs_of(study)
@@ -189,7 +194,7 @@ def test_whatever_is_appended_reads_back_equal(tmp_path, seed):
                 assert path.read_bytes() == before
                 refused += 1
                 break
-            study, expected = Notebook.open(str(path)), [*expected, run]
+            study, expected = opened(path), [*expected, run]
             assert runs_of(study) == expected, path.read_bytes()
         assert path.read_bytes().startswith(data.rstrip(b"\x1a\0"))
     assert accepted >= 15 and refused <= 1

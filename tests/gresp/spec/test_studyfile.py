@@ -1,7 +1,9 @@
 import pytest
 
 from gmbl.errors import GmblError
-from gresp.spec.studyfile import StudySpec, read_spec, write_spec
+from gresp.spec.declarations import from_options
+from gresp.spec.studyfile import read_spec, write_spec
+from gresp.spec.studyspec import StudySpec
 
 STORED = [
     ("factor", "a=1:10"),
@@ -16,6 +18,10 @@ STORED = [
     ("importance", "y=2"),
     ("subject-to", "a + Temp (°C) <= 8"),
 ]
+
+
+def spec_of(options):
+    return StudySpec(from_options(options))
 
 
 @pytest.mark.parametrize(
@@ -39,8 +45,8 @@ STORED = [
     ],
 )
 def test_an_option_changes_only_what_it_names(typed, gone, new):
-    stored = StudySpec.from_options(STORED)
-    changed = stored.changed_by(StudySpec.from_options(typed))
+    stored = spec_of(STORED)
+    changed = stored.changed_by(spec_of(typed))
     assert set(changed.options()) == set(STORED) - set(gone) | set(new)
     assert stored.options() == STORED
 
@@ -51,13 +57,13 @@ def test_an_option_changes_only_what_it_names(typed, gone, new):
 )
 def test_contradictions_are_refused(options):
     with pytest.raises(GmblError, match=r"both|two goals"):
-        StudySpec.from_options(options)
+        spec_of(options)
 
 
 def test_the_file_reads_back_and_is_never_replaced(tmp_path):
     runs = str(tmp_path / "runs.csv")
     assert read_spec(runs) is None
-    assert write_spec(runs, StudySpec.from_options(STORED))
+    assert write_spec(runs, spec_of(STORED))
     assert not write_spec(runs, StudySpec())
     assert read_spec(runs).options() == STORED
 

@@ -4,18 +4,28 @@ A query is read as gmbl reads one. Its inputs are the factors, the block and the
 which the last two are optional. A result agrees if it lies in the interval for one run.
 """
 
-from collections.abc import Callable, Iterable
+import os
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from gmbl.arrays import Bools, Floats
+from gmbl.data.coding import code_queries
+from gmbl.data.queries import Batch, from_file, from_texts
+from gmbl.data.roles import match_inputs
 from gmbl.data.schema import Input, Output, Schema
-from gmbl.data.text import count, listed
+from gmbl.data.table import Table
+from gmbl.data.text import Cell, count
+from gmbl.engine.runtime.workers import one_blas_thread
 from gmbl.errors import GmblError
-from gresp.experiments import Experiments
+from gmbl.files import FilePath
+from gmbl.reports.sections import TableResult
+from gresp.analysis.fitted_study import FittedStudy
 from gresp.optimization.candidates import fixed_factors
+from gresp.reports.notices import notices_of
+from gresp.reports.words import lines_text
 from gresp.runs.problem import Problem
 from gresp.surfaces.fitted import Surfaces
 
@@ -30,15 +40,71 @@ _TROUBLES = {
 _MOST_SET_ASIDE = 0.25  # of the runs
 
 
-class Predictions(dict[str, Column]):
-    """Columns by name. `status` has ok, missing, outside or unseen for each query."""
+class Predictions(dict[str, Column], TableResult):
+    """Columns by name, as arrays. `status` has ok, missing, outside or unseen for each query.
 
-    def __init__(self, columns: dict[str, Column], status: Column, notices: Iterable[str]) -> None:
+    In a batch from a pipe, `fault` says why a line could not be read.
+    """
+
+    notices: Sequence[str] = ()
+
+    def __init__(self, study: FittedStudy, queries: Batch, level: float) -> None:
+        with one_blas_thread():
+            columns, self.status, notices = _predict(study, queries.x, level)
         super().__init__(columns)
-        self.status, self.notices = status, tuple(notices)
+        self._queries, self.fault = queries, queries.fault
+        self.notices = (*notices_of(study, study.surfaces), *queries.notices, *notices)
+
+    @property
+    def all_ok(self) -> bool:
+        """Whether every query is ok, and every measured value agrees."""
+        verdicts = [cell for name in self if name.endswith("_agrees") for cell in self[name]]
+        return not self._queries.blanks and set(self.status) <= {"ok"} and "no" not in verdicts
+
+    def table(
+        self, status: bool = False, bare: bool = False, intervals: bool = True
+    ) -> tuple[Sequence[str], list[list[Cell]]]:
+        """The queries' own columns, unless it is `bare`, and then the answers."""
+        queries = self._queries
+        columns = {} if bare else dict(zip(queries.names, queries.columns, strict=True))
+        columns |= {
+            n: column.tolist() for n, column in self.items() if intervals or n.endswith("_pred")
+        }
+        columns = {name: cells + [None] * queries.blanks for name, cells in columns.items()}
+        if status:
+            name = "gresp_status" if "status" in map(str.casefold, queries.names) else "status"
+            columns[name] = self.status.tolist() + ["missing"] * queries.blanks
+        return list(columns), list(columns.values())
 
 
-def query_schema(problem: Problem) -> tuple[Schema, list[bool]]:
+def predict_table(study: FittedStudy, table: Table, level: float) -> Predictions:
+    schema, needed = _query_schema(study.problem)
+    x = code_queries(table, match_inputs(table, schema, needed), schema)
+    return Predictions(study, Batch(table.names, [c.cells() for c in table.columns], x), level)
+
+
+def predict_batches(
+    study: FittedStudy, queries: FilePath | Sequence[str], level: float
+) -> Iterator[Predictions]:
+    problem = study.problem
+    schema, needed = _query_schema(problem)
+    if isinstance(queries, str | os.PathLike):
+        notation = problem.spec.encoding, problem.table.dialect.decimal
+        batches = from_file(queries, schema, needed, *notation)
+    else:
+        batches = map(_without_empty_columns, from_texts(queries, schema, needed))
+    return (Predictions(study, batch, level) for batch in batches)
+
+
+def _without_empty_columns(batch: Batch) -> Batch:
+    """A text has a column for each optional input too."""
+    given = [i for i, cells in enumerate(batch.columns) if any(c is not None for c in cells)]
+    return replace(
+        batch, names=[batch.names[i] for i in given], columns=[batch.columns[i] for i in given]
+    )
+
+
+def _query_schema(problem: Problem) -> tuple[Schema, list[bool]]:
     """What a query may have, and which of that it must have."""
     space = problem.space
     inputs = [
@@ -55,23 +121,20 @@ def query_schema(problem: Problem) -> tuple[Schema, list[bool]]:
     return schema, [part.name in needed for part in inputs]
 
 
-def predict(
-    problem: Problem,
-    surfaces: Surfaces,
-    refit: Callable[[Experiments], Surfaces],
-    queries: Floats,
-    level: float,
-) -> Predictions:
-    """`queries` are rows of `query_schema`."""
+def _predict(
+    study: FittedStudy, queries: Floats, level: float
+) -> tuple[dict[str, Column], Column, list[str]]:
+    """The columns, each query's status, and notices. `queries` are rows of `_query_schema`."""
+    problem = study.problem
     if not 0 < level < 1:
         raise GmblError(
             f"The level of an interval lies between 0 and 1, as 0.95 does, not {level}."
         )
-    if not surfaces.responses:
+    if not study.surfaces.responses:
         raise GmblError("No run has a result yet. Fill in some results first.")
     given, measured = np.hsplit(queries, [len(problem.space.factors)])
     settings, status = _settings(problem, given)
-    surfaces, notices = _without_the_queries(surfaces, refit, problem, settings, measured)
+    surfaces, notices = _without_the_queries(study, settings, measured)
     answered, columns = ~np.isnan(settings).any(axis=1), dict[str, Column]()
     points = surfaces.points(settings[answered])
     for name, fit in surfaces.responses.items():
@@ -90,7 +153,7 @@ def predict(
     for kind, text in _TROUBLES.items():
         if number := int((status == kind).sum()):
             notices.append(text.format(count(number, "query", "queries")))
-    return Predictions(columns, status, notices)
+    return columns, status, notices
 
 
 def _settings(problem: Problem, given: Floats) -> tuple[Floats, Column]:
@@ -116,13 +179,10 @@ def _settings(problem: Problem, given: Floats) -> tuple[Floats, Column]:
 
 
 def _without_the_queries(
-    surfaces: Surfaces,
-    refit: Callable[[Experiments], Surfaces],
-    problem: Problem,
-    settings: Floats,
-    measured: Floats,
+    study: FittedStudy, settings: Floats, measured: Floats
 ) -> tuple[Surfaces, list[str]]:
     """A confirmation run that is among the runs already would vouch for itself."""
+    problem, surfaces = study.problem, study.surfaces
     runs = problem.experiments
     recorded: Bools = np.zeros(len(runs), bool)
     for ours, theirs in zip(runs.responses.T, measured.T, strict=True):
@@ -133,9 +193,9 @@ def _without_the_queries(
     if recorded.mean() > _MOST_SET_ASIDE:
         fitted = f"The surface is fitted to {recorded.sum():,} of these very results"
         return surfaces, [f"{fitted}, so it is no surprise if they agree."]
-    lines = listed([str(problem.lines[run]) for run in np.flatnonzero(recorded)])
+    lines = lines_text([problem.lines[run] for run in np.flatnonzero(recorded)])
     others = replace(runs, responses=np.where(recorded[:, None], np.nan, runs.responses))
-    return refit(others), [f"For a fair check, the surface is fitted without line {lines}."]
+    return study.fit(others), [f"For a fair check, the surface is fitted without {lines}."]
 
 
 def _verdict(name: str, agrees: Bools, level: float) -> str:

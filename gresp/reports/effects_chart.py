@@ -46,7 +46,7 @@ def _effects_panel(fit: Fit, findings: Findings) -> Panel | None:
     sizes, p = (np.array([test[key] for test in tests]) for key in ("estimate", "p"))
     places, unclear = np.arange(len(tests), dtype=float), p >= SIGNIFICANCE
     bars = [
-        Series("bars", sizes[~unclear], places[~unclear], "clear" * bool(np.isfinite(p).any())),
+        Series("bars", sizes[~unclear], places[~unclear], "clear" if np.isfinite(p).any() else ""),
         Series("bars", sizes[unclear], places[unclear], "not clear", group=1),
     ]
     names = Axis.of_levels("", [_with_alias(test) for test in tests])

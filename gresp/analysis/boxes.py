@@ -36,7 +36,7 @@ class Points:
 
 
 @dataclass(frozen=True)
-class Region:
+class Box:
     """`low` and `high` are the extremes of the rows inside, so both ends belong to it."""
 
     low: Floats
@@ -66,9 +66,7 @@ def read_points(table: Table, target: str | None, ignore: Sequence[str]) -> Poin
     return Points(coded.schema.inputs, coded.x, label, y, summary, notices)
 
 
-def find_regions(
-    points: Points, low: bool, boxes: int | None, pad: float, seed: int
-) -> list[Region]:
+def find_boxes(points: Points, low: bool, boxes: int | None, pad: float, seed: int) -> list[Box]:
     """The boxes that hold any rows: the clearest first, or with no target the fullest."""
     y = points.y if points.y is None or not low else -points.y
     # Few rows need more blur, or each would be a region of its own.
@@ -78,8 +76,8 @@ def find_regions(
     if y is None:
         # A box spans 1.5 deviations of a normal cluster, which in many columns holds few rows.
         pad *= max(1.0, NormalDist().inv_cdf((1 + COVERED ** (1 / points.x.shape[1])) / 2) / 1.5)
-    regions = [
-        Region(
+    found = [
+        Box(
             points.x[inside].min(axis=0),
             points.x[inside].max(axis=0),
             int(inside.sum()),
@@ -89,15 +87,7 @@ def find_regions(
         for inside in estimator.get_assignments(points.x, pad).T
         if inside.any()
     ]
-    return sorted(regions, key=lambda region: (-region.contrast, -region.rows))
-
-
-def caveats(points: Points, regions: list[Region]) -> list[str]:
-    if not regions:
-        return ["No region stands out. Try --pad 2, or fewer columns with --ignore."]
-    weak = [str(number) for number, region in enumerate(regions, 1) if region.contrast < CLEAR]
-    which = f"region{'s' * (len(weak) > 1)} {listed(weak)}"
-    return [f"{points.target} in {which} may differ from the rest by chance."] if weak else []
+    return sorted(found, key=lambda box: (-box.contrast, -box.rows))
 
 
 def _roles(table: Table, outputs: list[int], ignore: Sequence[str], by_level: bool) -> Roles:

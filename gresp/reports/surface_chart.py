@@ -15,9 +15,9 @@ from gmbl.data.text import find_name, listed
 from gmbl.errors import GmblError
 from gmbl.plot.chart import MOST_LEVELS, Axis, Band, Chart, Field, Panel, Series, strongest
 from gresp.analysis.terms import is_mixture
-from gresp.experiments import Experiments
 from gresp.optimization.optimum import Optimum
 from gresp.space import Factor, Space
+from gresp.surfaces.experiments import Experiments
 
 MOST_CURVES = 8
 MOST_RESPONSES = 6
@@ -67,7 +67,7 @@ def contour_axes(space: Space, names: Sequence[str]) -> list[int]:
     """The columns of the factors that the user wants contours along."""
     numeric = [f.name for f in space.factors if f.free and not f.categorical]
     columns = []
-    for name in names:
+    for name in [names] if isinstance(names, str) else names:
         if (found := find_name(numeric, name)) is None:
             raise GmblError(
                 f"--axis {name}: that is no numeric factor that varies. Those are: "

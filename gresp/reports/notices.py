@@ -1,0 +1,52 @@
+"""What every result of a study says of its runs: how they were read, and which are suspect."""
+
+from collections.abc import Iterator
+
+from gmbl.data.text import format_number
+from gmbl.reports.suspects import Suspect
+from gresp.analysis.fitted_study import FittedStudy
+from gresp.analysis.slips import OddSetting
+from gresp.optimization.suspects import breakthroughs
+from gresp.surfaces.fitted import Surfaces
+
+_LEFT_OUT = "It is left out, unless you --keep-outliers."
+
+
+def notices_of(study: FittedStudy, surfaces: Surfaces | None) -> list[str]:
+    """With no `surfaces`, the results have not been looked at."""
+    of_runs = [suspect.remark for suspect in suspects_of(study, surfaces)]
+    return [*study.table.notices, *study.problem.notices, *of_runs]
+
+
+def suspects_of(study: FittedStudy, surfaces: Surfaces | None) -> Iterator[Suspect]:
+    """Settings, and then results. The remark of each is its notice."""
+    problem, keeps = study.problem, study.options.keeps_outliers
+    row_of = study.table.problem.lines.index
+    for odd in study.odd_settings:
+        counts = keeps or not odd.is_slip
+        advice = "It is fitted as it stands, so check it." if counts else f"Correct it. {_LEFT_OUT}"
+        cells = odd.factor or "", odd.value, "" if odd.meant is None else odd.meant
+        yield Suspect(row_of(odd.line), odd.line, *cells, f"{_fault(odd)} {advice}", counts)
+    if surfaces is None:
+        return
+    best = breakthroughs(surfaces, problem.goals)
+    for run, name, value, expected, _ in surfaces.suspects:
+        if keeps:
+            advice = "It is fitted as it stands, so check or repeat it."
+        elif run in best:
+            advice = "It would be the best run. It is left out until a repeat agrees."
+        else:
+            advice = f"Correct or repeat it. {_LEFT_OUT}"
+        line = problem.lines[run]
+        remark = (
+            f"Suspect run on line {line}: {name} is {format_number(value)} where the others "
+            f"predict {format_number(float(f'{expected:.3g}'))}. {advice}"
+        )
+        yield Suspect(row_of(line), line, name, value, expected, remark, keeps)
+
+
+def _fault(odd: OddSetting) -> str:
+    if odd.factor is None:
+        return f"Line {odd.line} misses an equality that the other runs keep to."
+    far = f"Line {odd.line} has {odd.factor} = {format_number(odd.value)}, far from the other runs."
+    return far if odd.meant is None else f"{far} Its results would fit {format_number(odd.meant)}."

@@ -1,0 +1,10 @@
+"""The optimum of runs that are plain arrays."""
+
+from gresp.optimization import optimum
+from gresp.optimization.posterior import Options
+
+DEFAULTS = Options()
+
+
+def optimize(space, goals, runs, bounds=(), options=DEFAULTS):
+    return optimum.optimize(options.fit(space, goals, bounds, runs), goals, bounds, options)
