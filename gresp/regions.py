@@ -7,7 +7,7 @@ from gmbl.data.read import read_table
 from gmbl.errors import GmblError
 from gmbl.files import FilePath
 from gresp.analysis.boxes import find_boxes, read_points
-from gresp.reports.regions import Regions
+from gresp.reports.regions import RegionList
 from gresp.spec.arguments import Clash, require_count
 from gresp.spec.tables import Rows, table_of
 
@@ -23,7 +23,7 @@ def find_regions(
     encoding: str = "utf-8",
     sheet: str | None = None,
     seed: int = 0,
-) -> Regions:
+) -> RegionList:
     """The boxes of `gresp regions`, each a range in every numeric column.
 
     Args:
@@ -47,4 +47,4 @@ def find_regions(
     is_file = isinstance(data, str | os.PathLike)
     table = read_table(data, encoding, sheet) if is_file else table_of(data, "the rows")
     points = read_points(table, target, [ignore] if isinstance(ignore, str) else ignore)
-    return Regions(points, find_boxes(points, low, count, pad, seed))
+    return RegionList(points, find_boxes(points, low, count, pad, seed))

@@ -18,7 +18,7 @@ from gmbl.files import FilePath
 from gresp.analysis.fitted_study import FittedStudy
 from gresp.optimization.candidates import SearchSettings
 from gresp.optimization.objectives import Goal
-from gresp.optimization.posterior import Options
+from gresp.optimization.posterior import StudyOptions
 from gresp.reports.notices import suspects_of
 from gresp.reports.optimum import Best, TradeOffs
 from gresp.reports.proposals import NotAdded, Proposals
@@ -79,7 +79,9 @@ class Study:
         for other in (each for each in declarations if not isinstance(each, Declaration)):
             raise TypeError(f"After the path, Study takes objects of gresp.spec, not {other!r}.")
         self._typed = typed = StudySpec([*declarations, *from_keywords(keywords)])
-        self._options = Options(seed, gmstring, surface, search or SearchSettings(), keep_outliers)
+        self._options = StudyOptions(
+            seed, gmstring, surface, search or SearchSettings(), keep_outliers
+        )
         self._store = (
             RunsInMemory(typed) if path is None else RunsOnDisk(os.fspath(path), typed, exists)
         )

@@ -22,7 +22,7 @@ from gresp.acquisition import STRATEGIES
 from gresp.acquisition.hypervolume import HypervolumeImprovement
 from gresp.acquisition.strategy import Strategy
 from gresp.optimization.candidates import (
-    Effort,
+    SearchEffort,
     fixed_factors,
     settings_meant,
     trust_region,
@@ -35,9 +35,9 @@ from gresp.optimization.objectives import (
     named_responses,
     require_trade_off,
 )
-from gresp.optimization.posterior import Options, Posterior, posterior_of
+from gresp.optimization.posterior import Posterior, StudyOptions, posterior_of
 from gresp.optimization.suspects import breakthroughs
-from gresp.space import Space
+from gresp.space import DesignSpace
 from gresp.space.filling import fill, spread
 from gresp.space.region import distinct
 from gresp.surfaces.experiments import Experiments
@@ -60,13 +60,13 @@ class Suggestions:
     strategy: str
     goals: tuple[Goal, ...]
     surfaces: Surfaces | None = None
-    search: Effort = field(default_factory=Effort)
+    search: SearchEffort = field(default_factory=SearchEffort)
     notices: tuple[str, ...] = ()
     repeats: tuple[int, ...] = ()
 
 
 def suggest(
-    space: Space,
+    space: DesignSpace,
     goals: Sequence[Goal],
     experiments: Experiments,
     count: int = 1,
@@ -75,7 +75,7 @@ def suggest(
     bounds: Sequence[ResponseBound] = (),
     disaster: float | None = None,
     pareto: bool = False,
-    options: Options = Options(),  # noqa: B008 (frozen)
+    options: StudyOptions = StudyOptions(),  # noqa: B008 (frozen)
 ) -> Suggestions:
     """`count` feasible settings."""
     chooser = choose_strategy(strategy, disaster, pareto, goals)
@@ -167,7 +167,7 @@ def _to_confirm(
 
 
 def _too_little_to_fit(
-    space: Space, experiments: Experiments, names: list[str], cautious: bool
+    space: DesignSpace, experiments: Experiments, names: list[str], cautious: bool
 ) -> bool:
     needed = space.dimension + 2 if cautious else 2 * space.dimension + 2
     if not space.has_ranges:
@@ -177,13 +177,13 @@ def _too_little_to_fit(
 
 
 def _opening(
-    space: Space,
+    space: DesignSpace,
     goals: Sequence[Goal],
     experiments: Experiments,
     left: Floats | None,
     count: int,
     cautious: bool,
-    options: Options,
+    options: StudyOptions,
 ) -> tuple[Floats, str]:
     """Spread over the region; cautious strategies stay around the best run, or the centre."""
     rng, taken = options.generator(experiments), experiments.settings
@@ -202,7 +202,7 @@ def _opening(
     return settings, f"{did}, until there are results enough to fit"
 
 
-def _starting_point(space: Space, goal: Goal, experiments: Experiments) -> Floats:
+def _starting_point(space: DesignSpace, goal: Goal, experiments: Experiments) -> Floats:
     pool = space.sample(500, np.random.default_rng(0))
     aim = space.from_unit(space.to_unit(pool).mean(axis=0)[None])
     if not goal.on_factor and experiments.having([goal.response]).any():

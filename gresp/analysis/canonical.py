@@ -12,19 +12,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from gmbl.arrays import Floats
-from gresp.analysis.polynomial import Fit
+from gresp.analysis.polynomial import PolynomialFit
 from gresp.optimization.objectives import Goal
 
 _PATH_STEPS = 6
 
 
 @dataclass(frozen=True)
-class Quadratic:
+class QuadraticForm:
     gradient: Floats
     curvature: Floats
 
-    def __neg__(self) -> "Quadratic":
-        return Quadratic(-self.gradient, -self.curvature)
+    def __neg__(self) -> "QuadraticForm":
+        return QuadraticForm(-self.gradient, -self.curvature)
 
     def principal_axes(self) -> tuple[Floats, Floats]:
         """Eigenvalues in descending order, 0 where only rounding, and eigenvectors as columns."""
@@ -108,7 +108,7 @@ class Shape:
     `radius` is the distance of the furthest run from that origin.
     """
 
-    def __init__(self, fit: Fit, goal: Goal) -> None:
+    def __init__(self, fit: PolynomialFit, goal: Goal) -> None:
         self.fit, self.goal = fit, goal
         self.space, self.coding = fit.model.space, fit.model.coding
         self.curved = any(effect.kind in ("squares", "blends") for effect in fit.effects)
@@ -129,7 +129,7 @@ class Shape:
             (self._bend(step + steps) - self._bend(step - steps)) @ coefficients for step in steps
         ]
         curvature = np.reshape(rows, (len(steps), len(steps))) / 4
-        self.quadratic = Quadratic(self.slope(steps, self.others) @ coefficients, curvature)
+        self.quadratic = QuadraticForm(self.slope(steps, self.others) @ coefficients, curvature)
 
     def slope(self, steps: Floats, setting: Floats) -> Floats:
         """The slope at the origin along each step, as weights of the coefficients."""
@@ -173,7 +173,9 @@ class Shape:
         size = np.abs(np.concatenate([slope, curvature.ravel()])).max(initial=0)
         if size <= 1e-12 * np.ptp(self.fit.regression.y):
             return []
-        surface = Quadratic(slope, curvature) if self.rising else -Quadratic(slope, curvature)
+        surface = (
+            QuadraticForm(slope, curvature) if self.rising else -QuadraticForm(slope, curvature)
+        )
         length = self.radius * (1 if self.curved else 2)
         step = next((s for s in (0.1, 0.25, 0.5) if s * _PATH_STEPS >= length), None)
         step = step or float(np.ceil(length / _PATH_STEPS))

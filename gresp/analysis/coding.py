@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from gmbl.arrays import Bools, Floats
-from gresp.space import Factor, Space
+from gresp.space import DesignSpace, Factor
 
 _ROUNDING = 0.1  # A run this near an equality, in coded units, misses it only by rounding.
 _MOSTLY = 0.75
 
 
 @dataclass(frozen=True)
-class Axis:
+class CodedAxis:
     """A numeric factor. coded = (value or its logarithm - centre) / half."""
 
     factor: Factor
@@ -35,12 +35,12 @@ class Axis:
 class Coding:
     """The numeric factors, and the study's equalities as `normals @ coded = offsets`."""
 
-    axes: list[Axis]
+    axes: list[CodedAxis]
     normals: Floats
     offsets: Floats
 
     @classmethod
-    def of(cls, space: Space, settings: Floats) -> "Coding":
+    def of(cls, space: DesignSpace, settings: Floats) -> "Coding":
         equalities = [rule for rule in space.constraints if rule.relation == "="]
         mixed = {name for rule in equalities for name in rule.weights}
         axes = [
@@ -84,8 +84,8 @@ class Coding:
         return setting
 
 
-def _axis(factor: Factor, column: int, values: Floats, log: bool) -> Axis:
+def _axis(factor: Factor, column: int, values: Floats, log: bool) -> CodedAxis:
     low, high = (factor.low, factor.high) if factor.free else (values.min(), values.max())
     if log:
         low, high = math.log(low), math.log(high)
-    return Axis(factor, column, (low + high) / 2, (high - low) / 2 or 1.0, log)
+    return CodedAxis(factor, column, (low + high) / 2, (high - low) / 2 or 1.0, log)

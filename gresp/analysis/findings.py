@@ -9,16 +9,18 @@ import numpy as np
 from gmbl.arrays import Floats
 from gresp.analysis import SIGNIFICANCE
 from gresp.analysis.canonical import FittedPoint, Shape
-from gresp.analysis.polynomial import Fit, fit_polynomial
+from gresp.analysis.polynomial import PolynomialFit, fit_polynomial
 from gresp.analysis.regression import Regression, Source
-from gresp.analysis.terms import Effect, terms_of
+from gresp.analysis.terms import ModelEffect, terms_of
 from gresp.optimization.objectives import Goal
 from gresp.runs.problem import Problem
 
 Findings = dict[str, Any]
 
 
-def analysis_of(problem: Problem, goal: Goal, without: Sequence[int] = ()) -> tuple[Fit, Findings]:
+def analysis_of(
+    problem: Problem, goal: Goal, without: Sequence[int] = ()
+) -> tuple[PolynomialFit, Findings]:
     """The results on the lines `without` are left out."""
     runs = problem.experiments
     y = np.where(np.isin(problem.lines, without), np.nan, runs.column(goal.response))
@@ -26,7 +28,7 @@ def analysis_of(problem: Problem, goal: Goal, without: Sequence[int] = ()) -> tu
     return fit, _findings_of(problem, goal, fit)
 
 
-def _findings_of(problem: Problem, goal: Goal, fit: Fit) -> Findings:
+def _findings_of(problem: Problem, goal: Goal, fit: PolynomialFit) -> Findings:
     model, shape = fit.model, Shape(fit, goal)
     names = model.coding.names
     varied = [name for name, row in zip(names, shape.basis, strict=True) if row.any()]
@@ -68,7 +70,7 @@ def _findings_of(problem: Problem, goal: Goal, fit: Fit) -> Findings:
     }
 
 
-def _statistics(fit: Fit) -> Findings:
+def _statistics(fit: PolynomialFit) -> Findings:
     regression = fit.regression
     split = regression.lack_of_fit(fit.replicates())
     table = regression.variance_table(_groups(fit)) + split
@@ -103,7 +105,7 @@ def _last(regression: Regression) -> Findings:
     return _tested(regression, np.eye(len(regression.coefficients))[-1:])[0]
 
 
-def _coefficients(fit: Fit) -> list[Findings]:
+def _coefficients(fit: PolynomialFit) -> list[Findings]:
     names, weights = fit.model.scheffe(fit.terms)
     aliases = dict(zip((term.name for term in fit.terms), _aliases(fit), strict=True))
     return [
@@ -112,11 +114,11 @@ def _coefficients(fit: Fit) -> list[Findings]:
     ]
 
 
-def _aliases(fit: Fit) -> list[list[str]]:
+def _aliases(fit: PolynomialFit) -> list[list[str]]:
     """For each term, those left out that are the same column; first those of strong factors."""
     sizes = dict(zip(fit.terms, np.abs(fit.regression.coefficients), strict=True))
 
-    def strength(effect: Effect) -> float:
+    def strength(effect: ModelEffect) -> float:
         return min((sizes.get(parent.terms[0], 0) for parent in effect.parents), default=np.inf)
 
     others = terms_of(sorted(fit.left_out, key=strength, reverse=True))[1:]
@@ -126,7 +128,7 @@ def _aliases(fit: Fit) -> list[list[str]]:
     ]
 
 
-def _verdicts(fit: Fit, coefficients: list[Findings], table: list[Source]) -> Findings:
+def _verdicts(fit: PolynomialFit, coefficients: list[Findings], table: list[Source]) -> Findings:
     """What the tables call clear: a term by its coefficient, and several by their joint test.
 
     The variance table credits a group with what it shares with later ones, so a group that is not
@@ -147,12 +149,12 @@ def _verdicts(fit: Fit, coefficients: list[Findings], table: list[Source]) -> Fi
     return verdicts
 
 
-def _groups(fit: Fit) -> list[str]:
+def _groups(fit: PolynomialFit) -> list[str]:
     """Each term's row of the variance table."""
     return ["", *(effect.group for effect in fit.effects for _ in effect.terms)]
 
 
-def _if_added(fit: Fit, effect: Effect) -> Findings:
+def _if_added(fit: PolynomialFit, effect: ModelEffect) -> Findings:
     unknown = dict.fromkeys(("estimate", "error", "t", "p"), np.nan)
     if (regression := fit.with_effect(effect)) is None:
         return {"term": effect.name, **unknown}
@@ -160,7 +162,7 @@ def _if_added(fit: Fit, effect: Effect) -> Findings:
     return {"term": effect.name, **test, "p": regression.p_of_last(len(effect.terms))}
 
 
-def _slopes(shape: Shape, effect: Effect) -> list[Findings]:
+def _slopes(shape: Shape, effect: ModelEffect) -> list[Findings]:
     """Of a factor whose slope differs by level: that slope at the centre, for each level."""
     if effect.kind != "slopes" or effect.parents[0].kind != "linear":
         return []

@@ -12,7 +12,7 @@ from gresp.acquisition.proposals import Suggestions, suggest
 from gresp.analysis.slips import OddSetting, odd_settings
 from gresp.optimization.front import Front, pareto_front
 from gresp.optimization.optimum import Optimum, optimize
-from gresp.optimization.posterior import Options
+from gresp.optimization.posterior import StudyOptions
 from gresp.runs.problem import Cells, Problem
 from gresp.runs.table import RunsTable
 from gresp.surfaces.experiments import Experiments
@@ -22,7 +22,9 @@ from gresp.surfaces.fitted import Surfaces
 class FittedStudy:
     """`running` are runs that are under way, but not in the table."""
 
-    def __init__(self, table: RunsTable, options: Options, running: Sequence[Cells] = ()) -> None:
+    def __init__(
+        self, table: RunsTable, options: StudyOptions, running: Sequence[Cells] = ()
+    ) -> None:
         self.table, self.options, self._running = table, options, list(running)
 
     @cached_property

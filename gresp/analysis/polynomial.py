@@ -23,14 +23,14 @@ from gresp.analysis.selection import choose
 from gresp.analysis.terms import (
     ALIASED,
     MOST_TERMS,
-    Effect,
-    Model,
+    ModelEffect,
     Term,
+    TermModel,
     first_aliased,
     standardized,
     terms_of,
 )
-from gresp.space import Space
+from gresp.space import DesignSpace
 
 _ENTANGLED = 0.05
 _FEWEST_TO_CHOOSE = 6  # runs
@@ -39,15 +39,15 @@ _SELDOM = 12  # the odds against a slope by level, where the full model fits wit
 
 
 @dataclass(frozen=True)
-class Fit:
+class PolynomialFit:
     """`rows` are the runs used. `chosen` says whether their responses decided on the effects.
 
     `curvature` is the fit with one more column, for the squares that cannot be told apart.
     """
 
-    model: Model
+    model: TermModel
     rows: Ints
-    effects: list[Effect]
+    effects: list[ModelEffect]
     chosen: bool
     regression: Regression
     curvature: Regression | None
@@ -58,7 +58,7 @@ class Fit:
         return terms_of(self.effects)
 
     @property
-    def left_out(self) -> list[Effect]:
+    def left_out(self) -> list[ModelEffect]:
         fitted = set(self.effects)
         return [effect for effect in self.model.effects if effect not in fitted]
 
@@ -67,7 +67,7 @@ class Fit:
         settings = np.broadcast_to(setting, (len(coded), len(setting)))
         return self.model.rows(self.terms, coded, settings)
 
-    def with_effect(self, effect: Effect) -> Regression | None:
+    def with_effect(self, effect: ModelEffect) -> Regression | None:
         """The fit with this effect after the others, if the runs can tell it from them."""
         return _regression(self.model, [*self.effects, effect], self.regression.y)
 
@@ -76,11 +76,11 @@ class Fit:
         return np.unique(self.model.settings, axis=0, return_inverse=True)[1].ravel()
 
 
-def fit_polynomial(space: Space, settings: Floats, y: Floats, response: str) -> Fit:
+def fit_polynomial(space: DesignSpace, settings: Floats, y: Floats, response: str) -> PolynomialFit:
     rows = np.flatnonzero(~np.isnan(y))
     if not len(rows):
         raise GmblError(f"No run has a value of {response} yet. Enter the results first.")
-    model = Model(space, settings[rows])
+    model = TermModel(space, settings[rows])
     rows = rows[model.used]
     y = y[rows]
     if obstacle := _obstacle(model):
@@ -98,14 +98,14 @@ def fit_polynomial(space: Space, settings: Floats, y: Floats, response: str) -> 
     elif curved and curved.p_of_last(1) < SIGNIFICANCE:
         regression.error = curved.error._replace(source="residual less curvature")
     notices = [*_notices_of_runs(model), *_notices_of_terms(model, chosen, regression)]
-    return Fit(model, rows, effects, chosen, regression, curved, notices)
+    return PolynomialFit(model, rows, effects, chosen, regression, curved, notices)
 
 
-def _regression(model: Model, effects: Sequence[Effect], y: Floats) -> Regression | None:
+def _regression(model: TermModel, effects: Sequence[ModelEffect], y: Floats) -> Regression | None:
     return Regression(model.matrix(terms_of(effects)), y) if model.fits(effects) else None
 
 
-def _obstacle(model: Model) -> str:
+def _obstacle(model: TermModel) -> str:
     terms, runs = terms_of(model.main_effects), len(model.settings)
     settings = len(np.unique(model.settings, axis=0))
     always = len(terms_of(model.of_kind("block", "parts")))
@@ -127,7 +127,9 @@ def _obstacle(model: Model) -> str:
     return ""
 
 
-def _effects(model: Model, y: Floats, curvature: Effect | None) -> tuple[list[Effect], bool]:
+def _effects(
+    model: TermModel, y: Floats, curvature: ModelEffect | None
+) -> tuple[list[ModelEffect], bool]:
     """The effects to fit, and whether the runs were too few for the full model."""
     effects = [e for e in model.effects if not (curvature and e.kind == "squares")]
     full, mains = [e for e in effects if not e.by_level], model.main_effects
@@ -151,10 +153,10 @@ def _effects(model: Model, y: Floats, curvature: Effect | None) -> tuple[list[Ef
     return found, True
 
 
-def _among_strongest(model: Model, y: Floats, products: list[Effect]) -> list[Effect]:
+def _among_strongest(model: TermModel, y: Floats, products: list[ModelEffect]) -> list[ModelEffect]:
     """Of many factors, only those that go most with y are multiplied."""
 
-    def strength(effect: Effect) -> float:
+    def strength(effect: ModelEffect) -> float:
         return float(np.abs((y - y.mean()) @ standardized(model.matrix(effect.terms))).max())
 
     strongest = set(sorted(model.main_effects, key=strength)[-_MOST_MULTIPLIED:])
@@ -163,7 +165,7 @@ def _among_strongest(model: Model, y: Floats, products: list[Effect]) -> list[Ef
     return products[: room.sum()]
 
 
-def _notices_of_runs(model: Model) -> list[str]:
+def _notices_of_runs(model: TermModel) -> list[str]:
     notices = []
     if missed := int((~model.used).sum()):
         notices.append(
@@ -186,7 +188,7 @@ def _notices_of_runs(model: Model) -> list[str]:
     return notices
 
 
-def _notices_of_terms(model: Model, chosen: bool, regression: Regression) -> list[str]:
+def _notices_of_terms(model: TermModel, chosen: bool, regression: Regression) -> list[str]:
     notices = []
     if chosen:
         notices.append(

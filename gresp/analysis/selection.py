@@ -23,7 +23,7 @@ import numpy as np
 from scipy.special import betaln, logsumexp
 
 from gmbl.arrays import Floats
-from gresp.analysis.terms import Effect, Model, in_order, standardized, terms_of
+from gresp.analysis.terms import ModelEffect, TermModel, in_order, standardized, terms_of
 
 # A share of active effects is Beta(1, this): so one in three of the main effects is expected.
 _INERT_MAINS, _INERT_PRODUCTS = 2, 3
@@ -35,26 +35,26 @@ Choice = frozenset[int]  # positions among the candidates
 
 
 def choose(
-    model: Model,
+    model: TermModel,
     y: Floats,
-    always: Sequence[Effect],
-    candidates: Sequence[Effect],
+    always: Sequence[ModelEffect],
+    candidates: Sequence[ModelEffect],
     inert_products: float = _INERT_PRODUCTS,
-) -> list[Effect]:
+) -> list[ModelEffect]:
     """`always`, and the likeliest of the candidates. Each one's parents must be among the two."""
-    search = _Search(model, y, always, candidates, inert_products)
+    search = _TermSearch(model, y, always, candidates, inert_products)
     return in_order([*always, *(candidates[i] for i in sorted(search.best()))])
 
 
-class _Search:
+class _TermSearch:
     """Works on the products of the candidates' columns and y, with `always` taken out of each."""
 
     def __init__(
         self,
-        model: Model,
+        model: TermModel,
         y: Floats,
-        always: Sequence[Effect],
-        candidates: Sequence[Effect],
+        always: Sequence[ModelEffect],
+        candidates: Sequence[ModelEffect],
         inert_products: float,
     ) -> None:
         known = np.linalg.qr(model.matrix(terms_of(always)))[0]

@@ -23,7 +23,7 @@ import numpy as np
 
 from gmbl.arrays import Bools, Floats, Ints
 from gresp.analysis.coding import Coding
-from gresp.space import LinearConstraint, Space
+from gresp.space import DesignSpace, LinearConstraint
 
 MOST_TERMS = 2000
 MOST_PAIRED = 150  # factors; more than these get main effects only
@@ -48,14 +48,14 @@ INTERCEPT = Term("(intercept)")
 
 
 @dataclass(frozen=True, eq=False)
-class Effect:
+class ModelEffect:
     """Terms that are fitted together or not at all, and only along with their `parents`."""
 
     name: str
     kind: Kind
     factors: tuple[str, ...]
     terms: tuple[Term, ...]
-    parents: tuple["Effect", ...] = ()
+    parents: tuple["ModelEffect", ...] = ()
 
     @property
     def main(self) -> bool:
@@ -82,7 +82,7 @@ class Effect:
         return self.name if alone else self.kind
 
 
-class Model:
+class TermModel:
     """All the effects that runs at these settings might show.
 
     `used` marks the runs that keep to the equalities, which `settings` and `coded` then hold.
@@ -90,7 +90,7 @@ class Model:
     and `parts` those of a mixture.
     """
 
-    def __init__(self, space: Space, settings: Floats, scheffe: bool = True) -> None:
+    def __init__(self, space: DesignSpace, settings: Floats, scheffe: bool = True) -> None:
         self.space, self.coding = space, Coding.of(space, settings)
         kept, self.used = self.coding.equalities_kept(settings)
         self.normals, offsets = self.coding.normals[kept], self.coding.offsets[kept]
@@ -116,15 +116,15 @@ class Model:
         if len(self.effects) <= MOST_PAIRED:
             self.effects = in_order([*self.effects, *self._products()])
 
-    def of_kind(self, *kinds: Kind) -> list[Effect]:
+    def of_kind(self, *kinds: Kind) -> list[ModelEffect]:
         return [effect for effect in self.effects if effect.kind in kinds]
 
     @property
-    def main_effects(self) -> list[Effect]:
+    def main_effects(self) -> list[ModelEffect]:
         return [effect for effect in self.effects if effect.main]
 
     @property
-    def full(self) -> list[Effect]:
+    def full(self) -> list[ModelEffect]:
         """The full second-order model, in which levels only shift the surface."""
         return [effect for effect in self.effects if not effect.by_level]
 
@@ -150,7 +150,7 @@ class Model:
         """The terms' values in the runs."""
         return products(self.variables(self.coded, self.settings, centred), pairs_of(terms))
 
-    def fits(self, effects: Sequence[Effect]) -> bool:
+    def fits(self, effects: Sequence[ModelEffect]) -> bool:
         terms = terms_of(effects)
         if len(terms) > min(len(self.coded), MOST_TERMS):
             return False
@@ -160,12 +160,12 @@ class Model:
         variables[:, shares] -= variables[:, shares].mean(axis=0)
         return first_aliased(products(variables, pairs_of(terms)), ALIASED) is None
 
-    def curvature(self) -> Effect | None:
+    def curvature(self) -> ModelEffect | None:
         """The squares as one effect, if they are all one column, as with corners and a centre."""
         squares = [effect.terms[0] for effect in self.of_kind("squares")]
         if len(squares) < 2 or len(self.aliases(squares[:1], squares)[0]) < len(squares) - 1:
             return None
-        return Effect("curvature", "squares", (), (squares[0],))
+        return ModelEffect("curvature", "squares", (), (squares[0],))
 
     def aliases(
         self, terms: Sequence[Term], others: Sequence[Term]
@@ -216,7 +216,7 @@ class Model:
             self.parts = parts
             self._scales[parts], self._shifts[parts] = halves / total, centres / total
 
-    def _main_effects(self) -> list[Effect]:
+    def _main_effects(self) -> list[ModelEffect]:
         effects, names = [], self.coding.names
         for column, factor in enumerate(self.space.factors):
             levels = np.unique(self.settings[:, column]) if factor.categorical else np.zeros(0)
@@ -227,26 +227,28 @@ class Model:
                 terms.append(Term(f"{factor.name}={factor.levels[int(level)]}", variable))
             if terms:
                 kind: Kind = "block" if factor.block else "levels"
-                effects.append(Effect(factor.name, kind, (factor.name,), tuple(terms)))
+                effects.append(ModelEffect(factor.name, kind, (factor.name,), tuple(terms)))
         if self.parts:
             shares = tuple(Term(names[axis], 1 + axis) for axis in self.parts[:-1])
-            effects.append(Effect("mixture", "parts", tuple(names[i] for i in self.parts), shares))
+            effects.append(
+                ModelEffect("mixture", "parts", tuple(names[i] for i in self.parts), shares)
+            )
         for axis, name in enumerate(names):
             if self.varied[axis] and axis not in self.eliminated + self.parts:
-                effects.append(Effect(name, "linear", (name,), (Term(name, 1 + axis),)))
+                effects.append(ModelEffect(name, "linear", (name,), (Term(name, 1 + axis),)))
         return in_order(effects)
 
-    def _products(self) -> Iterator[Effect]:
+    def _products(self) -> Iterator[ModelEffect]:
         names, numeric = self.coding.names, self.of_kind("parts", "linear")
         for i, j in itertools.combinations(self.parts, 2):
             term = Term(f"{names[i]}*{names[j]}", 1 + i, 1 + j)
-            yield Effect(term.name, "blends", (names[i], names[j]), (term,), (numeric[0],))
+            yield ModelEffect(term.name, "blends", (names[i], names[j]), (term,), (numeric[0],))
         for first, second in itertools.combinations(numeric, 2):
             yield _product("interactions", first, second, second.terms)
         for effect in self.of_kind("linear"):
             if self.three_valued[effect.axis]:
                 term = Term(f"{effect.name}^2", 1 + effect.axis, 1 + effect.axis)
-                yield Effect(term.name, "squares", effect.factors, (term,), (effect,))
+                yield ModelEffect(term.name, "squares", effect.factors, (term,), (effect,))
         for first, second in itertools.combinations(self.of_kind("levels"), 2):
             if len(first.terms) * len(second.terms) <= min(len(self.coded) / 2, MOST_TERMS / 10):
                 yield _product("crossed", first, second, second.terms)
@@ -259,21 +261,23 @@ class Model:
     def _level_of(self, term: Term) -> float:
         return self._indicators[term.first - 1 - len(self.varied)][1]
 
-    def levels_with_slope(self, number: Effect, category: Effect) -> list[float]:
+    def levels_with_slope(self, number: ModelEffect, category: ModelEffect) -> list[float]:
         """The levels within which the runs vary the number."""
         levels = self.settings[:, self.space.names.index(category.name)]
         values = self.coded[:, [term.first - 1 for term in number.terms]]
         return [x for x in np.unique(levels) if np.ptp(values[levels == x], axis=0).all()]
 
 
-def _product(kind: Kind, first: Effect, second: Effect, seconds: Sequence[Term]) -> Effect:
+def _product(
+    kind: Kind, first: ModelEffect, second: ModelEffect, seconds: Sequence[Term]
+) -> ModelEffect:
     terms = tuple(
         Term(f"{one.name}*{other.name}", one.first, other.first)
         for other in seconds
         for one in first.terms
     )
     name = f"{first.name}*{second.name}"
-    return Effect(name, kind, first.factors + second.factors, terms, (first, second))
+    return ModelEffect(name, kind, first.factors + second.factors, terms, (first, second))
 
 
 def _eliminated(normals: Floats, varied: Bools) -> list[int]:
@@ -292,11 +296,11 @@ def is_mixture(rule: LinearConstraint) -> bool:
     return rule.relation == "=" and alike and rule.limit / weights[0] > 0
 
 
-def in_order(effects: Iterable[Effect]) -> list[Effect]:
+def in_order(effects: Iterable[ModelEffect]) -> list[ModelEffect]:
     return sorted(effects, key=lambda effect: get_args(Kind).index(effect.kind))
 
 
-def terms_of(effects: Iterable[Effect]) -> list[Term]:
+def terms_of(effects: Iterable[ModelEffect]) -> list[Term]:
     return [INTERCEPT, *(term for effect in effects for term in effect.terms)]
 
 

@@ -2,8 +2,8 @@
 
 MOST_RUNS = 10_000
 
-# Each is a function from a `Request` to settings. They are given by name, so that listing them
-# loads nothing.
+# Each is a function from a `DesignRequest` to settings. They are given by name, so that listing
+# them loads nothing.
 KINDS = {
     "fill": "gresp.designs.request:space_filling",
     "factorial": "gresp.designs.classical:factorial",

@@ -24,9 +24,9 @@ from scipy.special import fdtri, ncfdtrinc
 from gmbl.arrays import Floats, Ints
 from gresp.analysis import SIGNIFICANCE
 from gresp.analysis.regression import FEWEST_FOR_LENTH
-from gresp.analysis.terms import Effect, Model, Term, standardized, terms_of
+from gresp.analysis.terms import ModelEffect, Term, TermModel, standardized, terms_of
 from gresp.designs.optimal import MOST_TERMS, planned_effects, pool_of
-from gresp.space import Space
+from gresp.space import DesignSpace
 
 POWER = 0.8
 _LONGEST = 14  # words: the longest that a fraction of up to 10,000 runs can have for its shortest
@@ -49,8 +49,8 @@ class Assessment:
     untried: list[str]
 
 
-def assess(space: Space, settings: Floats, rng: np.random.Generator) -> Assessment:
-    model = Model(space, settings, scheffe=False)
+def assess(space: DesignSpace, settings: Floats, rng: np.random.Generator) -> Assessment:
+    model = TermModel(space, settings, scheffe=False)
     name, effects = _richest(model)
     blocks = model.of_kind("block")
     count = len(terms_of([*blocks, *effects]))
@@ -78,7 +78,7 @@ def assess(space: Space, settings: Floats, rng: np.random.Generator) -> Assessme
     )
 
 
-def two_level_part(space: Space, settings: Floats) -> tuple[Floats, Ints, Floats]:
+def two_level_part(space: DesignSpace, settings: Floats) -> tuple[Floats, Ints, Floats]:
     """The runs other than centre runs, the factors with two values in them, and those as -1 and 1.
 
     There are no such factors unless each that has a range is among them.
@@ -109,7 +109,7 @@ def word_lengths(signs: Floats) -> list[float]:
     ]
 
 
-def _richest(model: Model) -> tuple[str | None, list[Effect]]:
+def _richest(model: TermModel) -> tuple[str | None, list[ModelEffect]]:
     full, blocks = planned_effects(model), model.of_kind("block")
     flat = [effect for effect in full if effect.kind != "squares"]
     mains = [effect for effect in full if effect.main]
@@ -121,7 +121,7 @@ def _richest(model: Model) -> tuple[str | None, list[Effect]]:
     return None, mains
 
 
-def _untried(space: Space, settings: Floats) -> list[str]:
+def _untried(space: DesignSpace, settings: Floats) -> list[str]:
     """Factors that keep one value, and levels that no run has though it could."""
     untried, possible = [], space.every
     for column, factor in enumerate(space.factors):
@@ -134,12 +134,12 @@ def _untried(space: Space, settings: Floats) -> list[str]:
     return untried
 
 
-def _less_blocks(model: Model, columns: Floats) -> Floats:
+def _less_blocks(model: TermModel, columns: Floats) -> Floats:
     known = np.linalg.qr(model.matrix(terms_of(model.of_kind("block"))))[0]
     return columns - known @ (known.T @ columns)
 
 
-def _efficiency(model: Model, effects: Sequence[Effect], pool: Floats) -> float:
+def _efficiency(model: TermModel, effects: Sequence[ModelEffect], pool: Floats) -> float:
     terms = terms_of(effects)
     ours = _less_blocks(model, model.matrix(terms[1:]))
     pool = np.vstack([pool[:4000], np.unique(model.settings, axis=0)[:1000]])
@@ -156,7 +156,7 @@ def _efficiency(model: Model, effects: Sequence[Effect], pool: Floats) -> float:
     return min(1.0, float(np.exp((logs[0] - logs[1]) / len(terms))))
 
 
-def _detectable(model: Model, effects: Sequence[Effect], spare: int) -> float | None:
+def _detectable(model: TermModel, effects: Sequence[ModelEffect], spare: int) -> float | None:
     terms = terms_of(effects)
     df = spare or (len(terms) - 1) / 3 * (len(terms) > FEWEST_FOR_LENTH)
     contrasts = np.vstack([*_contrasts(model, terms), np.zeros(len(terms))])
@@ -167,7 +167,7 @@ def _detectable(model: Model, effects: Sequence[Effect], spare: int) -> float | 
     return float(np.sqrt(needed) * np.linalg.norm(contrasts @ root, axis=1).max())
 
 
-def _contrasts(model: Model, terms: Sequence[Term]) -> list[Floats]:
+def _contrasts(model: TermModel, terms: Sequence[Term]) -> list[Floats]:
     """Each free factor's main effect as weights of the coefficients: end to end, level to level.
 
     Under an equality the other factors make up the difference, around the mean of the runs.
@@ -188,7 +188,9 @@ def _contrasts(model: Model, terms: Sequence[Term]) -> list[Floats]:
     return contrasts
 
 
-def _alias_chains(model: Model, terms: Sequence[Term], rng: np.random.Generator) -> list[list[str]]:
+def _alias_chains(
+    model: TermModel, terms: Sequence[Term], rng: np.random.Generator
+) -> list[list[str]]:
     """Columns are the same, but for their sign, if their products with a random one are."""
     chains: dict[float, list[tuple[str, bool]]] = defaultdict(list)
     probe, terms = (
@@ -206,7 +208,7 @@ def _alias_chains(model: Model, terms: Sequence[Term], rng: np.random.Generator)
     ]
 
 
-def _lost_to_blocks(model: Model, terms: Sequence[Term]) -> list[str]:
+def _lost_to_blocks(model: TermModel, terms: Sequence[Term]) -> list[str]:
     if not model.of_kind("block") or not terms:
         return []
     columns = standardized(model.matrix(terms[: 2 * MOST_TERMS], centred=True))
@@ -214,7 +216,7 @@ def _lost_to_blocks(model: Model, terms: Sequence[Term]) -> list[str]:
     return [terms[i].name for i in np.flatnonzero(lost).tolist()]
 
 
-def _main_effect_correlation(model: Model, effects: Sequence[Effect]) -> float:
+def _main_effect_correlation(model: TermModel, effects: Sequence[ModelEffect]) -> float:
     """The largest with any second-order term."""
     mains = terms_of(effect for effect in effects if effect.main)
     others = terms_of(effect for effect in effects if not effect.main)

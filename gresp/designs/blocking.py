@@ -16,8 +16,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from gmbl.arrays import Floats, Ints
-from gresp.analysis.terms import Model, standardized, terms_of
-from gresp.space import Space
+from gresp.analysis.terms import TermModel, standardized, terms_of
+from gresp.space import DesignSpace
 
 _MAIN_WEIGHT = 1000.0
 _MOST_TERMS = 600
@@ -26,9 +26,9 @@ _WORK = 3e7  # swaps looked at
 _CLEAR = 1e-12
 
 
-def split(space: Space, settings: Floats, count: int, rng: np.random.Generator) -> Ints:
+def split(space: DesignSpace, settings: Floats, count: int, rng: np.random.Generator) -> Ints:
     """Each run's block, from 0."""
-    model = Model(space, settings, scheffe=False)
+    model = TermModel(space, settings, scheffe=False)
     terms = sorted(terms_of(model.effects)[1:], key=lambda term: term.second > 0)[:_MOST_TERMS]
     weights = np.array([1 if term.second else _MAIN_WEIGHT for term in terms])
     columns = standardized(model.matrix(terms, centred=True)) * np.sqrt(weights)

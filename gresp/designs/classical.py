@@ -16,8 +16,8 @@ import numpy as np
 from gmbl.arrays import Floats
 from gmbl.errors import GmblError
 from gresp.designs.fractions import fraction, has_resolution_five
-from gresp.designs.request import Request, TooFewRuns, check_size
-from gresp.space import Factor, Space
+from gresp.designs.request import DesignRequest, TooFewRuns, check_size
+from gresp.space import DesignSpace, Factor
 
 _CENTRE_RUNS = 3
 
@@ -28,13 +28,15 @@ _BEHNKEN_TRIPLES = {
 }
 
 
-class Layout:
+class Arrangement:
     """Some factors are the columns of a pattern, which repeats for each combination of the others.
 
     `runs` is how many the pattern is asked to have.
     """
 
-    def __init__(self, request: Request, kind: str, columns: Sequence[Factor], least: int) -> None:
+    def __init__(
+        self, request: DesignRequest, kind: str, columns: Sequence[Factor], least: int
+    ) -> None:
         self.space, self.kind, self.columns = request.space, kind, columns
         if len(columns) < least:
             raise GmblError(
@@ -71,7 +73,7 @@ class Layout:
             values = columns | dict(zip((f.name for f in self._others), levels, strict=True))
             parts.append([np.full(runs, values.get(f.name, f.low)) for f in self.space.factors])
         # Tidied without the constraints, which would bend the pattern instead of refusing it.
-        return Space(self.space.factors).tidy(np.hstack(parts).T)
+        return DesignSpace(self.space.factors).tidy(np.hstack(parts).T)
 
 
 def _decoded(factor: Factor, coded: Floats) -> Floats:
@@ -85,20 +87,20 @@ def _decoded(factor: Factor, coded: Floats) -> Floats:
     return np.choose(coded.astype(int) + 1, [factor.low, float(centre), factor.top])
 
 
-def factorial(request: Request) -> Floats:
+def factorial(request: DesignRequest) -> Floats:
     """All corners, or the largest regular fraction that fits; copies of it, then centre runs."""
     free = [factor for factor in request.space.factors if factor.free]
     whole = math.prod(len(factor.choices) or 2 for factor in free)
     cut = bool(request.runs and request.runs < whole)
     columns = [f for f in free if not f.choices or (cut and f.count == 2)]
-    layout = Layout(request, "factorial", columns, least=0)
+    layout = Arrangement(request, "factorial", columns, least=0)
     layout.require(2 ** len(columns).bit_length() if layout.runs else 2 ** len(columns))
     runs = layout.runs or 2 ** len(columns)
     corners = fraction(len(columns), min(len(columns), runs.bit_length() - 1))
     return layout.settings(np.tile(corners, (runs // len(corners), 1)))
 
 
-def central_composite(request: Request) -> Floats:
+def central_composite(request: DesignRequest) -> Floats:
     """Face-centred, so that no run leaves the bounds. Resolution V keeps all terms apart."""
     layout = _three_level_layout(request, "ccd", least=1)
     factors = len(layout.columns)
@@ -111,7 +113,7 @@ def central_composite(request: Request) -> Floats:
     return layout.settings(points, _CENTRE_RUNS)
 
 
-def box_behnken(request: Request) -> Floats:
+def box_behnken(request: DesignRequest) -> Floats:
     layout = _three_level_layout(request, "box-behnken", least=3)
     factors = len(layout.columns)
     check_size(4 * math.comb(factors, 2))
@@ -122,7 +124,7 @@ def box_behnken(request: Request) -> Floats:
     return layout.settings(points, _CENTRE_RUNS)
 
 
-def _three_level_layout(request: Request, kind: str, least: int) -> Layout:
+def _three_level_layout(request: DesignRequest, kind: str, least: int) -> Arrangement:
     ranged = [factor for factor in request.space.factors if factor.free and not factor.choices]
     for factor in ranged:
         if factor.count == 2:
@@ -131,4 +133,4 @@ def _three_level_layout(request: Request, kind: str, least: int) -> Layout:
                 f"only two. Give it a finer step, or levels: {factor.name}={factor.low:g}|"
                 f"{factor.top:g}."
             )
-    return Layout(request, kind, ranged, least)
+    return Arrangement(request, kind, ranged, least)

@@ -21,15 +21,15 @@ from gmbl.arrays import Bools, Floats, Ints
 from gmbl.errors import GmblError
 from gresp.analysis.terms import is_mixture
 from gresp.designs.optimal import best_among
-from gresp.designs.request import Request, check_size
-from gresp.space import Space
+from gresp.designs.request import DesignRequest, check_size
+from gresp.space import DesignSpace
 from gresp.space.region import distinct
 
 _MOST_CORNERS = 1500
 _ON_WALL = 1e-9
 
 
-def mixture(request: Request) -> Floats:
+def mixture(request: DesignRequest) -> Floats:
     """Each blend is run at all corners of the other factors."""
     space, parts = request.space, _parts(request.space)
     corners, edges = _region(space, parts)
@@ -75,7 +75,7 @@ def mixture(request: Request) -> Floats:
     return np.vstack([core, best_among(every, rest)])
 
 
-def _parts(space: Space) -> Bools:
+def _parts(space: DesignSpace) -> Bools:
     equalities = [rule for rule in space.constraints if rule.relation == "="]
     if not any(map(is_mixture, equalities)):
         raise GmblError(
@@ -92,7 +92,7 @@ def _parts(space: Space) -> Bools:
     return parts
 
 
-def _region(space: Space, parts: Bools) -> tuple[Floats, Ints]:
+def _region(space: DesignSpace, parts: Bools) -> tuple[Floats, Ints]:
     """The corners, and each edge as a pair of them. The work is in the polytope's unit cube."""
     polytope, count = space.polytope, int(parts.sum())
     normals, limits = polytope.matrix[:, parts], polytope.limits

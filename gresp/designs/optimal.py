@@ -25,9 +25,9 @@ import numpy as np
 from gmbl.arrays import Bools, Floats, Ints
 from gmbl.errors import GmblError
 from gmbl.report import reporter
-from gresp.analysis.terms import Effect, Model, independent, pairs_of, products, terms_of
-from gresp.designs.request import Request, TooFewRuns
-from gresp.space import Space
+from gresp.analysis.terms import ModelEffect, TermModel, independent, pairs_of, products, terms_of
+from gresp.designs.request import DesignRequest, TooFewRuns
+from gresp.space import DesignSpace
 from gresp.space.conditions import names_in
 from gresp.space.region import distinct
 
@@ -46,29 +46,29 @@ _RIDGE = 1e-7
 Moves = Callable[[int, Floats], Floats]  # from a run's number and point, to those it may move to
 
 
-def optimal(request: Request) -> Floats:
+def optimal(request: DesignRequest) -> Floats:
     """The runs are for the blocks that `request.dealt` gives them."""
-    search = _Search(request, pool_of(request.space, request.rng), _tied(request.space))
+    search = _Exchange(request, pool_of(request.space, request.rng), _tied(request.space))
     return request.space.tidy(search.best(refined=True))
 
 
-def best_among(pool: Floats, request: Request) -> Floats:
-    return _Search(request, pool, request.space.free).best(refined=False)
+def best_among(pool: Floats, request: DesignRequest) -> Floats:
+    return _Exchange(request, pool, request.space.free).best(refined=False)
 
 
-def least_runs(request: Request) -> int:
+def least_runs(request: DesignRequest) -> int:
     pool = pool_of(request.space, request.rng)
-    terms = _estimable(Model(request.space, pool, scheffe=False)).shape[1]
+    terms = _estimable(TermModel(request.space, pool, scheffe=False)).shape[1]
     return terms + max(request.blocks - 1, 0)
 
 
-def planned_effects(model: Model) -> list[Effect]:
+def planned_effects(model: TermModel) -> list[ModelEffect]:
     """The full model less blocks. Of a factor that is now held, only the main effect counts."""
     held = {factor.name for factor in model.space.factors if not factor.free}
     return [e for e in model.full if e.kind != "block" and (e.main or held.isdisjoint(e.factors))]
 
 
-def pool_of(space: Space, rng: np.random.Generator) -> Floats:
+def pool_of(space: DesignSpace, rng: np.random.Generator) -> Floats:
     """Feasible settings, rich in the corners and the middles that good designs are made of."""
     every = space.every
     if every is not None and (space.candidates is not None or len(every) <= 2 * _POOL):
@@ -89,20 +89,20 @@ def pool_of(space: Space, rng: np.random.Generator) -> Floats:
     return rng.permutation(distinct(np.vstack(parts).round(12)))
 
 
-def _moved(space: Space, settings: Floats, steps: Floats) -> Floats:
+def _moved(space: DesignSpace, settings: Floats, steps: Floats) -> Floats:
     """By steps in the unit cube, and repaired. A setting stays where that fails."""
     wanted = space.from_unit((space.to_unit(settings) + steps).clip(0, 1))
     moved, found = space.repair(np.where(steps != 0, wanted, settings))
     return np.where(found[:, None], moved, settings)
 
 
-def _tied(space: Space) -> Bools:
+def _tied(space: DesignSpace) -> Bools:
     conditions = [*space.exclusions.values(), *space.only_if.values()]
     named = set(space.only_if).union(*map(names_in, conditions))
     return space.free & (space.polytope.involved | space.listed | [n in named for n in space.names])
 
 
-def _estimable(model: Model) -> Ints:
+def _estimable(model: TermModel) -> Ints:
     """The terms that some runs could tell apart, as pairs of variables."""
     effects = planned_effects(model)
     terms = terms_of(effects)
@@ -115,13 +115,13 @@ def _estimable(model: Model) -> Ints:
     return pairs_of(terms)[:, independent(model.matrix(terms))[0]]
 
 
-class _Search:
+class _Exchange:
     """Works on *points*: rows of the model's variables, each followed by its setting."""
 
-    def __init__(self, request: Request, pool: Floats, tied: Bools) -> None:
+    def __init__(self, request: DesignRequest, pool: Floats, tied: Bools) -> None:
         self.space, self.rng = request.space, request.rng
         earlier = pool[:0] if request.earlier is None else request.earlier
-        self.model = Model(self.space, np.vstack([pool, earlier]), scheffe=False)
+        self.model = TermModel(self.space, np.vstack([pool, earlier]), scheffe=False)
         # A column for each block takes the place of the intercept.
         self.pairs = _estimable(self.model)[:, 1:]
         terms = self.pairs.shape[1]
@@ -237,7 +237,7 @@ def _listed(near: Floats) -> Moves:
     return lambda run, point: near[run]
 
 
-def _block_columns(request: Request, earlier: Floats, count: int) -> tuple[Floats, Floats]:
+def _block_columns(request: DesignRequest, earlier: Floats, count: int) -> tuple[Floats, Floats]:
     """Which block each run is in: for the earlier runs, and for the new ones."""
     columns = [column for column, factor in enumerate(request.space.factors) if factor.block]
     old = earlier[:, columns].sum(axis=1)

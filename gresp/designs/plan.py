@@ -14,12 +14,12 @@ from gresp.designs import KINDS
 from gresp.designs.assessment import two_level_part, word_lengths
 from gresp.designs.blocking import split
 from gresp.designs.optimal import least_runs
-from gresp.designs.request import Request, TooFewRuns
-from gresp.space import Space
+from gresp.designs.request import DesignRequest, TooFewRuns
+from gresp.space import DesignSpace
 from gresp.space.region import distinct
 
 
-class Plan(NamedTuple):
+class RunOrder(NamedTuple):
     """Block by block, and in random order within each. The first `mirrored` chosen fold over."""
 
     settings: Floats
@@ -27,7 +27,7 @@ class Plan(NamedTuple):
     mirrored: int = 0
 
 
-def design(kind: str, request: Request) -> Plan:
+def design(kind: str, request: DesignRequest) -> RunOrder:
     _require_freedom(request.space)
     try:
         settings = _feasible(kind, request)
@@ -36,7 +36,7 @@ def design(kind: str, request: Request) -> Plan:
     return _in_blocks(request, settings, dealt=kind == "optimal")
 
 
-def augment(request: Request) -> Plan:
+def augment(request: DesignRequest) -> RunOrder:
     """The fold-over of a fraction that needs one, if there is room; and the best other runs."""
     _require_freedom(request.space)
     assert request.runs and request.earlier is not None
@@ -52,7 +52,7 @@ def augment(request: Request) -> Plan:
     return _in_blocks(request, settings, dealt=False)._replace(mirrored=len(mirrors))
 
 
-def fitting_kind(request: Request) -> str:
+def fitting_kind(request: DesignRequest) -> str:
     """The kind that tells most in this many runs."""
     if request.runs and _completes(request, request.runs):
         return "optimal"
@@ -63,19 +63,19 @@ def fitting_kind(request: Request) -> str:
     return "fill"
 
 
-def _completes(request: Request, runs: int) -> bool:
+def _completes(request: DesignRequest, runs: int) -> bool:
     try:
         return runs >= least_runs(request)
     except GmblError:  # The model is too large for an optimal design.
         return False
 
 
-def _require_freedom(space: Space) -> None:
+def _require_freedom(space: DesignSpace) -> None:
     if not space.dimension:
         raise GmblError("No factor can vary. Give one a range, as in --factor NAME=LO:HI.")
 
 
-def _feasible(kind: str, request: Request) -> Floats:
+def _feasible(kind: str, request: DesignRequest) -> Floats:
     space = request.space
     settings = space.rested(resolve_name(KINDS[kind])(request))
     broken = space.polytope.excess(settings) > space.polytope.tolerance
@@ -94,7 +94,7 @@ def _feasible(kind: str, request: Request) -> Floats:
     return settings
 
 
-def _fold_over(space: Space, earlier: Floats) -> Floats:
+def _fold_over(space: DesignSpace, earlier: Floats) -> Floats:
     """The mirror images that a two-level design of resolution III lacks, if they are feasible."""
     if not len(earlier):
         return earlier
@@ -110,7 +110,7 @@ def _fold_over(space: Space, earlier: Floats) -> Floats:
     return mirrors if len(mirrors) and space.feasible(mirrors).all() else earlier[:0]
 
 
-def _in_blocks(request: Request, settings: Floats, dealt: bool) -> Plan:
+def _in_blocks(request: DesignRequest, settings: Floats, dealt: bool) -> RunOrder:
     if request.blocks > 1 and 2 * request.blocks > len(settings):
         raise GmblError(
             f"{request.blocks} blocks are too many for {len(settings)} runs, as a run tells "
@@ -121,4 +121,4 @@ def _in_blocks(request: Request, settings: Floats, dealt: bool) -> Plan:
         blocks = split(request.space, settings, request.blocks, request.rng)
     order = request.rng.permutation(len(settings))
     order = order[np.argsort(blocks[order], kind="stable")]
-    return Plan(settings[order], blocks[order])
+    return RunOrder(settings[order], blocks[order])

@@ -8,18 +8,18 @@ import numpy as np
 from gmbl.arrays import Floats, Ints
 from gmbl.errors import GmblError
 from gresp.designs import MOST_RUNS
-from gresp.space import Space
+from gresp.space import DesignSpace
 from gresp.space.filling import fill
 
 
 @dataclass(frozen=True)
-class Request:
+class DesignRequest:
     """`runs` is None for the kind's usual number. They will follow the `earlier` settings.
 
     They are to be split into `blocks` new blocks; with 0, they join the study's first block.
     """
 
-    space: Space
+    space: DesignSpace
     runs: int | None
     rng: np.random.Generator
     criterion: Literal["d", "i"] = "d"
@@ -44,5 +44,5 @@ def check_size(runs: int) -> None:
         )
 
 
-def space_filling(request: Request) -> Floats:
+def space_filling(request: DesignRequest) -> Floats:
     return fill(request.space, request.runs, request.rng, request.earlier)

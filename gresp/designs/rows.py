@@ -8,7 +8,7 @@ import numpy as np
 from gmbl.data.text import listed
 from gmbl.errors import GmblError
 from gresp.designs import KINDS, MOST_RUNS, plan
-from gresp.designs.request import Request
+from gresp.designs.request import DesignRequest
 from gresp.runs.columns import UNLABELLED
 from gresp.runs.problem import Cells, Problem
 from gresp.spec.arguments import Clash, require_count
@@ -46,7 +46,7 @@ class Wishes(NamedTuple):
 
 class PlannedRows(NamedTuple):
     rows: list[Cells]
-    request: Request
+    request: DesignRequest
     mirrored: int  # how many of them fold the earlier design over
 
 
@@ -55,7 +55,7 @@ def planned_rows(problem: Problem, wishes: Wishes, seed: int) -> PlannedRows:
     if blocks and not problem.spec.block:
         raise GmblError("--blocks needs a column for the blocks. Name one, as in --block day.")
     rng = np.random.default_rng(seed % 2**64)
-    request = Request(problem.space, augment or runs, rng, criterion or "d", blocks or 1)
+    request = DesignRequest(problem.space, augment or runs, rng, criterion or "d", blocks or 1)
     if augment:
         earlier = problem.experiments.settings[~problem.experiments.failed]
         request = replace(request, earlier=earlier, blocks=blocks or int(_starts_a_block(problem)))

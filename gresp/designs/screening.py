@@ -21,14 +21,14 @@ import numpy as np
 
 from gmbl.arrays import Floats
 from gmbl.errors import GmblError
-from gresp.designs.classical import Layout
+from gresp.designs.classical import Arrangement
 from gresp.designs.fractions import fraction
-from gresp.designs.request import Request
+from gresp.designs.request import DesignRequest
 
 MOST_FACTORS = 200
 
 
-def plackett_burman(request: Request) -> Floats:
+def plackett_burman(request: DesignRequest) -> Floats:
     layout = _layout(request, "plackett-burman", least=2)
     factors = len(layout.columns)
 
@@ -44,7 +44,7 @@ def plackett_burman(request: Request) -> Floats:
     return layout.settings(_first(pattern, range((layout.runs or len(smallest)) // 4 * 4, 0, -4)))
 
 
-def definitive_screening(request: Request) -> Floats:
+def definitive_screening(request: DesignRequest) -> Floats:
     """More runs come from a larger matrix, whose spare columns leave room to measure the noise."""
     layout = _layout(request, "dsd", least=3)
     factors = len(layout.columns)
@@ -58,7 +58,7 @@ def definitive_screening(request: Request) -> Floats:
     return layout.settings(np.vstack([half, -half])[:, :factors], centre_runs)
 
 
-def _layout(request: Request, kind: str, least: int) -> Layout:
+def _layout(request: DesignRequest, kind: str, least: int) -> Arrangement:
     """Of a list of numbers, the ends and the middle are used."""
     factors = request.space.factors
     columns = [f for f in factors if f.free and (f.count == 2 or not f.categorical)]
@@ -67,7 +67,7 @@ def _layout(request: Request, kind: str, least: int) -> Layout:
             f"A {kind} design has at most {MOST_FACTORS} factors and {5 * MOST_FACTORS:,} runs. "
             "Use --kind factorial with --runs for a fraction."
         )
-    return Layout(request, kind, columns, least)
+    return Arrangement(request, kind, columns, least)
 
 
 def _first(build: Callable[[int], Floats | None], sizes: Iterable[int]) -> Floats:

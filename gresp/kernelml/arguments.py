@@ -19,7 +19,7 @@ LARGEST = 1e100  # keeps squares finite when a loss has no bottom
 
 
 @dataclass(frozen=True)
-class Settings:
+class CycleSettings:
     """What the cycles of a realization need to know. `None` means no limit, or the default."""
 
     number_of_cycles: int | None
@@ -85,7 +85,7 @@ class BudgetSpent(Exception):
 
 
 @dataclass
-class Loss:
+class CountedLoss:
     """The loss function behind its transform. It counts, and never loses the best point."""
 
     function: Callback

@@ -10,7 +10,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gresp.kernelml import samplers
-from gresp.kernelml.arguments import Callback, Loss, Settings, check_count, prior_box, sample
+from gresp.kernelml.arguments import (
+    Callback,
+    CountedLoss,
+    CycleSettings,
+    check_count,
+    prior_box,
+    sample,
+)
 from gresp.kernelml.batch import Batch, Floats
 from gresp.kernelml.data import KernelMLData
 from gresp.kernelml.realization import realize
@@ -101,7 +108,7 @@ class KernelML:
         max_evaluations: int | None = None,
     ) -> tuple[Floats, Floats]:
         """Search, and return each realization's parameters (a row each) and its loss."""
-        settings = Settings(
+        settings = CycleSettings(
             number_of_cycles=number_of_cycles,
             update_volume=update_volume,
             update_volatility=update_volatility,
@@ -123,7 +130,7 @@ class KernelML:
         data.prior_uniform_low, data.prior_uniform_high = box
         function, transform = self.loss_calculation_fcn, self.parameter_transform_fcn
         last_evaluation = data.number_of_evaluations + budget
-        loss = Loss(function, transform, (X, y), tuple(args), data, last_evaluation)
+        loss = CountedLoss(function, transform, (X, y), tuple(args), data, last_evaluation)
         if data.number_of_evaluations:
             self._resume(loss)
 
@@ -148,7 +155,7 @@ class KernelML:
         self._loaded = False
         return self.kmldata
 
-    def _resume(self, loss: Loss) -> None:
+    def _resume(self, loss: CountedLoss) -> None:
         """Score the saved best point again, since the data or the loss may have changed."""
         data = self.kmldata
         data.best_weight_vector, data.best_loss, data.champion = self.w, self.loss, None
@@ -156,7 +163,7 @@ class KernelML:
         if self._uses_mini_batches():
             data.champion = Batch(self.w[:, None], np.array([self.loss]))
 
-    def _realization(self, loss: Loss, settings: Settings) -> Batch:
+    def _realization(self, loss: CountedLoss, settings: CycleSettings) -> Batch:
         data, everything = self.kmldata, loss
         if self._uses_mini_batches():
             loss = replace(everything, rows=self._mini_batch(*everything.rows))
@@ -197,7 +204,7 @@ def _count_or(name: str, value: int | None, default: int) -> int:
     return default if value is None else check_count(name, value)
 
 
-def _rescore_best(loss: Loss) -> None:
+def _rescore_best(loss: CountedLoss) -> None:
     """Drop the losses on record if the best point no longer scores what it did."""
     data = loss.data
     now = float(loss.losses(data.best_weight_vector[:, None])[0])

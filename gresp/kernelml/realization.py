@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gresp.kernelml.arguments import BudgetSpent, Callback, Loss, Settings, sample
+from gresp.kernelml.arguments import BudgetSpent, Callback, CountedLoss, CycleSettings, sample
 from gresp.kernelml.batch import Batch, Floats, merged, ranked
 from gresp.kernelml.cloud import Cloud, rank_weights
 from gresp.kernelml.descent import Descent
@@ -26,7 +26,9 @@ FAR = 30.0  # cloud radii: the aim when the regression has no minimum, or one no
 BACKTRACKING = np.array([1.0, 0.6, 0.25])
 
 
-def realize(loss: Loss, candidates: Floats, posterior: Callback, settings: Settings) -> str:
+def realize(
+    loss: CountedLoss, candidates: Floats, posterior: Callback, settings: CycleSettings
+) -> str:
     """Run cycles, the first on these candidates, and say why they stopped."""
     data = loss.data
     data.cycle_number, trials = 0, data.watch.trials
@@ -46,7 +48,7 @@ def realize(loss: Loss, candidates: Floats, posterior: Callback, settings: Setti
         candidates = sample("posterior_sampler_fcn", posterior, data)
 
 
-def _cycle(loss: Loss, candidates: Floats, settings: Settings) -> Batch:
+def _cycle(loss: CountedLoss, candidates: Floats, settings: CycleSettings) -> Batch:
     data = loss.data
     points, losses = loss.score(candidates)
     data.current_weights = points
@@ -103,7 +105,9 @@ def _gain_is_small(before: float, descent: Descent, batch: Batch, least: float |
     return descent.narrow or batch.median - before < enough
 
 
-def _try_steps(loss: Loss, cloud: Cloud, fit: Quadratic, elite: Batch, settings: Settings) -> Batch:
+def _try_steps(
+    loss: CountedLoss, cloud: Cloud, fit: Quadratic, elite: Batch, settings: CycleSettings
+) -> Batch:
     """Score the steps in one call of the loss, and their combinations in a second."""
     lengths = _lengths(fit, settings)
     wanted = cloud.place(fit.steps(lengths))
@@ -124,7 +128,7 @@ def _try_steps(loss: Loss, cloud: Cloud, fit: Quadratic, elite: Batch, settings:
     return merged([ranked(points, losses), ranked(*combined)])
 
 
-def _lengths(fit: Quadratic, settings: Settings) -> Floats:
+def _lengths(fit: Quadratic, settings: CycleSettings) -> Floats:
     """Rising step lengths, from well inside the cloud to past the regression's minimum."""
     radius = math.sqrt(len(fit.gradient))
     distance = max(fit.distance_to_minimum(), 1e-12)

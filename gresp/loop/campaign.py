@@ -9,7 +9,7 @@ from gresp.acquisition.proposals import Suggestions
 from gresp.analysis.fitted_study import FittedStudy
 from gresp.loop.program import Experiment, Program
 from gresp.loop.runner import Finished, Loop
-from gresp.optimization.posterior import Options
+from gresp.optimization.posterior import StudyOptions
 from gresp.reports.campaign import Campaign
 from gresp.reports.proposals import Proposals
 from gresp.reports.words import RunRows, inferred_limits
@@ -25,7 +25,7 @@ class Campaigner:
     """The fields after `options` are as for `Study.run`."""
 
     table: RunsTable
-    options: Options
+    options: StudyOptions
     suggest: Callable[[FittedStudy, int], Suggestions]
     on_run: Callable[[int, RunRows], None]
     on_notice: Callable[[str], None]

@@ -18,7 +18,7 @@ from gmbl.errors import GmblError
 from gmbl.report import reporter
 from gmbl.serial import to_json
 from gresp.loop.answer import read_answer
-from gresp.loop.supervisor import GRACE_SECONDS, OWN_GROUP, Job, Report
+from gresp.loop.supervisor import GRACE_SECONDS, OWN_GROUP, Assignment, Report
 from gresp.runs.problem import Cells, Problem, as_texts
 from gresp.spec.arguments import Clash
 from gresp.spec.studyspec import StudySpec
@@ -101,7 +101,7 @@ class Program:
             spec, settings
         )  # "" if it does not apply
         program, *arguments = self.arguments(texts)
-        job = Job(
+        job = Assignment(
             [_locate(program, texts.values()), *arguments],
             dict(os.environ if self.environment is None else self.environment),
             self.timeout,
@@ -176,7 +176,7 @@ def _locate(program: str, settings: Iterable[str]) -> str:
     return path
 
 
-def _supervised(job: Job, stop: threading.Event) -> Report:
+def _supervised(job: Assignment, stop: threading.Event) -> Report:
     places = [*sys.path, str(Path(__file__).parents[2])]
     supervisor = subprocess.Popen(
         [sys.executable, "-S", "-c", _SUPERVISOR, *places],

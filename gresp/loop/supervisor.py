@@ -1,9 +1,9 @@
 """A small process between gresp and each command, which outlives even a `kill -9` of gresp.
 
-It reads its `Job` as a line of JSON, and answers with a `Report`. When its input closes, because
-gresp asks or is dead, it ends the command with all its children: nobody would wait for the result,
-and it would share its instrument with the next loop's. If the command has ended by itself, the
-result goes into the loop's journal first, where the next loop finds it.
+It reads its `Assignment` as a line of JSON, and answers with a `Report`. When its input closes,
+because gresp asks or is dead, it ends the command with all its children: nobody would wait for the
+result, and it would share its instrument with the next loop's. If the command has ended by itself,
+the result goes into the loop's journal first, where the next loop finds it.
 
 Output is read from pipes as it comes, and only its end is kept. So no amount of it blocks the
 command, and no full disk cuts it short.
@@ -30,7 +30,7 @@ _TAIL_BYTES = 1 << 16
 _LAST_CHANCE_SECONDS = 0.01
 
 
-class Job(NamedTuple):
+class Assignment(NamedTuple):
     arguments: list[str]
     environment: dict[str, str]
     timeout: float | None
@@ -80,7 +80,7 @@ class _Tail:
 def main() -> None:
     ending = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: ending.set())
-    job = Job(*json.loads(sys.stdin.buffer.readline()))
+    job = Assignment(*json.loads(sys.stdin.buffer.readline()))
 
     def watch_input() -> None:
         os.read(0, 1)
@@ -94,7 +94,7 @@ def main() -> None:
         print(json.dumps(report), flush=True)
 
 
-def _supervise(job: Job, ending: threading.Event) -> Report:
+def _supervise(job: Assignment, ending: threading.Event) -> Report:
     output, errors = _Tail(), _Tail()
     try:
         process = subprocess.Popen(
@@ -122,7 +122,7 @@ def _supervise(job: Job, ending: threading.Event) -> Report:
     return Report(code, values, last_line, errors.text(), timed_out=timed_out and code is None)
 
 
-def _keep(job: Job, report: Report) -> None:
+def _keep(job: Assignment, report: Report) -> None:
     """With the settings again, in case another loop has cleared this journal away meanwhile."""
     entries = (job.settings, as_results(report.values, job.responses))
     with suppress(OSError), open(job.journal, "ab", buffering=0) as file:

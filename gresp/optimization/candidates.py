@@ -15,7 +15,7 @@ import numpy as np
 from gmbl.arrays import Bools, Floats
 from gmbl.errors import GmblError
 from gresp.kernelml import KernelML
-from gresp.space import Factor, Space
+from gresp.space import DesignSpace, Factor
 from gresp.space.chunks import in_chunks
 
 Score = Callable[[Floats], Floats]
@@ -43,7 +43,7 @@ class SearchSettings:
     sampler: str | None = None
 
 
-class Effort(NamedTuple):
+class SearchEffort(NamedTuple):
     """KernelML's evaluations over all searches, and why the last search stopped."""
 
     evaluations: int = 0
@@ -54,9 +54,13 @@ class Candidates:
     """Any feasible setting. `template` supplies the factors that are not free."""
 
     def __init__(
-        self, space: Space, template: Floats, settings: SearchSettings, rng: np.random.Generator
+        self,
+        space: DesignSpace,
+        template: Floats,
+        settings: SearchSettings,
+        rng: np.random.Generator,
     ) -> None:
-        self.space, self.rng, self.effort = space, rng, Effort()
+        self.space, self.rng, self.effort = space, rng, SearchEffort()
         self._template, self._settings = template, settings
         self.pool = self._complete(space.sample(_POOL, rng))
         # Steps make a fine grid of a range, which a search crosses sooner than a tour of it all.
@@ -149,11 +153,13 @@ class Candidates:
             )
         except ValueError as error:
             raise GmblError(f"KernelML cannot search: {error}.") from error
-        self.effort = Effort(self.effort.evaluations + optimizer.evaluations, optimizer.stop_reason)
+        self.effort = SearchEffort(
+            self.effort.evaluations + optimizer.evaluations, optimizer.stop_reason
+        )
         return best
 
     def _tour(self, score: Score, settings: Floats) -> Floats:
-        self.effort = Effort(self.effort.evaluations + len(settings), "all were tried")
+        self.effort = SearchEffort(self.effort.evaluations + len(settings), "all were tried")
         return in_chunks(score, settings, _NUMBERS_PER_SCORE)
 
     def _complete(self, settings: Floats) -> Floats:
@@ -166,7 +172,7 @@ class Candidates:
         return self._complete(settings), found
 
 
-def settings_meant(space: Space, runs: Floats) -> Floats:
+def settings_meant(space: DesignSpace, runs: Floats) -> Floats:
     """The feasible settings that these runs were, give or take what a balance or a pump does."""
     runs = space.rested(runs)
     settings, found = space.repair(runs)
@@ -178,7 +184,7 @@ def settings_meant(space: Space, runs: Floats) -> Floats:
     return settings[found]
 
 
-def without(space: Space, settings: Floats, others: Floats) -> Floats:
+def without(space: DesignSpace, settings: Floats, others: Floats) -> Floats:
     """The settings that are not among the others."""
     if len(others) == 1:
         return settings[(settings != others)[:, space.free].any(axis=1)]
@@ -186,7 +192,7 @@ def without(space: Space, settings: Floats, others: Floats) -> Floats:
     return settings[[tuple(row) not in known for row in settings[:, space.free].tolist()]]
 
 
-def fixed_factors(space: Space, runs: Floats, measured_only: bool = False) -> Floats:
+def fixed_factors(space: DesignSpace, runs: Floats, measured_only: bool = False) -> Floats:
     """A setting with held factors at their values, and each block the chosen or else the latest.
 
     Nothing is known of a block without runs, so with `measured_only` the latest stands in for it.
@@ -199,7 +205,7 @@ def fixed_factors(space: Space, runs: Floats, measured_only: bool = False) -> Fl
     return template
 
 
-def trust_distances(space: Space, first: Floats, second: Floats) -> Floats:
+def trust_distances(space: DesignSpace, first: Floats, second: Floats) -> Floats:
     """(first, second): the largest difference in any free numeric factor, in trust radii."""
     largest = np.zeros((len(first), len(second)))
     for column in np.flatnonzero(space.free & ~space.categorical):
@@ -209,7 +215,7 @@ def trust_distances(space: Space, first: Floats, second: Floats) -> Floats:
     return largest
 
 
-def trust_region(space: Space, base: Floats, count: int, rng: np.random.Generator) -> Floats:
+def trust_region(space: DesignSpace, base: Floats, count: int, rng: np.random.Generator) -> Floats:
     """The feasible setting `base`, and up to `count` others within a trust radius of it."""
     radii = np.array([_trust_radius(factor) for factor in space.factors])
     unit = space.to_unit(base[None]) + radii * rng.uniform(-1, 1, (count, len(base)))

@@ -17,7 +17,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gmbl.arrays import Floats, Ints
-from gresp.optimization.candidates import Candidates, Effort
+from gresp.optimization.candidates import Candidates, SearchEffort
 from gresp.optimization.objectives import (
     MARGIN_FOR_ROUNDING,
     Goal,
@@ -27,8 +27,8 @@ from gresp.optimization.objectives import (
     undominated,
 )
 from gresp.optimization.optimum import extrapolation_of, lack_of_support
-from gresp.optimization.posterior import FORBIDDEN, Options, Posterior, posterior_of
-from gresp.surfaces.fitted import Surfaces, Suspect
+from gresp.optimization.posterior import FORBIDDEN, Posterior, StudyOptions, posterior_of
+from gresp.surfaces.fitted import OutlyingResult, Surfaces
 
 _ROWS_FOR_TWO, _AND_FOR_EACH_MORE = 17, 8  # goals
 _OF_THE_SUM = 1e-3
@@ -40,15 +40,18 @@ class Front:
     """From the best in the first goal to the worst."""
 
     settings: Floats
-    kept_from: tuple[Suspect, ...]  # as for the optimum
+    kept_from: tuple[OutlyingResult, ...]  # as for the optimum
     notices: tuple[str, ...]
     surfaces: Surfaces
     objective: Objective
-    search: Effort
+    search: SearchEffort
 
 
 def pareto_front(
-    surfaces: Surfaces, goals: Sequence[Goal], bounds: Sequence[ResponseBound], options: Options
+    surfaces: Surfaces,
+    goals: Sequence[Goal],
+    bounds: Sequence[ResponseBound],
+    options: StudyOptions,
 ) -> Front:
     require_trade_off(goals)
     posterior, candidates = posterior_of(surfaces, goals, bounds, options)

@@ -21,7 +21,7 @@ import numpy as np
 
 from gmbl.arrays import Floats, Ints
 from gmbl.errors import GmblError
-from gresp.space import Space
+from gresp.space import DesignSpace
 from gresp.surfaces.experiments import Experiments
 
 Values = Mapping[str, Floats]  # by response, and by factor with a goal; their shapes broadcast
@@ -105,7 +105,7 @@ class Objective(ABC):
         goals: Sequence[Goal],
         bounds: Sequence[ResponseBound],
         experiments: Experiments,
-        space: Space,
+        space: DesignSpace,
     ) -> None:
         self.names = named_responses(goals, bounds)
         self._space, self._factors = space, [goal.response for goal in goals if goal.on_factor]
@@ -230,7 +230,10 @@ class Desirability(Objective):
 
 
 def objective_for(
-    goals: Sequence[Goal], bounds: Sequence[ResponseBound], experiments: Experiments, space: Space
+    goals: Sequence[Goal],
+    bounds: Sequence[ResponseBound],
+    experiments: Experiments,
+    space: DesignSpace,
 ) -> Objective:
     return (SingleGoal if len(goals) == 1 else Desirability)(goals, bounds, experiments, space)
 

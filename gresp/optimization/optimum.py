@@ -14,12 +14,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from gmbl.arrays import Bools, Floats
-from gresp.optimization.candidates import Effort, Score
+from gresp.optimization.candidates import Score, SearchEffort
 from gresp.optimization.objectives import Goal, Objective, ResponseBound
-from gresp.optimization.posterior import FORBIDDEN, Options, Posterior, posterior_of
+from gresp.optimization.posterior import FORBIDDEN, Posterior, StudyOptions, posterior_of
 from gresp.optimization.suspects import breakthroughs
-from gresp.space import Space
-from gresp.surfaces.fitted import Estimate, Response, Surfaces, Suspect
+from gresp.space import DesignSpace
+from gresp.surfaces.fitted import Estimate, OutlyingResult, ResponseFit, Surfaces
 
 # A standard error is small up to the larger of these.
 _TIMES_DEVIATION_AT_RUNS, _SHARE_OF_SPREAD = 1.5, 0.25
@@ -39,11 +39,13 @@ class Optimum:
     best_run: int | None
     on_bound: tuple[str, ...]
     supported: bool
-    kept_from: tuple[Suspect, ...]  # the suspect results beside which the surfaces promise more
+    kept_from: tuple[
+        OutlyingResult, ...
+    ]  # the suspect results beside which the surfaces promise more
     notices: tuple[str, ...]
     surfaces: Surfaces
     objective: Objective
-    search: Effort
+    search: SearchEffort
 
     @property
     def goals(self) -> tuple[Goal, ...]:
@@ -51,7 +53,10 @@ class Optimum:
 
 
 def optimize(
-    surfaces: Surfaces, goals: Sequence[Goal], bounds: Sequence[ResponseBound], options: Options
+    surfaces: Surfaces,
+    goals: Sequence[Goal],
+    bounds: Sequence[ResponseBound],
+    options: StudyOptions,
 ) -> Optimum:
     posterior, candidates = posterior_of(surfaces, goals, bounds, options)
     space, objective, starts = surfaces.space, posterior.objective, posterior.incumbents
@@ -108,7 +113,7 @@ def extrapolation_of(posterior: Posterior) -> Score:
     return extrapolation
 
 
-def _remoteness(fit: Response, numbers: Bools) -> Score:
+def _remoteness(fit: ResponseFit, numbers: Bools) -> Score:
     """At most 1 inside the ellipsoid that holds the runs, and where the deviation is small."""
     centre = fit.points[:, numbers].mean(axis=0)
     offsets = fit.points[:, numbers] - centre
@@ -163,7 +168,7 @@ def _untried(posterior: Posterior, runs: Floats, best: Floats) -> str:
     return ""
 
 
-def _factors_on_bound(space: Space, setting: Floats) -> tuple[str, ...]:
+def _factors_on_bound(space: DesignSpace, setting: Floats) -> tuple[str, ...]:
     applying = space.applies(setting[None])[0]
     return tuple(
         factor.name
@@ -243,14 +248,14 @@ def _goal_notices(posterior: Posterior, best: Floats) -> list[str]:
     return notices
 
 
-def _best_run_notices(space: Space, run: Floats) -> list[str]:
+def _best_run_notices(space: DesignSpace, run: Floats) -> list[str]:
     nearest, found = space.repair(run)
     if not found[0] or space.distances(run, nearest)[0, 0] > _MORE_THAN_ROUNDING:
         return ["The best run so far has settings that this study does not allow."]
     return []
 
 
-def _block_notices(space: Space, setting: Floats) -> list[str]:
+def _block_notices(space: DesignSpace, setting: Floats) -> list[str]:
     notices = []
     for factor, index in zip(space.factors, setting, strict=True):
         if factor.block and index not in factor.choices:

@@ -18,11 +18,11 @@ from gmbl.errors import GmblError
 from gresp.optimization.candidates import Candidates, SearchSettings, fixed_factors
 from gresp.optimization.objectives import Goal, Objective, ResponseBound, Values, objective_for
 from gresp.optimization.suspects import Setback, setbacks
-from gresp.space import Space
+from gresp.space import DesignSpace
 from gresp.space.chunks import in_chunks
 from gresp.surfaces import SURFACES
 from gresp.surfaces.experiments import Experiments
-from gresp.surfaces.fitted import Response, Surfaces, Suspect
+from gresp.surfaces.fitted import OutlyingResult, ResponseFit, Surfaces
 
 FORBIDDEN = 1e4
 _INCUMBENTS = 5
@@ -32,7 +32,7 @@ _CLOSEST = 0.04  # to a pending run, on the unit cube
 
 
 @dataclass(frozen=True)
-class Options:
+class StudyOptions:
     """A `gmstring` has one scale for each factor of the space, and implies the local surface."""
 
     seed: int = 0
@@ -54,7 +54,7 @@ class Options:
 
     def fit(
         self,
-        space: Space,
+        space: DesignSpace,
         goals: Sequence[Goal],
         bounds: Sequence[ResponseBound],
         experiments: Experiments,
@@ -81,14 +81,14 @@ class Posterior:
     incumbents: Floats
     pending: Floats
     setbacks: tuple[Setback, ...] = ()
-    in_the_way: tuple[Suspect, ...] = ()
+    in_the_way: tuple[OutlyingResult, ...] = ()
 
     @property
-    def space(self) -> Space:
+    def space(self) -> DesignSpace:
         return self.surfaces.space
 
     @property
-    def responses(self) -> dict[str, Response]:
+    def responses(self) -> dict[str, ResponseFit]:
         """Those that the objective depends on."""
         return {name: self.surfaces.responses[name] for name in self.objective.names}
 
@@ -171,7 +171,10 @@ class Posterior:
 
 
 def posterior_of(
-    surfaces: Surfaces, goals: Sequence[Goal], bounds: Sequence[ResponseBound], options: Options
+    surfaces: Surfaces,
+    goals: Sequence[Goal],
+    bounds: Sequence[ResponseBound],
+    options: StudyOptions,
 ) -> tuple[Posterior, Candidates]:
     """With what may be proposed."""
     space, experiments = surfaces.space, surfaces.experiments
@@ -194,7 +197,7 @@ def posterior_of(
     return replace(posterior, in_the_way=_in_the_way(posterior, candidates)), candidates
 
 
-def _in_the_way(posterior: Posterior, candidates: Candidates) -> tuple[Suspect, ...]:
+def _in_the_way(posterior: Posterior, candidates: Candidates) -> tuple[OutlyingResult, ...]:
     """The setbacks beside which the surfaces have their optimum, or their best run."""
     if not posterior.setbacks:
         return ()

@@ -13,7 +13,7 @@ import numpy as np
 from gmbl.arrays import Floats
 from gmbl.data.sentinels import far_codes
 from gresp.optimization.objectives import Goal, ResponseBound
-from gresp.surfaces.fitted import Surfaces, Suspect
+from gresp.surfaces.fitted import OutlyingResult, Surfaces
 from gresp.surfaces.outliers import repeats_of
 
 _SLIPPED = 5  # times the expected value
@@ -46,7 +46,7 @@ def breakthroughs(surfaces: Surfaces, goals: Sequence[Goal]) -> list[int]:
 
 
 class Setback:
-    def __init__(self, suspect: Suspect, surfaces: Surfaces) -> None:
+    def __init__(self, suspect: OutlyingResult, surfaces: Surfaces) -> None:
         fit, self.suspect = surfaces.responses[suspect.response], suspect
         # A change in a factor that the response hardly depends on is no way out.
         self._scales = fit.kriging.relevance * surfaces.space.free
@@ -76,7 +76,7 @@ def setbacks(
 ) -> tuple[Setback, ...]:
     """The suspect results that break a bound, or are worse for a goal than expected."""
 
-    def is_setback(suspect: Suspect) -> bool:
+    def is_setback(suspect: OutlyingResult) -> bool:
         name, pair = suspect.response, np.array([suspect.value, suspect.expected])
         scores = [
             goal.with_limits(pair).attainment(pair) for goal in goals if goal.response == name
@@ -90,7 +90,7 @@ def setbacks(
     return tuple(Setback(each, surfaces) for each in _unsettled(surfaces) if is_setback(each))
 
 
-def _unsettled(surfaces: Surfaces) -> Iterator[Suspect]:
+def _unsettled(surfaces: Surfaces) -> Iterator[OutlyingResult]:
     """Those that were left out, less those that stated limits rule out or a repeat refutes."""
     for suspect in () if surfaces.keeps_outliers else surfaces.suspects:
         fit, point = surfaces.responses[suspect.response], surfaces.coordinates.runs[suspect.run]

@@ -7,7 +7,7 @@ from gmbl.data.text import count, listed
 from gmbl.serial import Json, to_json
 from gresp.designs.assessment import Assessment, assess
 from gresp.designs.plan import fitting_kind
-from gresp.designs.request import Request
+from gresp.designs.request import DesignRequest
 from gresp.designs.rows import PlannedRows, Wishes
 from gresp.reports.words import RunRows
 from gresp.runs.problem import Problem
@@ -96,7 +96,7 @@ def _detectable(found: Assessment) -> str:
     )
 
 
-def _advice(found: Assessment, request: Request) -> str:
+def _advice(found: Assessment, request: DesignRequest) -> str:
     """For a default design, which is made for a flexible surface and not for these measures."""
     if found.model == "second-order" and (found.efficiency or 0) > 0.8:
         return ""

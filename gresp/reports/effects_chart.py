@@ -14,7 +14,7 @@ from gmbl.arrays import Floats
 from gmbl.plot.chart import Axis, Chart, Panel, Series
 from gresp.analysis import SIGNIFICANCE
 from gresp.analysis.findings import Findings
-from gresp.analysis.polynomial import Fit
+from gresp.analysis.polynomial import PolynomialFit
 from gresp.analysis.terms import independent, terms_of
 
 MOST_BARS = 14
@@ -23,7 +23,7 @@ MOST_CONTRASTS = 500
 MOST_RUNS = 1000
 
 
-def analysis_chart(fit: Fit, findings: Findings) -> Chart:
+def analysis_chart(fit: PolynomialFit, findings: Findings) -> Chart:
     effects = [_effects_panel(fit, findings), _half_normal_panel(fit, findings)]
     panels = [*filter(None, effects), *_run_panels(fit, findings["response"])]
     notes = ["In the half-normal plot, effects that are only noise lie near the line."]
@@ -32,7 +32,7 @@ def analysis_chart(fit: Fit, findings: Findings) -> Chart:
     return Chart(f"Effects and residuals of {findings['response']}", notes, [panels])
 
 
-def _effects_panel(fit: Fit, findings: Findings) -> Panel | None:
+def _effects_panel(fit: PolynomialFit, findings: Findings) -> Panel | None:
     """The largest coefficients, with those of the factors that were left out."""
     no_effects = {term.name for term in terms_of(fit.model.of_kind("block"))}
     tests = [
@@ -57,7 +57,7 @@ def _with_alias(test: Findings) -> str:
     return " or ".join([test["term"], *test.get("aliases", [])[:1]])
 
 
-def _half_normal_panel(fit: Fit, findings: Findings) -> Panel | None:
+def _half_normal_panel(fit: PolynomialFit, findings: Findings) -> Panel | None:
     left_out = sorted(fit.left_out, key=lambda effect: not effect.main)
     terms = terms_of([*fit.effects, *left_out])[:MOST_CONTRASTS]
     chosen, contrasts = independent(fit.model.matrix(terms, centred=True))
@@ -82,7 +82,7 @@ def _half_normal_panel(fit: Fit, findings: Findings) -> Panel | None:
     return Panel(across, Axis.around("half-normal quantile", heights), series)
 
 
-def _run_panels(fit: Fit, response: str) -> list[Panel]:
+def _run_panels(fit: PolynomialFit, response: str) -> list[Panel]:
     actual, residuals = fit.regression.y, fit.regression.residuals
     # Evenly from the lowest residual to the highest, so that those two are among them.
     count = min(len(actual), MOST_RUNS)

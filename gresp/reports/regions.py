@@ -24,7 +24,7 @@ class Region(NamedTuple):
     bounds: dict[str, Extent]
 
 
-class Regions(list[Region], TableResult):
+class RegionList(list[Region], TableResult):
     """A list of regions: the clearest first, or with no target the fullest.
 
     `summary` says how the table was read.

@@ -16,7 +16,7 @@ from gmbl.errors import GmblError
 from gmbl.plot.chart import MOST_LEVELS, Axis, Band, Chart, Field, Panel, Series, strongest
 from gresp.analysis.terms import is_mixture
 from gresp.optimization.optimum import Optimum
-from gresp.space import Factor, Space
+from gresp.space import DesignSpace, Factor
 from gresp.surfaces.experiments import Experiments
 
 MOST_CURVES = 8
@@ -28,7 +28,7 @@ _CORNERS = np.array([[0, 0], [1, 0], [0.5, 0.75**0.5]])
 class _Slicer:
     """Predictions along one or two factors, through the optimum."""
 
-    def __init__(self, space: Space, optimum: Optimum) -> None:
+    def __init__(self, space: DesignSpace, optimum: Optimum) -> None:
         self.space, self.optimum = space, optimum
 
     def settings(self, columns: Sequence[int], values: Floats) -> Floats:
@@ -63,7 +63,7 @@ class _Slicer:
         return answers
 
 
-def contour_axes(space: Space, names: Sequence[str]) -> list[int]:
+def contour_axes(space: DesignSpace, names: Sequence[str]) -> list[int]:
     """The columns of the factors that the user wants contours along."""
     numeric = [f.name for f in space.factors if f.free and not f.categorical]
     columns = []
@@ -80,7 +80,7 @@ def contour_axes(space: Space, names: Sequence[str]) -> list[int]:
     return columns
 
 
-def _mixtures(space: Space) -> list[list[int]]:
+def _mixtures(space: DesignSpace) -> list[list[int]]:
     """The parts of each that vary."""
     return [
         [i for i, name in enumerate(space.names) if rule.weights.get(name) and space.free[i]]
@@ -89,7 +89,7 @@ def _mixtures(space: Space) -> list[list[int]]:
 
 
 def study_chart(
-    title: str, space: Space, runs: Experiments, optimum: Optimum, axes: Sequence[int] = ()
+    title: str, space: DesignSpace, runs: Experiments, optimum: Optimum, axes: Sequence[int] = ()
 ) -> Chart:
     slicer, names = _Slicer(space, optimum), optimum.objective.names
     groups = [_panels(slicer, runs, name, axes, len(names) == 1) for name in names[:MOST_RESPONSES]]
@@ -132,7 +132,7 @@ def _panels(
 
 
 def _planes(
-    space: Space, effects: dict[int, float], axes: Sequence[int], most: int
+    space: DesignSpace, effects: dict[int, float], axes: Sequence[int], most: int
 ) -> list[Sequence[int]]:
     """The pairs of factors to draw contours over, and the triples of parts."""
     if len(axes) > 1:

@@ -11,7 +11,7 @@ from gmbl.data.table import Column, Table
 from gmbl.data.text import count, find_name, format_number, listed
 from gmbl.errors import GmblError
 from gresp.runs.columns import has_gaps_by_level, read_levels
-from gresp.space import Factor, Space
+from gresp.space import DesignSpace, Factor
 from gresp.spec import Describe, Ignore, Vary
 from gresp.spec.studyspec import StudySpec
 
@@ -130,7 +130,7 @@ class CandidateList:
             )
         return cls(table, columns, levels)
 
-    def notes(self, space: Space, setting: Floats, names: list[str]) -> dict[str, str]:
+    def notes(self, space: DesignSpace, setting: Floats, names: list[str]) -> dict[str, str]:
         """The cells in these columns, such as an ID, of the first row that has this setting."""
         columns = {
             name: self.table.column(name) for name in names if self.table.find(name) is not None
@@ -151,7 +151,7 @@ class CandidateList:
             if cell and cell[0] is not None
         }
 
-    def notices(self, space: Space, runs: Table) -> list[str]:
+    def notices(self, space: DesignSpace, runs: Table) -> list[str]:
         notices, source = list(self.table.notices), self.table.source
         settings = np.column_stack(
             [self.columns.get(f.name, np.full(len(self.table), f.low)) for f in space.factors]

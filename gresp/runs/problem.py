@@ -15,7 +15,7 @@ from gresp.optimization.objectives import Goal, ResponseBound
 from gresp.runs.attachments import CandidateList, with_descriptors
 from gresp.runs.columns import UNLABELLED, over_rows, read_columns
 from gresp.runs.implied import mixtures, where_it_applies
-from gresp.space import Factor, LinearConstraint, Space
+from gresp.space import DesignSpace, Factor, LinearConstraint
 from gresp.spec import Exclude, Ignore, Importance, OnlyIf
 from gresp.spec.constraints import parse_exclusion, parse_only_if, rules_of
 from gresp.spec.studyspec import StudySpec
@@ -44,7 +44,7 @@ class Problem:
 
     table: Table
     spec: StudySpec
-    space: Space
+    space: DesignSpace
     candidates: CandidateList | None
     goals: tuple[Goal, ...]
     bounds: tuple[ResponseBound, ...]
@@ -153,7 +153,7 @@ def _space_of(
     constraints: list[LinearConstraint],
     runs: Floats,
     candidates: CandidateList | None,
-) -> tuple[Space, list[str]]:
+) -> tuple[DesignSpace, list[str]]:
     """With the rules that the rows imply too, and a notice of each of those."""
     others = dict(spec.former_levels)
     for name, levels in candidates.levels.items() if candidates else ():
@@ -167,13 +167,13 @@ def _space_of(
                 only_if[factor.name] = found.condition
                 notices.append(found.notice)
     listing = candidates.columns if candidates else None
-    space = Space(factors, constraints, exclusions, only_if, listing)
+    space = DesignSpace(factors, constraints, exclusions, only_if, listing)
 
     ruled = space.listed | [any(name in c.weights for c in constraints) for name in space.names]
     loose = [factor for factor, has_rule in zip(factors, ruled, strict=True) if not has_rule]
     if sums := mixtures(loose, runs[~np.isnan(runs).any(axis=1)][:, ~ruled]):
         with suppress(GmblError):  # Bounds that leave no such setting overrule it too.
-            space = Space(factors, [*constraints, *sums], exclusions, only_if, listing)
+            space = DesignSpace(factors, [*constraints, *sums], exclusions, only_if, listing)
             notices += [
                 f"Every run has {rule}, so these are taken as the parts of a mixture. To let the "
                 f'sum vary, give a rule such as --subject-to "{str(rule).replace(" = ", " <= ")}".'
@@ -182,7 +182,7 @@ def _space_of(
     return space, notices
 
 
-def _goals_of(spec: StudySpec, space: Space) -> tuple[Goal, ...]:
+def _goals_of(spec: StudySpec, space: DesignSpace) -> tuple[Goal, ...]:
     goals = []
     for name, goal in spec.goals.items():
         details: dict[str, Any] = {"kind": goal.flag, **goal.limits}
@@ -206,7 +206,9 @@ def _encoded(factor: Factor, cells: Cells) -> float:
     return factor.low if factor.block else np.nan
 
 
-def _notices(source: str, lines: Ints, space: Space, settings: Floats, done: Bools) -> list[str]:
+def _notices(
+    source: str, lines: Ints, space: DesignSpace, settings: Floats, done: Bools
+) -> list[str]:
     notices = []
     if lacking := lines[np.isnan(settings).any(axis=1)].tolist():
         notices.append(

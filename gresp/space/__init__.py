@@ -4,6 +4,6 @@ Settings are arrays of shape (runs, factors) in the user's units; a category is 
 """
 
 from gresp.space.factor import Factor, LinearConstraint
-from gresp.space.region import Space
+from gresp.space.region import DesignSpace
 
-__all__ = ["Factor", "LinearConstraint", "Space"]
+__all__ = ["DesignSpace", "Factor", "LinearConstraint"]

@@ -16,7 +16,7 @@ import math
 import numpy as np
 
 from gmbl.arrays import Bools, Floats, Ints
-from gresp.space.region import Space, distinct
+from gresp.space.region import DesignSpace, distinct
 
 _RESOLUTION = 10
 _AT_ONCE = 1000  # runs
@@ -24,7 +24,7 @@ _REPEAT = 1e6
 
 
 def fill(
-    space: Space, count: int | None, rng: np.random.Generator, existing: Floats | None = None
+    space: DesignSpace, count: int | None, rng: np.random.Generator, existing: Floats | None = None
 ) -> Floats:
     """Feasible settings that keep away from each other and from `existing` ones.
 
@@ -35,7 +35,7 @@ def fill(
     return spread(space, pool, count, pool[:0] if existing is None else existing)
 
 
-def spread(space: Space, pool: Floats, count: int, existing: Floats) -> Floats:
+def spread(space: DesignSpace, pool: Floats, count: int, existing: Floats) -> Floats:
     """The least crowded settings of the pool. They repeat only when it has no others."""
     pool = distinct(pool)
     unit, taken = space.to_unit(pool), space.to_unit(existing)

@@ -28,7 +28,7 @@ _SOLVED_SAMPLES = 24
 _DRAWS = 30
 
 
-class Space:
+class DesignSpace:
     """Factors and the rules on them. Raises `GmblError` if no setting keeps to them all.
 
     `exclusions` are by the text that the user wrote. `only_if` has, by factor, where it applies.

@@ -19,10 +19,10 @@ import numpy as np
 from gmbl.arrays import Floats
 from gmbl.data.bounds import Bounds, possible_values
 from gmbl.errors import GmblError
-from gresp.space import Space
+from gresp.space import DesignSpace
 from gresp.surfaces import SURFACES
 from gresp.surfaces.experiments import Experiments
-from gresp.surfaces.kriging import Kriging
+from gresp.surfaces.kriging import KrigingSurface
 from gresp.surfaces.local import named_local
 from gresp.surfaces.outliers import screen
 from gresp.surfaces.scales import AS_IT_IS, Scaled, Transform, best_scale
@@ -47,7 +47,7 @@ class Estimate(NamedTuple):
     mean_high: float
 
 
-class Suspect(NamedTuple):
+class OutlyingResult(NamedTuple):
     """A result that may be a typo, and what the other runs predict for it."""
 
     run: int
@@ -58,13 +58,13 @@ class Suspect(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Response:
+class ResponseFit:
     """One response, fitted to its `values` at `points`. Predictions keep to `possible`, and
     `about_limits` is the notice for when that shows.
     """
 
     surface: Surface
-    kriging: Kriging  # Whatever the surface, this tells how far a point is from the runs.
+    kriging: KrigingSurface  # Whatever the surface, this tells how far a point is from the runs.
     transform: Transform
     points: Floats
     values: Floats
@@ -118,7 +118,7 @@ class Success:
         if experiments.failed.any():
             tried = ~experiments.pending
             points, labels = coordinates.runs[tried], np.where(experiments.failed[tried], -1.0, 1.0)
-            self._kriging = Kriging(coordinates.factors, points, labels)
+            self._kriging = KrigingSurface(coordinates.factors, points, labels)
             if len(worked := points[labels > 0]):
                 self.log_where_safe = float(np.quantile(self.log_chance(worked), 0.8))
 
@@ -139,7 +139,7 @@ class Surfaces:
 
     def __init__(
         self,
-        space: Space,
+        space: DesignSpace,
         experiments: Experiments,
         kind: str = "auto",
         gmstring: str | None = None,
@@ -148,8 +148,8 @@ class Surfaces:
     ) -> None:
         self.space, self.experiments = space, experiments
         self.coordinates = Coordinates(space, experiments.settings)
-        self.responses: dict[str, Response] = {}
-        self.suspects: list[Suspect] = []
+        self.responses: dict[str, ResponseFit] = {}
+        self.suspects: list[OutlyingResult] = []
         self.trusted = replace(experiments, responses=experiments.responses.copy())
         self.keeps_outliers = keep_outliers
         for name in experiments.names:
@@ -157,7 +157,7 @@ class Surfaces:
                 self.responses[name] = self._fit(name, kind, gmstring, (aims or {}).get(name))
         self.success = Success(self.coordinates, experiments)
 
-    def _fit(self, name: str, kind: str, gmstring: str | None, aim: float | None) -> Response:
+    def _fit(self, name: str, kind: str, gmstring: str | None, aim: float | None) -> ResponseFit:
         factors, column = self.coordinates.factors, self.trusted.column(name)
         runs = np.flatnonzero(np.isfinite(column))
         points, values = self.coordinates.runs[runs], column[runs]
@@ -167,7 +167,7 @@ class Surfaces:
             factors, points, values, self.space.dimension, stated or Bounds(), aim
         )
         self.suspects += [
-            Suspect(int(runs[row]), name, float(values[row]), expected, is_slip)
+            OutlyingResult(int(runs[row]), name, float(values[row]), expected, is_slip)
             for row, expected, is_slip in outliers
         ]
         if gmstring:  # It is to give what it gives in gmbl: unbent and unbounded.
@@ -185,7 +185,7 @@ class Surfaces:
         else:
             unit = self.trusted.units.get(name, "")
             possible, notice = possible_values(name, points, values, stated, unit)
-        return Response(surface, kriging, transform, points, values, possible, notice)
+        return ResponseFit(surface, kriging, transform, points, values, possible, notice)
 
     def names(self) -> dict[str, str]:
         """The kind of each response's surface, in words."""

@@ -100,7 +100,7 @@ Slopes = list[tuple[Parameter, Matrix]]  # Those of one parameter add up.
 Evaluated = tuple[Matrix, Callable[[], Slopes]]
 
 
-class Kernel(ABC):
+class KernelTerm(ABC):
     parameters: tuple[Parameter, ...] = ()
 
     @abstractmethod
@@ -113,15 +113,15 @@ class Kernel(ABC):
     def __call__(self, first: Embedded, second: Embedded, values: Values) -> Floats:
         return self.evaluate(Pairs(first, second, values))[0]
 
-    def __add__(self, other: "Kernel") -> "Kernel":
+    def __add__(self, other: "KernelTerm") -> "KernelTerm":
         return _Sum(self, other)
 
-    def __mul__(self, other: "Kernel") -> "Kernel":
+    def __mul__(self, other: "KernelTerm") -> "KernelTerm":
         return _Product(self, other)
 
 
-class _Combined(Kernel):
-    def __init__(self, left: Kernel, right: Kernel) -> None:
+class _Combined(KernelTerm):
+    def __init__(self, left: KernelTerm, right: KernelTerm) -> None:
         self.left, self.right = left, right
         self.parameters = tuple(dict.fromkeys(left.parameters + right.parameters))
 
@@ -154,7 +154,7 @@ class _Product(_Combined):
         return self.left.diagonal(points, values) * self.right.diagonal(points, values)
 
 
-class Variance(Kernel):
+class Variance(KernelTerm):
     """The size of the term that it multiplies. The other arguments are of its logarithm."""
 
     def __init__(
@@ -172,7 +172,7 @@ class Variance(Kernel):
         return math.exp(values[self.parameters[0].name][0])
 
 
-class Gaussian(Kernel):
+class Gaussian(KernelTerm):
     """exp(-r² / 2), for r = |(x - x') / lengths|: very smooth."""
 
     def __init__(self, lengths: Lengths) -> None:
@@ -184,7 +184,7 @@ class Gaussian(Kernel):
         return correlation, lambda: [(self.lengths, correlation)]
 
 
-class Matern(Kernel):
+class Matern(KernelTerm):
     """Of smoothness 5/2 in that r: rougher."""
 
     def __init__(self, lengths: Lengths) -> None:
@@ -197,7 +197,7 @@ class Matern(Kernel):
         ]
 
 
-class Fixed(Kernel):
+class Fixed(KernelTerm):
     """A term with no parameter, which a search works out only once."""
 
     @abstractmethod

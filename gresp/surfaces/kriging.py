@@ -29,7 +29,7 @@ _MOST_PENDING = 500
 _ARRAYS = 16  # that the kernel works with, which are quickest if all fit in the cache
 
 
-class Kriging(Surface):
+class KrigingSurface(Surface):
     """`scale` is the deviation of the values within their blocks. `evidence` is that of the
     values in their own units, and `evidence_of_effect` its excess over noise alone. `relevance`
     is 1 / length for each factor, and `parameters` are those of the kernel, by name.
@@ -94,7 +94,7 @@ class Kriging(Surface):
         explained = known @ (self._whiten @ self._signal(self._runs, theirs))
         return self.scale**2 * (self._signal(ours, theirs) - explained)
 
-    def with_pending(self, points: Floats) -> "Kriging":
+    def with_pending(self, points: Floats) -> "KrigingSurface":
         later, pending = copy(self), self._embed(points[-_MOST_PENDING:])
         later._runs = Embedded(*map(np.vstack, zip(self._runs, pending, strict=True)))
         later._whiten = self._whitening(later._runs)
@@ -123,6 +123,6 @@ class Kriging(Surface):
 
 
 def kriging_alone(
-    kriging: Kriging, factors: Sequence[Factor], points: Floats, values: Floats
+    kriging: KrigingSurface, factors: Sequence[Factor], points: Floats, values: Floats
 ) -> Surface:
     return kriging

@@ -16,7 +16,7 @@ import numpy as np
 
 from gmbl.arrays import Bools, Floats
 from gresp.surfaces.embedding import Embedded
-from gresp.surfaces.kernels import Kernel, Pairs, Parameter, Values
+from gresp.surfaces.kernels import KernelTerm, Pairs, Parameter, Values
 
 Start = Mapping[str, Floats | float]  # by name. Any other parameter starts at its prior's centre.
 
@@ -30,10 +30,10 @@ class Estimated(NamedTuple):
     evidence: float  # The log of likelihood times prior, up to a constant.
 
 
-class Likelihood:
+class MarginalLikelihood:
     """Of the results `y` at the `runs`. The kernel includes their noise."""
 
-    def __init__(self, kernel: Kernel, runs: Embedded, y: Floats) -> None:
+    def __init__(self, kernel: KernelTerm, runs: Embedded, y: Floats) -> None:
         self._kernel, self._runs, self._y = kernel, runs, y
         self._fixed: dict[Any, Any] = {}
         # The search has all parameters end to end in one vector.

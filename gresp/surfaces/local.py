@@ -22,7 +22,7 @@ from gmbl.gmstring.predictor import GmstringPredictor
 from gmbl.gmstring.syntax import SCALES, WIDTHS, Gmstring, count_terms
 from gmbl.inspection.paired import paired_gain
 from gresp.space import Factor
-from gresp.surfaces.kriging import Kriging
+from gresp.surfaces.kriging import KrigingSurface
 from gresp.surfaces.surface import Surface
 
 _ONE_DEVIATION = 0.6827
@@ -30,12 +30,12 @@ _MOST_TERMS = 50
 _RUNS_FOR_A_TERM = 1.5
 
 
-class Local(Surface):
+class LocalSurface(Surface):
     """The mean and its intervals are the local model's. A local fit says nothing of how its
     errors at two points go together, so that is borrowed from kriging of the same runs.
     """
 
-    def __init__(self, memory: Rows, gmstring: Gmstring, kriging: Kriging) -> None:
+    def __init__(self, memory: Rows, gmstring: Gmstring, kriging: KrigingSurface) -> None:
         self.name = "local regression"
         self.noise, self.checked_rows = kriging.noise, kriging.checked_rows
         self._memory, self._predictor = memory, GmstringPredictor(gmstring)
@@ -53,7 +53,7 @@ class Local(Surface):
         ratios = np.outer(self._mean_and_ratio(first)[1], self._mean_and_ratio(second)[1])
         return ratios * self._later.covariance(first, second)
 
-    def with_pending(self, points: Floats) -> "Local":
+    def with_pending(self, points: Floats) -> "LocalSurface":
         later = copy(self)
         later._later = self._later.with_pending(points)
         return later
@@ -80,10 +80,10 @@ class Local(Surface):
         return fits.mean[:, 0], margins[0], margins[1]
 
 
-class Blend(Surface):
+class BlendedSurface(Surface):
     """A weighted mean of the two, with kriging's deviation, which knows where runs are missing."""
 
-    def __init__(self, local: Local, kriging: Kriging, weight: float) -> None:
+    def __init__(self, local: LocalSurface, kriging: KrigingSurface, weight: float) -> None:
         self.name = (
             f"{weight:.0%} {local.name}, {1 - weight:.0%} kriging" if weight < 1 else local.name
         )
@@ -101,8 +101,8 @@ class Blend(Surface):
     def covariance(self, first: Floats, second: Floats) -> Floats:
         return self._kriging.covariance(first, second)
 
-    def with_pending(self, points: Floats) -> "Blend":
-        return Blend(self._local, self._kriging.with_pending(points), self._weight)
+    def with_pending(self, points: Floats) -> "BlendedSurface":
+        return BlendedSurface(self._local, self._kriging.with_pending(points), self._weight)
 
     def margins(self, points: Floats, level: float) -> tuple[Floats, Floats]:
         return self._kriging.margins(points, level)
@@ -116,25 +116,29 @@ def check_gmstring(gmstring: str, factors: Sequence[Factor]) -> Gmstring:
 
 
 def named_local(
-    gmstring: str, kriging: Kriging, factors: Sequence[Factor], points: Floats, values: Floats
-) -> Local:
+    gmstring: str,
+    kriging: KrigingSurface,
+    factors: Sequence[Factor],
+    points: Floats,
+    values: Floats,
+) -> LocalSurface:
     parsed = check_gmstring(gmstring, factors)
-    local = Local(_rows(factors, points, values), parsed, kriging)
+    local = LocalSurface(_rows(factors, points, values), parsed, kriging)
     local.name = f"local {parsed}"
     return local
 
 
 def blend_if_better(
-    kriging: Kriging, factors: Sequence[Factor], points: Floats, values: Floats
+    kriging: KrigingSurface, factors: Sequence[Factor], points: Floats, values: Floats
 ) -> Surface:
     local = tuned_local(kriging, factors, points, values)
     weight = _clear_weight(values[kriging.checked_rows], local.left_out, kriging.left_out)
-    return Blend(local, kriging, weight) if weight else kriging
+    return BlendedSurface(local, kriging, weight) if weight else kriging
 
 
 def tuned_local(
-    kriging: Kriging, factors: Sequence[Factor], points: Floats, values: Floats
-) -> Local:
+    kriging: KrigingSurface, factors: Sequence[Factor], points: Floats, values: Floats
+) -> LocalSurface:
     memory, checked = _rows(factors, points, values), values[kriging.checked_rows]
     relevance = kriging.relevance * [spec.high - spec.low or 1 for spec in memory.inputs]
     top = relevance.max() or 1.0
@@ -144,11 +148,11 @@ def tuned_local(
     )
 
     @cache
-    def trial(model: str, code: int) -> tuple[float, int, Local]:
-        local = Local(memory, Gmstring(model, WIDTHS[str(code)], 2, scales=scales), kriging)
+    def trial(model: str, code: int) -> tuple[float, int, LocalSurface]:
+        local = LocalSurface(memory, Gmstring(model, WIDTHS[str(code)], 2, scales=scales), kriging)
         return float(np.nansum((checked - local.left_out) ** 2)), code, local
 
-    def descend(model: str, code: int) -> tuple[float, int, Local]:
+    def descend(model: str, code: int) -> tuple[float, int, LocalSurface]:
         nearby = [trial(model, other) for other in (code, code - 1, code + 1) if 1 <= other <= 9]
         best = min(nearby, key=lambda entry: entry[0])
         return best if best[1] == code else descend(model, best[1])

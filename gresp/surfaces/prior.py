@@ -23,7 +23,7 @@ from gresp.surfaces.kernels import (
     SecondOrder,
     Variance,
 )
-from gresp.surfaces.likelihood import Estimated, Likelihood
+from gresp.surfaces.likelihood import Estimated, MarginalLikelihood
 
 OFFSET_VARIANCE = 4.0
 
@@ -81,7 +81,7 @@ class Prior:
         A plain quadratic is common enough in a small region to be a hypothesis of its own,
         which the priors on the other two parts would all but rule out.
         """
-        climb, usual = Likelihood(self.kernel, runs, y).climb, self._lengths.centre
+        climb, usual = MarginalLikelihood(self.kernel, runs, y).climb, self._lengths.centre
         found = [climb([{}, _NOISY, {"lengths": usual + 0.7, **_EXACT}])]
         if found[0].values["noise"] > _MUCH_NOISE:  # It may be fine detail instead.
             found.append(climb([{"lengths": usual - 1.2, **_DETAILED}]))

@@ -24,7 +24,7 @@ import numpy as np
 from gmbl.arrays import Floats
 from gmbl.family import LogScale
 from gresp.space import Factor
-from gresp.surfaces.kriging import Kriging
+from gresp.surfaces.kriging import KrigingSurface
 
 _LEAST_SKEW = 0.8
 _LEAST_RUNS = 8
@@ -48,19 +48,19 @@ class Scaled(NamedTuple):
     """`kriging` is of the transformed values, and `plain` of the values as they are."""
 
     transform: Transform
-    kriging: Kriging
-    plain: Kriging
+    kriging: KrigingSurface
+    plain: KrigingSurface
 
     @classmethod
     def as_it_is(cls, factors: Sequence[Factor], points: Floats, values: Floats) -> "Scaled":
-        plain = Kriging(factors, points, values)
+        plain = KrigingSurface(factors, points, values)
         return cls(AS_IT_IS, plain, plain)
 
     def on(
         self, log: LogScale, factors: Sequence[Factor], points: Floats, values: Floats
     ) -> "Scaled":
         """The same runs on this scale."""
-        return Scaled(log, Kriging(factors, points, log.forward(values)), self.plain)
+        return Scaled(log, KrigingSurface(factors, points, log.forward(values)), self.plain)
 
     def evidence(self, values: Floats) -> float:
         """That of the values in their own units, by which scales can be compared."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from gmbl.arrays import Floats, Ints
 from gmbl.errors import GmblError
-from gresp.space import Factor, Space
+from gresp.space import DesignSpace, Factor
 
 _ROUNDING = 0.03  # of the ranges
 
@@ -47,7 +47,7 @@ class Coordinates:
     number that the candidates list has those values as its choices.
     """
 
-    def __init__(self, space: Space, runs: Floats) -> None:
+    def __init__(self, space: DesignSpace, runs: Floats) -> None:
         self.space = space
         for factor, values in zip(space.factors, runs.T, strict=True):
             if factor.log and (values <= 0).any():
@@ -75,7 +75,7 @@ class Coordinates:
         return np.where((close & np.all(moved[:, logs] > 0, axis=1))[:, None], moved, runs)
 
 
-def _as_listed(space: Space, column: int) -> Factor:
+def _as_listed(space: DesignSpace, column: int) -> Factor:
     factor = space.factors[column]
     if space.candidates is None or not space.listed[column] or factor.categorical:
         return factor

@@ -9,15 +9,15 @@ import numpy as np
 
 from gresp.acquisition.proposals import suggest
 from gresp.optimization.objectives import Goal
-from gresp.optimization.posterior import Options
-from gresp.space import Factor, Space
+from gresp.optimization.posterior import StudyOptions
+from gresp.space import DesignSpace, Factor
 from gresp.surfaces.experiments import Experiments
 from tests.gresp.cases import optimize
 
 
 def gresp(problem, measure, seed, strategy="auto", surface="auto", batch=1):
-    space = Space([Factor(f"x{i}", 0, 1) for i in range(problem.factors)])
-    goals, options = [Goal("y", "minimize")], Options(seed, surface=surface)
+    space = DesignSpace([Factor(f"x{i}", 0, 1) for i in range(problem.factors)])
+    goals, options = [Goal("y", "minimize")], StudyOptions(seed, surface=surface)
     x, y = np.empty((0, problem.factors)), np.empty((0, 1))
 
     def so_far():

@@ -1,9 +1,9 @@
 """The optimum of runs that are plain arrays."""
 
 from gresp.optimization import optimum
-from gresp.optimization.posterior import Options
+from gresp.optimization.posterior import StudyOptions
 
-DEFAULTS = Options()
+DEFAULTS = StudyOptions()
 
 
 def optimize(space, goals, runs, bounds=(), options=DEFAULTS):

@@ -3,7 +3,7 @@ import pytest
 
 from gresp.optimization.objectives import Goal
 from gresp.reports.surface_chart import study_chart
-from gresp.space import Factor, LinearConstraint, Space
+from gresp.space import DesignSpace, Factor, LinearConstraint
 from gresp.surfaces.experiments import Experiments
 from tests.gresp.cases import optimize
 
@@ -21,7 +21,7 @@ def test_contours_curves_and_progress_follow_the_function():
     def hill(s):
         return -((s[..., 0] - 0.3) ** 2) - (np.log10(s[..., 1]) - 0.6) ** 2
 
-    space = Space([Factor("a", 0, 1), Factor("b", 1, 10, log=True)])
+    space = DesignSpace([Factor("a", 0, 1), Factor("b", 1, 10, log=True)])
     (contours, _, along_b, progress), runs, optimum = panels(space, hill)
     field = contours.field
     np.testing.assert_allclose(
@@ -42,7 +42,7 @@ def test_contours_curves_and_progress_follow_the_function():
 
 def test_a_mixture_is_drawn_on_its_triangle():
     whole = LinearConstraint(dict.fromkeys("abc", 1.0), "=", 1)
-    space = Space([Factor(name, 0, 1) for name in "abc"], [whole])
+    space = DesignSpace([Factor(name, 0, 1) for name in "abc"], [whole])
     (contours, *_), _, optimum = panels(space, lambda s: s @ [1, 2, 4] + 9 * s.prod(axis=1))
     x, y = np.meshgrid(contours.field.x, contours.field.y)
     c = y / np.sin(np.pi / 3)
@@ -56,7 +56,7 @@ def test_a_mixture_is_drawn_on_its_triangle():
 
 
 def test_two_parts_of_a_whole_have_no_contours():
-    space = Space(
+    space = DesignSpace(
         [Factor(name, 0, 1) for name in "ab"], [LinearConstraint({"a": 1, "b": 1}, "=", 1)]
     )
     drawn = panels(space, lambda s: s.prod(axis=1), 10)[0]
@@ -64,7 +64,7 @@ def test_two_parts_of_a_whole_have_no_contours():
 
 
 def test_only_the_allowed_levels_are_drawn():
-    space = Space([Factor("kind", levels=("p", "q", "r"), choices=(0, 2))])
+    space = DesignSpace([Factor("kind", levels=("p", "q", "r"), choices=(0, 2))])
     panel = panels(space, lambda s: s[:, 0] + np.sin(np.arange(len(s))) / 100, 12)[0][0]
     rows, fit, optimum = panel.series
     assert (panel.x.levels, set(rows.x), optimum.x[0]) == (("p", "r"), {0, 1}, 1)

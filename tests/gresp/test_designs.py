@@ -8,8 +8,8 @@ from scipy.optimize import linprog
 
 from gmbl.errors import GmblError
 from gresp.designs.plan import design
-from gresp.designs.request import Request
-from gresp.space import Factor, LinearConstraint, Space
+from gresp.designs.request import DesignRequest
+from gresp.space import DesignSpace, Factor, LinearConstraint
 from tests.benchmarks.designs import scheffe, second_order
 
 
@@ -17,7 +17,7 @@ def plan(factors, kind, runs=None, constraints=(), seed=0, blocks=1):
     if isinstance(factors, int):
         factors = [Factor(f"x{i}", -1, 1) for i in range(factors)]
     rng = np.random.default_rng(seed)
-    return design(kind, Request(Space(factors, constraints), runs, rng, blocks=blocks))
+    return design(kind, DesignRequest(DesignSpace(factors, constraints), runs, rng, blocks=blocks))
 
 
 def make(*arguments, **options):

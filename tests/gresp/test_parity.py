@@ -1,4 +1,4 @@
-"""Each command and its Python call give the same result, in the same words, with the same notices."""
+"""Each command and its Python call give the same result and the same notices."""
 
 import csv
 import json

@@ -8,14 +8,14 @@ from gresp.surfaces.embedding import Embedding
 from gresp.surfaces.kernels import (
     Fixed,
     Gaussian,
-    Kernel,
+    KernelTerm,
     Lengths,
     Matern,
     Pairs,
     Parameter,
     Variance,
 )
-from gresp.surfaces.likelihood import Likelihood
+from gresp.surfaces.likelihood import MarginalLikelihood
 from gresp.surfaces.prior import Prior
 
 RNG = np.random.default_rng(0)
@@ -30,7 +30,7 @@ class SameBatch(Fixed):
         return first.points[:, [3]] == second.points[:, 3]
 
 
-class Likeness(Kernel):
+class Likeness(KernelTerm):
     """Runs in odd and in even batches go together by tanh(likeness)."""
 
     parameters = (Parameter("likeness", np.array([0.5]), np.eye(1), -4, 4),)
@@ -68,6 +68,6 @@ def test_a_new_term_is_estimated_with_the_others(size):
     shifts = size * rng.normal(size=15)
     y = np.sin(5 * POINTS[:, 0]) + shifts.repeat(4) + rng.normal(0, 0.1, 60)
     kernel = Prior(EMBEDDING).kernel + Variance("batch", -2, 3, -20, 8) * SameBatch()
-    values = Likelihood(kernel, RUNS, y - y.mean()).climb([{}]).values
+    values = MarginalLikelihood(kernel, RUNS, y - y.mean()).climb([{}]).values
     assert np.exp(values["batch"] / 2) == pytest.approx(shifts.std(), abs=0.08)
     assert np.exp(values["noise"] / 2) == pytest.approx(0.1, abs=0.03)

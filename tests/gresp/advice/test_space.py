@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from gmbl.errors import GmblError
-from gresp.space import Factor, LinearConstraint, Space
+from gresp.space import DesignSpace, Factor, LinearConstraint
 from gresp.space.filling import fill
 
 
@@ -47,22 +47,22 @@ def test_stepped_spaces_agree_with_enumeration_in_exact_arithmetic(seed):
         for weights, sign, limit in rules
     ]
     if legal:
-        assert set(map(tuple, fill(Space(factors, constraints), 5, rng))) <= legal
+        assert set(map(tuple, fill(DesignSpace(factors, constraints), 5, rng))) <= legal
     else:
         with pytest.raises(GmblError, match="No setting within the factors' bounds and steps"):
-            Space(factors, constraints)
+            DesignSpace(factors, constraints)
 
 
 def test_a_needle_of_a_solution_is_found():
     factors = [Factor(name, 0, 200, 1) for name in "abc"]
     rule = LinearConstraint({"a": 1, "b": 1001, "c": 1_002_001}, "=", 77 + 1001 * 5 + 1_002_001 * 9)
-    assert Space(factors, [rule]).sample(1, np.random.default_rng(0)).tolist() == [[77, 5, 9]]
+    assert DesignSpace(factors, [rule]).sample(1, np.random.default_rng(0)).tolist() == [[77, 5, 9]]
 
 
 @pytest.mark.parametrize("unit", [1e-9, 1, 1e9])
 def test_mixtures_are_sampled_throughout_in_any_units(unit):
     factors = [Factor(name, 0, unit) for name in "abcdef"]
-    space = Space(factors, [total("abcdef", "=", unit), total("ab", "<=", 0.9 * unit)])
+    space = DesignSpace(factors, [total("abcdef", "=", unit), total("ab", "<=", 0.9 * unit)])
     parts = space.tidy(space.sample(200, np.random.default_rng(0))) / unit
     assert space.dimension == 5
     assert parts.sum(axis=1) == pytest.approx(1, abs=1e-12)
@@ -74,32 +74,32 @@ def test_mixtures_are_sampled_throughout_in_any_units(unit):
 
 def test_held_log_and_listed_factors_take_part_in_constraints():
     factors = [Factor("a", 3, 3), Factor("b", 0.01, 10, log=True), Factor("c", choices=(1, 2, 8))]
-    space = Space(factors, [total("abc", "=", 10)])
+    space = DesignSpace(factors, [total("abc", "=", 10)])
     assert set(map(tuple, fill(space, 4, np.random.default_rng(0)))) == {(3, 6, 1), (3, 5, 2)}
     with pytest.raises(GmblError, match="a <= 2"):
-        Space(factors, [total("a", "<=", 2)])
+        DesignSpace(factors, [total("a", "<=", 2)])
 
 
 def test_fill_spreads_over_decades_and_levels_and_repeats_only_when_it_must():
     rng = np.random.default_rng(0)
     factors = [Factor("rate", 1e-6, 1, log=True), Factor("gas", levels=("Ar", "He", "N2"))]
-    rate, gas = fill(Space(factors), 12, rng).T
+    rate, gas = fill(DesignSpace(factors), 12, rng).T
     assert np.diff([-6, *np.sort(np.log10(rate)), 0]).max() < 1.1
     assert np.bincount(gas.astype(int)).min() >= 3
-    grid = fill(Space([Factor("a", 0, 2, 1), Factor("b", 0, 1, 1)]), 12, rng)
+    grid = fill(DesignSpace([Factor("a", 0, 2, 1), Factor("b", 0, 1, 1)]), 12, rng)
     assert np.unique(grid, axis=0, return_counts=True)[1].tolist() == [2] * 6
 
 
 def test_a_large_fill_is_even_and_repeats_only_when_it_must():
     rng = np.random.default_rng(0)
-    x = fill(Space([Factor(name, 0, 1) for name in "ab"]), 2500, rng)
+    x = fill(DesignSpace([Factor(name, 0, 1) for name in "ab"]), 2500, rng)
     cells = np.histogram2d(*x.T, bins=10, range=[(0, 1)] * 2)[0]
     inner = cells[1:-1, 1:-1]  # The edges are meant to get more.
     assert inner.std() < 0.7 * inner.mean() ** 0.5  # that of random points
-    grid = fill(Space([Factor(name, 0, 59, 1) for name in "ab"]), 2500, rng)
+    grid = fill(DesignSpace([Factor(name, 0, 59, 1) for name in "ab"]), 2500, rng)
     assert len(np.unique(grid, axis=0)) == 2500
 
 
 def test_too_many_constraints_are_refused():
     with pytest.raises(GmblError, match="limit is 1,000"):
-        Space([Factor("a", 0, 1)], [total("a", "<=", 1)] * 1001)
+        DesignSpace([Factor("a", 0, 1)], [total("a", "<=", 1)] * 1001)

@@ -7,11 +7,11 @@ from gresp.acquisition import STRATEGIES
 from gresp.acquisition.proposals import suggest
 from gresp.optimization.candidates import SearchSettings
 from gresp.optimization.objectives import Goal, ResponseBound
-from gresp.optimization.posterior import Options
-from gresp.space import Factor, LinearConstraint, Space
+from gresp.optimization.posterior import StudyOptions
+from gresp.space import DesignSpace, Factor, LinearConstraint
 from tests.gresp.cases import optimize
 
-SQUARE = Space([Factor("a", 0, 1), Factor("b", 0, 1)])
+SQUARE = DesignSpace([Factor("a", 0, 1), Factor("b", 0, 1)])
 HIGH = [Goal("y", "maximize")]
 PEAK = np.array([0.65, 0.4])
 SCATTER = np.random.default_rng(0).random((15, 2))
@@ -42,7 +42,7 @@ def test_batches_keep_apart_and_away_from_pending_runs(runs, strategy):
 
 
 def test_pmax_runs_the_optimum_and_iemax_prefers_the_unknown(runs):
-    line = Space([Factor("a", 0, 1)])
+    line = DesignSpace([Factor("a", 0, 1)])
     x = np.linspace(0, 0.4, 12)
     done = runs(x[:, None], y=np.sin(25 * x) - x)
     assert suggest(line, HIGH, done, 1, "pmax").settings[0] == pytest.approx([0.061], abs=0.005)
@@ -94,7 +94,7 @@ def test_a_stepped_mixture_with_two_goals_and_a_bound(campaign):
         LinearConstraint(dict.fromkeys("abc", 1), "=", 100),
         LinearConstraint({"a": 1, "b": -1}, ">=", 0),
     ]
-    space = Space([Factor(name, 0, 80, 5) for name in "abc"], rules)
+    space = DesignSpace([Factor(name, 0, 80, 5) for name in "abc"], rules)
 
     def blend(x):
         return {"y": 99 - ((x - [50, 30, 20]) ** 2).sum(axis=1) / 50, "z": x[:, 1], "w": x[:, 0]}
@@ -118,15 +118,15 @@ def test_levels_log_held_and_block_factors_with_old_runs_outside(campaign):
         return {"y": -((np.log10(x[:, 0]) + 3) ** 2) + 2 * x[:, 1] + x[:, 2] + 50 * x[:, 3]}
 
     old = [[10, 2, 1, 0], [1e-3, 2, 3, 0], [1e-6, 0, 2, 0]]
-    done = campaign(Space(factors), HIGH, process, 12, start=old)
+    done = campaign(DesignSpace(factors), HIGH, process, 12, start=old)
     assert (done.settings[3:, 2:] == [2, 1]).all()
-    best = optimize(Space(factors), HIGH, done)
+    best = optimize(DesignSpace(factors), HIGH, done)
     assert best.settings == pytest.approx([1e-3, 1, 2, 1], rel=0.2)
     assert best.predicted["y"].value == pytest.approx(54, abs=0.1)
 
 
 def test_a_noise_free_grid_is_not_run_twice(campaign):
-    grid = Space([Factor("a", 0, 1, 0.2), Factor("b", 0, 1, 0.2)])
+    grid = DesignSpace([Factor("a", 0, 1, 0.2), Factor("b", 0, 1, 0.2)])
     done = campaign(grid, HIGH, lambda x: {"y": -((x - PEAK) ** 2).sum(axis=1)}, 20)
     assert len(np.unique(done.settings, axis=0)) == 20
 
@@ -140,7 +140,7 @@ def test_thousands_of_runs(runs):
 
 def test_the_seed_and_each_kernelml_setting_count(runs):
     def propose(seed=0, **settings):
-        options = Options(seed, search=SearchSettings(**settings))
+        options = StudyOptions(seed, search=SearchSettings(**settings))
         found = suggest(SQUARE, HIGH, runs(SCATTER, **hill(SCATTER)), options=options)
         return found.settings.tolist(), found.search
 
@@ -158,7 +158,7 @@ def test_the_seed_and_each_kernelml_setting_count(runs):
         ({"strategy": "best"}, "no strategy best"),
         ({"strategy": "comax"}, "--disaster"),
         ({"disaster": 1}, "comax"),
-        ({"options": Options(gmstring="L40:9")}, "2 inputs"),
+        ({"options": StudyOptions(gmstring="L40:9")}, "2 inputs"),
         ({"bounds": [ResponseBound("cost", 0)]}, "cost is no response"),
     ],
 )

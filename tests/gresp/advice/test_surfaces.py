@@ -5,14 +5,14 @@ from scipy.stats import multivariate_normal
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
 from gmbl import Dataset, Model
-from gresp.space import Factor, LinearConstraint, Space
+from gresp.space import DesignSpace, Factor, LinearConstraint
 from gresp.surfaces import SURFACES
 from gresp.surfaces.embedding import Embedding
 from gresp.surfaces.fitted import Surfaces
 from gresp.surfaces.prior import OFFSET_VARIANCE, Prior
 from gresp.surfaces.surface import Coordinates
 
-SQUARE = Space([Factor("a", 0, 1), Factor("b", 0, 1)])
+SQUARE = DesignSpace([Factor("a", 0, 1), Factor("b", 0, 1)])
 QUERIES = np.random.default_rng(1).uniform(0.1, 0.9, (30, 2))
 
 
@@ -89,13 +89,15 @@ def test_every_surface_has_mean_deviation_and_pending_points(runs, kind):
 
 def test_fine_detail_is_not_taken_for_noise(runs):
     x = np.linspace(0, 0.4, 12)
-    fitted = Surfaces(Space([Factor("a", 0, 1)]), runs(x[:, None], y=np.sin(25 * x)), "kriging")
+    fitted = Surfaces(
+        DesignSpace([Factor("a", 0, 1)]), runs(x[:, None], y=np.sin(25 * x)), "kriging"
+    )
     assert fitted.predict("y", np.array([[0.06]]))[0] == pytest.approx(np.sin(1.5), abs=0.02)
 
 
 def test_a_gmstring_gives_what_gmbl_gives(runs):
     x, y = wavy()
-    space = Space([Factor("a", -3, 2), Factor("b", 0.2, 0.5)])
+    space = DesignSpace([Factor("a", -3, 2), Factor("b", 0.2, 0.5)])
     fitted = Surfaces(space, runs(x, y=np.exp(3 * y)), gmstring="L62:97")
     expected = Model(Dataset(x, np.exp(3 * y)), "L62:97").predict(QUERIES).values
     assert fitted.predict("y", QUERIES)[0] == pytest.approx(np.ravel(expected))
@@ -120,7 +122,7 @@ def test_a_response_over_many_decades_gets_a_log_scale(runs, sign):
 
 def test_only_rounding_is_moved_onto_an_equality():
     rule = LinearConstraint(dict.fromkeys("abc", 1), "=", 1)
-    space = Space([Factor(name, 0, 1) for name in "abc"], [rule])
+    space = DesignSpace([Factor(name, 0, 1) for name in "abc"], [rule])
     points = Coordinates(space, np.array([[0.33, 0.33, 0.33], [0.5, 0.5, 0.5]])).runs
     assert points == pytest.approx(np.array([[1 / 3] * 3, [0.5] * 3]))
 

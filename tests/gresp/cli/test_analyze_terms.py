@@ -10,7 +10,7 @@ from pytest import approx
 from scipy import stats
 
 from gresp.analysis.polynomial import fit_polynomial
-from gresp.space import Factor, Space
+from gresp.space import DesignSpace, Factor
 
 ANALYZE = "analyze r.csv --maximize y"
 
@@ -78,7 +78,7 @@ def test_runs_without_noise_get_their_own_terms_and_no_others(gresp):
 def test_noise_alone_is_seldom_given_a_term():
     a, b, c, d = corners(4)
     x = np.c_[a, b, c, d, a * b * c, a * b * d, a * c * d]
-    space = Space([Factor(name, -1, 1) for name in "abcdefg"])
+    space = DesignSpace([Factor(name, -1, 1) for name in "abcdefg"])
     counts = [len(fit_polynomial(space, x, noise(16, seed), "y").effects) for seed in range(20)]
     assert counts.count(0) >= 17
 
@@ -148,7 +148,9 @@ def test_a_slope_that_differs_by_level(gresp):
 
 
 def test_slopes_that_are_alike_stay_one():
-    space = Space([Factor("a", -1, 1), Factor("b", -1, 1), Factor("c", levels=("p", "q", "r"))])
+    space = DesignSpace(
+        [Factor("a", -1, 1), Factor("b", -1, 1), Factor("c", levels=("p", "q", "r"))]
+    )
     sizes = []
     for seed in range(100):
         a, b, level, y = three_solvents(seed)
