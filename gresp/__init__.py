@@ -7,12 +7,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from gresp.optimization.candidates import SearchSettings as SearchSettings
+    from gresp.optimization.options import SearchSettings as SearchSettings
     from gresp.regions import find_regions as find_regions
     from gresp.study import Study as Study
 else:
     _HOMES = {
-        "SearchSettings": "optimization.candidates",
+        "SearchSettings": "optimization.options",
         "Study": "study",
         "find_regions": "regions",
     }

@@ -1,7 +1,7 @@
 """`Study`: all that gresp does with a table of runs. Each command makes one of these calls.
 
 It prints nothing. An answer prints as its command does, and has the command's notes as `notices`.
-Modules that only some calls need are imported by those, so that every command starts quickly.
+Each call imports what only it needs, so that every command starts quickly.
 """
 
 from __future__ import annotations
@@ -15,13 +15,8 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 from gmbl.data.text import CSV, Dialect, find_name
 from gmbl.errors import GmblError
 from gmbl.files import FilePath
-from gresp.analysis.fitted_study import FittedStudy
-from gresp.optimization.candidates import SearchSettings
 from gresp.optimization.objectives import Goal
-from gresp.optimization.posterior import StudyOptions
-from gresp.reports.notices import suspects_of
-from gresp.reports.optimum import Best, TradeOffs
-from gresp.reports.proposals import NotAdded, Proposals
+from gresp.optimization.options import SearchSettings, StudyOptions
 from gresp.runs.problem import Cells
 from gresp.runs.store import RunsInMemory, RunsOnDisk
 from gresp.runs.table import RunsTable
@@ -37,10 +32,13 @@ if TYPE_CHECKING:
     from gmbl.reports.page import Page
     from gmbl.reports.picture import Picture
     from gmbl.reports.suspects import Suspects
+    from gresp.analysis.fitted_study import FittedStudy
     from gresp.reports.analysis import Analysis
     from gresp.reports.campaign import Campaign
     from gresp.reports.design import Design
+    from gresp.reports.optimum import Best, TradeOffs
     from gresp.reports.predictions import Predictions
+    from gresp.reports.proposals import Proposals
     from gresp.reports.words import RunRows
 
 
@@ -161,6 +159,8 @@ class Study:
             disaster: For comax: the response that no run should be worse than.
             pareto: Choose runs that extend the front of trade-offs between the goals.
         """
+        from gresp.reports.proposals import NotAdded, Proposals
+
         require_count("The count of runs", count)
         with self._store.changing() if append else nullcontext():
             study = self._fitted()
@@ -186,10 +186,14 @@ class Study:
 
     def best(self) -> Best:
         """The best settings that the runs support."""
+        from gresp.reports.optimum import Best
+
         return Best(self._fitted())
 
     def front(self) -> TradeOffs:
         """The settings at which no goal is predicted to gain unless another loses."""
+        from gresp.reports.optimum import TradeOffs
+
         return TradeOffs(self._fitted())
 
     def predict(self, queries: Rows, level: float = 0.95) -> Predictions:
@@ -219,6 +223,7 @@ class Study:
     def suspects(self) -> Suspects:
         """The settings and results that look like typos, and whether each still counts."""
         from gmbl.reports.suspects import Suspects
+        from gresp.reports.notices import suspects_of
 
         study = self._fitted()
         return Suspects(suspects_of(study, study.surfaces), notices=self.notices)
@@ -342,6 +347,8 @@ class Study:
 
     def _fitted(self) -> FittedStudy:
         """It is kept until the runs change. The first answer tells of any that were rescued."""
+        from gresp.analysis.fitted_study import FittedStudy
+
         table, rescued = self._store.table(), self._store.rescued
         if self._latest is None or self._latest[0] is not table:
             with_news = replace(table, notices=(*rescued, *table.notices))

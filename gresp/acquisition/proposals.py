@@ -35,7 +35,8 @@ from gresp.optimization.objectives import (
     named_responses,
     require_trade_off,
 )
-from gresp.optimization.posterior import Posterior, StudyOptions, posterior_of
+from gresp.optimization.options import StudyOptions
+from gresp.optimization.posterior import Posterior, posterior_of
 from gresp.optimization.suspects import breakthroughs
 from gresp.space import DesignSpace
 from gresp.space.filling import fill, spread

@@ -12,7 +12,7 @@ from gresp.acquisition.proposals import Suggestions, suggest
 from gresp.analysis.slips import OddSetting, odd_settings
 from gresp.optimization.front import Front, pareto_front
 from gresp.optimization.optimum import Optimum, optimize
-from gresp.optimization.posterior import StudyOptions
+from gresp.optimization.options import StudyOptions
 from gresp.runs.problem import Cells, Problem
 from gresp.runs.table import RunsTable
 from gresp.surfaces.experiments import Experiments

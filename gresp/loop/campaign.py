@@ -9,7 +9,7 @@ from gresp.acquisition.proposals import Suggestions
 from gresp.analysis.fitted_study import FittedStudy
 from gresp.loop.program import Experiment, Program
 from gresp.loop.runner import Finished, Loop
-from gresp.optimization.posterior import StudyOptions
+from gresp.optimization.options import StudyOptions
 from gresp.reports.campaign import Campaign
 from gresp.reports.proposals import Proposals
 from gresp.reports.words import RunRows, inferred_limits

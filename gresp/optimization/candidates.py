@@ -7,7 +7,6 @@ The cautious strategies keep to a trust region, which is a small box around a ru
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +14,7 @@ import numpy as np
 from gmbl.arrays import Bools, Floats
 from gmbl.errors import GmblError
 from gresp.kernelml import KernelML
+from gresp.optimization.options import SearchSettings
 from gresp.space import DesignSpace, Factor
 from gresp.space.chunks import in_chunks
 
@@ -29,18 +29,6 @@ _SPENT = 1e3  # a penalty that outweighs any gain, and no rule
 _ROUNDING = 2e-4  # on the unit cube
 _AS_PLANNED = 0.02  # So far a recorded run may be from the setting that was meant.
 _TRUST_RADIUS = 0.15  # of each range
-
-
-@dataclass(frozen=True)
-class SearchSettings:
-    """KernelML's settings. None leaves the choice to gresp."""
-
-    realizations: int | None = None
-    cycles: int | None = None
-    simulations: int | None = None
-    update_volume: int | None = None
-    volatility: float | None = None
-    sampler: str | None = None
 
 
 class SearchEffort(NamedTuple):

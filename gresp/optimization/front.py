@@ -27,7 +27,8 @@ from gresp.optimization.objectives import (
     undominated,
 )
 from gresp.optimization.optimum import extrapolation_of, lack_of_support
-from gresp.optimization.posterior import FORBIDDEN, Posterior, StudyOptions, posterior_of
+from gresp.optimization.options import StudyOptions
+from gresp.optimization.posterior import FORBIDDEN, Posterior, posterior_of
 from gresp.surfaces.fitted import OutlyingResult, Surfaces
 
 _ROWS_FOR_TWO, _AND_FOR_EACH_MORE = 17, 8  # goals

@@ -16,7 +16,8 @@ import numpy as np
 from gmbl.arrays import Bools, Floats
 from gresp.optimization.candidates import Score, SearchEffort
 from gresp.optimization.objectives import Goal, Objective, ResponseBound
-from gresp.optimization.posterior import FORBIDDEN, Posterior, StudyOptions, posterior_of
+from gresp.optimization.options import StudyOptions
+from gresp.optimization.posterior import FORBIDDEN, Posterior, posterior_of
 from gresp.optimization.suspects import breakthroughs
 from gresp.space import DesignSpace
 from gresp.surfaces.fitted import Estimate, OutlyingResult, ResponseFit, Surfaces

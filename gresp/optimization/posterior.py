@@ -14,14 +14,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gmbl.arrays import Floats
-from gmbl.errors import GmblError
-from gresp.optimization.candidates import Candidates, SearchSettings, fixed_factors
+from gresp.optimization.candidates import Candidates, fixed_factors
 from gresp.optimization.objectives import Goal, Objective, ResponseBound, Values, objective_for
+from gresp.optimization.options import StudyOptions
 from gresp.optimization.suspects import Setback, setbacks
 from gresp.space import DesignSpace
 from gresp.space.chunks import in_chunks
-from gresp.surfaces import SURFACES
-from gresp.surfaces.experiments import Experiments
 from gresp.surfaces.fitted import OutlyingResult, ResponseFit, Surfaces
 
 FORBIDDEN = 1e4
@@ -29,43 +27,6 @@ _INCUMBENTS = 5
 _SHORTLIST = 2000  # of more runs, only the best measured ones are predicted
 _CHANCE_TO_TRY, _CHANCE_TO_RECOMMEND = 0.75, 0.9
 _CLOSEST = 0.04  # to a pending run, on the unit cube
-
-
-@dataclass(frozen=True)
-class StudyOptions:
-    """A `gmstring` has one scale for each factor of the space, and implies the local surface."""
-
-    seed: int = 0
-    gmstring: str | None = None
-    surface: str = "auto"
-    search: SearchSettings = SearchSettings()  # noqa: RUF009 (frozen)
-    keep_outliers: bool = False
-
-    def __post_init__(self) -> None:
-        if self.surface not in SURFACES:
-            raise GmblError(f"There is no surface {self.surface}. Use {', '.join(SURFACES)}.")
-        if self.gmstring and self.surface == "kriging":
-            raise GmblError("A gmstring describes a local surface. Drop it, or drop kriging.")
-
-    @property
-    def keeps_outliers(self) -> bool:
-        """A gmstring is to give what it gives in gmbl, which is from every run."""
-        return self.keep_outliers or bool(self.gmstring)
-
-    def fit(
-        self,
-        space: DesignSpace,
-        goals: Sequence[Goal],
-        bounds: Sequence[ResponseBound],
-        experiments: Experiments,
-    ) -> Surfaces:
-        aims = {b.response: b.high if np.isfinite(b.high) else b.low for b in bounds}
-        aims |= {goal.response: goal.aim for goal in goals}
-        return Surfaces(space, experiments, self.surface, self.gmstring, self.keeps_outliers, aims)
-
-    def generator(self, experiments: Experiments) -> np.random.Generator:
-        """Each round of a study gets other random numbers from the same seed."""
-        return np.random.default_rng([self.seed % 2**64, len(experiments)])
 
 
 @dataclass(frozen=True)
@@ -125,6 +86,8 @@ class Posterior:
         return self.score(settings) - FORBIDDEN * self.risk(settings)
 
     def log_success(self, settings: Floats) -> Floats:
+        if not self.surfaces.experiments.failed.any():
+            return np.zeros(len(settings))
         return self.surfaces.success.log_chance(self.surfaces.points(settings))
 
     def risk(self, settings: Floats, chance: float = _CHANCE_TO_RECOMMEND) -> Floats:

@@ -24,7 +24,7 @@ class Proposals(RunRows):
         self.remarks = (f"Strategy: {found.strategy}.{kinds}",)
 
         notices = [*notices_of(study, fitted), *found.notices]
-        notices += fitted.limit_notices(found.settings) if fitted else []
+        notices += fitted.limit_notices(found.settings, level=None) if fitted else []
         notices += [
             f"Run {number} repeats line {problem.lines[run]}, to see if its result holds."
             for number, run in enumerate(found.repeats, 1)

@@ -8,7 +8,7 @@ keyword. The commands, the study file, `Study` and the line that describes a stu
 import math
 import re
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, ClassVar, Self, TypedDict
 
@@ -36,6 +36,14 @@ class Declaration:
         if "flag" in vars(cls):
             OPTIONS[cls.flag] = cls
             cls.keyword = vars(cls).get("keyword", cls.flag.replace("-", "_"))
+
+    # Once for all, since for each dataclass to write its own would slow every command's start.
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __repr__(self) -> str:
+        given = (f"{name}={x!r}" for name, x in vars(self).items() if x not in (None, (), ""))
+        return f"{type(self).__name__}({', '.join(given)})"
 
     @classmethod
     def parse(cls, text: str) -> "Declaration":
@@ -76,11 +84,8 @@ class Declaration:
         if not holds:
             raise self._error(self, problem)
 
-    def _set(self, **values: Any) -> None:
-        vars(self).update(values)
 
-
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class OfColumn(Declaration):
     """NAME or NAME=VALUE. Its keyword may also be {name: value}."""
 
@@ -89,7 +94,7 @@ class OfColumn(Declaration):
     counts: ClassVar[tuple[int, ...]] = (0,)  # how many numbers its value may have
 
     def __post_init__(self) -> None:
-        self._set(name=tidy(str(self.name)))
+        self.name = tidy(str(self.name))
         self._require(self.name, "the name is missing")
         self._require(self.counts == (0,) or "=" not in self.name, "the name has an = in it")
 
@@ -141,13 +146,13 @@ class OfColumn(Declaration):
     def _check_numbers(self, *fields: str) -> None:
         """So that an object is checked as its text would be."""
         given = [value for name in fields if (value := getattr(self, name)) is not None]
-        self._set(**dict(zip(fields, self._numbers(self.name, given), strict=False)))
+        vars(self).update(zip(fields, self._numbers(self.name, given), strict=False))
 
     def _value_text(self) -> str:
         return ""
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Vary(OfColumn):
     """A factor: a range, which may have a `step`, or the `levels` to choose from (one if held).
 
@@ -164,11 +169,11 @@ class Vary(OfColumn):
     high: float | None = None
     step: float | None = None
     levels: Sequence[Any] = ()
-    origin: str = field(default="", repr=False)
+    origin: str = ""
 
     def __post_init__(self) -> None:
         levels = [self.levels] if isinstance(self.levels, str) else self.levels
-        self._set(levels=tuple(tidy(_text(level)) for level in levels))
+        self.levels = tuple(tidy(_text(level)) for level in levels)
         if self.origin:  # The runs may have any names and levels.
             return
         super().__post_init__()
@@ -208,7 +213,7 @@ class Log(OfColumn):
     help = "Space and fit this factor on a log scale."
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class BlockBy(OfColumn):
     flag, metavar, role, counts = "block", "COLUMN[=LEVEL]", "the block", (0, 1)
     help = (
@@ -220,7 +225,7 @@ class BlockBy(OfColumn):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._set(level=tidy(_text(self.level)) or None)
+        self.level = tidy(_text(self.level)) or None
 
     @property
     def key(self) -> Hashable:
@@ -276,7 +281,7 @@ class Aim(OfColumn):
         return _joined(self.limits.values())
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class _Direction(Aim):
     metavar, counts = "Y[=LO:HI]", (0, 2)
 
@@ -299,7 +304,7 @@ class Minimize(_Direction):
     help = "Make Y low. Among several goals, LO is enough and HI is useless."
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Match(Aim):
     flag, metavar, counts = "match", "Y=VALUE[:TOL]", (1, 2)
     help = "Bring Y to VALUE. Among several goals, a miss by TOL is useless."
@@ -313,7 +318,7 @@ class Match(Aim):
         self._require(self.tolerance is None or self.tolerance > 0, "TOL must be above 0")
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Importance(OfColumn):
     flag, metavar, counts = "importance", "Y=W", (1,)
     help = "The weight of Y's goal among several (default 1)."
@@ -329,7 +334,7 @@ class Importance(OfColumn):
         return format_number(self.weight)
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Possible(OfColumn):
     flag, metavar, label, counts = "bounds", "Y=LO:HI", "bounds", (2,)
     help = "A response's possible values, as in yield=0:100 or count=0:. Y=: lifts them."
@@ -350,7 +355,7 @@ class Possible(OfColumn):
         return _joined([self.low, self.high])
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class _Text(Declaration):
     text: str
 
@@ -401,7 +406,7 @@ class OnlyIf(_Rule):
     help = 'Where a factor applies, such as "gamma: kernel = rbf|poly". Elsewhere it is left empty.'
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class ChooseFrom(Declaration):
     """`table` is given as a path, or as rows."""
 
@@ -411,7 +416,7 @@ class ChooseFrom(Declaration):
     table: Rows
 
     def __post_init__(self) -> None:
-        self._set(table=Attachment.of(self.table, "candidates"))
+        self.table = Attachment.of(self.table, "candidates")
 
     def __str__(self) -> str:
         return str(self.table.path)
@@ -428,7 +433,7 @@ class ChooseFrom(Declaration):
         return replace(self, table=change(self.table))
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Describe(OfColumn):
     """`table` is given as a path, or as rows."""
 
@@ -438,7 +443,7 @@ class Describe(OfColumn):
     table: Rows
 
     def __post_init__(self) -> None:
-        self._set(table=Attachment.of(self.table, f"the descriptors of {self.name}"))
+        self.table = Attachment.of(self.table, f"the descriptors of {self.name}")
         super().__post_init__()
 
     def with_table(self, change: Callable[[Attachment], Attachment]) -> Self:

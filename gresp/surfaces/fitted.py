@@ -191,18 +191,20 @@ class Surfaces:
         """The kind of each response's surface, in words."""
         return {response: fit.name for response, fit in self.responses.items()}
 
-    def limit_notices(self, settings: Floats, level: float = _LEVEL) -> list[str]:
-        """Of the limits that cut an interval short at these settings, or that perhaps should."""
-        notices = []
+    def limit_notices(self, settings: Floats, level: float | None = _LEVEL) -> list[str]:
+        """Of the limits that cut an interval short at these settings, or that perhaps should.
+
+        With no `level` no interval is shown, so it goes by two standard errors of the mean.
+        """
+        notices, points = [], self.points(settings)
         for name, fit in self.responses.items() if len(settings) else ():
-            estimates = fit.estimates(self.points(settings), level)
-            if fit.about_limits and np.isin(estimates, fit.possible).any():
+            may_end = level and name not in self.trusted.possible and _spans_100(fit.values)
+            if not (fit.about_limits or may_end):
+                continue
+            ends = fit.estimates(points, level) if level else np.array(fit.interval(points, 2))
+            if fit.about_limits and np.isin(ends, fit.possible).any():
                 notices.append(f"{fit.about_limits}.")
-            elif (
-                (estimates > 100).any()
-                and name not in self.trusted.possible
-                and _spans_100(fit.values)
-            ):
+            elif may_end and (ends > 100).any():
                 bounds = shlex.quote(f"{name}=0:100")
                 notices.append(f"If {name} cannot pass 100, add --bounds {bounds}.")
         return notices

@@ -9,7 +9,7 @@ import numpy as np
 
 from gresp.acquisition.proposals import suggest
 from gresp.optimization.objectives import Goal
-from gresp.optimization.posterior import StudyOptions
+from gresp.optimization.options import StudyOptions
 from gresp.space import DesignSpace, Factor
 from gresp.surfaces.experiments import Experiments
 from tests.gresp.cases import optimize

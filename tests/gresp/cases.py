@@ -1,7 +1,7 @@
 """The optimum of runs that are plain arrays."""
 
 from gresp.optimization import optimum
-from gresp.optimization.posterior import StudyOptions
+from gresp.optimization.options import StudyOptions
 
 DEFAULTS = StudyOptions()
 

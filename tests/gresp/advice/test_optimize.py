@@ -3,9 +3,8 @@ import pytest
 from scipy.optimize import linprog
 
 from gmbl.errors import GmblError
-from gresp.optimization.candidates import SearchSettings
 from gresp.optimization.objectives import Goal, ResponseBound, objective_for
-from gresp.optimization.posterior import StudyOptions
+from gresp.optimization.options import SearchSettings, StudyOptions
 from gresp.space import DesignSpace, Factor, LinearConstraint
 from tests.gresp.cases import optimize
 

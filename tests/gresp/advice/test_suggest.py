@@ -5,9 +5,8 @@ from scipy.spatial.distance import cdist, pdist
 from gmbl.errors import GmblError
 from gresp.acquisition import STRATEGIES
 from gresp.acquisition.proposals import suggest
-from gresp.optimization.candidates import SearchSettings
 from gresp.optimization.objectives import Goal, ResponseBound
-from gresp.optimization.posterior import StudyOptions
+from gresp.optimization.options import SearchSettings, StudyOptions
 from gresp.space import DesignSpace, Factor, LinearConstraint
 from tests.gresp.cases import optimize
 

@@ -127,6 +127,13 @@ def test_a_percent_sign_sets_limits_and_a_name_does_not(gresp, name, unit, top):
     assert lifted["predicted"][name]["value"] == approx(120, abs=1)
 
 
+def test_results_from_0_to_nearly_100_get_a_hint_and_no_limit(gresp):
+    a = np.linspace(0, 0.8, 9)
+    save(pd.DataFrame({"a": a, "y": 10 + 100 * a}))
+    found = gresp.json("optimize r.csv --factor a=0:1 --maximize y")
+    assert found["predicted"]["y"]["value"] > 105 and "add --bounds y=0:100" in said(found)
+
+
 def test_a_setting_named_like_a_result_is_a_factor(gresp):
     purity, heat = np.random.default_rng(0).uniform(90, 99, (2, 15)).round(1)
     save(pd.DataFrame({"feed_purity": purity, "heat": heat, "y": purity - (heat - 95) ** 2 / 4}))
