@@ -89,10 +89,10 @@ def _beyond(values: Floats, others: Floats) -> Floats:
 
 
 def _meant(problem: Problem, run: int, column: int, others: Surfaces) -> float | None:
-    """The setting with its decimal point moved, if that is where the run's results fit."""
+    """The setting with its decimal point or its sign changed, if the run's results fit there."""
     factor, runs = others.space.factors[column], problem.experiments
     usual = np.append(others.trusted.settings[:, column], [factor.low, factor.high])
-    moved = runs.settings[run, column] * SHIFTS
+    moved = runs.settings[run, column] * np.append(SHIFTS, -1)
     moved = moved[_beyond(moved, usual) < _AMONG_THEM]
     trials = np.tile(runs.settings[run], (1 + len(moved), 1))  # first as it stands
     trials[1:, column] = moved

@@ -36,6 +36,4 @@ def graph(
     Contours and curves pass through the optimum: factors that a panel does not show are held there.
     A mixture of three parts is drawn as a triangle. With several goals, it draws their front too.
     """
-    picture = open_study().graph(axes, effects=effects, pareto=pareto)
-    output.notices(picture.notices)
-    output.show_chart(picture.chart, out)
+    output.show_picture(open_study().graph(axes, effects=effects, pareto=pareto), out)

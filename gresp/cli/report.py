@@ -18,6 +18,4 @@ def report(open_study: OpenStudy, out: str, axes: tuple[str, ...]) -> None:
     It has the best settings, the surface, the analysis of each response with its pictures, and the
     runs. The file needs nothing but a browser.
     """
-    page = open_study().report(axes=axes)
-    output.notices(page.notices)
-    output.save_page(page, out)
+    output.save_page(open_study().report(axes=axes), out)

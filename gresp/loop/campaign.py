@@ -53,7 +53,8 @@ class Campaigner:
         recorder = Recorder(path, problem.spec, self._note, fills_pending=pending)
         Loop(recorder, experiment, self._propose, self._finish, budget, jobs).run()
         study = FittedStudy(replace(self.table, problem=recorder.problem()), self.options)
-        return Campaign(study, self._runs, list(self._notices.values()), self._of_limits)
+        notices = list(self._notices.values())
+        return Campaign(study, problem.table.source, self._runs, notices, self._of_limits)
 
     def _propose(self, problem: Problem, running: list[Cells], wanted: int) -> list[Cells]:
         study = FittedStudy(replace(self.table, problem=problem), self.options, running)

@@ -58,7 +58,9 @@ class ResponseAnalysis:
         self.notices = list(self.fit.notices)
         suspects = self.findings["suspect_runs"]
         with suppress(GmblError):  # The other fit may be impossible.
-            if kept := [run["line"] for run in suspects]:
+            fitted = {study.problem.lines[row] for row in self.fit.rows}
+            doubted = {run["line"] for run in suspects} | {odd.line for odd in study.odd_settings}
+            if kept := sorted(doubted & fitted):
                 _, other = analysis_of(study.problem, goal, left_out + kept)
                 self.notices.append(f"Without {lines_text(kept)}, {_in_brief(other)}")
         with suppress(GmblError):

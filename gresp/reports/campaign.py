@@ -23,13 +23,18 @@ class Campaign(Result):
     fold = Best.fold
 
     def __init__(
-        self, study: FittedStudy, runs: list[Cells], of_loop: list[str], of_limits: list[str]
+        self,
+        study: FittedStudy,
+        source: str,
+        runs: list[Cells],
+        of_loop: list[str],
+        of_limits: list[str],
     ) -> None:
         problem = study.table.problem
         self._study, self.runs, self.of_loop, self.of_limits = study, runs, of_loop, of_limits
         self.finished, self.failed = problem.finished, int(problem.experiments.failed.sum())
         finished = count(self.finished, "finished run")
-        self.remarks = (f"{problem.table.source} holds {finished}, {self.failed} failed.",)
+        self.remarks = (f"{source} holds {finished}, {self.failed} failed.",)
 
     def __repr__(self) -> str:
         return f"<Campaign: {self.remarks[0]}>"

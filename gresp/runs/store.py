@@ -25,7 +25,7 @@ class RunsOnDisk:
 
     def __init__(self, path: str, typed: StudySpec, exists: bool | None) -> None:
         self._path, self._typed, self._must_exist = path, typed, exists
-        self._home = os.getcwd()
+        self._home = _folder()
         self._stamp: object = None
         self.rescued: list[str] = []
         if exists is False:
@@ -74,7 +74,7 @@ class RunsOnDisk:
 
     def _place(self) -> tuple[str, StudySpec]:
         """Paths stay as they were given, unless the program has moved to another folder."""
-        if os.getcwd() == self._home:
+        if _folder() == self._home:
             return self._path, self._typed
         return os.path.join(self._home, self._path), seen_from(self._home, self._typed)
 
@@ -121,6 +121,13 @@ class RunsInMemory:
     def _file(self) -> RunsFile:
         assert self._table.memory
         return self._table.memory
+
+
+def _folder() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:  # The program stands in a temporary folder that is gone.
+        return ""
 
 
 def _never_overwrites(fault: str) -> GmblError:

@@ -79,7 +79,7 @@ def test_a_command_is_its_python_call(gresp, afresh, monkeypatch, line):
     if command == "graph":
         assert done.stdout == f"{result}\n"
     elif command != "report":
-        assert done.stdout.endswith("\n".join(result.lines(100)) + "\n")
+        assert done.stdout.endswith("\n".join(result.text_lines(100)) + "\n")
     if command not in ("graph", "report", "predict"):
         afresh()
         assert json.loads(gresp(f"{command} --json {rest}").stdout) == to_json(result)

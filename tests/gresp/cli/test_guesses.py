@@ -72,7 +72,7 @@ def test_a_bad_result_far_from_the_optimum_costs_no_repeat(gresp):
 
 
 @pytest.mark.parametrize("study", [f"{RANGES} --maximize y", "--maximize y"])
-@pytest.mark.parametrize("cell", [{"y": (5, 8.05)}, {"b": (5, 1300)}, {"a": (5, 300)}])
+@pytest.mark.parametrize("cell", [{"y": (5, 8.05)}, {"b": (5, 1300)}, {"b": (5, -130)}])
 def test_the_analysis_and_the_surface_leave_out_the_same_slip_and_say_so(gresp, study, cell):
     peak().drop(index=5).to_csv("clean.csv", index=False)
     save(peak(), **cell)
@@ -93,6 +93,7 @@ def test_a_far_setting_whose_result_is_far_too_is_fitted(gresp):
     save(pd.DataFrame({"dose": dose, "y": 2 * dose + np.resize([0.2, -0.1, -0.2], 11)}))
     found = gresp.json("analyze r.csv --maximize y")
     assert found["runs"] == 11 and "fitted as it stands" in said(found)
+    assert "Without line 12, the fit" in said(found)
     assert gresp.json("optimize r.csv --maximize y")["point"]["dose"] > 90
 
 
