@@ -74,6 +74,8 @@ def run(
     from gresp.cli import tool
     from gresp.reports.words import settings_text
 
+    if (wishes["strategy"] == "comax") != (wishes["disaster"] is not None):
+        raise click.UsageError("--strategy comax and --disaster VALUE go together.")
     context, printer = click.get_current_context(), output.RowPrinter()
     as_rows = not (as_json or output.on_terminal())
 

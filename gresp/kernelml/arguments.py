@@ -59,7 +59,9 @@ def check_count(name: str, value: int, least: int = 1) -> int:
 
 def check_amount(name: str, value: float, zero: bool = False, most: float = math.inf) -> float:
     if not isinstance(value, Real) or not (value > 0 or (zero and value == 0)):
-        raise ValueError(f"{name} must be {'0 or ' * zero}a positive number, not {value!r}")
+        raise ValueError(
+            f"{name} must be {'0 or ' if zero else ''}a positive number, not {value!r}"
+        )
     if value > most:
         raise ValueError(f"{name} must be at most {most:g}, not {value!r}")
     return float(value)
