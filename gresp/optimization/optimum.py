@@ -85,11 +85,12 @@ def optimize(
     ]
     if (best_run := objective.best_run()) is not None:
         notices += _best_run_notices(space, space.rested(surfaces.experiments.settings[[best_run]]))
-    point = surfaces.points(best)
-    predicted = {name: fit.estimates(point)[0] for name, fit in surfaces.responses.items()}
+    point, predicted = surfaces.points(best), {}
+    for name, fit in surfaces.responses.items():
+        predicted[name] = Estimate(*fit.estimates(point)[0].tolist())
     return Optimum(
         settings=best[0],
-        predicted={name: Estimate(*values.tolist()) for name, values in predicted.items()},
+        predicted=predicted,
         desirability=float(objective.shown(posterior.means(best))[0]) if len(goals) > 1 else None,
         best_run=best_run,
         on_bound=_factors_on_bound(space, best[0]),
