@@ -17,6 +17,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gmbl.arrays import Floats, Ints
+from gmbl.report import reporter
 from gresp.optimization.candidates import Candidates, SearchEffort
 from gresp.optimization.objectives import (
     MARGIN_FOR_ROUNDING,
@@ -33,6 +34,7 @@ from gresp.surfaces.fitted import OutlyingResult, Surfaces
 
 _ROWS_FOR_TWO, _AND_FOR_EACH_MORE = 17, 8  # goals
 _OF_THE_SUM = 1e-3
+_MOST_KEPT = 1000  # With many goals, hardly any setting beats another.
 _SAME = 1e-4  # A smaller difference in attainment is none.
 
 
@@ -62,7 +64,8 @@ def pareto_front(
         _search(archive, candidates, count)
     else:
         archive.judge(candidates.every)
-    settings, objective = surfaces.space.tidy(archive.front()[0]), posterior.objective
+    settings = surfaces.space.tidy(archive.front(thinned=candidates.every is None)[0])
+    objective = posterior.objective
     points = surfaces.points(settings)
     shown = {name: fit.mean(points) for name, fit in posterior.responses.items()}
     attained = objective.each(shown | objective.of_factors(settings))
@@ -97,10 +100,12 @@ class _Archive:
         self._judged.append((settings, objective.each(means).T, broken))
         return self._judged[-1][1].T, broken
 
-    def front(self) -> tuple[Floats, Floats]:
+    def front(self, thinned: bool = False) -> tuple[Floats, Floats]:
         """The settings that no other beats, and their attainments. The rest are forgotten."""
         settings, attained, broken = map(np.concatenate, zip(*self._judged, strict=True))
         rows = np.flatnonzero(broken == broken.min())
+        if thinned and attained.shape[1] > 2 and len(rows) > _MOST_KEPT:
+            rows = rows[_best_in_cells(attained[rows])]
         rows = rows[undominated(attained[rows].T)]
         self._judged = [(settings[rows], attained[rows], broken[rows])]
         return settings[rows], attained[rows].T
@@ -120,7 +125,7 @@ def _search(archive: _Archive, candidates: Candidates, count: int) -> None:
             attained, broken = archive.judge(settings)
             return closeness(attained) - FORBIDDEN * (broken + (broken > 0))
 
-        settings, attained = archive.front()
+        settings, attained = archive.front(thinned=True)
         starts = settings[np.argsort(-closeness(attained))[:5]]
         return archive.judge(candidates.maximize(score, starts, thorough)[None])[0][:, 0]
 
@@ -132,8 +137,24 @@ def _search(archive: _Archive, candidates: Candidates, count: int) -> None:
         shares = np.linspace([0, 1], [1, 0], count)[1:-1]
     else:
         shares = candidates.rng.dirichlet(np.ones(goals), count)
-    for target in shares @ ends:
-        aim_at(target, extent, thorough=False)
+    with reporter().task("Finding the trade-offs", len(shares)) as advance:
+        for target in shares @ ends:
+            aim_at(target, extent, thorough=False)
+            advance(1)
+
+
+def _best_in_cells(attained: Floats) -> Ints:
+    """The best row in each goal, and in each cell of the finest grid that has few enough."""
+    scaled = (attained - attained.min(axis=0)) / np.maximum(np.ptp(attained, axis=0), _SAME)
+    best_first = np.argsort(-scaled.sum(axis=1), kind="stable")
+    # Cells are along the front, so of rows that lie behind each other the foremost is kept.
+    along = (scaled - scaled.mean(axis=1, keepdims=True))[best_first]
+    keys, cells = np.random.default_rng(0).random(along.shape[1]), 256.0
+    while True:
+        firsts = np.unique(np.rint(cells * along) @ keys, return_index=True)[1]
+        if len(firsts) <= _MOST_KEPT:
+            return np.union1d(best_first[firsts], scaled.argmax(axis=0))
+        cells /= 1.5
 
 
 def _evenly(attained: Floats, count: int) -> Ints:

@@ -18,7 +18,17 @@ from gmbl.data.text import find_name, format_number, listed
 from gmbl.errors import GmblError
 from gresp.runs.implied import why_measured
 from gresp.space import Factor
-from gresp.spec import BlockBy, Describe, Ignore, Importance, Log, Possible, SubjectTo, Vary
+from gresp.spec import (
+    BlockBy,
+    Describe,
+    Ignore,
+    Importance,
+    Log,
+    Measure,
+    Possible,
+    SubjectTo,
+    Vary,
+)
 from gresp.spec.constraints import parse_constraint
 from gresp.spec.studyspec import StudySpec
 from gresp.spec.syntax import FAIL, level_value
@@ -45,12 +55,12 @@ def complete_spec(spec: StudySpec, table: Table) -> tuple[StudySpec, list[str]]:
             "Say which column is the response and what you want of it: --maximize Y, --minimize Y "
             f"or --match Y=VALUE; or just --response Y. The columns are {listed(table.names)}."
         )
-    notices = []
-    if spec.factors:
-        factors, responses = spec.factors, [*spec.responses, *_only_bounded(spec, table)]
-        _refuse_unexplained(table, {*spec.roles(), *responses})
+    notices, spec = [], spec.plus(map(Measure, _only_bounded(spec, table)))
+    factors, responses = spec.factors, spec.responses
+    if factors:
+        _refuse_unexplained(table, set(spec.roles()))
     else:
-        factors, responses = _found_factors(spec, table), spec.responses
+        factors = _found_factors(spec, table)
         _refuse_measured(factors, spec, table)
         if not factors:
             raise ask_for_factors(factors)
@@ -67,10 +77,14 @@ def complete_spec(spec: StudySpec, table: Table) -> tuple[StudySpec, list[str]]:
 
 
 def _only_bounded(spec: StudySpec, table: Table) -> list[str]:
-    """Columns whose only mention is a bound such as `cost <= 5` are responses."""
+    """Columns whose only mention is a bound such as `cost <= 5` are responses.
+
+    With no factor declared, that takes a place after a response, as people write settings first.
+    """
     rules = [rule for text in spec.texts(SubjectTo) for rule in parse_constraint(text, table.names)]
     bounded = {name for rule in rules if len(rule.coefficients) == 1 for name in rule.coefficients}
-    return list(bounded - set(spec.roles()))
+    first = 0 if spec.factors else min(map(table.index, spec.responses), default=0)
+    return [name for name in table.names[first:] if name in bounded - set(spec.roles())]
 
 
 def _refuse_unexplained(table: Table, explained: set[str]) -> None:

@@ -14,7 +14,8 @@ from gresp.space import Factor, LinearConstraint
 from gresp.space.conditions import Combination, Comparison, Condition
 
 _FEWEST_GAPS = 2  # at one level, since a single empty cell may be a slip
-_SPARE_ROWS = 4  # beyond two for each part
+_SPARE_ROWS = 4  # beyond two for each part, unless the sum is that of a whole
+_WHOLES = (1, 100)
 _ROUNDING = 0.04  # A sum varies by at most this share of its parts' mean range.
 _FOLLOWS = 0.75  # of a column's variance, explained by the other settings for left-out rows
 _TOGETHER = 0.5  # its rank correlation with a response; else it misleads no fit
@@ -82,9 +83,16 @@ def mixtures(factors: Sequence[Factor], settings: Floats) -> list[LinearConstrai
 
 
 def _is_mixture(parts: Floats) -> bool:
-    enough = len(np.unique(parts, axis=0)) >= 2 * parts.shape[1] + _SPARE_ROWS
-    ranges = np.ptp(parts, axis=0)
-    return enough and np.ptp(parts.sum(axis=1)) <= min(_ROUNDING * ranges.mean(), ranges.min() / 2)
+    """A classical design has few blends. They show it if they add up to a whole, or if they are
+    amounts of three parts or more that vary in every way that their sum leaves.
+    """
+    ranges, sums = np.ptp(parts, axis=0), parts.sum(axis=1)
+    if not np.ptp(sums) <= min(_ROUNDING * ranges.mean(), ranges.min() / 2):
+        return False
+    spare, count = len(np.unique(parts, axis=0)) - 2 * parts.shape[1], parts.shape[1]
+    ways = np.linalg.matrix_rank((parts - parts.mean(axis=0)) / ranges, rtol=2 * _ROUNDING)
+    are_blends = parts.min() >= 0 and (_roundest(sums) in _WHOLES or ways == count - 1 > 1)
+    return spare >= (0 if are_blends else _SPARE_ROWS)
 
 
 def _roundest(sums: Floats) -> float:

@@ -185,7 +185,7 @@ def test_parts_that_always_add_up_keep_doing_so(gresp, total):
 
 
 def test_few_rows_a_rule_or_candidates_overrule_a_mixture(gresp):
-    blends(6)
+    blends(5)
     assert "Every run" not in gresp("optimize r.csv --maximize y").stderr
     blends(20)
     assert "Every run" not in gresp("optimize r.csv --maximize y --subject-to 'a+b+c<=1'").stderr

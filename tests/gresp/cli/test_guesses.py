@@ -181,3 +181,25 @@ def test_gaps_at_levels_that_were_run_once_are_only_gaps(gresp):
     save(runs)
     notices = said(gresp.json(f"optimize r.csv {RANGES} --factor 'lot=p|q|r|s' --maximize y"))
     assert "Left out 2 rows" in notices and "not to apply" not in notices
+
+
+@pytest.mark.parametrize("total", [1, 0.9])
+def test_the_six_blends_of_a_lattice_are_a_mixture(gresp, total):
+    blends = total * np.array([b for b in itertools.product([0, 0.5, 1], repeat=3) if sum(b) == 1])
+    runs = pd.DataFrame(np.tile(blends, (2, 1)), columns=list("abc"))
+    save(runs.assign(y=runs.a + 2 * runs.b + 9 * runs.a * runs.c + np.arange(12) % 5 / 50))
+    assert sum(gresp.json("optimize r.csv --maximize y")["point"].values()) == approx(total)
+
+
+def test_steps_along_a_path_are_no_mixture(gresp):
+    step = np.arange(7.0)
+    save(pd.DataFrame({"a": 10 + step, "b": 20 + step, "c": 50 - 2 * step, "y": np.sin(step)}))
+    assert "mixture" not in said(gresp.json("optimize r.csv --maximize y"))
+
+
+def test_a_bounded_column_is_a_response_after_one_and_a_factor_before(gresp):
+    save(grid())
+    found = gresp.json(
+        "optimize r.csv --maximize y --subject-to 'waste <= 2' --subject-to 'a <= 7'"
+    )
+    assert found["point"] == {"a": 7, "b": 200} and list(found["predicted"]) == ["y", "waste"]
