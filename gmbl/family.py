@@ -18,7 +18,7 @@ from gmbl.data.text import listed
 from gmbl.errors import GmblError
 
 _TINY = 1e-300
-_MOST_EXPONENT = 700.0
+_LOG_OF_LARGEST = 709.0
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,14 @@ class Family:
     name: ClassVar[str] = "normal"
     words: ClassVar[str] = "any numbers"  # what it is for
     bounds: ClassVar[Bounds] = Bounds()  # the possible values
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return family_named, (self.name,)  # so that a cluster's workers can test for it with `is`
+
+    @property
+    def of_link(self) -> "Family":
+        """The family of what is fitted: itself, unless the results themselves are transformed."""
+        return self
 
     def admits(self, y: Floats) -> bool:
         return bool(((y >= self.bounds.low) & (y <= self.bounds.high)).all())
@@ -45,9 +53,17 @@ class Family:
     def variance(self, mean: Floats) -> Floats:
         return np.ones(np.shape(mean))
 
+    def noise_scale(self, mean: Floats, least: Floats) -> Floats:
+        """The root of the variance, but never quite 0. `least` is the least result."""
+        return np.sqrt(self.variance(np.maximum(mean, np.where(least > 0, least / 10, 0.01))))
+
     def deviance(self, y: Floats, mean: Floats) -> Floats:
         """The loss in each column: twice the log likelihood that a perfect fit would gain."""
         return (y - mean) ** 2
+
+    def row_losses(self, y: Floats, mean: Floats) -> Floats:
+        """Half of each row's deviance."""
+        return self.deviance(y, mean).sum(axis=-1) / 2
 
     def derivatives(self, y: Floats, linear: Floats) -> tuple[Floats, Floats]:
         """Of half the deviance by the linear predictor: minus the first, and the second."""
@@ -63,7 +79,7 @@ class _LogLink(Family):
         return np.log(np.maximum(mean, _TINY))
 
     def inverse_link(self, linear: Floats) -> Floats:
-        return np.exp(np.minimum(linear, _MOST_EXPONENT))
+        return np.exp(np.minimum(linear, _LOG_OF_LARGEST))
 
     def mean(self, linear: Floats, variance: Floats | float = 0.0) -> Floats:
         return self.inverse_link(linear + variance / 2)
@@ -87,6 +103,10 @@ class LogNormal(_LogLink):
 
     name = "lognormal"
     words = "positive numbers whose errors are in proportion"
+
+    @property
+    def of_link(self) -> Family:
+        return NORMAL
 
     def admits(self, y: Floats) -> bool:
         return bool((y > 0).all())
@@ -113,7 +133,7 @@ class Binomial(Family):
         return np.log(np.maximum(mean, _TINY)) - np.log(np.maximum(1 - mean, _TINY))
 
     def inverse_link(self, linear: Floats) -> Floats:
-        return np.exp(-np.logaddexp(0.0, -linear))
+        return 1 / (1 + np.exp(np.minimum(-linear, _LOG_OF_LARGEST)))
 
     def mean(self, linear: Floats, variance: Floats | float = 0.0) -> Floats:
         """By the likeness of the logistic and the normal curve (MacKay, 1992)."""
@@ -137,6 +157,9 @@ class Multinomial(Poisson):
     def inverse_link(self, linear: Floats) -> Floats:
         return softmax(linear)
 
+    def row_losses(self, y: Floats, mean: Floats) -> Floats:
+        return -np.log(np.einsum("...k,...k->...", mean, y) + _TINY)
+
     def variance(self, mean: Floats) -> Floats:
         return mean * (1 - mean)
 
@@ -154,8 +177,8 @@ def family_named(name: str, among: tuple[str, ...] = tuple(FAMILIES)) -> Family:
 
 def softmax(scores: Floats) -> Floats:
     """Along the last axis."""
-    odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
-    return odds / odds.sum(axis=-1, keepdims=True)
+    odds = np.exp(scores - np.maximum.reduce(scores, -1, keepdims=True))
+    return odds / np.add.reduce(odds, -1, keepdims=True)
 
 
 @dataclass(frozen=True)
@@ -181,12 +204,14 @@ class LogScale:
         return self.side * (logs + np.maximum(distance / self.furthest - 1, 0))
 
     def inverse(self, z: Floats) -> Floats:
-        logs = self.side * z
-        beyond = np.maximum(logs - np.log(self.furthest), 0)
-        with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
-            distance = np.exp(logs - beyond) * (1 + beyond)
-            mirrored = self.nearest * (2 - self.nearest / distance)
-        return self.origin + self.side * np.where(distance < self.nearest, mirrored, distance)
+        logs, beyond = self.side * z, np.float64(0)
+        if self.furthest < np.inf:
+            beyond = np.maximum(logs - np.log(self.furthest), 0)
+        distance = np.exp(np.minimum(logs - beyond, _LOG_OF_LARGEST)) * (1 + beyond)
+        if (is_near := distance < self.nearest).any():
+            with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
+                distance = np.where(is_near, self.nearest * (2 - self.nearest / distance), distance)
+        return self.origin + self.side * distance
 
     def inverse_gradient(self, z: Floats) -> Floats:
         """dy/dz"""

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from math import isnan
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -32,6 +34,7 @@ from gmbl.inspection.prediction import (
     Neighbors,
     Prediction,
     check_queries,
+    no_echo,
     widened_at_unseen_levels,
 )
 from gmbl.inspection.scores import Thresholds, at_thresholds, checked_thresholds
@@ -98,6 +101,7 @@ class Model:
         self._remarks: list[str] = []  # the notices of searching or loading
         self._on_loading: tuple[int, list[str]] = 0, []  # notices that hold for so many rows
         self._memory: Rows | None = None
+        self._memory_of: Floats | None = None  # the data set's outputs, when it last had them all
         self._coverage = Coverage(self.dataset.schema.inputs)
         self._thresholds: dict[str, float] = {}
         self.override(neighbors, width, scales)
@@ -122,6 +126,8 @@ class Model:
         horizon: int | None = None,
         keep_outliers: bool = False,
         bounds: Mapping[str, Limits] | None = None,
+        family: str | None = None,
+        use: str | Sequence[str] = (),
         thresholds: Thresholds | None = None,
         save: FilePath | None = None,
     ) -> Model:
@@ -141,6 +147,9 @@ class Model:
             horizon: Tune and score for up to so many rows ahead. It implies `time`.
             keep_outliers: Take outliers, and sentinels such as -9999, as they stand.
             bounds: By output, its possible values, as in {"yield": (0, 100)}. None is an open end.
+            family: Of numeric outputs: "normal", "poisson" for counts, or "lognormal" for errors
+                in proportion. By default held rows choose.
+            use: Inputs to keep although they look like identifiers.
             thresholds: By class, the probability from which on it is predicted.
             save: Save the model to this file, which is checked before the work too. If writing
                 fails after the work, the error is a `NotSaved`, which has the model.
@@ -174,6 +183,8 @@ class Model:
             keep_outliers,
             bounds or {},
             thresholds,
+            family,
+            [use] if isinstance(use, str) else use,
         )
         if save is not None:
             check_replaceable(save, guard_for(save, dataset))
@@ -441,6 +452,8 @@ class Model:
     def memory(self) -> Rows:
         """The engine's view of the data set, with the rows that were added since the last call."""
         data = self.dataset
+        if self._memory is not None and self._memory_of is data.y:
+            return self._memory
         if not len(data):
             raise GmblError("there are no rows to predict from; add some first")
         known = len(self._memory) if self._memory else 0
@@ -451,6 +464,7 @@ class Model:
             self._memory.add(data.x[known:], data.y[known:], data.schema.inputs, weights)
         if known < len(data):
             self._coverage.add(data.x[known:])
+        self._memory_of = data.y
         return self._memory
 
     # Adding rows
@@ -557,8 +571,7 @@ class Model:
             why: Also split each prediction into a base and a part for each input.
         """
         x, echo, notices = self._read(queries)
-        answer = self.predict_encoded(x, interval, level, gradient, why)
-        return replace(answer, echo=echo, remarks=[*notices, *answer.remarks])
+        return self._predict(x, interval, level, gradient, why, notices, echo)
 
     def predict_encoded(
         self,
@@ -569,6 +582,18 @@ class Model:
         why: bool = False,
     ) -> Prediction:
         """`predict` for queries in the form of `Dataset.x`, as `Dataset.encode` makes them."""
+        return self._predict(queries, interval, level, gradient, why, (), no_echo)
+
+    def _predict(
+        self,
+        queries: Floats,
+        interval: bool,
+        level: float,
+        gradient: bool,
+        why: bool,
+        notices: Sequence[str],
+        echo: Callable[[], Echo],
+    ) -> Prediction:
         if interval and not 0 < level < 1:
             raise GmblError(
                 f"the level of an interval must lie between 0 and 1, as 0.95, not {level}"
@@ -578,12 +603,12 @@ class Model:
         fits = predictor.predict(memory, queries, level if interval else None, gradient)
         fits = widened_at_unseen_levels(fits, memory, predictor, queries, level)
         winners = choose_classes(memory, predictor, queries, fits.mean)
-        winners = at_thresholds(schema, fits.mean, winners, self.thresholds)
-        checked, remarks = self._check(queries, fits.mean), self.notices
+        winners = at_thresholds(schema, fits.mean, winners, self._thresholds)
+        checked, remarks = self._check(queries, fits.mean), [*notices, *self.notices]
         if gradient and any(part.kind == "date" for part in schema.inputs):
             remarks.append("a slope along a date is per second; multiply by 86400 for a day")
-        bounds = predictor.bounds(memory)
-        answer = Prediction(schema, fits, winners, *checked, bounds, remarks=remarks)
+        bounds = predictor.bounds(memory) if interval else None
+        answer = Prediction(schema, fits, winners, *checked, bounds, None, remarks, echo)
         if why:
             return replace(answer, why=reasons_for(memory, predictor, queries, answer.values))
         return answer
@@ -620,8 +645,14 @@ class Model:
         return data.encode(queries, used), partial(echo_of, queries, data.schema, used), ()
 
     def _check(self, queries: Floats, answers: Floats) -> Checked:
-        inputs = self.dataset.schema.inputs
-        return check_queries(queries, answers, inputs, self.predictor.used, self._coverage.extent)
+        inputs, used = self.dataset.schema.inputs, self.predictor.used
+        if (
+            len(queries) == 1
+            and self._coverage.holds(queries[0], used)
+            and not isnan(answers[0, 0])
+        ):
+            return Checked(np.array(["ok"], "U7"), Counter())
+        return check_queries(queries, answers, inputs, used, self._coverage.extent)
 
     # Errors, and reports
 
@@ -796,8 +827,8 @@ def _newly_varying(data: Dataset) -> list[str]:
     """A notice of inputs that were constant when the model was made, and are so no longer."""
     names = [
         part.name
-        for column, part in enumerate(data.schema.inputs)
-        if part.low == part.high and part.kind != "category" and part.name not in data.blank
+        for column, part in data.schema.constant_inputs
+        if part.name not in data.blank
         if (abs(data.x[:, column] - part.low) > 0).any()
     ]
     advice = "was constant when the model was made, so it is ignored; search again to use it"

@@ -44,6 +44,8 @@ class _Estimator(BaseEstimator):
         threads: int | None = None,
         horizon: int | None = None,
         keep_outliers: bool = False,
+        family: str | None = None,
+        use: Sequence[str] = (),
         bounds: Limits | None = None,
     ) -> None:
         self.gmstring = gmstring
@@ -57,6 +59,8 @@ class _Estimator(BaseEstimator):
         self.threads = threads
         self.horizon = horizon
         self.keep_outliers = keep_outliers
+        self.family = family
+        self.use = use
         self.bounds = bounds
 
     def __sklearn_tags__(self) -> Any:
@@ -128,6 +132,8 @@ class _Estimator(BaseEstimator):
                 seed=self.seed,
                 horizon=self.horizon,
                 keep_outliers=self.keep_outliers,
+                family=self.family,
+                use=self.use,
                 bounds=dict.fromkeys(outputs, self.bounds) if self.bounds else None,
             )
         if model.report and model.report.interrupted:

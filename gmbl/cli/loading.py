@@ -18,8 +18,19 @@ if TYPE_CHECKING:
 Options = dict[str, Any]  # the values of those options, by name
 
 _ROLES = ("format", "target", "ignore", "categorical", "classify")
-_SEARCHING = ("spec", "metric", "max_inputs", "seconds", "time", "horizon", "seed", "keep_outliers")
-_ONLY_FOR_A_SEARCH = ("bounds", "keep_outliers", "time", "horizon")
+_SEARCHING = (
+    "spec",
+    "metric",
+    "max_inputs",
+    "seconds",
+    "time",
+    "horizon",
+    "seed",
+    "keep_outliers",
+    "family",
+    "use",
+)
+_ONLY_FOR_A_SEARCH = ("bounds", "family", "use", "keep_outliers", "time", "horizon")
 _OVERRIDES = ("neighbors", "width", "scales")
 
 

@@ -137,9 +137,21 @@ cleaning_options = together(
         help="An output's possible values, as in yield=0:100 or count=0:. Y=: lifts them. Repeats.",
     ),
     click.option(
+        "--family",
+        metavar="NAME",
+        help="normal, poisson for counts, or lognormal for errors in proportion "
+        "(default: held rows choose).",
+    ),
+    click.option(
+        "--use",
+        multiple=True,
+        metavar="COLUMN",
+        help="Keep an input although it looks like an identifier. Repeats.",
+    ),
+    click.option(
         "--keep-outliers",
         is_flag=True,
-        help="Take wild outputs, and codes such as -9999 in the inputs, as they stand.",
+        help="Take outliers, and sentinels such as -9999 in the inputs, as they stand.",
     ),
 )
 

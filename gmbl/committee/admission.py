@@ -24,6 +24,7 @@ class Forecaster(NamedTuple):
     """Of rows of inputs, from the rows that are believed so far."""
 
     means: Callable[[Floats], Floats]
+    noise_scales: Callable[[Floats], Floats]  # at means
     typical_errors: Callable[[Floats], Floats]
 
 
@@ -63,13 +64,14 @@ class Admission:
     def _stand_out(self, rows: Ints, errors: Floats, ahead: Forecaster) -> Bools:
         memory, found = self._memory, np.zeros(len(rows), bool)
         roots = np.sqrt(memory.relative_weights(rows))
+        scales = ahead.noise_scales(memory.y[rows] - errors)
         for column, model in self._intervals.items():
             index = math.log10(model.multiple(0.99) / max(model.multiple(0.9), 1e-300) or 1.0)
             count = min(max(len(memory), _TAIL_ROWS[0]), _TAIL_ROWS[1])
             largest = model.multiple(0.99) * (count / 100) ** index
             plain, slip = (largest * math.exp(least_gap(index, each)) for each in (False, True))
             sizes = np.abs(errors[:, column]) * roots
-            if len(some := np.flatnonzero(sizes > slip * model.everywhere)):  # the least typical
+            if len(some := np.flatnonzero(sizes > slip * model.everywhere * scales[:, column])):
                 typical = ahead.typical_errors(memory.x[rows[some]])[:, column]
                 y, window = memory.y[rows[some], column], model.multiple(0.95) * typical
                 slipped = is_slip(y, y - errors[some, column], window / roots[some])

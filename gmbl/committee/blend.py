@@ -1,12 +1,14 @@
 """A blend: how some members' predictions of some outputs become one.
 
     numbers   the weighted mean
+    positive  the weighted geometric mean, times a factor that makes it a mean
     classes   probabilities in proportion to exp(offset) x product of (member's p)^(power x weight)
 
-The second is logarithmic pooling (Genest and Zidek, 1986). With its power and offsets fitted to
+The last is logarithmic pooling (Genest and Zidek, 1986). With its power and offsets fitted to
 held rows, it also calibrates the probabilities.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +18,7 @@ from gmbl.committee.intervals import IntervalModel
 from gmbl.committee.member import Member
 from gmbl.committee.parts import Part, require
 from gmbl.data.schema import Schema
-from gmbl.family import softmax
+from gmbl.family import FAMILIES, NORMAL, softmax
 
 _MEMBER_FLOOR = 1e-4  # no one member can rule a class out
 _LEAST_PROBABILITY = 1e-6
@@ -30,6 +32,9 @@ class Pool(Part):
 
     def combine(self, votes: Floats, weights: Floats) -> Floats:
         """Members that agree give exactly their value, though weights add up to only about 1."""
+        means = votes[0] + ((votes - votes[0]) * weights[:, None, None]).sum(axis=0)
+        if not math.isnan(means.sum()):
+            return means
         votes, weights = present(votes, weights)
         return votes[0] + ((votes - votes[0]) * weights).sum(axis=0)
 
@@ -52,6 +57,21 @@ class MedianPool(Pool):
 
     def check(self, schema: Schema) -> None:
         require(len(self.offsets) == sum(output.width for output in schema.outputs), "offsets")
+
+
+@dataclass(frozen=True)
+class GeometricPool(Pool):
+    """No vote counts for less than the `floor`."""
+
+    kind = "geometric pool"
+    floor: float
+    factor: float = 1.0
+
+    def combine(self, votes: Floats, weights: Floats) -> Floats:
+        return self.factor * np.exp(super().combine(np.log(np.maximum(votes, self.floor)), weights))
+
+    def check(self, schema: Schema) -> None:
+        require(self.floor > 0 and self.factor > 0, "factor")
 
 
 @dataclass(frozen=True)
@@ -82,6 +102,7 @@ class Blend(Part):
     members: tuple[Member, ...]
     pool: Pool = Pool()
     spreads: tuple[IntervalModel | None, ...] = ()
+    family: str = NORMAL.name  # of numbers
 
     @property
     def weights(self) -> Floats:
@@ -89,13 +110,14 @@ class Blend(Part):
 
     def check(self, schema: Schema) -> None:
         require(self.outputs, "outputs")
+        require(self.family in FAMILIES, "family")
         super().check(schema.of_outputs(self.outputs))
         require(self.members and abs(self.weights.sum() - 1) < 1e-4, "weight")
         require(len(self.spreads) in (0, len(self.outputs)), "spreads")
 
 
 def log_votes(votes: Floats) -> Floats:
-    return np.log(np.clip(votes, _MEMBER_FLOOR, 1.0))
+    return np.log(np.minimum(np.maximum(votes, _MEMBER_FLOOR), 1.0))
 
 
 def present(votes: Floats, weights: Floats) -> tuple[Floats, Floats]:

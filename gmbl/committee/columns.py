@@ -1,12 +1,15 @@
 """The columns that members see: the inputs with their gaps filled, then some derived from them.
 
 An input that is often missing gets a `GapFlag`, as a gap may itself say something. A date offers
-its season, hour and weekday, which go on repeating after the last row.
+its season, hour and weekday, which go on repeating after the last row. A `Difference` or a `Ratio`
+of two inputs is there if the search found it to help.
 """
 
 import threading
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -26,15 +29,19 @@ _FEWEST_CYCLES = 1.5
 class Derived(Part, ABC):
     input: int
 
+    @property
+    def sources(self) -> tuple[int, ...]:
+        return (self.input,)
+
     @abstractmethod
     def values(self, given: Floats, filled: Floats) -> Floats:
-        """From the input as it was given, and with its gaps filled."""
+        """From all inputs as they were given, and with their gaps filled."""
 
     def column(self, source: Input) -> Input:
         return Input(source.name, low=-1.0, high=1.0)
 
     def check(self, schema: Schema) -> None:
-        require(0 <= self.input < len(schema.inputs), "input")
+        require(all(0 <= index < len(schema.inputs) for index in self.sources), "input")
 
 
 @dataclass(frozen=True)
@@ -44,7 +51,7 @@ class GapFlag(Derived):
     kind = "gap flag"
 
     def values(self, given: Floats, filled: Floats) -> Floats:
-        return np.isnan(given) * 1.0
+        return np.isnan(given[:, self.input]) * 1.0
 
     def column(self, source: Input) -> Input:
         return Input(source.name, "category", 0.0, 1.0, ("known", "missing"))
@@ -59,7 +66,8 @@ class Cycle(Derived):
     phase: float = 0.0
 
     def values(self, given: Floats, filled: Floats) -> Floats:
-        return np.cos(2 * np.pi * (filled % self.period / self.period - self.phase)).round(9)
+        turns = filled[:, self.input] % self.period / self.period
+        return np.cos(2 * np.pi * (turns - self.phase)).round(9)
 
     def check(self, schema: Schema) -> None:
         super().check(schema)
@@ -71,11 +79,57 @@ class Weekday(Derived):
     kind = "weekday"
 
     def values(self, given: Floats, filled: Floats) -> Floats:
-        return (filled // DAY + 3) % 7  # 1970 began on a Thursday
+        return (filled[:, self.input] // DAY + 3) % 7  # 1970 began on a Thursday
 
     def column(self, source: Input) -> Input:
         days = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
         return Input(source.name, "category", 0.0, 6.0, days)
+
+
+@dataclass(frozen=True)
+class Difference(Derived):
+    """input - other, squeezed between -1 and 1, so that no extreme value upsets a fit.
+
+    It is nearly straight within a `scale` of the `centre`.
+    """
+
+    kind = "difference"
+    sign: ClassVar[str] = "-"
+    other: int
+    centre: float = 0.0
+    scale: float = 1.0
+
+    @property
+    def sources(self) -> tuple[int, ...]:
+        return self.input, self.other
+
+    @staticmethod
+    def combine(a: Floats, b: Floats) -> Floats:
+        return a / 2 - b / 2  # the whole may overflow
+
+    def values(self, given: Floats, filled: Floats) -> Floats:
+        combined = self.combine(filled[:, self.input], filled[:, self.other])
+        return np.arctan2(combined - self.centre, self.scale) * (2 / np.pi)
+
+    def describe(self, names: Sequence[str]) -> str:
+        return f"{names[self.input]} {self.sign} {names[self.other]}"
+
+    def check(self, schema: Schema) -> None:
+        super().check(schema)
+        require(self.scale > 0, "scale")
+
+
+@dataclass(frozen=True)
+class Ratio(Difference):
+    """input / other, where 0 / 0 is 0."""
+
+    kind = "ratio"
+    sign = "/"
+
+    @staticmethod
+    def combine(a: Floats, b: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            return np.where(a == 0, 0.0, a / b)
 
 
 def derived_for(x: Floats, inputs: tuple[Input, ...], usable: list[int]) -> tuple[Derived, ...]:
@@ -106,7 +160,7 @@ class Encoder:
     def __init__(
         self, x: Floats, inputs: tuple[Input, ...], used: list[int], derived: tuple[Derived, ...]
     ) -> None:
-        self._x, self._inputs, self._used, self._derived = x, inputs, used, derived
+        self._x, self._inputs, self.used, self._derived = x, inputs, used, derived
         self._flagged = np.zeros(len(inputs), bool)
         self._flagged[[each.input for each in derived if isinstance(each, GapFlag)]] = True
         self._levelless = self._flagged & [column.kind == "category" for column in inputs]
@@ -115,13 +169,13 @@ class Encoder:
 
     def has_gaps(self, x: Floats, unflagged: bool = False) -> Bools:
         """For each row. Members have not learned what an `unflagged` gap means."""
-        columns = [index for index in self._used if not (unflagged and self._flagged[index])]
+        columns = [index for index in self.used if not (unflagged and self._flagged[index])]
         return np.asarray(np.isnan(x)[:, columns].any(axis=1))
 
     def encode(self, x: Floats, filled: Floats | None = None) -> Floats:
         """`x` itself if there is nothing to do. Unused inputs keep their gaps."""
         filled = self.filled(x) if filled is None else filled
-        more = [each.values(x[:, each.input], filled[:, each.input]) for each in self._derived]
+        more = [each.values(x, filled) for each in self._derived]
         return np.column_stack([filled, *more]) if more else filled
 
     def filled(self, x: Floats) -> Floats:
@@ -141,5 +195,5 @@ class Encoder:
     def _learned(self) -> Imputer:
         with self._lock:
             if self._imputer is None:
-                self._imputer = Imputer(self._x, self._inputs, self._used)
+                self._imputer = Imputer(self._x, self._inputs, self.used)
             return self._imputer

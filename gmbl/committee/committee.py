@@ -19,7 +19,7 @@ import numpy as np
 
 from gmbl.arrays import Bools, Floats, Ints
 from gmbl.committee.blend import Blend
-from gmbl.committee.columns import Derived, widened_schema
+from gmbl.committee.columns import Derived, Difference, widened_schema
 from gmbl.committee.fitted import FittedCommittee
 from gmbl.committee.intervals import IntervalModel
 from gmbl.committee.member import Member, Queries
@@ -33,6 +33,7 @@ from gmbl.data.text import count
 from gmbl.engine.exclusion import Exclusion
 from gmbl.engine.predictor import Fits, Nearby, Predictor
 from gmbl.engine.rows import FARTHEST, Rows
+from gmbl.family import FAMILIES, NORMAL
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,8 @@ class Committee(Part, Predictor):
     def sources(self, member: Member) -> set[int]:
         """The inputs behind the columns that a member uses."""
         inputs, derived = self.inputs, self.derived
-        return {c if c < inputs else derived[c - inputs].input for c in member.fit.inputs}
+        columns = member.fit.inputs
+        return {i for c in columns for i in ((c,) if c < inputs else derived[c - inputs].sources)}
 
     def predict(
         self, memory: Rows, queries: Floats, level: float | None = None, gradient: bool = False
@@ -117,31 +119,28 @@ class Committee(Part, Predictor):
         return fits
 
     def _predict(self, memory: Rows, queries: Floats, level: float | None, gradient: bool) -> Fits:
+        fitted, parts = self.fitted(memory), dict[str, Floats]()
+        if level is None and not gradient and (means := fitted.plain_means(queries)) is not None:
+            return Fits(means.clip(*fitted.bounds) if self.limits else means)
         known = self._answerable(memory, queries)
         # Something is always asked, so that the parts have their shapes.
         asked = Queries(queries[known] if known.any() else memory.x[:1])
-        fitted, parts = self.fitted(memory), dict[str, Floats]()
         if level is None:
             parts["mean"] = fitted.predict(asked, "Predicting")
         else:
             parts["mean"], gain, features = fitted.error_features(
                 asked, self.spreads(memory.schema)
             )
-            margin, deviation = np.full((2, *gain.shape), np.nan)
-            skew = np.ones(gain.shape)
             for column, spread in self.spreads(memory.schema).items():
-                typical = spread.typical_error(features.of_column(column))
-                margin[:, column] = typical * spread.multiple(level)
-                deviation[:, column] = typical * spread.multiple(0.95) / 1.959964
-                skew[:, column] = spread.skew(level)
-            # An error is the new observation's own noise, plus `gain` times that of the rows.
-            own = 1 / np.hypot(1, gain)
-            parts |= {"margin": margin, "mean_margin": margin * own * gain, "skew": skew}
-            parts["noise"] = deviation * own
+                widths = spread.widths(features.of_column(column), gain[:, column], level)
+                for name, width in widths.items():
+                    parts.setdefault(name, np.full(gain.shape, np.nan))[:, column] = width
+            for name in ("margin", "mean_margin", "noise", "skew"):
+                parts.setdefault(name, np.full(gain.shape, np.nan))
         if gradient:
-            parts["slope"], gain = fitted.gradients(asked, with_gain=level is not None)
+            parts["slope"], slope_gain = fitted.gradients(asked, with_gain=level is not None)
             if level is not None:
-                parts["slope_margin"] = gain * (margin * own)[:, None]
+                parts["slope_margin"] = slope_gain * (parts["margin"] / np.hypot(1, gain))[:, None]
         parts["mean"] = parts["mean"].clip(*self.bounds(memory))
         whole = {
             name: np.full((len(known), *part.shape[1:]), np.nan) for name, part in parts.items()
@@ -176,12 +175,18 @@ class Committee(Part, Predictor):
         return Nearby(rows, distances, masses)
 
     def bounds(self, memory: Rows) -> Floats:
-        bounds, slices = super().bounds(memory), memory.schema.output_slices()
+        needs_rows = any(limit.inferred for limit in self.limits)
+        return self.fitted(memory).bounds if needs_rows else self.bounds_of(memory.schema, None)
+
+    def bounds_of(self, schema: Schema, extent: Floats | None) -> Floats:
+        """`extent` has the least and the greatest of the rows' outputs."""
+        slices = schema.output_slices()
+        bounds = np.array([[-np.inf], [np.inf]]).repeat(slices[-1].stop, axis=1)
         for limit in self.limits:
             column = slices[limit.output].start
             bounds[:, column] = limit.bounds
-            if limit.inferred:
-                bounds[:, column] = limit.bounds.holding(self.fitted(memory).extent[:, column])
+            if limit.inferred and extent is not None:
+                bounds[:, column] = limit.bounds.holding(extent[:, column])
         return bounds
 
     def ignored(self, memory: Rows) -> Ints:
@@ -206,9 +211,10 @@ class Committee(Part, Predictor):
 
     def fitted(self, memory: Rows) -> FittedCommittee:
         """Kept with the memory, and brought up to date when rows have been added."""
-        lock, kept = memory.cached(
-            self.digest, lambda: (threading.Lock(), list[FittedCommittee]()), True
-        )
+        lock, kept = memory.cached(self.digest, _nothing_fitted, True)
+        for fitted in kept:
+            if len(fitted.x) == len(memory):
+                return fitted
         with lock:
             fitted = kept.pop() if kept else FittedCommittee(memory, self)
             fitted.catch_up()  # if Ctrl-C cuts this short, it is not kept
@@ -239,8 +245,16 @@ class Committee(Part, Predictor):
         if self.later:
             lines += ["For queries after the last row:", *self.later._explain_members(schema)]
         lines.append(f"Inputs: {', '.join(used)}.")
+        columns = sorted({c - self.inputs for member in self.members for c in member.fit.inputs})
+        derived = [self.derived[column] for column in columns if column >= 0]
+        if made := [each.describe(names) for each in derived if isinstance(each, Difference)]:
+            lines.append(f"Made from them: {', '.join(made)}.")
         if unused := [name for name in names if name not in used]:
             lines.append(f"Unused: {', '.join(unused)}.")
+        for blend in self.blends:
+            if (family := FAMILIES[blend.family]) is not NORMAL:
+                name = schema.outputs[blend.outputs[0]].name
+                lines.append(f"{name} is of the {family.name} family: {family.words}.")
         for limit in self.limits:
             until = ", until a row says otherwise" if limit.inferred else ""
             lines.append(
@@ -288,9 +302,11 @@ class Committee(Part, Predictor):
     @cached_property
     def digest(self) -> bytes:
         """Of all that its fits depend on. Hashing thousands of splits at each call is slow."""
-        members = [(blend.outputs, blend.members, blend.pool) for blend in self.blends]
+        members = [
+            (blend.outputs, blend.members, blend.pool, blend.family) for blend in self.blends
+        ]
         marks = self.outliers, self.wild_rows, self.drops_codes
-        settings = members, self.derived, self.used, marks
+        settings = members, self.derived, self.used, self.limits, marks
         return hashlib.sha256(repr(settings).encode()).digest()
 
     def _answerable(self, memory: Rows, queries: Floats) -> Bools:
@@ -298,3 +314,7 @@ class Committee(Part, Predictor):
             away = abs(memory.to_unit(queries) - 0.5)
         usable = (away <= FARTHEST + 0.5) | (np.isnan(queries) & self.fills_gaps)
         return np.asarray(usable[:, np.array(self.used, dtype=bool)].all(axis=1))
+
+
+def _nothing_fitted() -> tuple[threading.Lock, list[FittedCommittee]]:
+    return threading.Lock(), []

@@ -9,7 +9,9 @@ is a quadratic spline, and its weights are its slopes at the knots.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -22,6 +24,47 @@ from gmbl.gmstring.syntax import MAX_TERMS
 _AXIS_KNOTS, _CURVE_KNOTS = 6, 8
 _AXIS_LEVELS = 12  # rarer levels are told apart by a trend or by trees
 _MOST_SPLINE_TERMS = 200
+
+
+Piece = tuple[float, float, float, float, float, float]
+
+
+class Pieces:
+    """A feature map for the compiled path. Each feature is a sum of pieces, of one input each.
+
+    A piece (low, high, origin, slope, bend, per_width) adds d (slope + bend d per_width), with
+    d = clip(x, low, high) - origin. If low > high, it adds the slope where x equals the origin.
+    """
+
+    def __init__(self, features: Sequence[tuple[int, Sequence[Piece]]], width: int) -> None:
+        from gmbl.committee.fits.feature_kernels import add_pieces
+
+        places = [(input, at) for at, (input, pieces) in enumerate(features) for _ in pieces]
+        self._places = np.array(places, np.int64).reshape(-1, 2)
+        self._numbers = np.array([p for _, pieces in features for p in pieces], float).reshape(
+            -1, 6
+        )
+        self._add, self._width = add_pieces, width
+
+    def __call__(self, x: Floats) -> Floats:
+        """(rows, width), with 0 past the features."""
+        out = np.zeros((len(x), self._width))
+        self._add(np.ascontiguousarray(x), self._places, self._numbers, out)
+        return out
+
+
+def _spline(knots: Sequence[float], slopes: Sequence[float]) -> list[Piece]:
+    inner = [
+        (low, high, low, first, (second - first) / 2, 1 / (high - low))
+        for (low, high), (first, second) in zip(pairwise(knots), pairwise(slopes), strict=True)
+    ]
+    below = -math.inf, knots[0], knots[0], slopes[0], 0.0, 0.0
+    above = knots[-1], math.inf, knots[-1], slopes[-1], 0.0, 0.0
+    return [piece for piece in (below, *inner, above) if piece[3] or piece[4]]
+
+
+def _indicator(level: int, height: float = 1.0) -> list[Piece]:
+    return [(1.0, 0.0, level, height, 0.0, 0.0)]
 
 
 @dataclass(frozen=True)
@@ -63,6 +106,23 @@ class Metric(Part):
         points = np.array([np.array(axis.slopes) @ axis.ramps(x) for axis in self.axes])
         return np.array(self.mixing) @ points if self.mixing else points
 
+    def locate(self, x: Floats) -> Floats:
+        """The same by the compiled path, as (rows, axes + 1) with a last column of 0."""
+        pieces, mixing = self._compiled
+        return pieces(x) if mixing is None else pieces(x) @ mixing
+
+    @cached_property
+    def _compiled(self) -> tuple[Pieces, Floats | None]:
+        features = [
+            (
+                a.input,
+                _spline(a.knots, a.slopes) if a.level is None else _indicator(a.level, *a.slopes),
+            )
+            for a in self.axes
+        ]
+        mixing = np.pad(np.transpose(self.mixing), (0, 1)) if self.mixing else None
+        return Pieces(features, len(features) + 1), mixing
+
     def describe(self) -> str:
         return ", on rotated axes" if self.mixing else ""
 
@@ -81,6 +141,12 @@ class Curve(Part):
     input: int
     knots: tuple[float, ...] = ()
     levels: tuple[int, ...] = ()
+
+    @cached_property
+    def scales(self) -> tuple[float, float, Floats]:
+        """Where its line is 0 and that line's unit, and the units of its ramps."""
+        gaps, middle = np.gradient(self.knots), len(self.knots) // 2
+        return self.knots[middle], np.sort(gaps)[middle] * len(gaps) / 4, gaps * len(gaps)
 
     def check(self, schema: Schema) -> None:
         _check_input(self.input, self.knots, self.levels, schema)
@@ -115,16 +181,39 @@ class Basis(Part):
                 columns += [values == level for level in curve.levels]
                 families += [family] * len(curve.levels)
                 continue
-            gaps = np.gradient(curve.knots)
-            middle = curve.knots[len(gaps) // 2]
-            lines.append((values - middle) / (np.sort(gaps)[len(gaps) // 2] * len(gaps) / 4))
-            if len(gaps) > 2:
-                columns += list(ramps(values, curve.knots) / (gaps * len(gaps))[:, None])
-                families += [family] * len(gaps)
+            middle, unit, widths = curve.scales
+            lines.append((values - middle) / unit)
+            if len(widths) > 2:
+                columns += list(ramps(values, curve.knots) / widths[:, None])
+                families += [family] * len(widths)
         products = [a * b for i, a in enumerate(lines) for b in lines[: i + 1] if self.products]
         families += [0] * len(lines) + [len(self.curves) + 1] * len(products)
         terms = np.array(columns + lines + products, dtype=np.float64).T
         return np.ascontiguousarray(terms), np.array(families, dtype=np.int64)
+
+    def terms_of(self, x: Floats, compiled: bool) -> Floats:
+        if not compiled:
+            return self.terms(x)[0]
+        pieces, factors = self._compiled
+        terms = pieces(x)
+        terms[:, 0] = 1.0
+        if count := factors.shape[1]:
+            terms[:, -count:] = terms.take(factors[0], 1) * terms.take(factors[1], 1)
+        return terms
+
+    @cached_property
+    def _compiled(self) -> tuple[Pieces, Ints]:
+        """With the two factors of each product."""
+        features, lines = [(0, list[Piece]())], []
+        for curve in self.curves:
+            features += [(curve.input, _indicator(level)) for level in curve.levels]
+            if not curve.levels:
+                middle, unit, widths = curve.scales
+                lines.append((curve.input, [(-math.inf, math.inf, middle, 1 / unit, 0.0, 0.0)]))
+                slopes = np.diag(1 / widths).tolist() if len(widths) > 2 else []
+                features += [(curve.input, _spline(curve.knots, each)) for each in slopes]
+        factors = len(features) + np.array(np.tril_indices(len(lines) if self.products else 0))
+        return Pieces(features + lines, len(features + lines) + factors.shape[1]), factors
 
     def check(self, schema: Schema) -> None:
         super().check(schema)

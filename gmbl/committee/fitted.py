@@ -1,7 +1,9 @@
 """A committee fitted to one memory: what is worked out from the rows and kept, and its answers."""
 
+import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from contextlib import nullcontext
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -9,31 +11,27 @@ import numpy as np
 
 from gmbl.arrays import Floats, Growing, Ints
 from gmbl.committee.admission import Admission, Forecaster
-from gmbl.committee.blend import Blend, LogPool
+from gmbl.committee.blend import LogPool
 from gmbl.committee.columns import Encoder, widened_schema
 from gmbl.committee.fits.local import FittedLocal, LocalFit
+from gmbl.committee.fitted_blend import FittedBlend
+from gmbl.committee.gradients import gradients_of
 from gmbl.committee.intervals import ErrorFeatures, IntervalModel
-from gmbl.committee.member import FittedMember, Queries
+from gmbl.committee.member import Queries
 from gmbl.data.sentinels import is_sentinel
 from gmbl.engine.exclusion import Exclusion
 from gmbl.engine.rows import Rows
-from gmbl.engine.runtime.workers import parallel_map, thread_map
+from gmbl.engine.runtime.workers import one_blas_thread, parallel_map, thread_map
+from gmbl.family import FAMILIES
 
 if TYPE_CHECKING:
     from gmbl.committee.committee import Committee
 
 _SMALL_JOB = 0.25  # seconds of numpy; loading numba takes a few times as long
+_NUMPY_CALL = 5e-4  # seconds for each member, however few the queries
 _PART_SECONDS, _PART_SIZES = 0.1, (64, 1024)
 _WEIGHTLESS = 1e-12
 _AVERAGED_DRAWS, _SPREAD_DRAWS = 16, 8
-_STEP_ROWS, _LEAST_STEP, _MOST_STEP = 24, 0.001, 0.04  # steps are shares of an input's range
-_UNKNOWN_GAIN = 0.5  # how much of the rows' noise reaches a mean, if no member can tell
-
-
-class _FittedBlend(NamedTuple):
-    blend: Blend
-    columns: slice
-    members: list[FittedMember]
 
 
 class FittedCommittee:
@@ -43,11 +41,16 @@ class FittedCommittee:
         self.memory, self._committee = memory, committee
         self._used = np.array(committee.used, dtype=bool)
         self._schema = widened_schema(memory.schema, committee.derived)
-        used = np.flatnonzero(self._used).tolist()
-        self.encoder = Encoder(memory.x, memory.inputs, used, committee.derived)
+        self._inputs = np.flatnonzero(self._used)
+        self.encoder = Encoder(memory.x, memory.inputs, self._inputs.tolist(), committee.derived)
+        ranges = [(-1, 2**31) if p.levels else (p.low, p.high) for p in memory.inputs]
+        self._ranges = tuple(
+            np.c_[np.reshape(ranges, (-1, 2)), memory.per_unit][self._inputs].T.copy()
+        )
         self._usual_weight = memory.median_weight()
         self._lock = threading.Lock()
         self._admission: Admission | None = None
+        self._numpy_seconds, self._compiled = 0.0, memory.busy or _has_numba()
         self._forget_rows()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -57,15 +60,7 @@ class FittedCommittee:
         return settled.fitted, (memory,)
 
     def _forget_rows(self) -> None:
-        schema = self._schema
-        self._blends = [
-            _FittedBlend(
-                b,
-                schema.columns_of(b.outputs),
-                [FittedMember(m, schema.of_outputs(b.outputs)) for m in b.members],
-            )
-            for b in self._committee.blends
-        ]
+        self.blends = [FittedBlend(blend, self._schema) for blend in self._committee.blends]
         self._averages: dict[LocalFit, FittedLocal] = {}
         self.__dict__.pop("leader", None)
         self.x, self.ignored = self.memory.x[:0], np.empty(0, np.int64)
@@ -94,7 +89,7 @@ class FittedCommittee:
         memory, models = self.memory, self._committee.spreads(self.memory.schema)
 
         def typical_errors(x: Floats) -> Floats:
-            typical, _, features = self.error_features(Queries(x), models)
+            typical, _, features = self.error_features(Queries(x), models, with_gain=False)
             for column, model in models.items():
                 typical[:, column] = model.typical_error(features.of_column(column))
             return typical
@@ -102,14 +97,16 @@ class FittedCommittee:
         if self._admission is None:
             new_classes = [
                 column
-                for blend, columns, _ in self._blends
-                if isinstance(blend.pool, LogPool)
-                for column in range(columns.start + len(blend.pool.offsets), columns.stop)
+                for each in self.blends
+                if isinstance(pool := each.blend.pool, LogPool)
+                for column in range(each.columns.start + len(pool.offsets), each.columns.stop)
             ]
             self._admission = Admission(
                 memory, models, np.array(new_classes, np.int64), self.ignored
             )
-        self._admission.screen(old, Forecaster(lambda x: self.predict(Queries(x)), typical_errors))
+        self._admission.screen(
+            old, Forecaster(lambda x: self.predict(Queries(x)), self.noise_scales, typical_errors)
+        )
         waiting = self._admission.waiting
         if self._committee.drops_codes and len(self.ignored):  # however many of them agree
             coded = is_sentinel(memory.y[self.ignored], memory.y)
@@ -137,23 +134,48 @@ class FittedCommittee:
             for store, part in zip(self._stores, new, strict=True)
         )
         self._errors: Floats | None = None
-        for _, columns, members in self._blends:
-            for member in members:
-                member.extend(self.x, y[:, columns], self.weight)
+        with one_blas_thread() if len(x) > 1 else nullcontext():  # which takes a while to set
+            for blend in self.blends:
+                blend.extend(self.x, y, self.weight, self._compiled and old > 0)
+        self.bounds = self._committee.bounds_of(memory.schema, self.extent)
+
+    def plain_means(self, x: Floats) -> Floats | None:
+        """The short path, for a few queries with no gaps once the kernels are loaded; else None."""
+        if not (self._compiled and 0 < len(x) <= _PART_SIZES[0]):
+            return None
+        low, high, per_unit = self._ranges
+        used = x.take(self._inputs, axis=1)
+        beyond = (np.maximum(low - used, used - high) * per_unit).max(initial=0.0)
+        if not beyond < 1:
+            return None
+        queries = Queries(self.encoder.encode(x, x), compiled=True)
+        if beyond > 0 or len(self.blends) > 1:
+            return self.means(queries)
+        return self.blends[0].means_inside(queries)
 
     def predict(self, queries: Queries, label: str | None = None) -> Floats:
         """From here to `_run`, queries are of inputs, and are shared out among the workers."""
+        if queries.rows is None and (means := self.plain_means(queries.x)) is not None:
+            return means
         return self._run(_means, queries, label)[0]
 
     def error_features(
-        self, queries: Queries, models: dict[int, IntervalModel]
+        self, queries: Queries, models: dict[int, IntervalModel], with_gain: bool = True
     ) -> tuple[Floats, Floats, ErrorFeatures]:
         """Predictions, how much of the rows' noise reaches them, and the signs of large errors."""
-        mean, gain, ensemble, hidden = self._run(_details, queries, "Predicting", 4)
+        mean, gain, ensemble, hidden = self._run(_details, queries, "Predicting", 4, with_gain)
         nearby = np.zeros(mean.shape)
         for column, model in models.items():
             nearby[:, column] = self.nearby_errors(queries, model.average)[:, column]
-        return mean, gain, ErrorFeatures(nearby, ensemble, hidden)
+        return mean, gain, ErrorFeatures(nearby, ensemble, hidden, self.noise_scales(mean))
+
+    def noise_scales(self, means: Floats) -> Floats:
+        """How the noise of numbers follows their means."""
+        scales = np.ones(means.shape)
+        for each in self.blends:
+            family, own = FAMILIES[each.blend.family], each.columns
+            scales[:, own] = family.noise_scale(means[:, own], self.extent[0, own])
+        return scales
 
     def hidden_by_gaps(self, x: Floats) -> Floats:
         """The deviation of the predictions over plausible values for each query's gaps."""
@@ -172,7 +194,8 @@ class FittedCommittee:
             needed = np.unique(near[near >= 0])
             if len(needed := needed[np.isnan(errors[needed, 0])]):
                 stored = Queries(memory.x[needed], needed, refits=False)
-                misses = np.abs(self.predict(stored) - memory.y[needed])
+                fitted = self.predict(stored)
+                misses = np.abs(fitted - memory.y[needed]) / self.noise_scales(fitted)
                 errors[needed] = misses * np.sqrt(self.weight[needed, None])
                 errors[self.ignored] = 0.0
             means.append(np.nansum(shares[:, :, None] * errors[near], axis=1))
@@ -197,7 +220,9 @@ class FittedCommittee:
             member.fit.numpy_slowdown * member.fit.seconds(rows, asked * fits_a_query, width)
             for member in committee.members
         )
-        job = _Job(self, queries.exclusion, memory.busy or in_numpy > _SMALL_JOB)
+        self._numpy_seconds += in_numpy + _NUMPY_CALL * len(committee.members)
+        self._compiled |= self._numpy_seconds > _SMALL_JOB
+        job = _Job(self, queries.exclusion, self._compiled)
         size = min(_PART_SECONDS / (fits_a_query * committee.seconds_per_query(memory)), asked / 8)
         size = int(np.clip(size, _PART_SIZES[0], _PART_SIZES[1] // min(fits_a_query, 4)))
         if queries.rows is not None:  # each part costs a pass over the memory
@@ -211,7 +236,7 @@ class FittedCommittee:
     @cached_property
     def leader(self) -> FittedLocal | None:
         """The local fit whose distance says which rows are a query's neighbors."""
-        members = [member for blend in self._blends for member in blend.members]
+        members = [member for blend in self.blends for member in blend.members]
         local = [member.fitted for member in members if isinstance(member.fitted, FittedLocal)]
 
         def share(fitted: FittedLocal) -> float:
@@ -228,27 +253,14 @@ class FittedCommittee:
         return average
 
     def means(self, queries: Queries, share: float = 1.0) -> Floats:
-        """A rough answer asks only the leading members, which make up that `share` of a blend."""
-        means = np.empty((len(queries.x), self.memory.y.shape[1]))
-        for blend, columns, members in self._blends:
-            weights = blend.weights
-            if share < 1:
-                weights = weights[: np.searchsorted(weights.cumsum(), share) + 1]
-                weights = weights / weights.sum()
-            votes = np.array([member.predict(queries) for member in members[: len(weights)]])
-            means[:, columns] = blend.pool.combine(votes, weights)
-        return means
+        """From here on, queries are of columns unless a method says otherwise."""
+        return np.hstack([blend.means(queries, share) for blend in self.blends])
 
-    def details(self, queries: Queries) -> tuple[Floats, Floats, Floats]:
-        """Means, the deviation that unit noise in the rows gives them, and that of the members."""
+    def details(self, queries: Queries, with_gain: bool) -> tuple[Floats, Floats, Floats]:
         means, gain, ensemble = np.empty((3, len(queries.x), self.memory.y.shape[1]))
-        for blend, columns, members in self._blends:
-            votes, probed = zip(
-                *(member.predict_and_probe(queries) for member in members), strict=True
-            )
-            means[:, columns] = blend.pool.combine(np.array(votes), blend.weights)
-            ensemble[:, columns] = blend.pool.deviation(np.array(votes), blend.weights)
-            gain[:, columns] = np.nan_to_num(_gain(probed, blend.weights), nan=_UNKNOWN_GAIN)
+        for blend in self.blends:
+            own = blend.columns
+            means[:, own], gain[:, own], ensemble[:, own] = blend.details(queries, with_gain)
         return means, gain, ensemble
 
     def average_over_gaps(self, queries: Queries, means: Floats) -> None:
@@ -267,63 +279,15 @@ class FittedCommittee:
         return hidden
 
     def _at_draws(self, draws: Floats, compiled: bool, share: float) -> Floats:
-        means = self.means(Queries(np.concatenate(draws), compiled=compiled), share)
+        means = self.means(
+            Queries(np.concatenate(draws), compiled=compiled, job_size=len(draws) * draws.shape[1]),
+            share,
+        )
         return means.reshape(*draws.shape[:2], -1)
 
-    def slopes(self, queries: Queries, with_gain: bool) -> tuple[Floats, Floats]:
-        """For queries of inputs, by central differences: (queries, inputs, columns) of slopes, and
-        of their deviation if the rows' noise were 1."""
-        memory, filled = self.memory, self.encoder.filled(queries.x)
-        slope, gain = np.zeros((2, *filled.shape, memory.y.shape[1]))
-        steps = self._steps(queries._replace(x=self.encoder.encode(queries.x, filled)))
-        varies = self._used & ~memory.categorical & (memory.per_unit > 0)
-        for index in np.flatnonzero(varies).tolist():
 
-            def across(least: float, index: int = index) -> tuple[Queries, Floats]:
-                ends = np.array([filled, filled])
-                step = np.maximum(steps[:, index], least) / memory.per_unit[index]
-                ends[:, :, index] += np.outer([-1, 1], step)
-                run = (ends[1, :, index] - ends[0, :, index])[:, None]
-                run[run == 0] = np.nan  # the step is lost in rounding
-                x = np.concatenate([self.encoder.encode(queries.x, end) for end in ends])
-                return queries._replace(x=x), run
-
-            run = across(0.0)[1]
-            for blend, columns, members in self._blends:
-                before, after, probed = [], [], []
-                for member in members:
-                    both, own_run = across(member.member.fit.least_step)
-                    votes, probes = (
-                        member.predict_and_probe(both)
-                        if with_gain
-                        else (member.predict(both), None)
-                    )
-                    low, high = np.split(votes, 2)
-                    inward = (high - low) * (1 - run / own_run) / 2
-                    before.append(low + inward)
-                    after.append(high - inward)
-                    probed.append(
-                        None if probes is None else np.subtract(*np.split(probes, 2)) / own_run
-                    )
-                low, high = (
-                    blend.pool.combine(np.array(v), blend.weights) for v in (before, after)
-                )
-                slope[:, index, columns] = (high - low) / run
-                gain[:, index, columns] = _gain(probed, blend.weights)
-        return slope, gain
-
-    def _steps(self, queries: Queries) -> Floats:
-        """As far as the nearest rows lie: on a finer scale a local fit shows only their noise."""
-        inputs = len(self.memory.inputs)
-        if not self.leader:
-            return np.full((len(queries.x), inputs), _LEAST_STEP)
-        space = self.leader.space
-        located = space.locate(queries)
-        near = space.nearest(located, queries, _STEP_ROWS)
-        taper = space.neighborhood(located, near)[2][:, :, None]
-        offsets = (self.x[near] - queries.x[:, None])[:, :, :inputs] * self.memory.per_unit
-        radius = np.sqrt((taper * offsets**2).sum(axis=1) / taper.sum(axis=1))
-        return np.where(radius > 0, np.clip(radius, _LEAST_STEP, _MOST_STEP), _MOST_STEP)
+def _has_numba() -> bool:
+    return "gmbl.committee.fits.local_kernels" in sys.modules
 
 
 class _Job(NamedTuple):
@@ -347,9 +311,9 @@ def _means(job: _Job, task: tuple[Queries]) -> tuple[Floats]:
     return (means,)
 
 
-def _details(job: _Job, task: tuple[Queries]) -> tuple[Floats, ...]:
-    fitted, given, queries = job.open(*task)
-    means, gain, ensemble = fitted.details(queries)
+def _details(job: _Job, task: tuple[Queries, bool]) -> tuple[Floats, ...]:
+    fitted, given, queries = job.open(task[0])
+    means, gain, ensemble = fitted.details(queries, with_gain=task[1])
     fitted.average_over_gaps(given, means)
     return means, gain, ensemble, fitted.gap_deviations(given)
 
@@ -366,13 +330,6 @@ def _nearby(job: _Job, task: tuple[Queries, LocalFit]) -> tuple[Ints, Floats]:
 
 def _slopes(job: _Job, task: tuple[Queries, bool]) -> tuple[Floats, Floats]:
     fitted, given, _ = job.open(task[0])
-    return fitted.slopes(given, with_gain=task[1])
-
-
-def _gain(probed: Sequence[Floats | None], weights: Floats) -> Floats:
-    """(queries, 1), from those members that can tell; NaN if none can."""
-    known = [index for index, each in enumerate(probed) if each is not None]
-    if not known:
-        return np.array(np.nan)
-    blended = np.average([probed[index] for index in known], 0, weights[known] + 1e-30)
-    return np.sqrt((blended**2).mean(axis=1, keepdims=True))
+    return gradients_of(
+        fitted.memory, fitted.encoder, fitted.blends, fitted.leader, given, with_gain=task[1]
+    )

@@ -3,6 +3,8 @@
     typical error² = local x (average of nearby rows' leave-one-out errors)² + everywhere²
                      + ensemble x (variance among the members) + hidden x (variance that gaps hide)
 
+The first two terms are in units of the family's deviation at the predicted mean.
+
 An interval reaches `multiple x skew` typical errors up, and `multiple / skew` down. The multiple is
 the one that the held rows stayed within (Lei and others, 2018, Distribution-Free Predictive
 Inference for Regression).
@@ -37,6 +39,7 @@ class ErrorFeatures(NamedTuple):
     nearby: Floats
     ensemble: Floats  # standard deviations
     hidden: Floats
+    scale: Floats  # the family's
 
     def of_column(self, column: int) -> "ErrorFeatures":
         return ErrorFeatures(*(each[:, column] for each in self))
@@ -55,10 +58,24 @@ class IntervalModel(Part):
     hidden: float = _HIDDEN
     skews: tuple[float, ...] = ()
     levels: tuple[float, ...] = LEVELS
+    deviation: float = 0.0  # in typical errors, if the multiples do not tell it
 
     def typical_error(self, features: ErrorFeatures) -> Floats:
         shares = np.sqrt([self.local, self.ensemble, self.hidden])[:, None]
-        return np.hypot.reduce(shares * features, axis=0, initial=self.everywhere)
+        nearby, *others = shares * features[:3]
+        return np.hypot.reduce([features.scale * np.hypot(self.everywhere, nearby), *others])
+
+    def widths(self, features: ErrorFeatures, gain: Floats, level: float) -> dict[str, Floats]:
+        """As in `Fits`. An error is the new observation's noise, plus `gain` times the rows'."""
+        typical, own = self.typical_error(features), 1 / np.hypot(1, gain)
+        deviation = self.deviation or self.multiple(0.95) / _normal_multiple(0.95)
+        of_mean = deviation * _normal_multiple(level) if self.deviation else self.multiple(level)
+        return {
+            "margin": typical * self.multiple(level),
+            "mean_margin": typical * of_mean * own * gain,
+            "noise": typical * deviation * own,
+            "skew": np.full(len(gain), self.skew(level)),
+        }
 
     def multiple(self, level: float) -> float:
         """Between and beyond the calibrated levels, multiples follow the normal quantiles."""
@@ -83,7 +100,9 @@ def fit_intervals(
 ) -> IntervalModel:
     """For errors that are actual less predicted. The shares are those under which the errors are
     likeliest, if they have Laplace's distribution."""
-    sizes = np.abs(errors)
+    scale, is_even = features.scale, bool((features.scale == 1).all())
+    errors, sizes = errors / scale, np.abs(errors) / scale
+    features = ErrorFeatures(features.nearby, *(each / scale for each in features[1:]))
     if not (mean := float(sizes.mean())):
         return IntervalModel(_multiples(np.ones((len(LEVELS), len(errors)))), ensemble=1.0)
 
@@ -109,7 +128,8 @@ def fit_intervals(
     ratios = errors / spread.typical_error(features)
     skews = np.array([_skew(ratios, level) for level in LEVELS])[:, None]
     multiples = _multiples(np.maximum(ratios / skews, -ratios * skews))
-    return replace(spread, multiples=multiples, skews=rounded(skews[:, 0]))
+    deviation = 0.0 if is_even else rounded([np.mean(ratios**2) ** 0.5])[0]
+    return replace(spread, multiples=multiples, skews=rounded(skews[:, 0]), deviation=deviation)
 
 
 def _skew(ratios: Floats, level: float) -> float:

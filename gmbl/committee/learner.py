@@ -20,8 +20,10 @@ from gmbl.committee.transforms import Logarithm, Transform
 from gmbl.data.schema import Schema
 from gmbl.engine.exclusion import Exclusion
 from gmbl.engine.runtime.workers import checkpoint
+from gmbl.family import CLASSES, NORMAL, Family, LogNormal
 
 _HELD_AT_ONCE = 500
+_LEAST_MEAN = 1e-4  # times the least positive output
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Sample:
     holdout: Exclusion = field(default_factory=Exclusion)  # for the error that is reported
     metric: str = "rmse"
     gap_flags: Mapping[int, int] = field(default_factory=dict)  # the column of each, by input
+    of_numbers: Family = NORMAL
 
     def __len__(self) -> int:
         return len(self.x)
@@ -43,7 +46,7 @@ class Sample:
     def take(self, rows: Ints) -> "Sample":
         x, y, weight = self.x[rows], self.y[rows], self.weight[rows]
         rules = self.exclusion.take(rows), self.holdout.take(rows)
-        return Sample(self.schema, x, y, weight, *rules, self.metric, self.gap_flags)
+        return replace(self, x=x, y=y, weight=weight, exclusion=rules[0], holdout=rules[1])
 
     def of_outputs(self, outputs: tuple[int, ...]) -> "Sample":
         y = np.ascontiguousarray(self.y[:, self.schema.columns_of(outputs)])
@@ -52,6 +55,10 @@ class Sample:
     @property
     def classes(self) -> bool:
         return bool(self.schema.outputs[0].classes)
+
+    @property
+    def family(self) -> Family:
+        return CLASSES if self.classes else self.of_numbers
 
     @cached_property
     def scale(self) -> Floats:
@@ -64,10 +71,20 @@ class Sample:
         scale = np.full(len(scale), np.hypot.reduce(scale)) if self.classes else scale
         return np.where(scale > 0, scale, 1.0)
 
+    @cached_property
+    def least_mean(self) -> Floats:
+        """Of a family with a log link, at which a prediction of 0 would cost without limit."""
+        return np.where(self.y > 0, self.y, np.inf).min(axis=0).clip(max=1e300) * _LEAST_MEAN
+
+    def noise_scales(self, means: Floats) -> Floats:
+        return self.of_numbers.noise_scale(means, self.y.min(axis=0))
+
     def losses(self, predictions: Floats, y: Floats) -> Floats:
-        """Each row's loss by the search's metric, or for classes its log loss."""
+        """Each row's loss by the search's metric, or else by its family."""
         if self.classes:
             return -np.log(np.maximum((predictions * y).sum(axis=-1), 0) + 1e-6)
+        if self.family is not NORMAL:
+            return self.family.deviance(y, np.maximum(predictions, self.least_mean)).mean(axis=-1)
         errors = np.abs(predictions - y) / self.scale
         return (errors if self.metric == "mae" else errors**2).mean(axis=-1)
 
@@ -76,7 +93,12 @@ class Sample:
         return [index for index in inputs if varies[index]]
 
     def transform(self, logarithm: bool) -> Transform:
-        return Logarithm.of(self.y, self.scale) if logarithm and not self.classes else Transform()
+        if isinstance(self.family, LogNormal):
+            least = tuple(self.least_mean.tolist())
+            return Logarithm(least, least)
+        if logarithm and self.family is NORMAL:
+            return Logarithm.of(self.y, self.scale)
+        return Transform()
 
     def standardised(self, transform: Transform) -> tuple[Floats, Floats]:
         """The targets of a fit, and how much an error in each counts on the user's scale."""
@@ -84,6 +106,7 @@ class Sample:
         scale = self.scale_of(fitted)
         targets = (fitted - fitted[0]) / scale
         importance = transform.inverse_gradient(fitted) * (scale / self.scale)
+        importance = importance if self.family is NORMAL else np.ones(importance.shape)
         importance = importance * np.sqrt(self.weight)[:, None]
         return np.ascontiguousarray(targets - targets.mean(axis=0)), np.ascontiguousarray(
             importance
@@ -124,6 +147,8 @@ class Learner(ABC):
     # A fit that learns nothing from the other held rows needs small folds to show its worth.
     needs_small_folds: ClassVar[bool] = False
     gives_probabilities: ClassVar[bool] = False
+    # Its weight in a blend is raised by this factor, if its folds show less than it will be worth.
+    promise: ClassVar[float] = 1.0
     is_plain: ClassVar[bool] = False  # what a blend of classes leans on while the rows say little
     logarithm: bool = False  # for numbers
     follows_time: bool = False  # when tuned for later rows, it may carry a rise on into them
@@ -194,15 +219,15 @@ class PathLearner(Learner):
         transform, stages = self._stages(whole, task)
         y, weight = whole.y[task.held], whole.weight[task.held]
         predictions, least, best = [], np.inf, 0
-        for step, (fit, fitted) in enumerate(stages):
+        for step, (fit, fitted) in enumerate(stages):  # noqa: B007 (the last is kept)
             predictions.append(transform.inverse(fitted))
             loss = float(weight @ whole.losses(predictions[-1], y))
             if not step or loss < least:
-                least, best, chosen = loss, step, fit
+                least, best = loss, step
             elif step >= best + best // 3 + self.patience:
                 break
-        path = np.array(predictions)
-        return Trial(Member(chosen(), transform=transform), path, path)
+        path, last = np.array(predictions), fit()
+        return Trial(Member(last, transform=transform), path, path, last)
 
     def finish(self, whole: Sample, task: Task, states: Sequence[Any], step: int) -> Member:
         transform, stages = self._stages(whole, task)
@@ -213,6 +238,6 @@ class PathLearner(Learner):
         sample = whole.take(task.training)
         transform = sample.transform(self.logarithm)
         targets = transform.forward(sample.y)
-        origin = targets[:1] * (not sample.classes)
+        origin = targets[:1] * (sample.family.of_link is NORMAL)
         stages = self.path(task, sample, targets - origin, whole.x[task.held])
         return transform, ((fit, fitted + origin) for fit, fitted in stages)

@@ -19,7 +19,7 @@ from gmbl.committee.parts import Part, require
 from gmbl.committee.transforms import Transform
 from gmbl.data.schema import Schema
 from gmbl.engine.exclusion import Exclusion
-from gmbl.engine.runtime.workers import checkpoint
+from gmbl.engine.runtime.workers import checkpoint, one_blas_thread
 
 PROBES = 64
 Solution = TypeVar("Solution")
@@ -28,6 +28,7 @@ Solution = TypeVar("Solution")
 # inputs' ranges, and for each range's width that a query is outside them.
 _OVERSHOOT, _OVERSHOOT_OUTSIDE = 0.5, 10.0
 _REFITS = 5
+_LOOPS, _LARGE, _LATE_SHARE, _MOST_JOINING = 3, 5_000, 0.1, 100
 
 
 class Queries(NamedTuple):
@@ -48,7 +49,7 @@ class Fitted(ABC):
     """Safe for several threads to predict with, while none extends it."""
 
     @abstractmethod
-    def extend(self, x: Floats, targets: Floats, weight: Floats) -> None:
+    def extend(self, x: Floats, targets: Floats, weight: Floats, compiled: bool = False) -> None:
         """Catch up with these rows, which begin with those that it knows. A usual weight is 1."""
 
     @abstractmethod
@@ -85,6 +86,11 @@ class Fit(Part, ABC):
         """A rough cost on one core of taking in the rows, and of answering the queries."""
 
     @property
+    def follows_shifts(self) -> bool:
+        """Whether adding a constant to numeric targets only adds it to the predictions."""
+        return True
+
+    @property
     def has_seen_outputs(self) -> bool:
         """Whether its settings are so many that they remember rows, and flatter leave-one-out."""
         return False
@@ -92,12 +98,20 @@ class Fit(Part, ABC):
 
 class Refitted(Fitted, Generic[Solution]):
     """For a fit with no shortcut to leaving a row out. It is solved again without a fifth of the
-    rows at a time, or in time order without all from the start of a block."""
+    rows at a time, or in time order without all from the start of a block.
+
+    In a running loop, single rows only `join` the solution, until they are a tenth of all.
+    """
 
     def __init__(self) -> None:
         self.known: Solution | None = None  # for all rows, once it has been needed
         self._left_out: dict[tuple[int, bool], tuple[Ints | None, Solution]] = {}
         self._lock = threading.Lock()
+        self._rows = self._solved = self._solutions = 0  # that it has, had then, and has found
+
+    @abstractmethod
+    def join(self, solution: Solution, row: int, compiled: bool) -> None:
+        """Move it toward a new row, about as far as solving anew would."""
 
     @abstractmethod
     def solve(self, rows: Ints | slice, compiled: bool) -> Solution: ...
@@ -105,16 +119,28 @@ class Refitted(Fitted, Generic[Solution]):
     @abstractmethod
     def evaluate(self, solution: Solution, queries: Queries) -> Floats: ...
 
-    def extend(self, x: Floats, targets: Floats, weight: Floats) -> None:
-        self.x, self.targets, self.weight = x, targets, weight
-        self.known, self._left_out = None, {}
+    def extend(self, x: Floats, targets: Floats, weight: Floats, compiled: bool = False) -> None:
+        new, self._rows = range(self._rows, len(x)), len(x)
+        self.x, self.targets, self.weight, self._left_out = x, targets, weight, {}
+        is_costly = self._solutions >= _LOOPS or len(x) > _LARGE
+        is_few = len(x) < (1 + _LATE_SHARE) * self._solved and len(new) <= _MOST_JOINING
+        if self.known is not None and is_costly and is_few:
+            for row in new:
+                self.join(self.known, row, compiled)
+        else:
+            self.known = None
+
+    def solution(self, compiled: bool) -> Solution:
+        if self.known is None:
+            with self._lock, one_blas_thread():
+                if self.known is None:
+                    self._solved, self._solutions = len(self.x), self._solutions + 1
+                    self.known = self.solve(slice(None), compiled)
+        return self.known
 
     def predict(self, queries: Queries) -> Floats:
         if queries.rows is None or not queries.refits:
-            with self._lock:
-                if self.known is None:
-                    self.known = self.solve(slice(None), queries.compiled)
-            return self.evaluate(self.known, queries)
+            return self.evaluate(self.solution(queries.compiled), queries)
         fitted = np.full((len(queries.x), self.targets.shape[1]), np.nan)
         groups, ordered = queries.exclusion
         for fold, asking, rows in self._folds(queries.rows, queries.exclusion):
@@ -164,42 +190,58 @@ class FittedMember:
 
     def __init__(self, member: Member, schema: Schema) -> None:
         self.member, self.fitted = member, member.fit.on(schema)
-        self._numbers = [
+        numbers = [
             (index, column.low, column.high)
             for index in sorted(member.fit.inputs)
             if (column := schema.inputs[index]).kind != "category" and column.high > column.low
         ]
+        self._columns, self._ranges = [each[0] for each in numbers], np.array(numbers).T[1:] / 2
         self._is_number = np.array([not y.classes for y in schema.outputs for _ in range(y.width)])
         self._targets = Growing(np.empty((0, len(self._is_number))))
         self._low, self._high = np.outer([np.inf, -np.inf], np.ones(len(self._is_number)))
 
-    def extend(self, x: Floats, y: Floats, weight: Floats) -> "FittedMember":
-        forward = self.member.transform.forward
-        # Fitting differences from one row keeps the digits of outputs far from 0.
-        self._origin = forward(y[:1]) * self._is_number
-        if len(new := y[len(self._targets.array) :]):
-            self._low = np.minimum(self._low, new.min(axis=0))
-            self._high = np.maximum(self._high, new.max(axis=0))
-            self.fitted.extend(x, self._targets.append(forward(new) - self._origin), weight)
+    def extend(
+        self, x: Floats, y: Floats, weight: Floats, compiled: bool = False
+    ) -> "FittedMember":
+        forward, old = self.member.transform.forward, len(self._targets.array)
+        if not old:  # Fitting differences from one row keeps the digits of outputs far from 0.
+            self._origin = forward(y[:1]) * (self._is_number & self.member.fit.follows_shifts)
+        if len(new := y[old:]):
+            if not old or (new < self._low).any() or (new > self._high).any():
+                self._low = np.minimum(self._low, new.min(axis=0))
+                self._high = np.maximum(self._high, new.max(axis=0))
+                self.limits = self._limits(np.zeros(1))
+            targets = self._targets.append(forward(new) - self._origin)
+            self.fitted.extend(x, targets, weight, compiled)
         return self
 
+    def vote(self, queries: Queries) -> Floats:
+        """Before it is held to its `limits`, which are for queries within the inputs' ranges."""
+        return self.member.transform.inverse(self.fitted.predict(queries) + self._origin)
+
     def predict(self, queries: Queries) -> Floats:
-        return self._on_users_scale(self.fitted.predict(queries), queries.x)
+        return self._limited(self.vote(queries), queries.x)
 
-    def predict_and_probe(self, queries: Queries) -> tuple[Floats, Floats | None]:
+    def probed(self, queries: Queries, with_probes: bool) -> tuple[Floats, Floats | None]:
+        if not with_probes:
+            return self.predict(queries), None
         fitted, probed = self.fitted.predict_and_probe(queries)
-        return self._on_users_scale(fitted, queries.x), probed
+        return self._limited(
+            self.member.transform.inverse(fitted + self._origin), queries.x
+        ), probed
 
-    def _on_users_scale(self, fitted: Floats, x: Floats) -> Floats:
-        outside = np.zeros(len(x))
-        if self._numbers:
-            columns, low, high = map(np.array, zip(*self._numbers, strict=True))
-            unit = (x[:, columns] / 2 - low / 2) / (high / 2 - low / 2)
-            outside = np.maximum(np.abs(unit - 0.5) - 0.5, 0.0).sum(axis=1)
+    def _limited(self, votes: Floats, x: Floats) -> Floats:
+        low, high = self.limits
+        if self._columns:
+            half, (least, most) = x[:, self._columns] / 2, self._ranges
+            outside = (np.maximum(least - half, half - most).clip(0) / (most - least)).sum(axis=1)
+            low, high = self._limits(outside) if outside.any() else self.limits
+        return np.minimum(np.maximum(votes, low), high)
+
+    def _limits(self, outside: Floats) -> tuple[Floats, Floats]:
         slack = (_OVERSHOOT + _OVERSHOOT_OUTSIDE * outside)[:, None] * (self._high - self._low)
         slack = np.where(self._is_number | (slack > 0), slack, np.inf)  # a class with no rows
-        values = self.member.transform.inverse(fitted + self._origin)
-        return np.clip(values, self._low - slack, self._high + slack)
+        return self._low - slack, self._high + slack
 
 
 def probes(rows: Ints, weight: Floats) -> Floats:

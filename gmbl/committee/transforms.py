@@ -40,6 +40,7 @@ class Logarithm(Transform):
     kind = "logarithm"
     origins: tuple[float, ...]
     units: tuple[float, ...]
+    shift: float = 0.0  # of what is fitted, from the median up to the mean
 
     @classmethod
     def of(cls, y: Floats, scale: Floats) -> "Logarithm":
@@ -57,7 +58,7 @@ class Logarithm(Transform):
         return self.scale.forward(y)
 
     def inverse(self, fitted: Floats) -> Floats:
-        return self.scale.inverse(fitted)
+        return self.scale.inverse(fitted + self.shift)
 
     def inverse_gradient(self, fitted: Floats) -> Floats:
         return self.scale.inverse_gradient(fitted)
@@ -68,6 +69,7 @@ class Logarithm(Transform):
     def check(self, schema: Schema) -> None:
         require(not any(output.classes for output in schema.outputs), "transform")
         require(len(self.origins) == len(self.units) == len(schema.outputs), "origins")
+        require(abs(self.shift) < 100, "shift")
         require(min(self.units) > 0, "units")
 
 
@@ -86,12 +88,13 @@ class Softmax(Transform):
     power: float = 0.0
 
     @staticmethod
-    def features(fitted: Floats) -> Floats:
+    def features(fitted: Floats) -> tuple[Floats, Floats]:
         """What `sharpness` and `power` multiply."""
-        return np.array([fitted, np.log(np.clip(fitted, 0, 1) + _SOFT_FLOOR)])
+        return fitted, np.log(np.minimum(np.maximum(fitted, 0), 1) + _SOFT_FLOOR)
 
     def inverse(self, fitted: Floats) -> Floats:
-        return softmax(np.tensordot((self.sharpness, self.power), self.features(fitted), 1))
+        values, logs = self.features(fitted)
+        return softmax(self.sharpness * values + self.power * logs)
 
     def check(self, schema: Schema) -> None:
         require(len(schema.outputs) == 1 and schema.outputs[0].classes, "transform")

@@ -9,9 +9,17 @@ from typing import Any
 import numpy as np
 
 from gmbl.arrays import Floats, Ints
-from gmbl.data.coding import blank_schema, class_indices, code_queries, code_table, read_weights
+from gmbl.data.coding import (
+    Coded,
+    blank_schema,
+    class_indices,
+    code_queries,
+    code_table,
+    read_weights,
+)
 from gmbl.data.copies import copy_groups
 from gmbl.data.frames import decode, examples_for, new_examples, queries_table, weights_column
+from gmbl.data.plain_rows import plain_inputs, plain_outputs
 from gmbl.data.read import read_table, with_rows
 from gmbl.data.reading import Reading, Stories, Story, follow, learn, recoded
 from gmbl.data.roles import (
@@ -243,6 +251,8 @@ class Dataset:
 
         Named columns match by name, and may lack an input that is sparse or not `used`.
         """
+        if (plain := plain_inputs(self.schema.inputs, queries)) is not None:
+            return plain
         table = queries_table(self.schema, queries, "the queries")
         return code_queries(table, match_inputs(table, self.schema, used), self.schema)
 
@@ -257,6 +267,9 @@ class Dataset:
         """
         known = self._view.store.rows
         schema = known.schema
+        if weights is None and (plain := self._plain_row(x, y)):
+            self._view.store.add(recode(plain, schema, widen=True))
+            return
         names = [part.name for part in schema.inputs]
         table, roles = examples_for(self.schema, x, y, names, self.blank)
         if self._view.is_open and not len(known.x):
@@ -273,6 +286,20 @@ class Dataset:
                 self.notices = [*self.notices, _WEIGHTLESS]
             new = new._replace(weights=values)
         self._view.store.add(new)
+
+    def _plain_row(self, x: Any, y: Any) -> Coded | None:
+        known = self._view.store.rows
+        if not len(known.x) or len(known.schema.inputs) != len(self.schema.inputs):
+            return None
+        inputs, outputs = (
+            plain_inputs(known.schema.inputs, x),
+            plain_outputs(known.schema.outputs, y),
+        )
+        if inputs is None or outputs is None or np.isnan(inputs).any():
+            return None
+        if self.blank:
+            inputs[0, [part.name in self.blank for part in known.schema.inputs]] = 0.0
+        return Coded(known.schema, inputs, outputs, known.lines[:1], None, None)
 
     def add_file(
         self, path: FilePath, encoding: str = "utf-8", sheet: str | int | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal
 
 Kind = Literal["number", "date", "category"]
@@ -19,6 +20,10 @@ class Input:
     sparse: bool = False  # So often missing that only a schema that keeps gaps has it.
     gap_codes: tuple[float, ...] = ()  # Values that stand for a gap, such as -9999.
     unit: str = field(default="", compare=False)  # If the data showed one; see `units`.
+
+    @cached_property
+    def codes(self) -> dict[str, int]:
+        return {level: code for code, level in enumerate(self.levels)}
 
     def blanked(self) -> "Input":
         """The input as a constant 0, which shows nothing of its values."""
@@ -49,6 +54,29 @@ class Schema:
     columns: tuple[str, ...] = field(default=(), compare=False)
     keeps_gaps: bool = False  # A missing input is NaN. Otherwise its row is left out.
     keeps_output_gaps: bool = False  # So is a missing output, in a row that has another.
+
+    @cached_property
+    def coding(self) -> tuple[object, ...]:
+        """Rows mean the same under two schemas in which this is equal."""
+        return [(p.name, p.kind, p.levels, p.gap_codes) for p in self.inputs], self.outputs
+
+    @cached_property
+    def has_classes(self) -> bool:
+        return any(output.classes for output in self.outputs)
+
+    @cached_property
+    def constant_inputs(self) -> list[tuple[int, Input]]:
+        """The numbers among them, with their places."""
+        places = enumerate(self.inputs)
+        return [
+            (i, part) for i, part in places if part.low == part.high and part.kind != "category"
+        ]
+
+    def holds(self, row: Sequence[float]) -> bool:
+        """Whether a row of inputs has no gap and lies within the ranges."""
+        return all(
+            part.low <= value <= part.high for part, value in zip(self.inputs, row, strict=True)
+        )
 
     def required_inputs(self) -> list[str]:
         """The names of the inputs that a query or a file must have columns for."""

@@ -6,6 +6,7 @@ schema. Columns go by name, and the indices of levels and classes are mapped. Wh
 out the same is shared, and stays shared as rows are added.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -39,6 +40,8 @@ def can_recode(given: Schema, schema: Schema) -> bool:
 
 
 def usable_rows(given: Coded, schema: Schema) -> Bools:
+    if len(given.x) == 1 and not math.isnan(given.x.sum() + given.y.sum()):
+        return np.ones(1, bool)
     names = {output.name for output in schema.outputs}
     slices = zip(given.schema.outputs, given.schema.output_slices(), strict=True)
     known = ~np.isnan(given.y[:, [s.start for output, s in slices if output.name in names]])
@@ -64,6 +67,12 @@ def recode(
     """
     if rows is not None and not rows.all():
         given = given.map(lambda array: array[rows])
+    if (
+        len(given.x) == 1
+        and given.schema.coding == schema.coding
+        and schema.holds(given.x[0].tolist())
+    ):
+        return given._replace(schema=schema)
     inputs, x = _recode_inputs(given, schema.inputs, widen, new_levels)
     outputs, y = _recode_outputs(given, schema.outputs)
     return given._replace(schema=replace(schema, inputs=inputs, outputs=outputs), x=x, y=y)
@@ -322,6 +331,8 @@ def _begun_by(first: Schema, empty: Schema) -> Schema:
 
 
 def _without_ranges(schema: Schema, names: set[str]) -> Schema:
+    if not names:
+        return schema
     inputs = [replace(p, low=np.inf, high=-np.inf) if p.name in names else p for p in schema.inputs]
     return replace(schema, inputs=tuple(inputs))
 

@@ -57,10 +57,6 @@ class Rows:
     def of(cls, data: "Dataset", busy: bool = False) -> "Rows":
         return cls(data.x, data.y, data.schema.inputs, busy, data.weights, data.schema.outputs)
 
-    @property
-    def schema(self) -> Schema:
-        return Schema(self.inputs, self.outputs)
-
     def __len__(self) -> int:
         return len(self.x)
 
@@ -69,6 +65,7 @@ class Rows:
 
     def _set_inputs(self, inputs: Sequence[Input]) -> None:
         self.inputs = tuple(inputs)
+        self.schema = Schema(self.inputs, self.outputs)
         self.categorical = np.array([spec.kind == "category" for spec in inputs], dtype=bool)
         low = np.array([spec.low for spec in inputs], dtype=np.float64)
         high = np.array([spec.high for spec in inputs], dtype=np.float64)
@@ -119,7 +116,8 @@ class Rows:
         if weight is not None:
             self.weight = self._weight.append(weight)
         self.y_size = np.maximum(self.y_size, _sizes(y))
-        self._set_inputs(inputs)
+        if inputs is not self.inputs:
+            self._set_inputs(inputs)
         self._cache.clear()
 
     def cached(self, key: Hashable, build: Callable[[], T], lasting: bool = False) -> T:

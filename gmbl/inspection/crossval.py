@@ -90,6 +90,10 @@ def choose_classes(
     visible: Visible | None = None,
 ) -> Ints:
     """(queries, outputs): the index of each predicted class; -1 for numbers and for no answer."""
+    if len(fitted) == len(memory.outputs) == 1:  # the short path
+        first, second, *_ = sorted([*(chances := fitted[0].tolist()), 0.0], reverse=True)
+        if not memory.outputs[0].classes or min(first, 1) > second + TIE * len(chances):
+            return np.array([[chances.index(first) if memory.outputs[0].classes else -1]])
     schema = memory.schema
     winners = np.full((len(fitted), len(schema.outputs)), -1)
     answered = ~np.isnan(fitted).any(axis=1)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,7 +32,7 @@ _TROUBLES = {
 }
 
 
-def _no_echo() -> Echo:
+def no_echo() -> Echo:
     return [], []
 
 
@@ -50,7 +51,7 @@ class Prediction(TableResult):
     bounds: Floats | None = None  # (2, columns): the possible values, which intervals keep to
     why: Reasons | None = None
     remarks: Sequence[str] = ()  # the notices of the model, and of reading the queries
-    echo: Callable[[], Echo] = _no_echo  # gives the queries' own columns
+    echo: Callable[[], Echo] = no_echo  # gives the queries' own columns
 
     def __len__(self) -> int:
         return len(self.winners)
@@ -127,7 +128,7 @@ class Prediction(TableResult):
 
     def table(self, status: bool = False, bare: bool = False) -> Echo:
         """The queries and their answers, as `gmbl predict` prints them with these options."""
-        names, cells = _no_echo() if bare else self.echo()
+        names, cells = no_echo() if bare else self.echo()
         is_plain = self.fits.margin is None and self.fits.slope is None and not self.why
         answers = self.columns(bare and is_plain)
         if status:
@@ -256,19 +257,34 @@ class Coverage:
     def __init__(self, inputs: Sequence[Input]) -> None:
         self.extent = np.outer([np.inf, -np.inf], np.ones(len(inputs)))
         self._levels = {i: set[float]() for i, part in enumerate(inputs) if part.kind == "category"}
+        self._lost: dict[int, list[int]] | None = None
 
     def add(self, x: Floats) -> None:
         low, high = self.extent
         self.extent = np.array([np.fmin(low, np.fmin.reduce(x)), np.fmax(high, np.fmax.reduce(x))])
         for column, codes in self._levels.items():
-            codes.update(np.unique(x[x[:, column] >= 0, column]).tolist())
+            values = x[:, column] if len(x) == 1 else np.unique(x[:, column])
+            codes.update(value for value in values.tolist() if value >= 0)
+        self._lost, self._ranges = None, self.extent.T.tolist()
+        for column in self._levels:
+            self._ranges[column][0] = 0
+
+    def holds(self, query: Floats, used: Sequence[bool]) -> bool:
+        """Whether one query has no gap, and lies within the extent, in the inputs that are used."""
+        pairs = compress(zip(query.tolist(), self._ranges, strict=True), used)
+        return all(low <= value <= high for value, (low, high) in pairs)
 
     def without_lost_levels(self, queries: Floats, inputs: Sequence[Input]) -> Floats:
         """A level that the schema knows, but no row has any more, is as good as unseen."""
-        for column, codes in self._levels.items():
-            if lost := set(range(len(inputs[column].levels))) - codes:
-                queries = queries.copy()
-                queries[np.isin(queries[:, column], list(lost)), column] = -1
+        if self._lost is None:
+            self._lost = {
+                column: list(set(range(len(inputs[column].levels))).difference(codes))
+                for column, codes in self._levels.items()
+                if len(codes) < len(inputs[column].levels)
+            }
+        for column, lost in self._lost.items():
+            queries = queries.copy()
+            queries[np.isin(queries[:, column], lost), column] = -1
         return queries
 
 
@@ -323,8 +339,9 @@ def widened_at_unseen_levels(
     fits: Fits, memory: Rows, predictor: Predictor, queries: Floats, level: float
 ) -> Fits:
     """A new level may lie as far from the prediction as the known ones do, so add their scatter."""
-    unseen = (queries < 0) & memory.categorical & np.array(predictor.used, bool)
-    if fits.margin is None or fits.mean_margin is None or not unseen.any():
+    if fits.margin is None or fits.mean_margin is None:
+        return fits
+    if not (unseen := (queries < 0) & memory.categorical & np.array(predictor.used, bool)).any():
         return fits
     from scipy.special import stdtrit
 

@@ -59,6 +59,8 @@ class Score:
 
 def as_shown(schema: Schema, fitted: Floats) -> Floats:
     """A copy in which the columns of classes are probabilities."""
+    if len(schema.outputs) == 1:
+        return probabilities(fitted) if schema.has_classes else fitted.copy()
     values = fitted.copy()
     for output, columns in zip(schema.outputs, schema.output_slices(), strict=True):
         if output.classes:
@@ -68,9 +70,10 @@ def as_shown(schema: Schema, fitted: Floats) -> Floats:
 
 def probabilities(fitted: Floats) -> Floats:
     """One output's fitted 0/1 columns, clipped to [0, 1] and made to add up to 1."""
-    clipped = np.clip(fitted, 0.0, 1.0)
-    clipped[clipped.sum(axis=1) == 0] = 1.0
-    return clipped / clipped.sum(axis=1, keepdims=True)
+    clipped = np.minimum(np.maximum(fitted, 0.0), 1.0)
+    if not (totals := np.add.reduce(clipped, 1, keepdims=True)).all():
+        return probabilities(np.where(totals == 0, 1.0, clipped))
+    return clipped / totals
 
 
 def first_by_name(classes: Sequence[str], merit: Floats) -> Ints:
@@ -106,6 +109,8 @@ def at_thresholds(schema: Schema, fitted: Floats, winners: Ints, thresholds: Thr
 
     Among several that do, it is the one farthest above. If none does, the likeliest of the others.
     """
+    if not thresholds:
+        return winners
     winners = winners.copy()
     for index, columns in enumerate(schema.output_slices()):
         classes, answered = schema.outputs[index].classes, winners[:, index] >= 0

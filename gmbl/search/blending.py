@@ -5,23 +5,26 @@ Numbers get the non-negative weights of least loss. Classes get the logarithmic 
 loss. Members differ by luck as much as by merit, so a prior pulls the weights toward each other.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from gmbl.arrays import Bools, Floats
-from gmbl.committee.blend import LogPool, MedianPool, Pool, log_votes
+from gmbl.committee.blend import GeometricPool, LogPool, MedianPool, Pool, log_votes
 from gmbl.committee.fits.local_tuning import BENDS
 from gmbl.committee.learner import Sample
 from gmbl.committee.parts import rounded
-from gmbl.committee.transforms import Softmax
+from gmbl.committee.transforms import Logarithm, Softmax
 from gmbl.engine.runtime.workers import checkpoint
-from gmbl.family import softmax
+from gmbl.family import NORMAL, LogNormal, softmax
 
 _LEAST_WEIGHT = 0.03
 _EVENNESS = 150.0  # the pull, in rows
 _FAR_BEHIND = 3.0  # times the least loss; past that, the pull holds a member near 0 instead
 # Prior precisions in a logarithmic pool: of the differences between members' powers, of their sum
 # from 1, and of each class's offset.
-_EVEN_POWERS, _POWER, _OFFSETS = 8.0, 1.0, 2.0
+_EVEN_POWERS, _POWER, _OFFSETS = 50.0, 1.0, 2.0
+_MERIT = 1.5  # roots of the least log loss, by which a member must trail to lose a factor of e
 _FEW_EVENTS = 40  # rows outside the commonest class
 _CLEAR_EVIDENCE = 4.0  # in log likelihood
 
@@ -30,22 +33,40 @@ def pooled(votes: Floats, sample: Sample, plain: Bools, most: int) -> tuple[Floa
     """Weights and their pool, for votes (members, rows, columns) on the rows of `sample`."""
     if sample.classes:
         return log_pool(votes, sample.y, sample.weight, plain, most)
-    errors = (votes - sample.y) / sample.scale * np.sqrt(sample.weight[:, None])
-    weights = mean_weights(errors, sample.metric, most)
+    bend = BENDS[sample.metric] if sample.family.of_link is NORMAL else np.inf
+    weights = mean_weights(standard_errors(votes, sample), bend, most)
+    if isinstance(sample.family, LogNormal):
+        pool = GeometricPool(float(sample.least_mean.min()))
+        ratios = (sample.y / pool.combine(votes, weights)).mean(axis=1)
+        factor = (
+            np.median(ratios) if sample.metric == "mae" else np.average(ratios, 0, sample.weight)
+        )
+        return weights, replace(pool, factor=rounded([float(factor)])[0])
     if sample.metric != "mae":
         return weights, Pool()
     misses = sample.y - Pool().combine(votes, weights)
     return weights, MedianPool(rounded(np.median(misses, axis=0)))
 
 
-def mean_weights(errors: Floats, metric: str, most: int) -> Floats:
+def standard_errors(votes: Floats, sample: Sample) -> Floats:
+    """The votes' errors, in units of the noise that the family expects at each row."""
+    family, roots = sample.family, np.sqrt(sample.weight[:, None])
+    if family is NORMAL:
+        return (votes - sample.y) / sample.scale * roots
+    if family.of_link is NORMAL:
+        return (family.link(np.maximum(votes, sample.least_mean)) - family.link(sample.y)) * roots
+    means = np.maximum(votes.mean(axis=0), sample.y.mean(axis=0) / 10) + sample.least_mean
+    return (votes - sample.y) / np.sqrt(family.variance(means)) * roots
+
+
+def mean_weights(errors: Floats, bend: float, most: int) -> Floats:
     """At most `most` weights above 0 that add up to 1, for errors (members, rows, outputs)."""
     rows, flat = errors.shape[1], errors.reshape(len(errors), -1)
     if not flat.size:
         return _simplex_minimum(np.eye(len(errors)), most)
     flat = flat / max(np.abs(flat).max(), 1e-300)
     emphasis, pull = np.ones(flat.shape[1]), _EVENNESS / rows
-    for _ in range(4 if metric == "mae" else 2):
+    for _ in range(1 if bend == np.inf else 4 if bend < 1 else 2):
         products = (flat * emphasis) @ flat.T
         losses = products.diagonal()
         behind = np.minimum(losses / max(losses.min(), 1e-100), 10.0)
@@ -55,7 +76,7 @@ def mean_weights(errors: Floats, metric: str, most: int) -> Floats:
         )
         # Reweighted squares give the same robust loss that the members were tuned by.
         sizes = np.sqrt(weights @ flat**2)
-        emphasis = 1 / np.hypot(sizes, BENDS[metric] * np.sqrt(np.mean(sizes**2)) + 1e-150)
+        emphasis = 1 / np.hypot(sizes, min(bend, 1e9) * np.sqrt(np.mean(sizes**2)) + 1e-150)
     return weights
 
 
@@ -64,14 +85,16 @@ def log_pool(
 ) -> tuple[Floats, LogPool]:
     """At most `most` weights above 0 that add up to 1, for votes (members, rows, classes).
 
-    The prior is on the `plain` members. A rare class's few rows could overrule it by luck, so
-    there it is far firmer, unless the rows clearly speak against that.
+    The prior is on all members that do about as well as the best. A rare class's few rows could
+    favor one by luck, so there it is firmly on the `plain` ones, unless the rows clearly object.
     """
-    loose = _log_pool(votes, y, weight, plain, most, _EVEN_POWERS)
+    losses = -np.einsum("mrk,rk,r->m", log_votes(votes), y, weight)
+    merits = np.exp((losses.min() - losses) / (_MERIT * np.sqrt(losses.min()) + 1e-9))
+    loose = _log_pool(votes, y, weight, merits, most, _EVEN_POWERS)
     rarity = _FEW_EVENTS / (weight.sum() - (weight @ y).max() + 1)
     if rarity <= 1:
         return loose
-    firm = _log_pool(votes, y, weight, plain, most, _EVEN_POWERS * rarity**3)
+    firm = _log_pool(votes, y, weight, plain.astype(float), most, _EVEN_POWERS * rarity**2)
     by_loose, by_firm = (
         weight @ np.log((pool.combine(votes, weights) * y).sum(axis=1))
         for weights, pool in (loose, firm)
@@ -80,7 +103,7 @@ def log_pool(
 
 
 def _log_pool(
-    votes: Floats, y: Floats, weight: Floats, plain: Bools, most: int, evenness: float
+    votes: Floats, y: Floats, weight: Floats, prior: Floats, most: int, evenness: float
 ) -> tuple[Floats, LogPool]:
     features, kept = log_votes(votes), np.arange(len(votes))
     while True:
@@ -91,7 +114,7 @@ def _log_pool(
             y,
             weight,
             precision,
-            (plain[kept] + 1e-6) / (plain[kept] + 1e-6).sum(),
+            (prior[kept] + 1e-6) / (prior[kept] + 1e-6).sum(),
             _OFFSETS,
         )
         shares = (powers + 1e-12) / (powers + 1e-12).sum()
@@ -106,11 +129,29 @@ def _log_pool(
 def calibrating(fitted: Floats, y: Floats, weight: Floats) -> Softmax:
     """The transform under which one member's fitted 0/1 columns are likeliest."""
     answered = ~np.isnan(fitted).any(axis=1)
-    features, precision = Softmax.features(fitted[answered]), np.diag([0.02, 0.2])
+    features, precision = np.array(Softmax.features(fitted[answered])), np.diag([0.02, 0.2])
     start = np.array([2.0, 0.5])
     return Softmax(
         *rounded(_likeliest(features, y[answered], weight[answered], precision, start)[0])
     )
+
+
+def smearing(transform: Logarithm, fitted: Floats, y: Floats, weight: Floats) -> Logarithm:
+    """The transform under which a member's predictions add up to the rows' total (Duan, 1983).
+
+    The way back from a log scale would give medians, which are too low.
+    """
+    answered = ~np.isnan(fitted).any(axis=1)
+    logs, y, weight = transform.forward(fitted[answered]), y[answered], weight[answered]
+    for _ in range(5 if len(y) else 0):
+        lacking = (weight @ (y - transform.inverse(logs)) / transform.units).sum()
+        slope = (
+            weight @ transform.inverse_gradient(logs + transform.shift) / transform.units
+        ).sum()
+        transform = replace(
+            transform, shift=transform.shift + float(np.clip(lacking / slope, -1, 1))
+        )
+    return replace(transform, shift=rounded([transform.shift])[0])
 
 
 def _likeliest(

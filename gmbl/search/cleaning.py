@@ -1,4 +1,6 @@
-"""What the default search makes of a table before it fits: ids, gap codes, limits and labels."""
+"""What the default search makes of a table before it fits: ids, sentinels, limits and leaks."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,13 +11,19 @@ from gmbl.committee.fits.trend import Ridge
 from gmbl.committee.learner import Effort, Sample, Task
 from gmbl.committee.member import Queries
 from gmbl.data.bounds import Bounds, possible_values
+from gmbl.data.copies import copy_groups
 from gmbl.data.dataset import Dataset
 from gmbl.data.identifiers import numbers_the_rows
 from gmbl.data.sentinels import far_codes
 from gmbl.data.table import Table
+from gmbl.data.text import find_name, listed
 from gmbl.engine.rows import Rows
+from gmbl.errors import GmblError
+from gmbl.inspection.scores import loss_scale
 
 _PILOT_ROWS = 2_000
+_FEWEST_FOR_A_LEAK = 30, 3  # rows and inputs
+_LEFT_BY_A_LEAK = 0.01, 0.06  # of the variance of a number, and of classes
 _MOST_LABELS, _LABEL_ROWS = 20, 1_000
 
 
@@ -72,19 +80,28 @@ def _is_a_value(
     return bool(evidence > np.log(abs(code - end) / (high - low)))
 
 
-def id_inputs(memory: Rows) -> list[int]:
-    return [
-        index
-        for index, part in enumerate(memory.inputs)
-        if part.kind == "number" and numbers_the_rows(part.name, memory.x[:, index])
-    ]
+def id_inputs(memory: Rows, wanted: Sequence[str]) -> list[int]:
+    """Those that only number or label the rows, unless they are `wanted`."""
+    names, found = [part.name for part in memory.inputs], []
+    for name in wanted:
+        if find_name(names, name) is None:
+            raise GmblError(f"--use {name}: there is no such input. They are {listed(names)}.")
+    kept = {find_name(names, name) for name in wanted}
+    for index, (part, values) in enumerate(zip(memory.inputs, memory.x.T, strict=True)):
+        is_id = part.kind == "number" and numbers_the_rows(part.name, values)
+        is_label = len(part.levels) > max(_MOST_LABELS, 0.9 * len(memory))
+        if (is_id or is_label) and index not in kept:
+            found.append(index)
+    return found
 
 
 def limits_of(
-    memory: Rows, stated: dict[int, Bounds], table: Table | None, notices: list[str]
-) -> tuple[Limit, ...]:
-    """For each numeric output its stated limits, or else those that its values show."""
-    limits, units = [], {c.name: c.spelling.unit for c in table.columns} if table else {}
+    memory: Rows, stated: dict[int, Bounds], table: Table | None
+) -> tuple[tuple[Limit, ...], dict[int, str]]:
+    """For each numeric output its stated limits, or else those that its values show; and by output
+    what to say of them."""
+    limits, notices = [], {}
+    units = {column.name: column.spelling.unit for column in table.columns} if table else {}
     for index, columns in enumerate(memory.schema.output_slices()):
         output, y = memory.outputs[index], memory.y[:, columns.start]
         if output.classes:
@@ -92,10 +109,33 @@ def limits_of(
         unit = units.get(output.name, "")
         bounds, notice = possible_values(output.name, memory.x, y, stated.get(index), unit)
         if notice:
-            notices.append(notice)
+            notices[index] = notice
         if bounds.describe():
             limits.append(Limit.of(index, bounds, inferred=index not in stated))
-    return tuple(limits)
+    return tuple(limits), notices
+
+
+def leak_hints(memory: Rows, usable: list[int]) -> list[str]:
+    """For an input that by itself gives an output away, where most inputs do not.
+
+    Sorted by such an input, with its gaps together, a row has nearly the output of the next.
+    """
+    if len(usable) < _FEWEST_FOR_A_LEAK[1] or len(memory) < _FEWEST_FOR_A_LEAK[0]:
+        return []
+    rows, hints = np.random.default_rng(0).permutation(len(memory))[:_PILOT_ROWS], []
+    rows = rows[np.unique(copy_groups([*memory.x[rows].T, *memory.y[rows].T]), True)[1]]
+    orders = np.argsort(memory.x[rows][:, usable], axis=0, kind="stable").T
+    y = (memory.y[rows] - memory.y[rows[0]]) / loss_scale(memory.schema, memory.y[rows])
+    for output, columns in zip(memory.outputs, memory.schema.output_slices(), strict=True):
+        most = _LEFT_BY_A_LEAK[bool(output.classes)] * y[:, columns].var(axis=0).sum()
+        left = [(np.diff(y[order, columns], axis=0) ** 2).sum() / (2 * len(y)) for order in orders]
+        names = [memory.inputs[i].name for i, own in zip(usable, left, strict=True) if own < most]
+        if 0 < 2 * len(names) < len(usable):
+            hints.append(
+                f"{listed(names)} alone gives {output.name} away, which may be a leak. If it is "
+                f"known only after {output.name} is, leave it out with --ignore"
+            )
+    return hints
 
 
 def label_hints(memory: Rows, importance: Floats) -> list[str]:

@@ -16,7 +16,9 @@ from gmbl.committee.fits.local_tuning import LocalLearner, Shape, Tuner
 from gmbl.committee.learner import Effort, Sample
 from gmbl.committee.transforms import Transform
 from gmbl.engine.rows import Rows
+from gmbl.inspection.paired import paired_gain
 from gmbl.inspection.screening import inputs_by_promise
+from gmbl.search.pilot import run_pilot, some_rows
 
 _MOST_SCREENED = 64
 _ROUNDS = 3
@@ -46,6 +48,15 @@ def screen(
         if len(kept) > 0.6 * before or len(kept) <= 3:
             break
     return inputs, kept, state
+
+
+def are_enough(sample: Sample, kept: list[int], inputs: list[int]) -> bool:
+    """Whether the other inputs are so useless that even trees do clearly better without them."""
+    if 2 * len(kept) > len(inputs) or not kept:
+        return False
+    sample = some_rows(sample)
+    narrow, wide = run_pilot(sample, kept), run_pilot(sample, inputs)
+    return bool(narrow and wide and paired_gain(wide.losses - narrow.losses).is_clear)
 
 
 class _Trial:

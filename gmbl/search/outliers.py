@@ -69,16 +69,17 @@ class OutlierSearch:
         """Whether a tuning on these rows shows further suspects, which a slip would explain."""
         before = len(self.trusted)
         for outputs, selection in tuning.selections.items():
-            if selection.sample.classes or not _can_judge(selection.sample):
+            if (sample := selection.sample).classes or not _can_judge(sample):
                 continue
             held, fitted, ensemble = selection.held_out(quick=True)
             known = ~np.isnan(fitted).any(axis=1)
             held, fitted, ensemble = held[known], fitted[known], ensemble[known]
-            y, roots = selection.sample.y[held], np.sqrt(selection.sample.weight[held])
+            y, roots = sample.y[held], np.sqrt(sample.weight[held])
             for column, output in enumerate(outputs if len(held) else ()):
-                usual = np.median(np.abs(y - fitted)[:, column] * roots) + 1e-300
-                typical = np.hypot(usual / roots, ensemble[:, column])
-                x = selection.sample.x[held]
+                scale = sample.noise_scales(fitted)[:, column] / roots
+                usual = np.median(np.abs(y - fitted)[:, column] / scale) + 1e-300
+                typical = np.hypot(usual * scale, ensemble[:, column])
+                x = sample.x[held]
                 found = _standing_out(x, y[:, column], fitted[:, column], typical, slips_only=True)
                 found = rows[tuning.rows[held[found]]]
                 self.suspects[output] = _joined(self.suspects[output], found)
@@ -103,7 +104,7 @@ class OutlierSearch:
         rows, committee = np.append(held, accused), self.marked(committee)
         queries = Queries(memory.x[rows], rows, holdout, refits=False)
         spreads = committee.spreads(memory.schema)
-        fitted, _, features = committee.fitted(memory).error_features(queries, spreads)
+        fitted, _, features = committee.fitted(memory).error_features(queries, spreads, False)
         fitted = np.vstack([out_of_fold, fitted[len(held) :].clip(*committee.bounds(memory))])
         for output, column in self.columns.items():
             if column in spreads:

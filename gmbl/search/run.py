@@ -167,12 +167,10 @@ class _DefaultSearch(_Search):
     def __init__(self, dataset: Dataset, options: Options, start: Predictor | None) -> None:
         super().__init__(dataset, options, start)
         memory = self.memory
-        ids = cleaning.id_inputs(memory)
+        ids = cleaning.id_inputs(memory, options.use)
         if ids:
             names = listed([memory.inputs[index].name for index in ids])
-            self.notices.append(
-                f"ignored {names} (only numbers the rows); rename a column to use it"
-            )
+            self.notices.append(f"ignored {names} (only numbers the rows); --use keeps a column")
         self.usable = [index for index in range(len(memory.inputs)) if index not in ids]
         numbers = [index for index, output in enumerate(memory.outputs) if not output.classes]
         stated = stated_bounds(options.bounds, [memory.outputs[index].name for index in numbers])
@@ -186,6 +184,7 @@ class _DefaultSearch(_Search):
             len(memory.inputs), (), derived, True, drops_codes=not options.keep_outliers
         )
         self.outliers, self.rows = OutlierSearch(memory), np.arange(len(memory))  # those it trusts
+        self.on_outputs: dict[int, str] = {}  # a notice of each one's limits or family
         self.tuning: Tuning | None = None
         self.ahead: Tuning | None = None  # for later rows
         self.timeline: Timeline | None = None
@@ -201,7 +200,8 @@ class _DefaultSearch(_Search):
         self.rows = self.outliers.trusted
         trusted, validation = self._take(self.rows)
         gmstring = self._raced(trusted, validation)
-        limits = cleaning.limits_of(trusted, self.stated, self.dataset.table, self.notices)
+        limits, self.on_outputs = cleaning.limits_of(trusted, self.stated, self.dataset.table)
+        self.notices += cleaning.leak_hints(trusted, self.usable)
         self.bare = replace(self.bare, limits=limits)
 
         is_series, timeline = self._time_order(trusted, validation)
@@ -238,9 +238,9 @@ class _DefaultSearch(_Search):
         return Plain.of(best, self._dense)
 
     def _tuning(self, rows: Rows, validation: Validation, times: list[int] | None = None) -> Tuning:
-        return Tuning(
-            rows, self.bare, self.usable, validation, self.options, self.clock, self.random, times
-        )
+        combines = self.start is None and self.options.max_inputs is None and self.clock.used < 0.25
+        given = self.bare, self.usable, validation, self.options, self.clock, self.random
+        return Tuning(rows, *given, times, combines and times is None)
 
     def _sample(self, memory: Rows, validation: Validation) -> Sample:
         return sample_of(memory, self.usable, (), validation, self.options.metric)
@@ -301,6 +301,7 @@ class _DefaultSearch(_Search):
             )
             if len(held):
                 self.add_to_holdout(*cleared)
+        self.notices += (self.on_outputs | self.tuning.family_notices()).values()
         self.notices += self.outliers.notices(self.dataset)
         if not self.options.keep_outliers:
             committee = self.outliers.marked(committee)

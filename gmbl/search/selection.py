@@ -19,18 +19,19 @@ from gmbl.committee.fits.trend import Mean
 from gmbl.committee.learner import Effort, Learner, Sample, Task, Trial
 from gmbl.committee.member import Member, Queries
 from gmbl.committee.parts import rounded
-from gmbl.committee.transforms import Transform
+from gmbl.committee.transforms import Logarithm, Transform
 from gmbl.engine.runtime.workers import parallel_map
+from gmbl.family import NORMAL
 from gmbl.inspection.paired import clearly_lower, paired_gain
 from gmbl.inspection.scores import row_losses
-from gmbl.search.blending import calibrating, mean_weights, pooled
+from gmbl.search.blending import calibrating, mean_weights, pooled, smearing, standard_errors
 from gmbl.search.folds import PARTS, Fold, Split, deal
-from gmbl.search.inputs import by_promise, screen
+from gmbl.search.inputs import are_enough, by_promise, screen
 from gmbl.search.settings import Policy, held_rows
 
 _WEIGHT_FOLDS, _QUICK_CELLS = 6, 10_000
 _FAR_BEHIND = 1.3  # times the best squared error
-_WORTH_INPUTS = 1.02  # times the loss
+_WORTH_INPUTS = 1.004  # times the loss
 _COMPARED = 300  # rows
 
 
@@ -150,9 +151,8 @@ class Selection:
         for runner in runners:
             path = runner.trials[0].predictions[:, runner.folds[0].held.searchsorted(rows)]
             votes.append(path[np.nansum(sample.losses(path, sample.y[rows]), axis=1).argmin()])
-        errors = (np.array(votes) - sample.y[rows]) / sample.scale
-        errors = np.nan_to_num(errors) * np.sqrt(sample.weight[rows, None])
-        losses, weights = (errors**2).mean(axis=2), mean_weights(errors, sample.metric, len(votes))
+        errors = np.nan_to_num(standard_errors(np.array(votes), sample.take(rows)))
+        losses, weights = (errors**2).mean(axis=2), mean_weights(errors, 1.0, len(votes))
         best = losses[losses.sum(axis=1).argmin()]
         return [
             runner
@@ -204,7 +204,8 @@ class Selection:
         members = [
             replace(member, weight=rounded([weight])[0]) for member, weight in merged.items()
         ]
-        return Blend(outputs, tuple(sorted(members, key=lambda member: -member.weight)), pool)
+        members.sort(key=lambda member: -member.weight)
+        return Blend(outputs, tuple(members), pool, family=self.sample.of_numbers.name)
 
     def held_out(self, quick: bool) -> HeldOut:
         """If `quick`, the weights come from fewer of the other rows."""
@@ -242,7 +243,8 @@ class Selection:
         best = blended(np.ones(len(votes), bool))
         if best[1][~narrow].any() and (other := blended(narrow))[0] <= _WORTH_INPUTS * best[0]:
             best = other
-        return Standing(candidates, *best[1:])
+        weights = best[1] * [candidate.learner.promise for candidate in candidates]
+        return Standing(candidates, weights / weights.sum(), best[2])
 
     def _candidate(
         self, learner: Learner, seed: int, folds: list[Fold], trials: list[Trial]
@@ -262,7 +264,15 @@ class Selection:
                 trial.predictions[step],
                 trial.out_of_fold[step],
             )
-        calibration = None
+        calibration: Transform | None = None
+        if learner.logarithm and sample.family is NORMAL and sample.metric == "rmse":
+            plain = Logarithm.of(sample.y, sample.scale)
+            calibration = smearing(
+                plain, predictions, sample.y[self.held], sample.weight[self.held]
+            )
+            predictions, out_of_fold = (
+                calibration.inverse(plain.forward(each)) for each in (predictions, out_of_fold)
+            )
         if sample.classes and not learner.gives_probabilities:
             calibration = calibrating(predictions, sample.y[self.held], sample.weight[self.held])
             predictions, out_of_fold = (
@@ -296,7 +306,8 @@ class Selection:
         for inputs in screens:
             ranks.update({column: len(self._sources) - n for n, column in enumerate(inputs.ranked)})
         votes = Counter(column for inputs in screens for column in inputs.screened)
-        ranked = [column for column, _ in ranks.most_common()]
+        offered = Counter(column for inputs in screens for column in inputs.ranked)
+        ranked = [c for c, _ in ranks.most_common() if 2 * offered[c] >= len(screens)]
         screened = [column for column in ranked if 2 * votes[column] >= len(screens)]
         ranked = screened + [column for column in ranked if column not in screened]
         return self._limited(_Inputs(ranked, screened or ranked[:1], screens[0].metric))
@@ -312,7 +323,8 @@ class Selection:
 
 def _choose_inputs(shared: tuple[Sample, list[int], Effort], task: tuple[Ints, int]) -> _Inputs:
     sample = shared[0].take(task[0])
-    return _Inputs(*screen(sample, by_promise(sample, shared[1]), shared[2], task[1]))
+    ranked, screened, metric = screen(sample, by_promise(sample, shared[1]), shared[2], task[1])
+    return _Inputs(screened if are_enough(sample, screened, ranked) else ranked, screened, metric)
 
 
 def _try_fold(sample: Sample, work: tuple[Learner, Task]) -> Trial:

@@ -12,7 +12,7 @@ import numpy as np
 
 from gmbl.arrays import Floats, Ints
 from gmbl.committee.columns import Derived, Encoder, GapFlag, widened_schema
-from gmbl.committee.committee import Committee
+from gmbl.committee.committee import Committee, Limit
 from gmbl.committee.fits.local import LocalFit
 from gmbl.committee.fits.plain import Plain, stored
 from gmbl.committee.fits.trend import Trend
@@ -23,9 +23,12 @@ from gmbl.committee.transforms import Transform
 from gmbl.data.schema import Output, Schema
 from gmbl.engine.exclusion import Exclusion
 from gmbl.engine.rows import Rows
+from gmbl.family import NORMAL, Family
 from gmbl.gmstring.search import search_gmstrings
 from gmbl.report import reporter
 from gmbl.search import settings
+from gmbl.search.combinations import find_combinations
+from gmbl.search.families import choose_family, family_notice
 from gmbl.search.folds import Split, Validation
 from gmbl.search.inputs import by_promise
 from gmbl.search.selection import HeldOut, Selection
@@ -66,6 +69,14 @@ def sample_of(
     return Sample(schema, x, memory.y, weight, validation.tuning, validation.holdout, metric, flags)
 
 
+def _combinations(
+    whole: Sample, families: dict[tuple[int, ...], Family], columns: list[int], usable: list[int]
+) -> tuple[Derived, ...]:
+    samples = (replace(whole.of_outputs(own), of_numbers=each) for own, each in families.items())
+    found = (find_combinations(sample, columns, usable) for sample in samples)
+    return tuple(dict.fromkeys(chain(*islice(found, settings.MOST_SEPARATE_OUTPUTS))))
+
+
 def _blended_together(schema: Schema) -> Iterator[tuple[int, ...]]:
     """Each output is on its own, unless there are many numbers."""
     many = sum(not y.classes for y in schema.outputs) > settings.MOST_SEPARATE_OUTPUTS
@@ -93,14 +104,23 @@ class Tuning:
         clock: Clock,
         random: np.random.Generator,
         times: list[int] | None = None,
+        combines: bool = False,
     ) -> None:
         self._all, self._all_rule, self._bare = memory, validation.holdout, bare
         self._clock, self._random = clock, random
+        self._guessed_families = options.family is None
         self.rows, self._reserved = self._split(settings.rows_to_search(len(usable), clock.seconds))
         self._memory = memory if len(self.rows) == len(memory) else memory.take(self.rows)
-        whole = sample_of(
-            self._memory, usable, bare.derived, validation.take(self.rows), options.metric
-        )
+        validation = validation.take(self.rows)
+        whole = sample_of(self._memory, usable, bare.derived, validation, options.metric)
+        columns = [*usable, *range(bare.inputs, whole.x.shape[1])]
+        self.families = families = {
+            outputs: choose_family(whole.of_outputs(outputs), columns, options.family)
+            for outputs in _blended_together(memory.schema)
+        }
+        if combines and (more := _combinations(whole, families, columns, usable)):
+            self._bare = bare = replace(bare, derived=bare.derived + more)
+            whole = sample_of(self._memory, usable, bare.derived, validation, options.metric)
         derived = {bare.inputs + place: each.input for place, each in enumerate(bare.derived)}
         sources = {index: index for index in usable} | derived
         most = len(usable) if options.max_inputs is None else options.max_inputs
@@ -115,13 +135,13 @@ class Tuning:
         )
         self.selections: dict[tuple[int, ...], Selection] = {}
         for outputs in (blends := list(_blended_together(memory.schema))):
-            sample = whole.of_outputs(outputs)
+            sample = replace(whole.of_outputs(outputs), of_numbers=families[outputs])
             policy = Policy(
                 rows=len(sample),
                 memory_rows=len(memory),
                 inputs=len(usable),
                 targets=sample.y.shape[1],
-                classes=sample.classes,
+                family=sample.family,
                 ordered=validation.stated.ordered,
                 blends=len(blends),
                 seconds=clock.seconds,
@@ -189,7 +209,7 @@ class Tuning:
         If `quick`, intervals do not follow the neighbors' errors, which take a while to find.
         """
         blends = [selection.blend(outputs) for outputs, selection in self.selections.items()]
-        committee = replace(self._bare, blends=tuple(blends))
+        committee = replace(self._bare, blends=tuple(blends), limits=self._limits())
         predictions = np.full(self._memory.y.shape, np.nan)
         for index, (blend, selection) in enumerate(
             zip(blends, self.selections.values(), strict=True)
@@ -212,6 +232,24 @@ class Tuning:
         after = np.nanmean(np.abs(fitted - self._all.y[self._reserved]), axis=0)
         return self._rescaled(committee, after / (before + 1e-300)), self._reserved, fitted
 
+    def family_notices(self) -> dict[int, str]:
+        """By output, of each family that was chosen and not stated."""
+        return {
+            output: family_notice(self._all.outputs[output].name, family)
+            for outputs, family in self.families.items()
+            for output in outputs
+            if family is not NORMAL and self._guessed_families
+        }
+
+    def _limits(self) -> tuple[Limit, ...]:
+        """A family's possible values hold, unless others were stated."""
+        limits = {limit.output: limit for limit in self._bare.limits}
+        for outputs, family in self.families.items():
+            for output in outputs if family is not NORMAL else ():
+                if output not in limits or limits[output].inferred:
+                    limits[output] = Limit.of(output, family.bounds, self._guessed_families)
+        return tuple(limits[output] for output in sorted(limits))
+
     def _spreads(
         self, committee: Committee, columns: slice, selection: Selection, held: HeldOut, quick: bool
     ) -> tuple[IntervalModel | None, ...]:
@@ -225,13 +263,18 @@ class Tuning:
         hidden = np.zeros(errors.shape)
         if not quick and np.isnan(memory.x[rows]).any():
             hidden = committee.fitted(memory).hidden_by_gaps(memory.x[rows])[:, columns]
+        scales = sample.noise_scales(held.predictions[answered])
         queries, spreads = Queries(memory.x[rows], rows, sample.holdout), []
         for column, own in enumerate(errors.T):
-            average = None if quick else _tune_average(committee, selection, rows, np.abs(own))
+            average = (
+                None
+                if quick
+                else _tune_average(committee, selection, rows, np.abs(own) / scales[:, column])
+            )
             nearby = np.zeros(errors.shape)
             if average:
                 nearby = committee.fitted(memory).nearby_errors(queries, average)[:, columns]
-            features = ErrorFeatures(nearby[:, column], ensemble[:, column], hidden[:, column])
+            features = ErrorFeatures(nearby, ensemble, hidden, scales).of_column(column)
             spreads.append(fit_intervals(own, average, features))
         return tuple(spreads)
 

@@ -109,7 +109,7 @@ def test_probes_measure_how_noise_reaches_a_prediction(seed):
     member, rows = Member(committee.members[0].fit), known(data)
     noise = rows._replace(y=np.diag(rows.weight**-0.5))
     weights = [naive.member_value(noise, query, member.saved_form()) for query in data.x]
-    probed = cases.sample_of(data).fitted(member).predict_and_probe(Queries(data.x))[1]
+    probed = cases.sample_of(data).fitted(member).probed(Queries(data.x), True)[1]
     ratios = np.sqrt((probed**2).mean(axis=1)) / np.linalg.norm(weights, axis=1)
     assert ratios.min() > 0.7 and ratios.max() < 1.3
 

@@ -6,6 +6,7 @@ from scipy.optimize import nnls
 from scipy.special import softmax
 
 from gmbl import Dataset
+from gmbl.committee.fits.local_tuning import BENDS
 from gmbl.engine.exclusion import Exclusion
 from gmbl.engine.rows import Rows
 from gmbl.inspection.paired import clearly_lower
@@ -48,10 +49,10 @@ def test_the_active_set_agrees_with_scipy(seed, members):
 @pytest.mark.parametrize("metric", ["rmse", "mae"])
 def test_an_exact_member_takes_all_and_equals_share(metric):
     errors = np.random.default_rng(0).normal(size=(20, 500, 1))
-    weights = mean_weights(errors, metric, 8)
+    weights = mean_weights(errors, BENDS[metric], 8)
     assert np.count_nonzero(weights) == 8 and weights.max() < 0.16
     errors[3] = 0
-    assert mean_weights(errors, metric, 8)[3] == 1
+    assert mean_weights(errors, BENDS[metric], 8)[3] == 1
 
 
 def test_a_group_is_one_piece_of_evidence():

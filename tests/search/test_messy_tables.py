@@ -270,3 +270,22 @@ def test_weights_are_precisions_and_are_saved(tmp_path):
     model = reloaded(Model.search(Dataset.load(path, weight="w")), tmp_path, path)
     new = np.linspace(0.2, 4.8, 50)
     assert rmse(model.predict(new[:, None]).values, np.sin(new)) < 0.007
+
+
+def test_an_input_that_gives_the_output_away_is_named_and_one_that_only_leads_is_not():
+    random = np.random.default_rng(0)
+    x = random.random((200, 3))
+    left = random.random(200) < 0.2 + 0.4 * x[:, 0]
+    refund = np.where(left, random.uniform(5, 50, 200), np.nan)
+    leaky = Dataset(np.c_[x, refund], np.where(left, "yes", "no"), ["a", "b", "c", "refund"])
+    assert "refund alone gives y away" in said(Model.search(leaky))
+    strong = Dataset(x, 10 * x[:, 0] + x[:, 1] + random.normal(0, 0.3, 200))
+    assert "leak" not in said(Model.search(strong))
+
+
+def test_an_identifier_is_used_if_the_user_says_so():
+    run = np.arange(40.0)
+    data = Dataset(np.c_[run, run % 3], run / 4 + run % 3, ["run", "x"])
+    assert Model.search(data, use="run").predictor.used == (True, True)
+    with pytest.raises(GmblError, match="no such input"):
+        Model.search(data, use="rum")

@@ -11,7 +11,7 @@ Williams, 2006, Gaussian Processes for Machine Learning, chapter 5).
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import product
 from typing import Any
 
@@ -28,7 +28,7 @@ from gmbl.committee.parts import require
 from gmbl.committee.transforms import Transform
 from gmbl.data.copies import copy_groups
 from gmbl.data.schema import Schema
-from gmbl.engine.covariance import matern, matern_gradient
+from gmbl.engine.covariance import MATERN_FACTORS, matern, matern_gradient
 from gmbl.engine.runtime.workers import checkpoint
 
 MOST_ROWS = 4_000  # with more, time and memory call for local kriging
@@ -45,7 +45,7 @@ class KernelRidge(LocalFit):
     """On over `MOST_ROWS` rows, and for leaving out later rows, it is a local fit like any."""
 
     kind = "kernel ridge"
-    numpy_slowdown = 0.0
+    numpy_slowdown = 1.0
 
     def on(self, schema: Schema) -> "_FittedKernelRidge":
         return _FittedKernelRidge(self, schema)
@@ -68,31 +68,44 @@ class _FittedKernelRidge(FittedLocal):
     def __init__(self, fit: KernelRidge, schema: Schema) -> None:
         super().__init__(fit, schema)
         assert isinstance(fit.model, Kriging)
-        self._model, self._whitening = fit.model, np.empty((0, 0))
+        self._model, self._room, self._size = fit.model, np.empty((0, 0)), 0
+        self._solved = np.empty((0, 1 + sum(y.width for y in schema.outputs)))  # inverse(K) [1, y]
 
-    def extend(self, x: Floats, targets: Floats, weight: Floats) -> None:
-        super().extend(x, targets, weight)
+    def extend(self, x: Floats, targets: Floats, weight: Floats, compiled: bool = False) -> None:
+        super().extend(x, targets, weight, compiled)
         if len(x) > MOST_ROWS:
             return
-        self._points = self.space.points[:-1, : len(x)]
-        old, whitening = len(self._whitening), np.zeros((len(x), len(x)))
-        whitening[:old, :old] = self._whitening
+        old, self._size, self._points = self._size, len(x), self.space.points[:-1, : len(x)]
+        if len(x) > len(self._room):
+            self._room = np.pad(self._room[:old, :old], (0, len(x) - old + old // 4))
+        self._whitening = whitening = self._room[: len(x), : len(x)]
+        sides = np.column_stack([np.ones(len(x)), targets])
+        self._solved = np.vstack([self._solved, 0 * sides[old:]])
         for start in range(old, len(x), _ROWS_AT_ONCE):
             checkpoint()
             stop = min(start + _ROWS_AT_ONCE, len(x))
             new = self._correlations(self._points[:, start:stop], stop)
             own = new[:, start:] + np.diag(self._model.noise / weight[start:stop])
-            explained = _times_triangle(new[:, :start], whitening, transposed=True)
+            explained, weights = _through_triangle(new[:, :start], whitening)
             corner = _inverse_root(own - explained @ explained.T)
-            whitening[start:stop, :start] = _times_triangle(-corner @ explained, whitening)
+            whitening[start:stop, :start] = -corner @ weights
             whitening[start:stop, start:stop] = corner
-        self._whitening, self._level = whitening, whitening.T @ whitening.sum(axis=1)
-        self._mean, self._duals = self._solve(targets)
+            rows = whitening[start:stop, :stop]
+            self._solved[:stop] += rows.T @ (rows @ sides[:stop])
+        self._level = self._solved[:, 0]
+        self._mean = self._level @ targets / self._level.sum()
+        self._duals = self._solved[:, 1:] - self._level[:, None] * self._mean
+        self._duals_by_target = np.ascontiguousarray(self._duals.T)
         self.__dict__.pop("_probe_solution", None)
 
     def predict(self, queries: Queries) -> Floats:
         if self.space.size > MOST_ROWS or queries.exclusion.ordered:
             return super().predict(queries._replace(compiled=True))
+        if queries.rows is None and queries.compiled:
+            sums, spare = np.zeros((len(queries.x), len(self._mean))), np.empty(self._size + 8)
+            located, (a, b) = self.space.locate(queries), MATERN_FACTORS[self._model.smoothness]
+            _compiled()(self.space.points, located, a, b, self._duals_by_target, spare, sums)
+            return sums + self._mean
         if queries.rows is None:
             return self._mean + self._to_queries(queries) @ self._duals
         return self._leave_out(queries.rows, queries.exclusion.labels(np.arange(self.space.size)))
@@ -133,16 +146,25 @@ class _FittedKernelRidge(FittedLocal):
         return matern(_distances(points, self._points[:, :rows]), self._model.smoothness)
 
 
-def _times_triangle(left: Floats, lower: Floats, transposed: bool = False) -> Floats:
-    """`left` times the leading square of a lower triangular matrix, skipping most of its zeros."""
-    size, result = left.shape[1], np.empty(left.shape)
-    for start in range(0, size, 2 * _ROWS_AT_ONCE):
-        stop = min(start + 2 * _ROWS_AT_ONCE, size)
-        if transposed:
-            result[:, start:stop] = left[:, :stop] @ lower[start:stop, :stop].T
-        else:
-            result[:, start:stop] = left[:, start:] @ lower[start:size, start:stop]
-    return result
+@cache
+def _compiled() -> Any:
+    from gmbl.committee.fits.feature_kernels import add_correlated
+
+    return add_correlated
+
+
+def _through_triangle(left: Floats, lower: Floats) -> tuple[Floats, Floats]:
+    """left W' and left W'W, for the leading square W of a lower triangular matrix.
+
+    It skips most of the zeros, and uses each band of W twice while that is in the cache.
+    """
+    size, step = left.shape[1], 32 if len(left) == 1 else 2 * _ROWS_AT_ONCE
+    once, twice = np.zeros((2, *left.shape))
+    for start in range(0, size, step):
+        band = lower[start : min(start + step, size), : min(start + step, size)]
+        once[:, start : start + step] = part = left[:, : band.shape[1]] @ band.T
+        twice[:, : band.shape[1]] += part @ band
+    return once, twice
 
 
 def _inverse_root(matrix: Floats) -> Floats:

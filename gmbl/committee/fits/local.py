@@ -16,6 +16,7 @@ loading numba. `local_kernels` does the same for large jobs.
 import threading
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -218,7 +219,7 @@ class Space:
         self._tree: Any = None
         self._lock = threading.Lock()
 
-    def extend(self, x: Floats) -> None:
+    def extend(self, x: Floats, compiled: bool = False) -> None:
         if len(x) > self.points.shape[1]:
             grown = np.empty((len(self.points), len(x) + self.size // 2))
             grown[:, : self.size] = self.points[:, : self.size]
@@ -226,7 +227,7 @@ class Space:
         for start in range(self.size, len(x), _PLACED_AT_ONCE):
             checkpoint()
             stop = min(start + _PLACED_AT_ONCE, len(x))
-            self.points[:-1, start:stop] = self.metric.place(x[start:stop])
+            self.points[:, start:stop] = self.locate(Queries(x[start:stop], compiled=compiled)).T
             self.points[-1, start:stop] = tie_breakers(np.arange(start, stop))
         self.size = len(x)
 
@@ -234,6 +235,8 @@ class Space:
         """(queries, axes + 1)"""
         if queries.rows is not None:
             return np.ascontiguousarray(self.points[:, queries.rows].T)
+        if queries.compiled:
+            return self.metric.locate(queries.x)
         located = np.zeros((len(queries.x), len(self.points)))
         located[:, :-1] = self.metric.place(queries.x).T
         return located
@@ -244,9 +247,8 @@ class Space:
             return self._nearest_in_numpy(located, queries, count)
         if self._wants_tree(queries):
             return self._nearest_in_tree(located, queries, count)
-        from gmbl.committee.fits.local_kernels import nearest
-
-        return nearest(self.points, self.size, located, queries.rows, queries.exclusion, count)
+        own, exclusion = queries.rows, queries.exclusion
+        return _kernels().nearest(self.points, self.size, located, own, exclusion, count)
 
     def _wants_tree(self, queries: Queries) -> bool:
         asked, built = max(queries.job_size, len(queries.x)), self._tree is not None
@@ -293,22 +295,23 @@ class FittedLocal(Fitted):
     def __init__(self, fit: LocalFit, schema: Schema) -> None:
         self.fit, self.space = fit, Space(fit.metric)
         self._trend = fit.trend.on(schema) if fit.trend else None
+        self._of_thread = threading.local()
 
-    def extend(self, x: Floats, targets: Floats, weight: Floats) -> None:
+    def extend(self, x: Floats, targets: Floats, weight: Floats, compiled: bool = False) -> None:
         self.targets, self.weight = targets, weight
-        self.space.extend(x)
+        self.space.extend(x, compiled)
         if self._trend:
-            self._trend.extend(x, targets, weight)
+            self._trend.extend(x, targets, weight, compiled)
 
     def weigh(self, queries: Queries) -> tuple[Ints, Floats]:
         """Each query's neighbors, and what each counts in its prediction; NaN if there are none."""
         located = self.space.locate(queries)
         near = self.space.nearest(located, queries, self.fit.neighbors)
         if queries.compiled:
-            from gmbl.committee.fits.local_kernels import Batch
-
-            solver = self.fit.model.solver(len(self.fit.metric.axes), self.fit.neighbors)
-            return near, solver.weights(Batch(self.space.points, self.weight, located, near))
+            if (solver := getattr(self._of_thread, "solver", None)) is None:
+                solver = self.fit.model.solver(len(self.fit.metric.axes), self.fit.neighbors)
+                self._of_thread.solver = solver
+            return near, solver.weights(self.space.points, self.weight, located, near)
         answered, result = (near >= 0).any(axis=1), np.full(near.shape, np.nan)
         offsets, squares, taper = self.space.neighborhood(located[answered], near[answered])
         taper *= self.weight[near[answered]]
@@ -326,11 +329,7 @@ class FittedLocal(Fitted):
 
     def predict(self, queries: Queries) -> Floats:
         near, weights = self.weigh(queries)
-        if (
-            self._trend
-            and queries.rows is None
-            and queries.job_size * near.shape[1] > len(self.weight)
-        ):
+        if self._trend and queries.rows is None and self._trend.has_residuals(near, queries):
             left = _weighted_rows(self._trend.residuals, near, weights, queries.compiled)
             return self._trend.predict(queries) + left  # the same, and quicker for many queries
         return self._predict(queries, near, weights)[0]
@@ -346,14 +345,20 @@ class FittedLocal(Fitted):
         fitted = _weighted_rows(self.targets, near, weights, queries.compiled)
         if not self._trend:
             return fitted, None
-        terms = self._trend.basis.terms(queries.x)[0]
+        terms = self._trend.basis.terms_of(queries.x, queries.compiled)
         terms -= _weighted_rows(self._trend.terms, near, weights, queries.compiled)
         return fitted + self._trend.evaluate(terms, queries), terms
 
 
+@cache
+def _kernels() -> Any:
+    """An import statement would take as long as a small fit."""
+    from gmbl.committee.fits import local_kernels
+
+    return local_kernels
+
+
 def _weighted_rows(table: Floats, near: Ints, weights: Floats, compiled: bool) -> Floats:
     if compiled:
-        from gmbl.committee.fits.local_kernels import weighted_rows
-
-        return weighted_rows(table, near, weights)
+        return _kernels().weighted_rows(table, near, weights)
     return (weights[:, None] @ table[near])[:, 0]

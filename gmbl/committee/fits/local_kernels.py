@@ -68,7 +68,8 @@ class Gradients(NamedTuple):
     d_settings: Floats  # by their logarithms
 
 
-_NO_LOSS = Loss(np.empty(0, np.int64), np.empty((0, 0)), np.empty((0, 0)), 0.0)
+_NONE, _TABLE = np.empty(0, np.int64), np.empty((0, 0))
+_NO_TUNING = Loss(_NONE, _TABLE, _TABLE, 0.0), Gradients(_TABLE, _TABLE, _TABLE, np.empty(0))
 
 
 class Solver:
@@ -98,36 +99,32 @@ class Solver:
             np.zeros((3, unknowns)),
         )
 
-    def weights(self, batch: Batch) -> Floats:
+    def weights(self, points: Floats, precision: Floats, located: Floats, near: Ints) -> Floats:
         """What each neighbor counts in its query's prediction; NaN if there are none."""
-        return self._run(batch, _NO_LOSS)[0]
+        weights = np.zeros(near.shape)
+        self._fit(Batch(points, precision, located, near), self._work, weights, *_NO_TUNING)
+        return weights
 
     def gradients(self, batch: Batch, loss: Loss) -> Gradients:
-        return self._run(batch, loss)[1]
-
-    def _run(self, batch: Batch, loss: Loss) -> tuple[Floats, Gradients]:
         axes, queries = len(batch.points) - 1, len(loss.rows)
-        weights = np.zeros(batch.near.shape)
         gradients = Gradients(
             np.zeros((queries, loss.targets.shape[1])),
             np.zeros((axes, len(loss.targets))),
             np.zeros((queries, axes)),
             np.zeros(len(self._work.settings)),
         )
-        self._fit(batch, self._work, weights, loss, gradients)
-        weights[batch.near[:, 0] < 0] = np.nan
-        return weights, gradients
+        self._fit(batch, self._work, np.zeros(batch.near.shape), loss, gradients)
+        return gradients
 
 
 def nearest(
     points: Floats, size: int, located: Floats, own: Ints | None, exclusion: Exclusion, count: int
 ) -> Ints:
     """Among the first `size` points, by a full scan, which needs no tree while the axes move."""
-    found, none = np.full((len(located), count), -1), np.empty(0, np.int64)
-    groups = none if exclusion.groups is None else exclusion.groups
-    squares, spare = np.empty((2, size + 1))
-    own = none if own is None else own
-    _scan(points, size, located, own, groups, exclusion.ordered, squares, spare, found)
+    found, scratch = np.empty((len(located), count), np.int64), np.empty((2, size + 2 * WIDTH))
+    groups = _NONE if exclusion.groups is None else exclusion.groups
+    own = _NONE if own is None else own
+    _scan(points, size, located, own, groups, exclusion.ordered, scratch, found)
     return found
 
 
@@ -148,6 +145,8 @@ def polynomials(
             if _hand_over(batch, query, work, count, weights, loss, gradients):
                 _polynomial_gradients(work, count, kth, gradients.d_settings)
                 _scatter(batch, query, work, count, per_edge, gradients)
+        else:
+            weights[query, 0] = np.nan
 
 
 @kernel(allocates=False)
@@ -161,6 +160,8 @@ def krigings(
             if _hand_over(batch, query, work, count, weights, loss, gradients):
                 _kriging_gradients(work, count, gradients.d_settings)
                 _scatter(batch, query, work, count, per_edge, gradients)
+        else:
+            weights[query, 0] = np.nan
 
 
 @kernel(allocates=False)
@@ -435,18 +436,15 @@ def _scan(
     own: Ints,
     groups: Ints,
     ordered: bool,
-    squares: Floats,
-    spare: Floats,
+    scratch: Floats,
     found: Ints,
 ) -> None:
+    squares, spare = scratch[0], scratch[1]
     for query in range(len(located)):
+        for place in range(found.shape[1]):
+            found[query, place] = -1
         rows = own[query] if ordered else size
-        for row in range(rows):
-            squares[row] = 0.0
-        for axis in range(len(points)):
-            at, coordinates = located[query, axis], points[axis]
-            for row in range(rows):
-                squares[row] += (coordinates[row] - at) * (coordinates[row] - at)
+        _squared_distances(points, located[query], rows, squares)
         left = rows
         if len(own) and len(groups):
             group = groups[own[query]]
@@ -458,6 +456,20 @@ def _scan(
             left -= 1
         if left:
             _pick(squares, rows, min(left, found.shape[1]), spare, found[query])
+
+
+@kernel(allocates=False)
+def _squared_distances(points: Floats, point: Floats, rows: int, squares: Floats) -> None:
+    for at in range(0, rows, 2 * WIDTH):
+        first = second = repeat(0.0)
+        for axis in range(len(points)):
+            start, own = axis * points.shape[1] + at, repeat(point[axis])
+            gap = load(points, start, rows - at) - own
+            first += gap * gap
+            gap = load(points, start + WIDTH, rows - at - WIDTH) - own
+            second += gap * gap
+        store(squares, at, first)
+        store(squares, at + WIDTH, second)
 
 
 @kernel(allocates=False)
@@ -478,7 +490,7 @@ def _pick(squares: Floats, rows: int, count: int, spare: Floats, found: Ints) ->
 
 def _first_call(fit: Any) -> None:
     solver = Solver(fit, np.ones((1, 2), np.int64), np.ones(RIDGES), (1, 1, 1), (1.0, 1.0))
-    solver.weights(Batch(np.zeros((2, 1)), np.ones(1), np.zeros((0, 2)), _NOBODY))
+    solver.weights(np.zeros((2, 1)), np.ones(1), np.zeros((0, 2)), _NOBODY)
 
 
 _NOBODY = np.empty((0, 1), np.int64)

@@ -22,6 +22,7 @@ from gmbl.committee.member import Fit
 from gmbl.committee.parts import rounded
 from gmbl.committee.transforms import Transform
 from gmbl.engine.runtime.workers import checkpoint
+from gmbl.family import NORMAL
 
 if TYPE_CHECKING:
     from gmbl.committee.fits.local_kernels import Gradients
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 Shape = Literal["average", "linear", "squares", "quadratic", "rough", "smooth"]
 
 BENDS = {"rmse": 1.0, "mae": 0.2}  # where the loss turns, in typical errors
-_CLASS_BEND = 100.0  # turning early would reward false confidence
+_NO_BEND = 100.0  # for classes and counts, where turning early would reward false confidence
 _CLASS_PRIOR = 10.0  # a row's class says less than a number would, so the prior counts for more
 _SMOOTHNESS = {"rough": 0.5, "smooth": 2.5}
 _MOST_SQUARES, _MOST_CROSSED = 20, 10  # the leading axes get these
@@ -133,7 +134,7 @@ class Tuner:
     ) -> Floats:
         """Tune by the errors of these rows. Returns how much predictions depend on each axis."""
         sample, batch = self._sample, min(batch, len(rows))
-        turn = _CLASS_BEND if sample.classes else BENDS[sample.metric]
+        turn = BENDS[sample.metric] if sample.family.of_link is NORMAL else _NO_BEND
         prior = (_CLASS_PRIOR if sample.classes else 1.0) / len(rows)
         sensitivity, waiting = np.zeros(len(self.metric.axes)), rows[:0]
         square = float(np.mean((self._targets * self._importance) ** 2)) / 4 + 1e-30

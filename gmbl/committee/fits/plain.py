@@ -67,7 +67,7 @@ class _FittedPlain(Fitted):
         self._columns, self._inputs = fit.columns, inputs
         self._memory: Rows | None = None
 
-    def extend(self, x: Floats, targets: Floats, weight: Floats) -> None:
+    def extend(self, x: Floats, targets: Floats, weight: Floats, compiled: bool = False) -> None:
         old = len(self._memory) if self._memory else 0
         new, inputs = stored(x[old:], self._inputs, self._columns)
         if self._memory:

@@ -1,12 +1,13 @@
 """Growing and applying boosted trees in numba. `trees` has the method and the layout.
 
-A tree is grown a level at a time. For each input that is drawn, the rows' gradients are summed by
-bin and node; a running sum over the bins then gives the gain of every split at once:
+A tree is grown a level at a time. Each node has a histogram: for every split, the sums G and H of
+the loss's negative gradient and of its curvature over the rows on one side. The split gains
 
-    gain = |G left|² / (H left + ridge) + |G right|² / (H right + ridge) - |G|² / (H + ridge)
+    |G left|² / (H left + ridge) + |G right|² / (H right + ridge) - |G|² / (H + ridge)
 
-G and H are the sums of the loss's negative gradient and of its curvature. Many outputs are first
-projected on a few directions (Iosipoi and Vakhrushev, 2022, SketchBoost).
+G and H share one 64-bit integer, so a row costs one addition for each input, and the larger child's
+histogram is exactly its parent's less the smaller's (Shi and others, 2022, Quantized Training of
+Gradient Boosting Decision Trees).
 """
 
 from functools import partial
@@ -17,172 +18,325 @@ import numpy as np
 from gmbl.arrays import Floats, Ints
 from gmbl.engine.runtime.jit import kernel
 
-CURVATURE, COUNT, GRADIENT = range(3)  # the channels that are summed; more gradients may follow
+_WHOLE = 2.0**30  # what the sizes of all rows' gradients add up to, and their curvatures
+_LOW = 2**32 - 1
+_FIRST, _STOP, _SLOT = range(3)  # of a node: its place in the list of rows, and its histogram
 
 
 class Bins(NamedTuple):
-    codes: Any  # (inputs, rows) of uint8
-    splits: Ints  # how many each input has: one after each of its first bins, or one for each level
-    is_level: Ints
-    first_split: Ints  # the number of each input's first split
+    """A cell is a bin of a column, and also the split after that bin, or of that level."""
+
+    cells: Any  # (rows, columns) of uint16
+    starts: Ints  # each column's first cell, and then the number of cells
+    columns: Ints  # of each cell
+    carries: Ints  # -1 where a cell's side includes the cell before it, and otherwise 0
+    is_level: Ints  # of each column
 
 
 class Rules(NamedTuple):
     depth: int
     symmetric: bool
     ridge: float
-    least_rows: float  # in a leaf
+    least_rows: float  # in a leaf, judged by their curvature
+    input_share: float
+    row_share: float
     noise: float  # on the gains, in units of what chance gains
 
 
 class Workspace(NamedTuple):
-    channels: Floats  # (channels, drawn rows)
-    nodes: Ints  # of the drawn rows
-    places: Ints
-    sums: Floats  # (channels, bins x nodes)
-    totals: Floats  # each node's, repeated for each bin
-    gains: Floats  # (3, bins x nodes)
-    best: Floats  # by node
-    chosen: Ints  # (2, nodes): input and bin
+    state: Any  # of the random numbers
+    normals: Any  # float32: twice as many as cells, or more
+    packed: Ints  # (directions, rows)
+    rows: Ints  # (2, rows)
+    nodes: Ints  # (3, nodes)
+    sums: Ints  # (slots, directions, cells + 1); the last has the totals
+    bonus: Any  # float32 by cell: noise, or minus infinity if its column is not drawn
+    merits: Any  # float32 by cell
+    merit_bits: Any  # the same as int32, which are in the same order if positive
 
     @classmethod
-    def of(cls, rows: int, directions: int, bins: int, depth: int) -> "Workspace":
-        channels, nodes = GRADIENT + directions, 2 ** (depth - 1)
+    def of(cls, rows: int, directions: int, cells: int, depth: int, seed: int) -> "Workspace":
+        random, merits = np.random.default_rng(seed), np.zeros(cells, np.float32)
         return cls(
-            channels=np.zeros((channels, rows)),
-            nodes=np.zeros(rows, np.int64),
-            places=np.zeros(rows, np.int64),
-            sums=np.zeros((channels, bins * nodes)),
-            totals=np.zeros((channels, bins * nodes)),
-            gains=np.zeros((3, bins * nodes)),
-            best=np.zeros(nodes),
-            chosen=np.zeros((2, nodes), np.int64),
+            state=random.integers(1, 2**63, 1, np.uint64),
+            normals=random.standard_normal(2 * cells + 4096, np.float32),
+            packed=np.zeros((directions, rows), np.int64),
+            rows=np.zeros((2, rows), np.int64),
+            nodes=np.zeros((3, 2**depth), np.int64),
+            sums=np.empty((2 ** max(depth - 1, 0), directions, cells + 1), np.int64),
+            bonus=np.zeros(cells, np.float32),
+            merits=merits,
+            merit_bits=merits.view(np.int32),
         )
 
 
 @kernel(allocates=False)
 def grow(
-    bins: Bins, rows: Ints, inputs: Ints, luck: Floats, rules: Rules, work: Workspace, tree: Ints
+    bins: Bins, gradient: Floats, curvature: Floats, rules: Rules, work: Workspace, tree: Ints
 ) -> None:
-    """Fill `tree` from the channels of the drawn `rows`. `inputs` are drawn for each level."""
-    count, channels, nodes, places = len(rows), work.channels, work.nodes, work.places
-    for row in range(count):
-        nodes[row] = 0
-    lucky = 0
+    """Fill `tree` with cells, for a gradient of (directions, rows)."""
+    nodes, sums = work.nodes, work.sums
+    count, per_curvature, chance = _draw_rows(gradient, curvature, rules.row_share, work)
+    ridge = np.float32(rules.ridge * per_curvature + 1.0)
+    least = np.float32(max((rules.least_rows - 0.5) * _WHOLE / len(curvature), 1.0))
+    nodes[_FIRST, 0], nodes[_STOP, 0], nodes[_SLOT, 0], slots = 0, count, 0, 1
+    _fill_histogram(bins, work, nodes[_FIRST, 0], count, sums[0])
     for level in range(rules.depth):
-        width = 1 << level
-        _sum_channels(channels, nodes, count, width, work.totals)
-        for channel in range(len(channels)):
-            totals = work.totals[channel]
-            for place in range(width, len(totals) >> (rules.depth - 1 - level)):
-                totals[place] = totals[place - width]
-        for node in range(width):
-            work.best[node], work.chosen[0, node] = -np.inf, -1
-        for draw in range(inputs.shape[1]):
-            column = inputs[level, draw]
-            codes, size = bins.codes[column], bins.splits[column] * width
-            for row in range(count):
-                places[row] = codes[np.uint64(rows[row])] * width + nodes[row]
-            _sum_channels(channels, places, count, size + width, work.sums)
-            _gains(work, size, 0 if bins.is_level[column] else width, rules)
-            lucky = _choose(work, column, size, width, rules, luck, lucky)
-        for node in range(width):
-            column = work.chosen[0, node]
-            split = bins.first_split[column] + work.chosen[1, node]
-            tree[width - 1 + node] = -1 if column < 0 else split
-        for row in range(count):
-            column, edge = work.chosen[0, nodes[row]], work.chosen[1, nodes[row]]
-            code = bins.codes[column, np.uint64(rows[row])]
-            right = code == edge if bins.is_level[column] else code > edge
-            nodes[row] = 2 * nodes[row] + (right & (column >= 0))
-
-
-@kernel(allocates=False)
-def _sum_channels(channels: Floats, places: Ints, count: int, size: int, sums: Floats) -> None:
-    for channel in range(len(channels)):
-        for place in range(size):
-            sums[channel, place] = 0.0
-    for row in range(count):
-        at = np.uint64(places[row])
-        sums[CURVATURE, at] += channels[CURVATURE, row]
-        sums[COUNT, at] += 1.0
-        sums[GRADIENT, at] += channels[GRADIENT, row]
-    for channel in range(GRADIENT + 1, len(channels)):
-        for row in range(count):
-            sums[channel, np.uint64(places[row])] += channels[channel, row]
-
-
-@kernel(allocates=False)
-def _gains(work: Workspace, size: int, stride: int, rules: Rules) -> None:
-    """Into the first row of `work.gains`; 0 where a side would be too small."""
-    sums, totals = work.sums, work.totals
-    gains, left, right = work.gains[0], work.gains[1], work.gains[2]
-    for channel in range(len(sums) if stride else 0):
-        running = sums[channel]
-        for place in range(stride, size):
-            running[np.uint64(place)] += running[np.uint64(place - stride)]
-    for place in range(size):
-        gains[place] = left[place] = right[place] = 0.0
-    for channel in range(GRADIENT, len(sums)):
-        for place in range(size):
-            ours, whole = sums[channel, place], totals[channel, place]
-            gains[place] += whole * whole
-            left[place] += ours * ours
-            right[place] += (whole - ours) * (whole - ours)
-    for place in range(size):
-        ours, whole = sums[CURVATURE, place], totals[CURVATURE, place]
-        gain = left[place] / (ours + rules.ridge) + right[place] / (whole - ours + rules.ridge)
-        rows, others = sums[COUNT, place], totals[COUNT, place] - sums[COUNT, place]
-        enough = (rows >= rules.least_rows) & (others >= rules.least_rows)
-        gains[place] = gain - gains[place] / (whole + rules.ridge) if enough else 0.0
-
-
-@kernel(allocates=False)
-def _choose(
-    work: Workspace, column: int, size: int, width: int, rules: Rules, luck: Floats, lucky: int
-) -> int:
-    """Keep this input's splits where they beat the best so far. Returns the next luck to use."""
-    gains, mask = work.gains[0], len(luck) - 1
-    for edge in range(size // width):
+        first, stop = (1 << level) - 1, (2 << level) - 1
+        _draw_splits(bins, rules.input_share, rules.noise * chance, work)
+        for node in range(first, stop):
+            slot, tree[node] = nodes[_SLOT, node], -1
+            if slot >= 0:
+                _add_gains(sums[slot], ridge, least, work.merits)
+                if not rules.symmetric:
+                    tree[node] = _take_best(work)
         if rules.symmetric:
-            gain = 0.0
-            for node in range(width):
-                gain += gains[edge * width + node]
-            merit = gain + rules.noise * luck[(lucky + edge) & mask]
-            for node in range(width if gain != 0 and merit > work.best[0] else 0):
-                work.best[node], work.chosen[0, node], work.chosen[1, node] = merit, column, edge
-            continue
-        for node in range(width):
-            gain = gains[edge * width + node]
-            merit = gain + rules.noise * luck[(lucky + node) & mask]
-            if (gain > 0) & (merit > work.best[node]):
-                work.best[node], work.chosen[0, node], work.chosen[1, node] = merit, column, edge
-    return lucky + (size // width if rules.symmetric else width)
+            cell = _take_best(work)
+            for node in range(first, stop):
+                tree[node] = cell
+        for node in range(first, stop if level + 1 < rules.depth else first):
+            slots = _split(bins, work, node, tree[node], slots, 2 * least)
+
+
+@kernel(inline=True, allocates=False)
+def _uniform(state: Any) -> float:
+    """Knuth's linear congruential generator, of which the high bits are sound."""
+    state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+    return np.int64(state[0] >> np.uint64(11)) / 2.0**53
 
 
 @kernel(allocates=False)
-def route(x: Floats, columns: Ints, ranges: Floats, trees: Ints, leaves: Ints) -> None:
-    """Fill `leaves`, (trees, rows). A row goes right if its value lies within the split's range."""
+def _draw_rows(
+    gradient: Floats, curvature: Floats, share: float, work: Workspace
+) -> tuple[int, float, float]:
+    """Returns their number, the packed size of a unit of curvature, and what chance gains."""
+    sizes = squares = whole = 1e-300
+    count, rows = 0, work.rows[0]
+    for row in range(len(curvature)):
+        whole += curvature[row]
+    for values in gradient:
+        for row in range(len(values)):
+            sizes += abs(values[row])
+    per_gradient, per_curvature = _WHOLE / max(sizes, 1e-290), _WHOLE / max(whole, 1e-290)
+    for direction in range(len(gradient)):
+        values, packed = gradient[direction], work.packed[direction]
+        for row in range(len(values)):
+            scaled = values[row] * per_gradient
+            squares += scaled * scaled
+            packed[row] = (np.int64(scaled) << 32) + np.int64(curvature[row] * per_curvature + 0.5)
+    for row in range(len(curvature)):
+        rows[count] = row
+        count += _uniform(work.state) < share
+    return count, per_curvature, squares / _WHOLE
+
+
+@kernel(allocates=False)
+def _draw_splits(bins: Bins, share: float, noise: float, work: Workspace) -> None:
+    bonus, columns, size = work.bonus, len(bins.is_level), np.float32(noise)
+    normals = work.normals[int(_uniform(work.state) * (len(work.normals) - len(bonus))) :]
+    for cell in range(len(bonus)):
+        bonus[cell] = size * normals[cell]
+    wanted = np.ceil(share * columns)
+    for column in range(columns):
+        if _uniform(work.state) * (columns - column) < wanted:
+            wanted -= 1
+        else:
+            for cell in range(bins.starts[column], bins.starts[column + 1]):
+                bonus[np.uint64(cell)] = -np.inf
+
+
+@kernel(allocates=False)
+def _fill_histogram(bins: Bins, work: Workspace, first: int, stop: int, sums: Ints) -> None:
+    for direction in range(len(sums)):
+        cells, packed, total, running = sums[direction], work.packed[direction], 0, 0
+        for cell in range(len(cells)):
+            cells[cell] = 0
+        for row in work.rows[0, first:stop]:
+            value, own = packed[np.uint64(row)], bins.cells[np.uint64(row)]
+            total += value
+            for column in range(len(own)):
+                cells[own[column]] += value
+        for cell in range(len(bins.carries)):
+            cells[cell] = running = (running & bins.carries[cell]) + cells[cell]
+        cells[-1] = total
+
+
+@kernel(allocates=False)
+def _add_gains(sums: Ints, ridge: Any, least: Any, merits: Any) -> None:
+    """A split that leaves too little on one side gains nothing."""
+    for cells in sums:
+        gradient, curvature = np.float32(cells[-1] >> 32), np.float32(cells[-1] & _LOW)
+        unsplit = gradient * gradient / (curvature + ridge)
+        for cell in range(len(merits)):
+            left, on_left = (
+                np.float32(np.int32(cells[cell] >> 32)),
+                np.float32(np.int32(cells[cell])),
+            )
+            right, on_right = gradient - left, curvature - on_left
+            a, b = on_left + ridge, on_right + ridge
+            gain = (left * left * b + right * right * a) / (a * b) - unsplit
+            merits[cell] += gain if (on_left >= least) & (on_right >= least) else np.float32(0)
+
+
+@kernel(allocates=False)
+def _take_best(work: Workspace) -> int:
+    """The cell of most merit, or -1 if none gains. Clears the merits."""
+    merits, bits, bonus, best = work.merits, work.merit_bits, work.bonus, np.int64(0)
+    for cell in range(len(merits)):
+        merits[cell] = merits[cell] + bonus[cell] if merits[cell] > 0 else np.float32(0)
+    for cell in range(len(bits)):
+        best = max(best, (np.int64(bits[cell]) << 32) - cell)
+        bits[cell] = 0
+    return int(-best & _LOW) if best else -1
+
+
+@kernel(allocates=False)
+def _split(bins: Bins, work: Workspace, node: int, cell: int, slots: int, least: Any) -> int:
+    """Give a node's rows to its children, and a histogram to each that is large enough to split.
+
+    Returns the number of slots in use.
+    """
+    nodes, rows, spare, left = work.nodes, work.rows[0], work.rows[1], 2 * node + 1
+    first, stop, slot = nodes[_FIRST, node], nodes[_STOP, node], nodes[_SLOT, node]
+    middle = stop
+    if cell >= 0 and slot >= 0:
+        column = bins.columns[cell]
+        low, high = (cell, cell) if bins.is_level[column] else (cell + 1, 2**16)
+        middle, moved = first, 0
+        for row in rows[first:stop]:
+            own = bins.cells[np.uint64(row), np.uint64(column)]
+            goes_right = (own >= low) & (own <= high)
+            rows[np.uint64(middle)] = spare[np.uint64(moved)] = row
+            middle, moved = middle + 1 - goes_right, moved + goes_right
+        for place in range(moved):
+            rows[np.uint64(middle + place)] = spare[place]
+    nodes[_FIRST, left], nodes[_STOP, left] = first, middle
+    nodes[_FIRST, left + 1], nodes[_STOP, left + 1] = middle, stop
+    small, large = (left, left + 1) if middle - first < stop - middle else (left + 1, left)
+    nodes[_SLOT, small], nodes[_SLOT, large] = -1, slot
+    if first < middle < stop:
+        ours, parents = work.sums[slots], work.sums[slot]
+        _fill_histogram(bins, work, nodes[_FIRST, small], nodes[_STOP, small], ours)
+        for direction in range(len(ours)):
+            less, cells = ours[direction], parents[direction]
+            for place in range(len(cells)):
+                cells[place] -= less[place]
+        nodes[_SLOT, large] = slot if parents[0, -1] & _LOW >= least else -1
+        if ours[0, -1] & _LOW >= least:
+            nodes[_SLOT, small], slots = slots, slots + 1
+    return slots
+
+
+class Routes(NamedTuple):
+    """A row goes right at split s if its value in `columns[s]` is between `lows[s]` and
+    `highs[s]`. The last stands for no split."""
+
+    columns: Ints
+    lows: Floats
+    highs: Floats
+
+
+@kernel(allocates=False)
+def route(x: Floats, routes: Routes, tree: Ints, depth: int, leaves: Ints) -> None:
+    """Fill `leaves` for the points `x`, which are (columns, rows)."""
+    columns, lows, highs = routes
+    for row in range(len(leaves)):
+        leaves[row] = 0
+    for level in range(depth):
+        if len(tree) == depth:
+            split = tree[level]
+            values, low, high = x[columns[split]], lows[split], highs[split]
+            for row in range(len(leaves)):
+                leaves[row] = 2 * leaves[row] + ((values[row] > low) & (values[row] < high))
+        else:
+            splits = tree[(1 << level) - 1 :]
+            for row in range(len(leaves)):
+                split = splits[np.uint64(leaves[row])]
+                value = x[np.uint64(columns[split]), row]
+                leaves[row] = 2 * leaves[row] + ((value > lows[split]) & (value < highs[split]))
+
+
+@kernel(allocates=False)
+def fit_leaves(
+    leaves: Ints,
+    gradient: Floats,
+    curvature: Floats,
+    rate: float,
+    values: Floats,
+    curvatures: Floats,
+    scores: Floats,
+) -> None:
+    """Fill a tree's `values`, (targets, leaves), and add them to the rows' `scores`.
+
+    `curvatures` start at the ridge. Rows past the gradient's have no say, but get their scores.
+    """
+    for target in range(len(values)):
+        sums, sizes, own = values[target], curvatures[target], scores[target]
+        for row in range(gradient.shape[1]):
+            sums[np.uint64(leaves[row])] += gradient[target, row]
+            sizes[np.uint64(leaves[row])] += curvature[target, row]
+        for leaf in range(len(sums)):
+            sums[leaf] *= rate / sizes[leaf]
+        for row in range(len(leaves)):
+            own[row] += sums[np.uint64(leaves[row])]
+
+
+@kernel(allocates=False)
+def add_trees(
+    x: Floats, routes: Routes, trees: Ints, depth: int, values: Floats, leaves: Ints, scores: Floats
+) -> None:
+    """Add the `values`, (trees, targets, leaves), to the `scores`, (targets, rows)."""
     for index in range(len(trees)):
-        tree, nodes, size = trees[index], leaves[index], 0
-        for row in range(len(x)):
-            nodes[row] = 0
-        while size < len(tree):
-            for row in range(len(x)):
-                split = np.uint64(tree[np.uint64(size + nodes[row])] + 1)
-                value = x[row, np.uint64(columns[split])]
-                nodes[row] = 2 * nodes[row] + (
-                    (value > ranges[split, 0]) & (value < ranges[split, 1])
-                )
-            size = 2 * size + 1
+        route(x, routes, trees[index], depth, leaves)
+        for target in range(len(scores)):
+            own, ours = scores[target], values[index, target]
+            for row in range(len(leaves)):
+                own[row] += ours[np.uint64(leaves[row])]
 
 
-_NONE, _NO_TABLE = np.empty(0, np.int64), np.empty((0, 0), np.int64)
-_NO_BINS = Bins(_NO_TABLE.astype(np.uint8), _NONE, _NONE, _NONE)
-_NO_RULES = Rules(0, True, 1.0, 1.0, 1.0)
+@kernel(allocates=False)
+def add_for_point(
+    point: Floats,
+    routes: Routes,
+    trees: Ints,
+    depth: int,
+    values: Floats,
+    leaves: Ints,
+    scores: Floats,
+) -> None:
+    """`add_trees` for one point, which also gets its leaf in each tree.
+
+    The trees take each step together, so that no step has to wait for the one before.
+    """
+    columns, lows, highs = routes
+    for index in range(len(trees)):
+        leaves[index] = 0
+    for level in range(depth):
+        is_symmetric = trees.shape[1] == depth
+        first, spread = (level, 0) if is_symmetric else ((1 << level) - 1, 1)
+        for index in range(len(trees)):
+            split = trees[index, np.uint64(first + spread * leaves[index])]
+            value = point[np.uint64(columns[split])]
+            leaves[index] = 2 * leaves[index] + ((value > lows[split]) & (value < highs[split]))
+    for target in range(len(scores)):
+        total = 0.0
+        for index in range(len(trees)):
+            total += values[index, target, np.uint64(leaves[index])]
+        scores[target] += total
+
+
+def _first_growth() -> None:
+    bins = Bins(np.zeros((1, 1), np.uint16), np.arange(2), *np.zeros((3, 1), np.int64))
+    rules, work = Rules(0, True, 1.0, 1.0, 1.0, 1.0, 1.0), Workspace.of(1, 1, 1, 1, 0)
+    grow(bins, np.ones((1, 1)), np.ones(1), rules, work, _NONE)
+
+
+_NONE, _TABLE, _NO_TREES = np.empty(0, np.int64), np.empty((0, 0)), np.empty((0, 0), np.int64)
+_NO_ROUTES, _NO_VALUES = Routes(_NONE, np.empty(0), np.empty(0)), np.empty((0, 0, 0))
 FIRST_CALLS = (  # for `compile_ahead`
-    partial(
-        grow, _NO_BINS, _NONE, _NO_TABLE, np.zeros(1), _NO_RULES, Workspace.of(1, 1, 1, 1), _NONE
-    ),
-    partial(route, np.empty((0, 0)), _NONE, np.empty((0, 0)), _NO_TABLE, _NO_TABLE),
+    _first_growth,
+    partial(add_trees, _TABLE, _NO_ROUTES, _NO_TREES, 0, _NO_VALUES, _NONE, _TABLE),
+    partial(add_for_point, np.empty(0), _NO_ROUTES, _NO_TREES, 0, _NO_VALUES, _NONE, np.empty(0)),
+    partial(route, _TABLE, _NO_ROUTES, _NONE, 0, _NONE),
+    partial(fit_leaves, _NONE, _TABLE, _TABLE, 0.0, _TABLE, _TABLE, _TABLE),
 )

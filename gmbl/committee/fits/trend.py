@@ -29,6 +29,7 @@ _HIGH_LEVERAGE = 0.999  # past this, the leave-one-out shortcut loses too many d
 _LEAST_RIDGE = 1e-12  # relative to a term's own moment
 _RIDGES = np.logspace(-8, 6, 29)
 _ROUNDS = 8
+_MOST_UPDATES = 100  # before it is solved anew
 _MOST_PRODUCT_INPUTS = 16
 
 
@@ -65,29 +66,50 @@ class FittedTrend(Fitted):
     def __init__(self, trend: Trend, inputs: int, outputs: int) -> None:
         self.basis = trend.basis
         self.terms, families = self.basis.terms(np.empty((0, inputs)))
-        self._growing = Growing(self.terms)
+        self._growing, self._updates = Growing(self.terms), 0
         self._ridges = np.array(trend.ridges)[families]
         self._moments = np.zeros((len(families) + 1, len(families) + 1))
         self._sides = np.zeros((len(families) + 1, outputs))
 
-    def extend(self, x: Floats, targets: Floats, weight: Floats) -> None:
+    def extend(self, x: Floats, targets: Floats, weight: Floats, compiled: bool = False) -> None:
         old = len(self.terms)
-        self.terms = self._growing.append(self.basis.terms(x[old:])[0])
-        self._targets, self._weight = targets, weight
+        self.terms = self._growing.append(self.basis.terms_of(x[old:], compiled))
+        self._targets, self._weight, self._asked = targets, weight, 0
         moments, sides = self._sums(slice(old, None))
-        self._moments, self._sides = self._moments + moments, self._sides + sides
-        size = len(moments)
-        both = solve_ridge(self._moments, self._ridges, np.hstack([np.eye(size), self._sides]))
-        self._inverse, self._coefficients = both[:, :size], both[:, size:]
+        self._moments += moments
+        self._sides += sides
         for stale in ("residuals", "probe_coefficients"):
             self.__dict__.pop(stale, None)
+        if not (old and len(x) == old + 1 and self._updates < _MOST_UPDATES and self._update(old)):
+            size, self._updates = len(moments), 0
+            both = solve_ridge(self._moments, self._ridges, np.hstack([np.eye(size), self._sides]))
+            self._inverse, self._coefficients = both[:, :size].copy(), both[:, size:].copy()
+
+    def _update(self, row: int) -> bool:
+        """By recursive least squares, unless the row is so unusual that digits would be lost."""
+        terms, weight = self.terms[row], self._weight[row]
+        pull = self._inverse @ terms
+        if not 0 <= (leverage := weight * (pull @ terms)) < 1:
+            return False
+        gain = pull[:, None] * (weight / (1 + leverage))
+        self._coefficients += gain * (self._targets[row] - terms @ self._coefficients)
+        self._inverse -= gain * pull
+        self._updates += 1
+        return True
 
     def predict(self, queries: Queries) -> Floats:
-        return self.evaluate(self.basis.terms(queries.x)[0], queries)
+        return self.evaluate(self.basis.terms_of(queries.x, queries.compiled), queries)
 
     def predict_and_probe(self, queries: Queries) -> tuple[Floats, Floats]:
-        terms = self.basis.terms(queries.x)[0]
+        terms = self.basis.terms_of(queries.x, queries.compiled)
         return self.evaluate(terms, queries), terms @ self.probe_coefficients
+
+    def has_residuals(self, near: Ints, queries: Queries) -> bool:
+        """Whether those of all rows are worth having, once so many more have been asked for."""
+        if queries.job_size:  # Threads share it, and their order must change no digit.
+            return queries.job_size * near.shape[1] > len(self.terms)
+        self._asked += near.size
+        return self._asked > len(self.terms)
 
     @cached_property
     def residuals(self) -> Floats:
