@@ -5,7 +5,7 @@ is predicted by members that were tuned without it, under weights that were fitt
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import reduce
 from typing import Any, NamedTuple
@@ -33,6 +33,11 @@ _WEIGHT_FOLDS, _QUICK_CELLS = 6, 10_000
 _FAR_BEHIND = 1.3  # times the best squared error
 _WORTH_INPUTS = 1.004  # times the loss
 _COMPARED = 300  # rows
+# A share of the loss for each second of a query: 0.1% for 20 microseconds. With fewer rows, or for
+# classes, members that seem to add nothing still steady the blend.
+_PRICE, _ROWS_TO_PRICE = 50.0, 4_000
+
+_Blended = tuple[float, Floats, Pool]  # a loss, with its weights and pool
 
 
 class Candidate(NamedTuple):
@@ -232,7 +237,7 @@ class Selection:
         screened = {column for _, inputs in self._screens for column in inputs.screened}
         narrow = np.array([candidate.member.fit.inputs <= screened for candidate in candidates])
 
-        def blended(chosen: Bools) -> tuple[float, Floats, Pool]:
+        def blended(chosen: Bools) -> _Blended:
             weights = np.zeros(len(votes))
             weights[chosen], pool = pooled(
                 votes[chosen], sample, plain[chosen], self.policy.most_members
@@ -243,8 +248,17 @@ class Selection:
         best = blended(np.ones(len(votes), bool))
         if best[1][~narrow].any() and (other := blended(narrow))[0] <= _WORTH_INPUTS * best[0]:
             best = other
+        if not sample.classes and len(self.held) >= _ROWS_TO_PRICE:
+            best = _worth_their_cost(best, blended, self._costs(candidates))
         weights = best[1] * [candidate.learner.promise for candidate in candidates]
         return Standing(candidates, weights / weights.sum(), best[2])
+
+    def _costs(self, candidates: list[Candidate]) -> Floats:
+        """The seconds that each takes for a query."""
+        size, fits = (len(self.sample), self.policy.targets), [c.member.fit for c in candidates]
+        return np.array(
+            [f.seconds(size[0], 1, size[1]) - f.seconds(size[0], 0, size[1]) for f in fits]
+        )
 
     def _candidate(
         self, learner: Learner, seed: int, folds: list[Fold], trials: list[Trial]
@@ -319,6 +333,20 @@ class Selection:
 
     def _seed(self) -> int:
         return int(self._random.integers(2**62))
+
+
+def _worth_their_cost(
+    best: _Blended, blended: Callable[[Bools], _Blended], costs: Floats
+) -> _Blended:
+    """Drop members, one at a time, that gain next to nothing for the time that they take."""
+    while len(members := np.flatnonzero(best[1])) > 1:
+        without = [blended((best[1] > 0) & (np.arange(len(costs)) != each)) for each in members]
+        rises = np.array([other[0] - best[0] for other in without])
+        cheapest = int((rises / costs[members]).argmin())
+        if rises[cheapest] > _PRICE * costs[members[cheapest]] * best[0]:
+            break
+        best = without[cheapest]
+    return best
 
 
 def _choose_inputs(shared: tuple[Sample, list[int], Effort], task: tuple[Ints, int]) -> _Inputs:

@@ -13,11 +13,17 @@ MANY_CLASSES = 10  # with more, CatBoost's target statistics take minutes, so it
 
 def predict(peer, x, y, queries):
     """(queries, 1) for a numeric `y`; for text, the probability of each of its sorted classes."""
-    classes = not is_numeric(y)
+    learner, queries = fitted(peer, x, y), _with_missing_level(queries)
+    return learner.predict(queries)[:, None] if is_numeric(y) else learner.predict_proba(queries)
+
+
+def fitted(peer, x, y):
     text = [name for name in x if not is_numeric(x[name])]
-    x, queries = (part.fillna(dict.fromkeys(text, "(missing)")) for part in (x, queries))
-    learner = _learner(peer, classes, text, y.nunique()).fit(x, y)
-    return learner.predict_proba(queries) if classes else learner.predict(queries)[:, None]
+    return _learner(peer, not is_numeric(y), text, y.nunique()).fit(_with_missing_level(x), y)
+
+
+def _with_missing_level(x):
+    return x.fillna({name: "(missing)" for name in x if not is_numeric(x[name])})
 
 
 def is_numeric(column):
