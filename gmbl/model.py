@@ -51,9 +51,8 @@ if TYPE_CHECKING:
     from gmbl.reports.picture import Picture
     from gmbl.reports.suspects import Suspect, Suspects
     from gmbl.search.report import SearchReport
-    from gmbl.storage.modelfile import ModelFile
+    from gmbl.storage.modelfile import ModelFile, Seen
     from gmbl.storage.profile import DataProfile
-    from gmbl.storage.saving import Seen
 
 _REVIEW_WORK, _FEWEST_REVIEWED = 20.0, 1_000  # nominal seconds of leave-one-out, and rows
 
@@ -240,8 +239,7 @@ class Model:
             group, weight: Its columns in these roles. By default those of the search.
             force: Take `data` that do not fit the model, with a notice in place of an error.
         """
-        from gmbl.storage.modelfile import ModelFile
-        from gmbl.storage.saving import Seen
+        from gmbl.storage.modelfile import ModelFile, Seen
 
         source = path if data is None else data
         saved = ModelFile.read(path)
@@ -285,35 +283,33 @@ class Model:
 
     def _misfit(self, saved: ModelFile) -> str | None:
         """Why the rows are not what the saved model was made for. Added ones get their score."""
-        from gmbl.storage import profile, promises
+        from gmbl.storage.profile import misfits
 
-        data, report, known = self.dataset, saved.report, saved.profile
+        data, report, profile = self.dataset, saved.report, saved.profile
         rows = report.rows if report else 0
-        cause = next(profile.misfits(data, saved.schema, self.predictor, known, rows), None)
+        cause = next(misfits(data, saved.schema, self.predictor, profile, rows), None)
         if not (report and len(data)):
             return cause
-        self._report, searched = replace(report, added=None), self.memory
-        if self._searched < len(data):
-            searched = promises.first_rows(data, self._searched)
-        if not cause and not (known and known.is_unchanged(data, self.predictor)):
-            cause = promises.lost_score(
-                report, searched, self._exclusion.take(np.arange(len(searched)))
-            )
-        if len(data) - len(searched) >= promises.FEWEST_ROWS:
-            cause = cause or promises.unexplained_rows(report, searched, data)
-            self._report = promises.with_added_rows(
-                report, self.memory, self._searched, self._exclusion
-            )
+        self._report, first = replace(report, added=None), self._searched
+        if not cause and not (profile and profile.is_unchanged(data, self.predictor)):
+            from gmbl.storage.promises import first_rows, lost_score
+
+            memory = self.memory if first == len(data) else first_rows(data, first)
+            cause = lost_score(report, memory, self._exclusion.take(np.arange(first)))
+        if len(data) > first + 1:  # One row breaks no promise.
+            cause = cause or self._unexplained(first, len(data))
+            self._score_added_rows()
         return cause
 
     def _notices_of_further_rows(self, saved: Schema) -> Iterator[str]:
         """Of the rows that a model has just been loaded with, beyond those it was made for."""
-        from gmbl.reports.addition import held_back_notices, new_class_notices
-
         data = self.dataset
-        yield from new_class_notices(saved.outputs, data.schema.outputs)
-        if self._report and len(data) > self._report.rows:
-            yield from held_back_notices(self._held_back(self._report.rows, len(data)))
+        searched = self._report.rows if self._report else len(data)
+        if len(data) > searched or data.schema.outputs != saved.outputs:
+            from gmbl.reports.addition import held_back_notices, new_class_notices
+
+            yield from new_class_notices(saved.outputs, data.schema.outputs)
+            yield from held_back_notices(self._held_back(searched, len(data)))
         yield from self._strays()
 
     def _strays(self) -> Iterator[str]:
@@ -332,6 +328,7 @@ class Model:
                 on today's data. After an interrupted search this always holds.
         """
         from gmbl.storage import saving
+        from gmbl.storage.modelfile import Seen
         from gmbl.storage.replacing import at_least_as_good
 
         refuse_unwritable(path)
@@ -348,7 +345,7 @@ class Model:
             if saving.takes_rows(path, data, seen):
                 memory = self.memory if data is self.dataset else Rows.of(data)
                 saving.write_model(path, saved, data, memory, guard)
-                self._seen[real] = saving.Seen.of(saved, len(self.dataset))
+                self._seen[real] = Seen.of(saved, len(self.dataset))
             else:
                 saving.write_model(path, saved, data, None, guard)
         return True
@@ -393,11 +390,7 @@ class Model:
     @property
     def report(self) -> SearchReport | None:
         """Of the search that found this model, with the error on the rows that were added since."""
-        report, data = self._report, self.dataset
-        if report and len(data) - self._searched != (report.added.rows if report.added else 0):
-            from gmbl.storage.promises import with_added_rows
-
-            self._report = with_added_rows(report, self.memory, self._searched, self._exclusion)
+        self._score_added_rows()
         return self._report
 
     @report.setter
@@ -533,6 +526,13 @@ class Model:
         remarks = list(new_class_notices(before.outputs, self.dataset.schema.outputs))
         return Addition(total - first, total, held_back, misfit, remarks)
 
+    def _score_added_rows(self) -> None:
+        report, added = self._report, len(self.dataset) - self._searched
+        if report and added != (report.added.rows if report.added else 0):
+            from gmbl.storage.promises import with_added_rows
+
+            self._report = with_added_rows(report, self.memory, self._searched, self._exclusion)
+
     def _held_back(self, first: int, end: int) -> list[Suspect]:
         rows = self._ignored
         if not len(rows := rows[(rows >= first) & (rows < end)]):
@@ -543,7 +543,8 @@ class Model:
         return ignored_rows(self.memory, self.predictor, self.dataset, rows, remark)
 
     def _unexplained(self, first: int, end: int) -> str | None:
-        from gmbl.storage.promises import FEWEST_ROWS, first_rows, unexplained_rows
+        from gmbl.inspection.batches import FEWEST_ROWS
+        from gmbl.storage.promises import first_rows, unexplained_rows
 
         if not (self._report and first and end - first >= FEWEST_ROWS):
             return None

@@ -3,7 +3,7 @@
 Each row is predicted from the memory alone. Sound rows miss too where the model has never been: in
 a new region, later in a series that drifts, or for a new subject. So there are four grounds only:
 
-    familiar rows   many miss by twice the reach of their 95% interval
+    familiar rows   many miss by more than was promised, and by twice the reach of their interval
     familiar rows   their classes are clearly likelier by the classes' shares than by the model
     any rows        many miss by the output's whole range, or are tiny beside their predictions
     any rows        an input has left its place, and the errors fall clearly once it is moved back
@@ -19,7 +19,7 @@ import numpy as np
 
 from gmbl.arrays import Bools, Floats, Ints
 from gmbl.data.dataset import Dataset
-from gmbl.engine.predictor import Fits, Predictor
+from gmbl.engine.predictor import Predictor
 from gmbl.engine.rows import Rows
 from gmbl.inspection.importance import evenly, trusted_rows
 from gmbl.inspection.paired import paired_gain
@@ -33,6 +33,7 @@ Series = Literal["none", "steady", "drifting"]
 
 _COINCIDENCE = 0.001
 _SOUND_FAR, _SOUND_ABSURD = 0.25, 0.05  # the most that a sound batch has of such rows
+_LARGE = 1.5  # times the promised miss
 _TINY = 0.05  # of the prediction
 _MOST_SURPRISE, _SOUND_SURPRISE = 3.0, 0.2  # of a row's class, as a log ratio
 _NEAR = 0.1  # of an input's range
@@ -49,17 +50,20 @@ class NewRows:
     x: Floats
     y: Floats
     precision: Floats  # where the memory's median is 1
-    series: Series = "none"
+    promised: Floats  # the typical miss in each column
+    series: Series
 
     @classmethod
-    def of(cls, predictor: Predictor, memory: Rows, data: Dataset, series: Series) -> "NewRows":
+    def of(
+        cls, predictor: Predictor, memory: Rows, data: Dataset, promised: Floats, series: Series
+    ) -> "NewRows":
         """The rows of `data` after those of the `memory`. Of many, a sample and the very last."""
         size = len(data) - len(memory)
         spread, last = evenly(size, min(size, _SPREAD_ROWS)), np.arange(size)[-_LAST_ROWS:]
         rows = len(memory) + np.union1d(spread, last)
         weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
         precision = weights / memory.median_weight()
-        return cls(predictor, memory, data.x[rows], data.y[rows], precision, series)
+        return cls(predictor, memory, data.x[rows], data.y[rows], precision, promised, series)
 
     def misfit(self) -> str | None:
         """The cause, if the model clearly cannot explain these rows."""
@@ -75,25 +79,29 @@ class NewRows:
                 yield from self._far_numbers(output.name, columns.start)
 
     def _far_numbers(self, name: str, column: int) -> Iterator[str]:
-        y, fitted, known = self.y[:, column], self._fits.mean[:, column], self._known_y[:, column]
-        scored, reach = ~np.isnan(y - fitted), self._reach[:, column]
-        is_far = abs(y - fitted) > 2 * reach
-        is_absurd = abs(y - fitted) > np.nanmax(known - np.nanmin(known)) * (1 + self._beyond)
+        y, fitted, known = self.y[:, column], self._fitted[:, column], self._known_y[:, column]
+        scored, misses = ~np.isnan(y - fitted), abs(y - fitted)
+        is_large = misses > _LARGE * self.promised[column]
+        is_absurd = misses > np.nanmax(known - np.nanmin(known)) * (1 + self._beyond)
         small = np.nanquantile(abs(known[known != 0]), 0.1) if np.nansum(abs(known)) else 0.0
         is_tiny = abs(y) < np.minimum(_TINY * abs(fitted), small)
-        for flagged, counted, share in [
-            (is_far, scored & self._is_familiar, _SOUND_FAR),
-            (is_far & is_absurd, scored, _SOUND_ABSURD),
-            (is_tiny, scored & (y != 0), _SOUND_FAR),
+        for flagged, counted, share, reaches in [
+            (is_large, scored & self._is_familiar, _SOUND_FAR, 2),
+            (is_absurd, scored, _SOUND_ABSURD, 2),
+            (is_tiny, scored & (y != 0), _SOUND_FAR, 0),
         ]:
             for tried in _latest(counted):
-                if _are_too_many(len(rows := tried[flagged[tried]]), len(tried), share):
+                if not _are_too_many(len(rows := tried[flagged[tried]]), len(tried), share):
+                    continue  # Most batches end here, without the cost of intervals.
+                reach = self._reach[:, column]
+                rows = rows[misses[rows] > reaches * reach[rows]]
+                if _are_too_many(len(rows), len(tried), share):
                     how = _how_they_miss(y[rows], fitted[rows], float(np.median(reach[rows])))
                     yield f"in {_share(len(rows), tried, counted)}, {name} {how}"
 
     def _unlikely_classes(self, name: str, columns: slice) -> Iterator[str]:
         """A likelihood ratio, in which no single row counts for much."""
-        y, chances = self.y[:, columns], self._shown(self._fits)[:, columns]
+        y, chances = self.y[:, columns], self._fitted[:, columns]
         shares = y @ np.nanmean(self._known_y[:, columns], axis=0)
         surprises = np.log(shares / (y * chances).sum(axis=1)).clip(max=_MOST_SURPRISE)
         counted = self._is_familiar & (shares > 0) & ~np.isnan(surprises)
@@ -131,12 +139,12 @@ class NewRows:
         """Whether an output's errors fall clearly, and to less than a guess of the mean has."""
         x = self.x.copy()
         x[:, column] = values
-        converted = self.predictor.predict(self.memory, replace(self, x=x)._queries)
+        converted = replace(self, x=x)._fitted
         guesses = np.nanmean(self.y, axis=0)
         for columns in self._slices:
             before, after, guessed = (
                 np.hypot.reduce(abs(fitted - self.y)[:, columns], axis=1)
-                for fitted in (self._shown(self._fits), self._shown(converted), guesses)
+                for fitted in (self._fitted, converted, guesses)
             )
             rows = ~np.isnan(after)
             before, after = np.nan_to_num(before[rows], nan=np.inf), after[rows]
@@ -154,17 +162,13 @@ class NewRows:
         return np.where(self._is_new_value & self.memory.categorical, -1, self.x)
 
     @cached_property
-    def _fits(self) -> Fits:
-        has_numbers = not all(output.classes for output in self.memory.outputs)
-        return self.predictor.predict(self.memory, self._queries, 0.95 if has_numbers else None)
-
-    def _shown(self, fits: Fits) -> Floats:
-        return as_shown(self.memory.schema, fits.mean)
+    def _fitted(self) -> Floats:
+        return as_shown(self.memory.schema, self.predictor.predict(self.memory, self._queries).mean)
 
     @cached_property
     def _reach(self) -> Floats:
         """How far each interval goes towards its row, with a little room for rounding."""
-        fits = self._fits
+        fits = self.predictor.predict(self.memory, self._queries, 0.95)
         assert fits.margin is not None
         skew = 1.0 if fits.skew is None else fits.skew ** np.sign(self.y - fits.mean)
         margin = fits.margin * skew / np.sqrt(np.minimum(self.precision, 1))[:, None]

@@ -11,6 +11,7 @@ import math
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from gmbl.data.formats import bundle, is_bundle
 from gmbl.data.schema import Input, Schema
@@ -93,6 +94,19 @@ class ModelFile:
         }
         text = json.dumps(document, indent=1, allow_nan=False)
         return _LIST_OF_NUMBERS.sub(lambda found: "".join(found[0].split()), text) + "\n"
+
+
+class Seen(NamedTuple):
+    """What a model knew of a .gmbl file when it last read or wrote it."""
+
+    rows: int  # the first so many of the model's own
+    origin: Json  # tells the model from any other, and stays as rows are added
+
+    @classmethod
+    def of(cls, saved: ModelFile, rows: int) -> "Seen":
+        if saved.report is None:
+            return cls(rows, saved.predictor.to_json())
+        return cls(rows, fields_to_json(saved.report) | {"added": None})
 
 
 def refuse_foreign(path: FilePath) -> None:

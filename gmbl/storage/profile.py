@@ -17,6 +17,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -266,14 +267,20 @@ def _shape(values: Floats) -> tuple[float, ...]:
     if not len(rows := np.flatnonzero(~np.isnan(values[:_SAMPLE]))):
         return ()
     with np.errstate(all="ignore"):
-        low, high = np.quantile(values[rows], [0.1, 0.9])
+        places = np.array([0.1, 0.9]) * (len(rows) - 1)  # `np.quantile` is much slower.
+        low, high = np.interp(places, np.arange(len(rows)), np.sort(values[rows]))
         tamed = values[rows].clip(low, high) if low < high else values[rows]
         mean, deviation = float(tamed.mean()), float(tamed.std())
     if not 1e-12 * abs(mean) < deviation < np.inf:
         return ()
     scores = (tamed - mean) / (deviation * len(rows) ** 0.5)
-    waves = [float(scores @ np.cos(rows**2 % 10_007 * pace)) for pace in (1, 2, 3, 4)]
+    waves = (_waves(min(len(values), _SAMPLE))[:, rows] @ scores).tolist()
     return mean, deviation, *(round(wave, 3) for wave in waves)
+
+
+@lru_cache(1)
+def _waves(rows: int) -> Floats:
+    return np.cos(np.outer([1, 2, 3, 4], np.arange(rows) ** 2 % 10_007))
 
 
 def _change(then: tuple[float, ...], now: tuple[float, ...]) -> float:

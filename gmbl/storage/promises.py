@@ -6,6 +6,7 @@
 Few rows are scored, and none if the rows are as they were, as every command pays for it.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +15,6 @@ from gmbl.arrays import Floats
 from gmbl.data.dataset import Dataset
 from gmbl.engine.exclusion import Exclusion
 from gmbl.engine.rows import Rows
-from gmbl.inspection.batches import FEWEST_ROWS as FEWEST_ROWS
 from gmbl.inspection.batches import NewRows, Series
 from gmbl.inspection.crossval import cross_validate, mean_left_out
 from gmbl.inspection.importance import evenly
@@ -23,7 +23,7 @@ from gmbl.inspection.score_tables import in_words
 from gmbl.inspection.scores import Score, as_shown, score
 from gmbl.search.report import Added, SearchReport
 
-_ADDED_ROWS, _LEFT_OUT_ROWS = 300, 150
+_ADDED_ROWS, _LEFT_OUT_ROWS, _GLANCED_ROWS = 300, 150, 25
 _STEADY, _BROKEN, _WRONG_DATA = 1.3, 1.5, 2.0  # times the promised error
 _LEAST_SKILL, _SKILL_LEFT = 0.1, 1 / 3
 
@@ -39,7 +39,9 @@ def unexplained_rows(report: SearchReport, memory: Rows, data: Dataset) -> str |
         pairs = zip(report.later.scores, report.holdout or (), strict=False)
         is_steady = all(_typical(later) <= _STEADY * _typical(held) for later, held in pairs)
         series = "steady" if is_steady and report.holdout and not report.horizon else "drifting"
-    return NewRows.of(report.predictor, memory, data, series).misfit()
+    typical = list(map(_typical, report.holdout or report.scores))
+    promised = np.repeat(typical, [output.width for output in memory.outputs])
+    return NewRows.of(report.predictor, memory, data, promised, series).misfit()
 
 
 def with_added_rows(
@@ -64,8 +66,23 @@ def with_added_rows(
 
 
 def lost_score(report: SearchReport, memory: Rows, exclusion: Exclusion) -> str | None:
-    """What shows that the search's score is gone, as when one column was sorted on its own."""
-    rows = evenly(len(memory), min(len(memory), _LEFT_OUT_ROWS))
+    """What shows that the search's score is gone, as when one column was sorted on its own.
+
+    A glance at a few rows clears most data.
+    """
+    return _lost_score(report, memory, exclusion, _GLANCED_ROWS, _is_higher) and _lost_score(
+        report, memory, exclusion, _LEFT_OUT_ROWS, _is_clearly_higher
+    )
+
+
+def _lost_score(
+    report: SearchReport,
+    memory: Rows,
+    exclusion: Exclusion,
+    count: int,
+    is_higher: Callable[[Floats, Floats | float], bool],
+) -> str | None:
+    rows = evenly(len(memory), min(len(memory), count))
     fitted = cross_validate(memory, report.predictor, rows, exclusion)[0]
     means = mean_left_out(memory, rows, exclusion, report.predictor.ignored(memory))
     answered = ~np.isnan(fitted + means + memory.y[rows]).any(axis=1)
@@ -82,12 +99,12 @@ def lost_score(report: SearchReport, memory: Rows, exclusion: Exclusion) -> str 
             if report.beats_mean is not False
             else 0
         )
-        if skill > _LEAST_SKILL and _is_above(ours**2, (1 - _SKILL_LEFT * skill) * plain**2):
+        if skill > _LEAST_SKILL and is_higher(ours**2, (1 - _SKILL_LEFT * skill) * plain**2):
             cause = "Was a column sorted apart from the others?"
         elif (
             report.tuned
             and saved.mae
-            and (_is_above(ours, _WRONG_DATA * saved.mae) or _WRONG_DATA * plain.mean() < saved.mae)
+            and (is_higher(ours, _WRONG_DATA * saved.mae) or _WRONG_DATA * plain.mean() < saved.mae)
         ):
             cause = f"Is {saved.name} in other units, in all rows or in some?"
         else:
@@ -118,8 +135,8 @@ def _exceeds(errors: Floats, promised: Score) -> bool:
     """By the mean error too, which a few large ones do not hide."""
     typical = _typical(promised)
     rounding = 1e-9 * errors.max()
-    return bool(typical and _is_above((errors / (_BROKEN * typical)) ** 2, 1.0)) or (
-        promised.mae is not None and _is_above(errors, _BROKEN * promised.mae + rounding)
+    return bool(typical and _is_clearly_higher((errors / (_BROKEN * typical)) ** 2, 1.0)) or (
+        promised.mae is not None and _is_clearly_higher(errors, _BROKEN * promised.mae + rounding)
     )
 
 
@@ -130,5 +147,9 @@ def _skill(saved: Score, baseline: Score | None) -> float:
     return saved.r2 or 0.0
 
 
-def _is_above(values: Floats, limit: Floats | float) -> bool:
+def _is_higher(values: Floats, limit: Floats | float) -> bool:
+    return bool(np.mean(values - limit) > 0)
+
+
+def _is_clearly_higher(values: Floats, limit: Floats | float) -> bool:
     return paired_gain(values - limit).is_clear

@@ -2,30 +2,15 @@
 
 import os
 from contextlib import suppress
-from typing import NamedTuple
 
 from gmbl.data.dataset import Dataset
 from gmbl.data.formats import BUNDLE_ENDING, bundle, is_bundle
 from gmbl.engine.rows import Rows
 from gmbl.errors import GmblError
 from gmbl.files import FilePath, Guard, is_same_file, not_replaced, replacing
-from gmbl.serial import Json, fields_to_json
 from gmbl.storage.bundle import cells_of, write_with_rows
-from gmbl.storage.modelfile import ModelFile
+from gmbl.storage.modelfile import ModelFile, Seen
 from gmbl.storage.sole_rows import model_guard, rows_lacking
-
-
-class Seen(NamedTuple):
-    """What a model knew of a .gmbl file when it last read or wrote it."""
-
-    rows: int  # the first so many of the model's own
-    origin: Json  # tells the model from any other, and stays as rows are added
-
-    @classmethod
-    def of(cls, saved: ModelFile, rows: int) -> "Seen":
-        if saved.report is None:
-            return cls(rows, saved.predictor.to_json())
-        return cls(rows, fields_to_json(saved.report) | {"added": None})
 
 
 def takes_rows(path: FilePath, data: Dataset, seen: Seen | None = None) -> bool:
