@@ -28,7 +28,8 @@ def suspects(
     cells = dict(zip(*data.take([each.row for each in found]).echo(), strict=True)) if found else {}
     ranked = sorted(uses, key=lambda use: -use.importance)
     names = [use.name for use in ranked if use.used and use.name in cells][:_INPUTS_BESIDE]
-    return Suspects(found, {name: cells[name] for name in names}, left_out.notices)
+    beside = {name: cells[name] for name in names}
+    return Suspects(found, beside, left_out.notices, names_outputs=len(memory.outputs) > 1)
 
 
 def ignored_rows(

@@ -119,10 +119,7 @@ def _promise_blocks(report: SearchReport, rows: int, further_lines: list[Line]) 
     expectations = " ".join(report.expectations())
     yield Notice(expectations) if broken else expectations
     yield score_table(report.error_lines() + further_lines)
-    remarks = [
-        "The holdout's rows were kept from the model while it was chosen, so they stand for new "
-        "ones."
-    ]
+    remarks = ["The holdout's rows were kept from the model while it was chosen."]
     if report.rows != rows:
         remarks.append(f"The data then had {report.rows:,} rows.")
     yield " ".join([*remarks, *report.outlier_remarks()])

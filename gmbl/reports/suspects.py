@@ -30,9 +30,10 @@ class Suspects(list[Suspect], TableResult):
         suspects: Iterable[Suspect] = (),
         beside: Mapping[str, Sequence[Cell]] = {},
         notices: Sequence[str] = (),
+        names_outputs: bool = True,
     ) -> None:
         super().__init__(suspects)
-        self.beside, self._notices = beside, notices
+        self.beside, self._notices, self._names_outputs = beside, notices, names_outputs
 
     @property
     def notices(self) -> Sequence[str]:
@@ -46,6 +47,8 @@ class Suspects(list[Suspect], TableResult):
             "predicted": [cell_text(each.predicted, 4) for each in self],
             "remark": [each.remark for each in self],
         }
+        if not self._names_outputs:
+            del columns["output"]
         return [*columns, *self.beside], [*columns.values(), *self.beside.values()]
 
     def sections(self) -> Sequence[Section]:
