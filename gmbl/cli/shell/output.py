@@ -16,16 +16,14 @@ import click
 
 from gmbl.data.text import Cell, plain
 from gmbl.report import Advance, Reporter
-from gmbl.reports.sections import Result, Section, TableResult, lines_of
-from gmbl.reports.text import LONGEST_LINE, table_lines, wrapped
-from gmbl.reports.text import format_number as format_number
+from gmbl.reports.sections import Result, TableResult
+from gmbl.reports.text import table_lines, wrapped
 from gmbl.serial import to_json
 
 if TYPE_CHECKING:
     from rich.live import Live
     from rich.table import Table
 
-    from gmbl.plot.chart import Chart
     from gmbl.reports.page import Page
     from gmbl.reports.picture import Picture
 
@@ -76,21 +74,15 @@ def notices(texts: Iterable[str]) -> None:
             echo(f"{click.style('note:', 'yellow')} {plain(text)}", err=True)
 
 
-def notices_said() -> list[str]:
-    """This command's notices so far, in their order."""
-    return list(click.get_current_context().meta.get("notices", ()))
-
-
 def error(text: str, tool: str | None = None) -> None:
     tool = tool or click.get_current_context().find_root().command.name
     lines = "\n".join(map(plain, text.split("\n")))
     echo(f"{click.style(f'{tool}: error:', 'red', bold=True)} {lines}", err=True)
 
 
-def say(text: str = "", *, bold: bool = False, wrap: bool = True) -> None:
-    """A paragraph of a report: one line in a pipe, and wrapped at its indent on a terminal."""
-    text = "\n".join(wrapped(text, _terminal_width() if wrap else None))
-    echo(_bold(text) if bold else text)
+def say(text: str = "") -> None:
+    """A paragraph: one line in a pipe, and wrapped on a terminal."""
+    echo("\n".join(wrapped(text, _terminal_width())))
 
 
 def _bold(text: str) -> str:
@@ -105,42 +97,11 @@ def show(result: Result, as_json: bool = False) -> None:
     elif isinstance(result, TableResult):
         RowPrinter().print_columns(*(result.table() if on_terminal() else result.exact_table()))
     else:
-        _show_lines(result.text_lines(_terminal_width(), _bold))
-
-
-def _show_lines(lines: list[str]) -> None:
-    """After a blank line, unless they are the first."""
-    meta = click.get_current_context().meta
-    echo("\n".join(["", *lines] if meta.get("headed") else lines))
-    meta["headed"] = True
-
-
-def heading(text: str) -> None:
-    """Start a section of a report, after a blank line unless it is the first."""
-    show_section(Section(text, []))
-
-
-def show_table(
-    names: Sequence[str], rows: Iterable[Sequence[Cell]], digits: int = 6, width: int | None = None
-) -> None:
-    """A table inside a report: aligned, also in a pipe, where it keeps to `width` if given."""
-    width = _terminal_width() or width
-    lines = table_lines(names, rows, width and width - 2, digits, _bold)
-    echo("\n".join(line and "  " + line for line in lines))
-
-
-def show_section(section: Section, width: int | None = LONGEST_LINE) -> None:
-    """The paragraphs and tables of a page's section. In a pipe, tables are folded at `width`."""
-    _show_lines(lines_of([section], _terminal_width(), width, _bold))
-
-
-def print_rows(names: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
-    """Rows as the result: a table on a terminal, CSV with full precision in a pipe."""
-    RowPrinter().print(names, rows)
+        echo("\n".join(result.text_lines(_terminal_width(), _bold)))
 
 
 class RowPrinter:
-    """Like `print_rows`, for rows that come in batches. Each batch is flushed."""
+    """A table on a terminal, and CSV with full precision in a pipe. Each batch is flushed."""
 
     def __init__(self) -> None:
         self._header: str | None = None
@@ -190,12 +151,6 @@ def show_picture(picture: Picture, out: str | None) -> None:
         notices(picture.notices)
         picture.draw(out)
         info(f"Wrote {out}.")
-
-
-def show_chart(chart: Chart, out: str | None) -> None:
-    from gmbl.reports.picture import Picture
-
-    show_picture(Picture(chart), out)
 
 
 def save_page(page: Page, out: str) -> None:
