@@ -79,7 +79,9 @@ def trials(kind, old, new, folder):
             return str(error)
         return ""
 
-    model = Model.search(Dataset.load(written(old)), save=folder / "model.json")
+    model = Model.search(
+        Dataset.load(written(old), target=old.columns[-1]), save=folder / "model.json"
+    )
     yield f"sound: {kind}", stops(old, new)
     for start in range(0, min(len(new), BATCH * BATCHES), BATCH):
         yield f"sound: {kind}", stops(old, new[start : start + BATCH])
