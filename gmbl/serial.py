@@ -81,8 +81,7 @@ def fields_to_json(record: Any) -> Json:
 
 def from_json(expected: Any, value: Any, key: str) -> Any:
     """`value` as the annotated type `expected`. An error names the `key` that it stands under."""
-    is_union = typing.get_origin(expected) in (UnionType, typing.Union)
-    for choice in typing.get_args(expected) if is_union else (expected,):
+    for choice in _choices(expected):
         if (found := _matching(choice, value, key)) is not _NO_MATCH:
             return found
     raise GmblError(f'"{key}" cannot be {value!r:.40}')
@@ -139,6 +138,12 @@ def _tagged(expected: type[Tagged], value: Json) -> Any:
     if unknown := value.keys() - {"kind", *(field.key for field in _fields(kind))}:
         raise NewerFormat(f"the setting {min(unknown)!r:.40}")
     return found
+
+
+@cache  # A model's trees have thousands of numbers.
+def _choices(expected: Any) -> tuple[Any, ...]:
+    is_union = typing.get_origin(expected) in (UnionType, typing.Union)
+    return typing.get_args(expected) if is_union else (expected,)
 
 
 class _Field(NamedTuple):
