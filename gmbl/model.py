@@ -123,6 +123,9 @@ class Model:
         seed: int = 0,
         start: Model | None = None,
         horizon: int | None = None,
+        time_column: str | Sequence[str] = (),
+        series: str | Sequence[str] = (),
+        independent: bool = False,
         keep_outliers: bool = False,
         bounds: Mapping[str, Limits] | None = None,
         family: str | None = None,
@@ -143,7 +146,10 @@ class Model:
             time: The rows are in time order, so predict each from earlier ones.
             seed: Of all random choices.
             start: A model to go on from. Its time order stays, and by default its metric.
-            horizon: Tune and score for up to so many rows ahead. It implies `time`.
+            horizon: Tune and score for up to so many periods ahead. It implies `time`.
+            time_column: The input that tells the time, or several such as year and month.
+            series: The input, or inputs, that tell series apart. Both are found if not given.
+            independent: The rows are unrelated, so look for no groups, series or repeats.
             keep_outliers: Take outliers, and sentinels such as -9999, as they stand.
             bounds: By output, its possible values, as in {"yield": (0, 100)}. None is an open end.
             family: Of numeric outputs: "normal", "poisson" for counts, or "lognormal" for errors
@@ -183,7 +189,10 @@ class Model:
             bounds or {},
             thresholds,
             family,
-            [use] if isinstance(use, str) else use,
+            _names(use),
+            time_column=_names(time_column),
+            series=_names(series),
+            independent=independent,
         )
         if save is not None:
             check_replaceable(save, guard_for(save, dataset))
@@ -638,7 +647,7 @@ class Model:
 
     def _read(self, queries: Any) -> tuple[Floats, Callable[[], Echo], Sequence[str]]:
         """Queries as numbers, how to get them as cells, and the notices of reading them."""
-        data, used = self.dataset, self.predictor.used
+        data, used = self.dataset, self.predictor.needed
         if isinstance(queries, os.PathLike):
             queries = joined(beside(data, queries, used))
         if isinstance(queries, Batch):
@@ -646,14 +655,16 @@ class Model:
         return data.encode(queries, used), partial(echo_of, queries, data.schema, used), ()
 
     def _check(self, queries: Floats, answers: Floats) -> Checked:
+        queries, new = self.predictor.vouched_for(self.memory, queries)
         inputs, used = self.dataset.schema.inputs, self.predictor.used
         if (
             len(queries) == 1
             and self._coverage.holds(queries[0], used)
             and not isnan(answers[0, 0])
         ):
-            return Checked(np.array(["ok"], "U7"), Counter())
-        return check_queries(queries, answers, inputs, used, self._coverage.extent)
+            return Checked(np.array(["ok"], "U7"), Counter(new=new) if new else Counter())
+        found = check_queries(queries, answers, inputs, used, self._coverage.extent)
+        return found._replace(troubles=found.troubles + Counter(new=new)) if new else found
 
     # Errors, and reports
 
@@ -685,7 +696,7 @@ class Model:
         other = self.dataset.like(data if is_file else _checked(data), self.predictor.used, sheet)
         if not len(other):
             raise GmblError("the test data have no complete rows")
-        found = try_on(self._subject(), other, self.predict_encoded(other.x))
+        found = try_on(self._subject(), other, self.predict_encoded)
         given = data if isinstance(data, Dataset) and len(data) == len(other) else other
         notices = list(dict.fromkeys([*found.notices, *given.notices]))
         return replace(found, dataset=given, notices=notices)  # with the columns that it came with
@@ -812,6 +823,10 @@ def without_gaps(dataset: Dataset) -> Dataset:
         dataset = dataset.conform(replace(schema, inputs=dense, keeps_gaps=False))
     dataset.require_rows()
     return dataset
+
+
+def _names(given: str | Sequence[str]) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(map(str, given))
 
 
 def _gmstring_for(given: object, inputs: int) -> Gmstring:

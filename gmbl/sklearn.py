@@ -47,6 +47,9 @@ class _Estimator(BaseEstimator):
         family: str | None = None,
         use: Sequence[str] = (),
         bounds: Limits | None = None,
+        time_column: Sequence[str | int] = (),
+        series: Sequence[str | int] = (),
+        independent: bool = False,
     ) -> None:
         self.gmstring = gmstring
         self.spec = spec
@@ -62,6 +65,9 @@ class _Estimator(BaseEstimator):
         self.family = family
         self.use = use
         self.bounds = bounds
+        self.time_column = time_column
+        self.series = series
+        self.independent = independent
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -121,6 +127,10 @@ class _Estimator(BaseEstimator):
         return self
 
     def _searched(self, dataset: Dataset, outputs: list[Any]) -> Model:
+        def names(chosen: Any, option: str) -> list[str]:
+            keys, inputs = _column_keys(chosen, self.n_features_in_, option), dataset.schema.inputs
+            return [key if isinstance(key, str) else inputs[key - 1].name for key in keys]
+
         with options(threads=self.threads):
             model = Model.search(
                 dataset,
@@ -131,6 +141,9 @@ class _Estimator(BaseEstimator):
                 time=self.time,
                 seed=self.seed,
                 horizon=self.horizon,
+                time_column=names(self.time_column, "time_column"),
+                series=names(self.series, "series"),
+                independent=self.independent,
                 keep_outliers=self.keep_outliers,
                 family=self.family,
                 use=self.use,
@@ -243,19 +256,19 @@ def _in_fixed_order_if_copied(dataset: Dataset) -> Dataset:
     return dataset.take(np.argsort([zlib.crc32(row.tobytes()) for row in table], kind="stable"))
 
 
-def _column_keys(chosen: Any, columns: int) -> list[str | int]:
+def _column_keys(chosen: Any, columns: int, option: str = "categorical") -> list[str | int]:
     """From scikit-learn's names, indices from 0 or mask to gmbl's names or numbers from 1."""
-    keys: Any = [chosen] if isinstance(chosen, str) else [] if chosen is None else list(chosen)
+    keys: Any = (
+        [chosen] if isinstance(chosen, str | int) else [] if chosen is None else list(chosen)
+    )
     if keys and all(isinstance(key, bool | np.bool_) for key in keys):
         if len(keys) != columns:
-            raise GmblError(f"the mask categorical has {len(keys)} entries for {columns} columns")
+            raise GmblError(f"the mask {option} has {len(keys)} entries for {columns} columns")
         keys = np.flatnonzero(keys).tolist()
     for key in keys:
         is_index = isinstance(key, int | np.integer) and not isinstance(key, bool)
         if not (isinstance(key, str) or (is_index and -columns <= key < columns)):
-            raise GmblError(
-                f"categorical has {key!r}; give names, indices below {columns} or a mask"
-            )
+            raise GmblError(f"{option} has {key!r}; give names, indices below {columns} or a mask")
     return [key if isinstance(key, str) else int(key) % columns + 1 for key in keys]
 
 

@@ -40,7 +40,8 @@ def searched(folder):
     write_rows(folder / "plant.csv", rows, "# a comment, so that lines are not numbers\n" + HEADER)
     data = Dataset.load(folder / "plant.csv", group="batch", weight="precision")
     model = Model.search(data, max_inputs=3)
-    assert model.predictor.used == (False, True, True, True) and model.predictor.outliers.rows
+    assert model.predictor.used == (False, True, True, True, False)
+    assert model.predictor.outliers.rows
     model.save(folder / "plant.json")
     model.save(folder / "plant.gmbl")
     return model, folder, rows

@@ -46,7 +46,7 @@ def _read(options: Options, dataset: Dataset, used: Sequence[bool]) -> Iterator[
 def _watched(options: Options, model: Model) -> Iterator[Batch]:
     unwatched = output.on_terminal() or _is_stream(options["queries"])
     with nullcontext() if unwatched else reporter().task("queries answered", 0) as advance:
-        for batch in _read(options, model.dataset, model.predictor.used):
+        for batch in _read(options, model.dataset, model.predictor.needed):
             yield batch
             if advance:
                 advance(len(batch))

@@ -18,19 +18,17 @@ if TYPE_CHECKING:
 Options = dict[str, Any]  # the values of those options, by name
 
 _ROLES = ("format", "target", "ignore", "categorical", "classify")
-_SEARCHING = (
-    "spec",
-    "metric",
-    "max_inputs",
-    "seconds",
-    "time",
-    "horizon",
-    "seed",
-    "keep_outliers",
+_ONLY_FOR_A_SEARCH = (
     "family",
     "use",
+    "keep_outliers",
+    "time",
+    "horizon",
+    "time_column",
+    "series",
+    "independent",
 )
-_ONLY_FOR_A_SEARCH = ("bounds", "family", "use", "keep_outliers", "time", "horizon")
+_SEARCHING = ("spec", "metric", "max_inputs", "seconds", "seed", *_ONLY_FOR_A_SEARCH)
 _OVERRIDES = ("neighbors", "width", "scales")
 
 
@@ -97,7 +95,7 @@ def load_model(options: Options, check: Callable[[Dataset], object] | None = Non
     saved = options["model"] is not None
     if saved and gmstring is not None:
         raise click.UsageError("Give --model or --gmstring, not both.")
-    for name in _ONLY_FOR_A_SEARCH:
+    for name in ("bounds", *_ONLY_FOR_A_SEARCH):
         if (saved or gmstring is not None) and options.get(name):
             option = "--" + name.replace("_", "-")
             raise click.UsageError(f"{option} is for a search; give it to 'gmbl search --save'.")

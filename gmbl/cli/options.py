@@ -96,7 +96,24 @@ time_options = together(
         "--horizon",
         type=Count(1),
         metavar="N",
-        help="Tune and score for up to N rows ahead. Implies --time.",
+        help="Tune and score for up to N periods ahead. Implies --time.",
+    ),
+    click.option(
+        "--time-column",
+        multiple=True,
+        metavar="COLUMN",
+        help="The column that tells the time (default: found). Repeats, as for year and month.",
+    ),
+    click.option(
+        "--series",
+        multiple=True,
+        metavar="COLUMN",
+        help="The column that tells series apart (default: found). Repeats.",
+    ),
+    click.option(
+        "--independent",
+        is_flag=True,
+        help="Rows are unrelated: look for no groups, series or rows that recur.",
     ),
 )
 

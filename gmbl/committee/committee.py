@@ -25,7 +25,6 @@ from gmbl.committee.intervals import IntervalModel
 from gmbl.committee.member import Member, Queries
 from gmbl.committee.outliers import OutlierByValue, Outliers
 from gmbl.committee.parts import Part, require
-from gmbl.committee.timeline import Timeline
 from gmbl.data.bounds import Bounds
 from gmbl.data.schema import Schema
 from gmbl.data.sentinels import is_sentinel
@@ -80,14 +79,10 @@ class Committee(Part, Predictor):
     outliers: Outliers | None = None
     wild_rows: tuple[OutlierByValue, ...] = ()
     drops_codes: bool = False
-    later: "Committee | None" = None  # answers the queries that the timeline finds later
-    timeline: Timeline | None = None
 
     @cached_property
     def used(self) -> tuple[bool, ...]:
         used = set().union(*map(self.sources, self.members))
-        if self.later and self.timeline:
-            used |= {*self.timeline.inputs, *np.flatnonzero(self.later.used).tolist()}
         return tuple(index in used for index in range(self.inputs))
 
     @property
@@ -107,24 +102,23 @@ class Committee(Part, Predictor):
     def predict(
         self, memory: Rows, queries: Floats, level: float | None = None, gradient: bool = False
     ) -> Fits:
-        if not (self.later and self.timeline):
-            return self._predict(memory, queries, level, gradient)
-        later = self.timeline.is_later(memory, queries)
-        fits = self._predict(memory, np.where(later[:, None], np.inf, queries), level, gradient)
-        if later.any():
-            ahead = self.later.predict(memory, queries[later], level, gradient)
-            for part, more in zip(fits, ahead, strict=True):
-                if part is not None:
-                    part[later] = more
-        return fits
+        if level is None and not gradient:
+            fitted = self.fitted(memory)
+            if (means := fitted.plain_means(queries)) is not None:
+                return Fits(means.clip(*fitted.bounds) if self.limits else means)
+        return self._fits(memory, Queries(queries), level, gradient)
 
-    def _predict(self, memory: Rows, queries: Floats, level: float | None, gradient: bool) -> Fits:
-        fitted, parts = self.fitted(memory), dict[str, Floats]()
-        if level is None and not gradient and (means := fitted.plain_means(queries)) is not None:
-            return Fits(means.clip(*fitted.bounds) if self.limits else means)
-        known = self._answerable(memory, queries)
+    def intervals_left_out(
+        self, memory: Rows, rows: Ints, exclusion: Exclusion, level: float
+    ) -> Floats:
+        queries = Queries(memory.x[rows], rows, exclusion, refits=False)
+        return self._fits(memory, queries, level, False).reaches
+
+    def _fits(self, memory: Rows, queries: Queries, level: float | None, gradient: bool) -> Fits:
+        known = self._answerable(memory, queries.x)
         # Something is always asked, so that the parts have their shapes.
-        asked = Queries(queries[known] if known.any() else memory.x[:1])
+        asked = queries.part(known) if known.any() else Queries(memory.x[:1])
+        fitted, parts = self.fitted(memory), dict[str, Floats]()
         if level is None:
             parts["mean"] = fitted.predict(asked, "Predicting")
         else:
@@ -205,9 +199,9 @@ class Committee(Part, Predictor):
         return np.flatnonzero(marked)
 
     def for_inputs(self, memory: Rows, x: Floats) -> "Committee":
-        rows, later = self.ignored(memory), self.later and self.later.for_inputs(memory, x)
+        rows = self.ignored(memory)
         outliers = Outliers.of(x, memory.y, rows) if self.outliers or self.wild_rows else None
-        return replace(self, outliers=outliers, wild_rows=(), later=later)
+        return replace(self, outliers=outliers, wild_rows=())
 
     def fitted(self, memory: Rows) -> FittedCommittee:
         """Kept with the memory, and brought up to date when rows have been added."""
@@ -236,15 +230,16 @@ class Committee(Part, Predictor):
         return sum(fit.seconds(size, 1, width) - fit.seconds(size, 0, width) for fit in fits)
 
     def explain(self, schema: Schema) -> list[str]:
-        names = [column.name for column in schema.inputs]
-        used = [name for name, is_used in zip(names, self.used, strict=True) if is_used]
-        if not used:
+        if not any(self.used):
             return ["A tuned model that uses no input: it predicts the mean of all rows."]
-        lines = [f"A tuned model: a committee of {count(len(self.members), 'member')}."]
-        lines += self._explain_members(schema)
-        if self.later:
-            lines += ["For queries after the last row:", *self.later._explain_members(schema)]
-        lines.append(f"Inputs: {', '.join(used)}.")
+        opening = f"A tuned model: a committee of {count(len(self.members), 'member')}."
+        return [opening, *self.explain_members(schema), *self.explain_columns(schema, self.used)]
+
+    def explain_columns(self, schema: Schema, counts: tuple[bool, ...]) -> list[str]:
+        """`counts` are the inputs that it uses, or that a model around it does."""
+        names = [column.name for column in schema.inputs]
+        used = [name for name, is_used in zip(names, counts, strict=True) if is_used]
+        lines = [f"Inputs: {', '.join(used)}."]
         columns = sorted({c - self.inputs for member in self.members for c in member.fit.inputs})
         derived = [self.derived[column] for column in columns if column >= 0]
         if made := [each.describe(names) for each in derived if isinstance(each, Difference)]:
@@ -267,10 +262,9 @@ class Committee(Part, Predictor):
             return "the mean of all rows"
         members = [member for member in self.members if member.weight]
         leader = max(members, key=lambda member: member.weight).describe()
-        blend = f"a blend of {len(members)} fits, led by " * (len(members) > 1)
-        return blend + leader + "; a second model answers for later rows" * bool(self.later)
+        return f"a blend of {len(members)} fits, led by {leader}" if len(members) > 1 else leader
 
-    def _explain_members(self, schema: Schema) -> list[str]:
+    def explain_members(self, schema: Schema) -> list[str]:
         names, lines = [column.name for column in schema.inputs], []
         for blend in self.blends:
             if len(self.blends) > 1:
@@ -291,10 +285,7 @@ class Committee(Part, Predictor):
         require(self.inputs == len(schema.inputs), "inputs")
         outputs = [output for blend in self.blends for output in blend.outputs]
         require(outputs == list(range(len(schema.outputs))), "outputs")
-        require(bool(self.later) == bool(self.timeline), "timeline")
-        for part in filter(
-            None, (*self.derived, *self.limits, self.outliers, self.later, self.timeline)
-        ):
+        for part in filter(None, (*self.derived, *self.limits, self.outliers)):
             part.check(schema)
         for blend in self.blends:
             blend.check(widened_schema(schema, self.derived))

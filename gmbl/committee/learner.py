@@ -151,7 +151,6 @@ class Learner(ABC):
     promise: ClassVar[float] = 1.0
     is_plain: ClassVar[bool] = False  # what a blend of classes leans on while the rows say little
     logarithm: bool = False  # for numbers
-    follows_time: bool = False  # when tuned for later rows, it may carry a rise on into them
 
     @abstractmethod
     def try_fold(self, whole: Sample, task: Task) -> Trial: ...

@@ -122,7 +122,10 @@ def no_inputs(table: Table, roles: Roles) -> GmblError:
 
 
 def with_sparse_inputs(table: Table, roles: Roles) -> Roles:
-    """The roles where gaps are kept: a sparse column is an input, if it can be read as one."""
+    """The roles where gaps are kept: a sparse column is an input, if it can be read as one.
+
+    So is a file's column of groups, which a query may then name.
+    """
     ignored = {
         position: _reason_against_sparse(table, position, position in roles.categorical)
         for position, reason in roles.ignored.items()
@@ -130,6 +133,9 @@ def with_sparse_inputs(table: Table, roles: Roles) -> Roles:
     }
     sparse = frozenset(position for position, reason in ignored.items() if not reason)
     ignored = {p: reason for p, reason in (roles.ignored | ignored).items() if p not in sparse}
+    if roles.group is not None and table.origin.is_file:
+        sparse |= {roles.group}
+        roles = roles._replace(categorical=roles.categorical | {roles.group})
     return roles._replace(inputs=sorted({*roles.inputs, *sparse}), ignored=ignored, sparse=sparse)
 
 

@@ -1,5 +1,6 @@
 """What every kind of model can do with the rows, and what it returns."""
 
+import math
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
@@ -9,6 +10,8 @@ from gmbl.arrays import Floats, Ints
 from gmbl.data.schema import Schema
 from gmbl.engine.exclusion import Exclusion
 from gmbl.engine.rows import Rows
+
+_FOLDS = 8
 
 
 class Fits(NamedTuple):
@@ -25,6 +28,13 @@ class Fits(NamedTuple):
     slope: Floats | None = None  # (queries, inputs, outputs); 0 if unused or categorical
     slope_margin: Floats | None = None
     skew: Floats | None = None  # a new observation's interval goes margin x skew up, / skew down
+
+    @property
+    def reaches(self) -> Floats:
+        """(2, queries, outputs): how far that interval goes down, and up."""
+        assert self.margin is not None
+        skew = 1.0 if self.skew is None else self.skew
+        return np.array([self.margin / skew, self.margin * skew])
 
 
 class Nearby(NamedTuple):
@@ -45,6 +55,16 @@ class Predictor(ABC):
     @abstractmethod
     def used(self) -> tuple[bool, ...]:
         """For each input, whether it counts."""
+
+    @property
+    def needed(self) -> tuple[bool, ...]:
+        """For each input, whether queries must have it. A group need not be named."""
+        return self.used
+
+    def vouched_for(self, memory: Rows, queries: Floats) -> tuple[Floats, int]:
+        """The queries as their status judges them: with a stored value in place of one that is
+        expected to be new, as a forecast's time is. Also how many are from new groups."""
+        return queries, 0
 
     @property
     def ordered(self) -> bool:
@@ -77,6 +97,29 @@ class Predictor(ABC):
     @abstractmethod
     def leave_out(self, memory: Rows, rows: Ints, exclusion: Exclusion) -> Floats:
         """Each of `rows`, as a refit without its excluded rows predicts it; NaN if none is left."""
+
+    def intervals_left_out(
+        self, memory: Rows, rows: Ints, exclusion: Exclusion, level: float
+    ) -> Floats:
+        """(2, rows, columns): how far down and up intervals reach that do not know these rows.
+
+        Here some of the rows at a time are left out with their groups, and asked as queries.
+        """
+        labels = exclusion.labels(np.arange(len(memory)))
+        asked, places = np.unique(labels[rows], return_inverse=True)
+        folds = min(math.ceil(_FOLDS * np.isin(labels, asked).mean()), len(asked))
+        reaches = np.full((2, len(rows), memory.y.shape[1]), np.nan)
+        for fold in range(folds):
+            if len(known := np.flatnonzero(~np.isin(labels, asked[fold::folds]))):
+                own = places % folds == fold
+                reaches[:, own] = self.predict(
+                    memory.take(known), memory.x[rows[own]], level
+                ).reaches
+        return reaches
+
+    def time_order(self, memory: Rows) -> Ints | None:
+        """The rows from the earliest to the latest, if that may not be their own order."""
+        return None
 
     @abstractmethod
     def neighbors(self, memory: Rows, queries: Floats, count: int) -> Nearby:

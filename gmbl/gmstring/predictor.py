@@ -23,6 +23,7 @@ from gmbl.engine.exclusion import Exclusion
 from gmbl.engine.predictor import Fits, Nearby, Predictor
 from gmbl.engine.rows import Rows
 from gmbl.engine.runtime.workers import checkpoint, inside_task, on_cluster, parallel_map, with_rows
+from gmbl.engine.student import t_multiple
 from gmbl.errors import GmblError
 from gmbl.gmstring.cost import SMALL_JOB, compiled_cost, least_cost, numpy_cost
 from gmbl.gmstring.explain import explain_gmstring, summarize_gmstring
@@ -249,8 +250,6 @@ def _noise_and_quantile(
     memory: Rows, plan: Plan, fit: Estimates, level: float
 ) -> tuple[Floats, Floats]:
     """The noise's deviation (queries, outputs) and Student's quantile (queries, 1), or NaN."""
-    from scipy.special import stdtrit
-
     squares, count = fit.residual_squares, fit.freedom[:, None]
     if plan.is_global or len(memory) < 2:
         freedom = count = np.where(count > 0.5, count, np.nan)
@@ -262,7 +261,7 @@ def _noise_and_quantile(
         sampled = min(len(memory) - 1, _sample_size(plan))
         freedom = (count + _PRIOR_ROWS) ** 2 / (count + _PRIOR_ROWS**2 / sampled)
         freedom, count = np.minimum(freedom, len(memory) - 1), count + _PRIOR_ROWS
-    return np.sqrt(squares / count), stdtrit(freedom, (1 + level) / 2)
+    return np.sqrt(squares / count), t_multiple(freedom, level)
 
 
 def _calibrate(memory: Rows, plan: Plan) -> tuple[Floats, Floats]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,12 +20,15 @@ from gmbl.engine.rows import Rows
 from gmbl.errors import GmblError
 from gmbl.files import FilePath, check_replaceable, only_over, refuse_overwrite
 from gmbl.inspection.crossval import cross_validate, mean_left_out
+from gmbl.inspection.importance import evenly
 from gmbl.inspection.prediction import Prediction
 from gmbl.inspection.score_tables import Line, baseline_label, class_blocks, score_table
 from gmbl.inspection.scores import Score, Thresholds, at_thresholds, score
 from gmbl.reports.sections import Block, Result, Section, Table
 from gmbl.serial import Json, to_json
 
+LEVEL = 0.95
+_LEFT_OUT_ROWS, _TESTED_ROWS = 1_000, 5_000  # whose intervals are found
 _ROWS_AT_A_TIME = 20_000
 # A table with a prediction, or a single line, which holds no rows.
 _EARLIER_RESIDUALS = only_over("a file of residuals", rb"[^\0\r\n]*(_pred\b|\s*\Z)")
@@ -66,7 +70,7 @@ class Evaluation(Result):
     dataset: Dataset = field(repr=False)  # of the rows
     thresholds: Thresholds = field(repr=False)
     title: str = field(repr=False)
-    is_left_out: bool = False  # the rows are the model's own
+    exclusion: Exclusion | None = field(default=None, repr=False)  # if they are the model's own
     copies: int = 0  # rows that repeat an earlier one exactly
     without_copies: list[Score] | None = None  # the scores with copies left out together
     has_seen_outputs: bool = False  # the model's settings remember these rows, which flatters it
@@ -111,7 +115,7 @@ class Evaluation(Result):
         if self.flattery:
             advice = "'gmbl search' and 'gmbl test' give the error on other rows."
             sections.append(Section("", [f"{self.flattery} {advice}"]))
-        if not self.is_left_out:
+        if self.exclusion is None:
             sections += [table.section() for table in self.confusion]
         return sections
 
@@ -162,7 +166,11 @@ def leave_one_out(
 ) -> Evaluation:
     data, ignored = model.data, model.predictor.ignored(model.memory)
     chosen = _chosen_rows(len(data), last, rows)
-    means = mean_left_out(model.memory, chosen, exclusion, ignored)
+    if exclusion.ordered and (order := model.predictor.time_order(model.memory)) is not None:
+        chosen, places = chosen if last is None else np.sort(order[chosen]), np.argsort(order)
+        means = mean_left_out(model.memory.take(order), places[chosen], exclusion, places[ignored])
+    else:
+        means = mean_left_out(model.memory, chosen, exclusion, ignored)
     alone = np.isnan(means[:, 0])
     if alone.all():
         raise GmblError(
@@ -186,14 +194,21 @@ def leave_one_out(
     title = "Leave-one-out error" if data.groups is None else "Leave-one-group-out error"
     title += "" if left_out else ", from earlier rows"
     evaluation = _evaluation(model, data, predictions, chosen, means, notices, title, left_out)
+    reaches = partial(model.predictor.intervals_left_out, model.memory, exclusion=exclusion)
+    evaluation = _checked(
+        evaluation, lambda some: reaches(chosen[some], level=LEVEL), _LEFT_OUT_ROWS
+    )
     has_seen = model.predictor.has_seen_outputs
     flattery = _SEEN if has_seen else _CHOSEN if model.is_searched else ""
-    evaluation = replace(evaluation, is_left_out=True, has_seen_outputs=has_seen, flattery=flattery)
+    evaluation = replace(
+        evaluation, exclusion=exclusion, has_seen_outputs=has_seen, flattery=flattery
+    )
     return evaluation if rows is not None else _with_copies_left_out(model, exclusion, evaluation)
 
 
-def try_on(model: Subject, other: Dataset, answers: Prediction) -> Evaluation:
+def try_on(model: Subject, other: Dataset, predict: Callable[..., Prediction]) -> Evaluation:
     """`other` has the model's columns, and perhaps further classes after the model's."""
+    answers = predict(other.x)
     data, weight = model.data, model.memory.relative_weights(np.arange(len(model.data)))
     weight[model.predictor.ignored(model.memory)] = 0.0
 
@@ -211,7 +226,31 @@ def try_on(model: Subject, other: Dataset, answers: Prediction) -> Evaluation:
     means = np.broadcast_to(widened(np.average(data.y, 0, weight, keepdims=True)), other.y.shape)
     notices, title = [*other.notices, *answers.notices], f"Error on {other.source}"
     rows = np.arange(len(other))
-    return _evaluation(model, other, predictions, rows, means, notices, title, left_out=False)
+    found = _evaluation(model, other, predictions, rows, means, notices, title, left_out=False)
+
+    def reaches(some: Ints) -> Floats:
+        return np.array(list(map(widened, predict(other.x[some], True, LEVEL).fits.reaches)))
+
+    return _checked(found, reaches, _TESTED_ROWS)
+
+
+def _checked(evaluation: Evaluation, reaches: Callable[[Ints], Floats], most: int) -> Evaluation:
+    """With each number's bias, and the coverage of so many of the rows' intervals."""
+    misses, scores = evaluation.residuals, list(evaluation.scores)
+    if all(each.rmse is None for each in scores):
+        return evaluation
+    some = evenly(len(misses), min(len(misses), most))
+    down, up = reaches(some) * (1 + 1e-9)
+    rounding = 1e-12 * np.nan_to_num(abs(evaluation.actual[some]))
+    is_within = (-down - rounding <= misses[some]) & (misses[some] <= up + rounding)
+    has_interval = ~np.isnan(misses[some] + down)
+    for index, columns in enumerate(evaluation.predictions.schema.output_slices()):
+        if scores[index].rmse is not None:
+            counted = is_within[has_interval[:, columns.start], columns.start]
+            coverage = float(counted.mean()) if len(counted) else None
+            bias = -float(np.nanmean(misses[:, columns.start]))
+            scores[index] = replace(scores[index], bias=bias, coverage=coverage)
+    return replace(evaluation, scores=scores)
 
 
 def _evaluation(

@@ -14,6 +14,7 @@ from gmbl.data.schema import Input, Output, Schema
 from gmbl.data.text import Cell, count
 from gmbl.engine.predictor import Fits, Predictor
 from gmbl.engine.rows import Rows
+from gmbl.engine.student import t_multiple
 from gmbl.errors import GmblError
 from gmbl.inspection.scores import as_shown
 from gmbl.inspection.shapley import Reasons
@@ -29,6 +30,7 @@ _TROUBLES = {
     "far": "no prediction for {}: over a million ranges outside the data",
     "unseen": "{} with a level that is not in the data",
     "outside": "{} outside the ranges of the data",
+    "new": "{} from a new group or series, answered from what all have in common",
 }
 
 
@@ -322,7 +324,7 @@ def check_queries(
         unseen & ~unanswered,
         outside & ~unanswered,
     )
-    counts = {kind: int(rows.sum()) for kind, rows in zip(_TROUBLES, found, strict=True)}
+    counts = {kind: int(rows.sum()) for kind, rows in zip(_TROUBLES, found, strict=False)}
     return Checked(status, +Counter(counts))
 
 
@@ -341,17 +343,15 @@ def widened_at_unseen_levels(
     """A new level may lie as far from the prediction as the known ones do, so add their scatter."""
     if fits.margin is None or fits.mean_margin is None:
         return fits
-    if not (unseen := (queries < 0) & memory.categorical & np.array(predictor.used, bool)).any():
+    if not (unseen := (queries < 0) & memory.categorical & np.array(predictor.needed, bool)).any():
         return fits
-    from scipy.special import stdtrit
-
     squared = np.zeros(fits.mean.shape)
     for column in np.flatnonzero(unseen.any(axis=0)):
         known = np.unique(memory.x[memory.x[:, column] >= 0, column])
         known = np.random.default_rng(0).permutation(known)[:_LEVELS_TRIED]
         freedom = max(len(known) - 1, 1)
         # As in Student's interval for one more draw.
-        weight = stdtrit(freedom, (1 + level) / 2) ** 2 * (1 + 1 / max(len(known), 1)) / freedom
+        weight = t_multiple(freedom, level) ** 2 * (1 + 1 / max(len(known), 1)) / freedom
         rows = unseen[:, column]
         trial = queries[rows]
         for code in known:

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from gmbl.inspection.scores import CLASS_FIGURES, NUMBER_FIGURES, Score, Thresholds
+from gmbl.inspection.scores import CHECKS, CLASS_FIGURES, NUMBER_FIGURES, Score, Thresholds
 from gmbl.reports.sections import Block, Table
 from gmbl.reports.text import format_number
 
 # A label, which may depend on the output, and a score for each output if there are any.
 Line = tuple[str | Callable[[Score], str], list[Score] | None]
 
-_FIGURES = tuple(dict.fromkeys([*NUMBER_FIGURES, "auc", *CLASS_FIGURES]))
-_IN_UNITS = ("rmse", "mae")  # of the output; the other figures are near 1
+_FIGURES = tuple(dict.fromkeys([*NUMBER_FIGURES, *CHECKS, "auc", *CLASS_FIGURES]))
+_IN_UNITS = ("rmse", "mae", "bias")  # of the output; the other figures are near 1
 _RANKS_WELL, _FEW_FOUND = 0.7, 0.5  # an auc, and a recall
 
 

@@ -22,6 +22,7 @@ from gmbl.errors import GmblError
 
 METRICS = ("rmse", "mae")
 NUMBER_FIGURES = ("rmse", "mae", "r2")
+CHECKS = ("bias", "coverage")  # of numbers, in a test or in leave-one-out
 CLASS_FIGURES = ("accuracy", "auc", "log_loss", "brier")
 FIGURES_BY_CLASS = ("precision", "recall")
 TIE = 1e-9  # class probabilities this close are equal
@@ -50,10 +51,15 @@ class Score:
     brier: float | None = None
     precision: dict[str, float | None] | None = None
     recall: dict[str, float | None] | None = None
+    bias: float | None = None  # the mean of predicted less actual
+    coverage: float | None = None  # the share of rows within their 95% intervals
 
     def to_json(self) -> dict[str, Any]:
-        keys = NUMBER_FIGURES if self.accuracy is None else CLASS_FIGURES + FIGURES_BY_CLASS
+        keys: tuple[str, ...] = (
+            NUMBER_FIGURES if self.accuracy is None else CLASS_FIGURES + FIGURES_BY_CLASS
+        )
         fields = asdict(self)
+        keys += () if self.bias is None else CHECKS
         return {key: fields[key] for key in ("name", *keys)}
 
 

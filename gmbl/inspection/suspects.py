@@ -6,9 +6,10 @@ import numpy as np
 
 from gmbl.arrays import Floats, Ints
 from gmbl.data.dataset import Dataset
+from gmbl.engine.exclusion import Exclusion
 from gmbl.engine.predictor import Predictor
 from gmbl.engine.rows import Rows
-from gmbl.inspection.evaluation import Evaluation
+from gmbl.inspection.evaluation import LEVEL, Evaluation
 from gmbl.inspection.importance import InputUse, predicted
 from gmbl.reports.suspects import Suspect, Suspects
 
@@ -16,6 +17,7 @@ _MOST, _MOST_IGNORED = 10, 50  # the first for each output
 _FAR = 2.5  # typical misses
 _UNLIKELY = 0.1  # the probability of a row's own class, and its ratio to that class's share
 _INPUTS_BESIDE = 4
+_NO_WIDTH = 1e-6
 
 
 def suspects(
@@ -24,7 +26,7 @@ def suspects(
     """Those that it takes for errors, and then for each output the worst of leave-one-out."""
     data, ignored = left_out.dataset, predictor.ignored(memory)[:_MOST_IGNORED]
     found = ignored_rows(memory, predictor, data, ignored, "left out as a mistake")
-    found += _worst(memory, left_out)
+    found += _worst(memory, predictor, left_out)
     cells = dict(zip(*data.take([each.row for each in found]).echo(), strict=True)) if found else {}
     ranked = sorted(uses, key=lambda use: -use.importance)
     names = [use.name for use in ranked if use.used and use.name in cells][:_INPUTS_BESIDE]
@@ -48,8 +50,15 @@ def ignored_rows(
     ]
 
 
-def _worst(memory: Rows, left_out: Evaluation) -> Iterator[Suspect]:
+def _worst(memory: Rows, predictor: Predictor, left_out: Evaluation) -> Iterator[Suspect]:
+    """A number's miss counts against its own interval, as some rows are harder than others."""
     data, rows, values = left_out.dataset, left_out.indices, left_out.predictions.values
+    reaches = np.full(values.shape, np.nan)
+    if not all(output.classes for output in memory.outputs):
+        down, up = predictor.intervals_left_out(
+            memory, rows, left_out.exclusion or Exclusion(), LEVEL
+        )
+        reaches = np.where(left_out.residuals > 0, up, down)
     for index, columns in enumerate(data.schema.output_slices()):
         output, rmse = data.schema.outputs[index], left_out.scores[index].rmse
         actual, fitted = left_out.actual[:, columns], values[:, columns]
@@ -62,11 +71,15 @@ def _worst(memory: Rows, left_out: Evaluation) -> Iterator[Suspect]:
                     remark = f"{chances[at]:.1%} chance of {output.classes[actual[at].argmax()]}"
                     yield _suspect(data, rows[at], index, values[at], remark)
         elif rmse and rmse > 1e-9 * np.nanmax(abs(fitted)):
-            misses = abs(actual - fitted)[:, 0] / rmse * memory.relative_weights(rows) ** 0.5
+            # A rare fit through a few equal rows has no interval, or one of no width.
+            own = np.where(
+                reaches[:, columns.start] > _NO_WIDTH * rmse, reaches[:, columns.start], 2 * rmse
+            )
+            misses = abs(actual - fitted)[:, 0] / own * memory.relative_weights(rows) ** 0.5
             misses /= np.nanmean(misses**2) ** 0.5
             for at in np.argsort(-misses, kind="stable")[:_MOST]:
                 if misses[at] > _FAR:
-                    remark = f"{misses[at]:.1f} times the typical miss"
+                    remark = f"{misses[at]:.1f} times the typical miss there"
                     yield _suspect(data, rows[at], index, values[at], remark)
 
 

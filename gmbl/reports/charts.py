@@ -15,7 +15,7 @@ from gmbl.engine.predictor import Predictor
 from gmbl.engine.rows import Rows
 from gmbl.errors import GmblError
 from gmbl.inspection.effects import Effect, commonest, effect_of
-from gmbl.inspection.evaluation import Evaluation
+from gmbl.inspection.evaluation import LEVEL, Evaluation
 from gmbl.inspection.importance import InputUse, predicted, trusted_rows
 from gmbl.inspection.prediction import Prediction
 from gmbl.plot.chart import Axis, Band, Chart, Field, Panel, Series, spread
@@ -24,7 +24,6 @@ MOST_ROWS = 1000
 MOST_INPUTS = 10
 MOST_OUTPUTS = 6
 MOST_CLASSES = 10
-LEVEL = 0.95
 
 _EFFECT_ROWS = 20_000
 _BAND_ROWS, _BAND_SHARE = 400, 0.1  # whose intervals are found, and averaged at each point

@@ -17,6 +17,7 @@ from gmbl.inspection.scores import Score, as_shown
 from gmbl.inspection.suspects import suspects
 from gmbl.plot.chart import Chart, Panel
 from gmbl.reports.charts import Charted, agreement_chart, effects_chart
+from gmbl.reports.forecast import forecast_chart
 from gmbl.reports.page import Page
 from gmbl.reports.sections import Block, KeyFigure, KeyFigures, Notice, Section, Table
 from gmbl.reports.text import cell_text
@@ -58,6 +59,7 @@ def model_page(model: Reported, left_out: Evaluation, seed: int) -> Page:
     data = model.dataset
     sections = [
         Section("How far to trust it", list(_error_blocks(model.report, left_out))),
+        *([Section("What lies ahead", [ahead])] if (ahead := forecast_chart(model)) else []),
         Section("What matters", list(_effect_blocks(model, seed))),
         Section("Rows worth a second look", list(_suspect_blocks(model, left_out))),
         Section("The data", [*_data_blocks(data), *map(Notice, left_out.notices)]),

@@ -15,8 +15,7 @@ from gmbl.inspection.importance import input_uses
 from gmbl.inspection.paired import clearly_lower
 from gmbl.inspection.scores import Score, Thresholds, clearly_ranks, loss_scale, row_losses, score
 from gmbl.search.folds import Validation
-from gmbl.search.report import Later, Leader, Leaders, SearchReport
-from gmbl.search.series import last_values
+from gmbl.search.report import Leader, Leaders, SearchReport
 
 _WORK, _HURRIED_WORK = 25.0, 0.02  # nominal seconds of one core
 _FEWEST_SCORED, _MOST_SAMPLED = 30, 4_000
@@ -24,14 +23,12 @@ _HURRIED_MEMORY, _HURRIED_SCORED = 2_000, 500
 _LEADERS = 10
 
 
-def later_scores(
-    memory: Rows, rows: Ints, fitted: Floats, blocks: Exclusion, ahead: int, thresholds: Thresholds
-) -> Later | None:
-    means, last = mean_left_out(memory, rows, blocks), last_values(memory, rows, blocks)
-    if not len(rows):
-        return None
-    scored = partial(score, memory.schema, memory.y[rows])
-    return Later(ahead, len(rows), scored(fitted, None, thresholds), scored(means), scored(last))
+def last_values(memory: Rows, rows: Ints, exclusion: Exclusion) -> Floats:
+    """For each of `rows`, the outputs of the latest row that it may know; NaN if there is none."""
+    labels = exclusion.labels(np.arange(len(memory)))
+    starts = np.flatnonzero(np.diff(labels, prepend=-1))
+    latest = starts[np.searchsorted(starts, rows, "right") - 1] - 1
+    return np.where(latest[:, None] >= 0, memory.y[latest], np.nan)
 
 
 class Judge:
@@ -43,7 +40,9 @@ class Judge:
         seconds: float | None,
         interrupted: bool,
         thresholds: Thresholds,
+        among: Ints | None = None,
     ) -> None:
+        """`among` are the rows to score, if not any."""
         self._thresholds = thresholds
         self._all, self._all_rule = memory, validation.holdout
         self._metric, self._interrupted = metric, interrupted
@@ -54,6 +53,7 @@ class Judge:
             memory, validation = memory.take(rows), validation.take(rows)
             memory.busy = False  # numba may not be ready
         self._memory, self._rule = memory, validation.stated
+        self._among = np.arange(len(memory)) if among is None or interrupted else among
         self._scale = loss_scale(memory.schema, memory.y)
 
     def best(self, predictors: list[Predictor]) -> Predictor:
@@ -137,13 +137,16 @@ class Judge:
         return losses * memory.relative_weights(rows)
 
     def _rows_for(self, predictors: list[Predictor]) -> Ints:
-        size = len(self._memory)
+        size = len(self._among)
         count = int(self._work / sum(each.seconds_per_query(self._memory) for each in predictors))
-        if size < len(self._all):  # in a hurry, and in numpy, which is slower than that
+        if len(self._memory) < len(
+            self._all
+        ):  # in a hurry, and in numpy, which is slower than that
             count = min(count, _HURRIED_SCORED)
         if count >= size:
-            return np.arange(size)
-        return np.sort(self._some(size, min(max(count, _FEWEST_SCORED), _MOST_SAMPLED)))
+            return self._among
+        count = min(max(count, _FEWEST_SCORED), _MOST_SAMPLED)
+        return self._among[np.sort(self._some(size, count))]
 
     def _some(self, size: int, count: int) -> Ints:
         return self._random.choice(size, min(size, count), replace=False)

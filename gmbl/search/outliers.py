@@ -98,7 +98,7 @@ class OutlierSearch:
 
         Returns them with their predictions, which are as out_of_fold as the held rows'.
         """
-        memory, accused = self._memory, _joined(*self.suspects.values())
+        memory, accused = self._memory, self.accused
         if not len(accused):
             return accused, out_of_fold[:0]
         rows, committee = np.append(held, accused), self.marked(committee)
@@ -106,21 +106,31 @@ class OutlierSearch:
         spreads = committee.spreads(memory.schema)
         fitted, _, features = committee.fitted(memory).error_features(queries, spreads, False)
         fitted = np.vstack([out_of_fold, fitted[len(held) :].clip(*committee.bounds(memory))])
+        typical = {at: each.typical_error(features.of_column(at)) for at, each in spreads.items()}
+        self.clear(rows, fitted, typical)
+        cleared = ~np.isin(accused, self.accused)
+        return accused[cleared], fitted[len(held) :][cleared]
+
+    @property
+    def accused(self) -> Ints:
+        return _joined(*self.suspects.values())
+
+    def clear(self, rows: Ints, fitted: Floats, typical_errors: dict[int, Floats]) -> None:
+        """Keep the suspects that stand out among these rows. Typical errors are by column."""
+        memory = self._memory
         for output, column in self.columns.items():
-            if column in spreads:
-                typical = spreads[column].typical_error(features.of_column(column))
-                typical = (typical + 1e-300) / np.sqrt(memory.relative_weights(rows))
+            if column in typical_errors:
+                typical = (typical_errors[column] + 1e-300) / np.sqrt(memory.relative_weights(rows))
                 known = ~np.isnan(fitted[:, column] + typical)
                 x, y = memory.x[rows[known]], memory.y[rows[known], column]
                 found = _standing_out(x, y, fitted[known, column], typical[known])
                 self.suspects[output] = np.intersect1d(rows[known][found], self.suspects[output])
-        cleared = ~np.isin(accused, _joined(*self.suspects.values()))
-        return accused[cleared], fitted[len(held) :][cleared]
 
-    def notices(self, dataset: Dataset) -> list[str]:
+    def notices(self, dataset: Dataset, order: Ints) -> list[str]:
+        """The memory has the data set's rows in this `order`."""
         noun, notices = "row" if dataset.table is None else "line", []
         for output, column in self.columns.items():
-            rows = _joined(*(each[output] for each in (self.coded, self.suspects) if each))
+            rows = _joined(*(order[each[output]] for each in (self.coded, self.suspects) if each))
             places = ", ".join(
                 f"{format_number(dataset.y[row, column])} on {noun} {dataset.lines[row]}"
                 for row in rows[:_NAMED]

@@ -23,6 +23,7 @@ from gmbl.serial import Json, fields_to_json, saved_as
 _LEADERS, _INPUTS = 5, 20  # that are shown
 _BAR = 30  # characters for the most important input
 _LAST_VALUE = "repeating the last value"
+_FORECASTS = "For later rows, forecasts of {} in all were made from earlier origins."
 _UNSAVED = saved_as(None)
 
 
@@ -41,14 +42,14 @@ class Leaders(list[Leader]):
 
 
 @dataclass(frozen=True)
-class Later:
-    """The error on rows after all those in memory, up to `rows_ahead` of them."""
+class Expected:
+    """The error on one kind of rows, such as later ones or those of new groups."""
 
-    rows_ahead: int
+    rows_ahead: int | None  # of later rows: up to so many periods
     rows: int  # how many were scored
     scores: list[Score]
     baseline: list[Score]  # of predicting the mean
-    last_value: list[Score]  # of repeating the last output that is known
+    last_value: list[Score] | None = None  # of repeating the last output of a row's series
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,10 @@ class SearchReport(Result):
     baseline: list[Score] | None = None  # of predicting the mean, on the rows of `scores`
     holdout_baseline: list[Score] | None = None  # the same on the holdout's rows
     last_value: list[Score] | None = None  # in time order: the holdout of repeating the last output
-    later: Later | None = None  # if the rows seem to be in time order
+    later: Expected | None = None  # if the rows are series
+    known_groups: Expected | None = None  # if they are groups, or several series
+    new_groups: Expected | None = None
+    repeats: Expected | None = None  # if the model heeds rows that equal a query
     scored_rows: int = 0  # fewer than all rows when the data are huge
     holdout_rows: int = 0
     wild_rows: int = 0  # outliers, which no score counts
@@ -144,29 +148,48 @@ class SearchReport(Result):
 
     def promises(self) -> list[Promise]:
         """Each error that the search measured on rows that did not steer it."""
-        promises = []
-        if later := self.later:
-            rows = f"later rows, up to {later.rows_ahead:,} ahead"
-            method = (
-                "The rows seem to be in time order. For later rows, the model was tried on "
-                f"{count(later.rows, 'row')} in blocks that knew only the earlier ones."
-            )
-            promises.append(
-                Promise(rows, rows, method, later.scores, later.baseline, later.last_value)
-            )
+        promises, holdout = [], "rows in between" if self.later else ""
+        method = "Each of the holdout's {} was predicted by a search that it did not steer."
+        if self.known_groups or self.later:
+            method = "For the holdout, each of {} was predicted from the others."
+        for expected, rows, how in self._kinds_of_rows():
+            if expected and expected.scores == self.holdout:
+                holdout, method = rows, how
+            elif expected:
+                figures = expected.scores, expected.baseline, expected.last_value
+                promises.append(
+                    Promise(rows, rows, how.format(count(expected.rows, "row")), *figures)
+                )
         if self.holdout:
+            rows, step = holdout, "period" if self.later else "row"
             if self.horizon:
-                rows = f"the next {self.horizon:,} rows" if self.horizon > 1 else "the next row"
-            else:
-                rows = "rows in between" if later else ""
+                method = _FORECASTS if self.later else method
+                rows = f"the next {count(self.horizon, step) if self.horizon > 1 else step}"
             label = f"holdout: {rows}" if rows else "holdout"
-            method = (
-                f"Each of the holdout's {count(self.holdout_rows, 'row')} was predicted by a "
-                "search that it did not steer."
-            )
+            method = method.format(count(self.holdout_rows, "row"))
             rivals = self.holdout_baseline, self.last_value
             promises.append(Promise(rows or "new rows", label, method, self.holdout, *rivals))
         return promises
+
+    def _kinds_of_rows(self) -> Iterator[tuple[Expected | None, str, str]]:
+        """New series are shown only if they were asked for, as they have no past to go by."""
+        strangers = "For new groups, {} were left out with their whole groups."
+        if self.later:
+            ahead = count(self.later.rows_ahead or 1, "period")
+            yield self.later, f"later rows, up to {ahead} ahead", _FORECASTS
+        else:
+            yield (
+                self.known_groups,
+                "known groups",
+                "For known groups, {} were left out one by one.",
+            )
+        if self.new_groups and (not self.later or self.new_groups.scores == self.holdout):
+            yield self.new_groups, "new groups", strangers
+        repeats = (
+            "For repeats, {} that share their inputs with others were left out one by one. The "
+            "holdout leaves a row's exact copies out with it."
+        )
+        yield self.repeats, "rows that repeat known inputs", repeats
 
     def to_json(self) -> Json:
         return fields_to_json(self) | {

@@ -8,20 +8,19 @@ Ctrl-C at any point gives the best model so far.
 import math
 import zlib
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from gmbl.arrays import Floats, Ints
-from gmbl.committee.columns import derived_for
 from gmbl.committee.committee import Committee
 from gmbl.committee.fits.plain import Plain
 from gmbl.committee.learner import Sample
 from gmbl.committee.parts import rounded
-from gmbl.committee.timeline import Timeline
 from gmbl.data.bounds import stated_bounds
 from gmbl.data.dataset import Dataset
 from gmbl.data.text import listed
-from gmbl.engine.exclusion import Exclusion, exclusion_for
+from gmbl.engine.exclusion import Exclusion
 from gmbl.engine.predictor import Predictor
 from gmbl.engine.rows import Rows
 from gmbl.engine.runtime.workers import on_cluster, one_blas_thread
@@ -29,12 +28,13 @@ from gmbl.errors import GmblError
 from gmbl.gmstring.predictor import GmstringPredictor
 from gmbl.gmstring.search import Leaderboard, search_gmstrings
 from gmbl.gmstring.syntax import Gmstring
-from gmbl.search import cleaning, series
+from gmbl.search import cleaning
 from gmbl.search.folds import Split, Validation, validation_for
-from gmbl.search.judge import Judge, later_scores
+from gmbl.search.judge import Judge
 from gmbl.search.outliers import OutlierSearch
-from gmbl.search.report import Later, SearchReport
-from gmbl.search.settings import Clock, Options, compile_kernels, rows_to_search
+from gmbl.search.report import SearchReport
+from gmbl.search.settings import Clock, Options, compile_kernels
+from gmbl.search.structure.search import StructureSearch
 from gmbl.search.tuning import Tuning, sample_of
 
 _MOST_MERGED = 10  # members of a blend, after going on from an earlier model
@@ -56,15 +56,17 @@ def search(dataset: Dataset, options: Options, start: Predictor | None = None) -
 
 
 class _Search:
+    validation: Validation
+
     def __init__(self, dataset: Dataset, options: Options, start: Predictor | None) -> None:
         self.dataset, self.options, self.start = dataset, options, start
         self.clock, self.random = Clock(options.seconds), np.random.default_rng(options.seed)
         self.memory = Rows.of(dataset, busy=True)
         self.notices: list[str] = []
         self.board = Leaderboard()
-        self.validation = validation_for(self.memory, options.exclusion(dataset), self.notices)
         self.held, self.out_of_fold = np.empty(0, np.int64), self.memory.y[:0]  # the holdout
-        self.later: Later | None = None
+        self.figures: dict[str, Any] = {}  # further fields of the report
+        self.scored: Ints | None = None  # the rows for its own score, if not any
 
     def work(self) -> None:
         raise NotImplementedError
@@ -112,8 +114,9 @@ class _Search:
             self.clock.seconds,
             interrupted,
             self.options.thresholds,
+            self.scored,
         )
-        held, out_of_fold = self.held, self.out_of_fold
+        held, out_of_fold, figures = self.held, self.out_of_fold, self.figures
         if self.start is not None:
             most = (
                 len(self.start.used) if self.options.max_inputs is None else self.options.max_inputs
@@ -125,6 +128,7 @@ class _Search:
                 out_of_fold[:0],
             )
             notices.append("there is no holdout, as these rows may have steered the earlier search")
+            figures = {}
             if predictor is self.start:
                 notices.append("nothing better than the earlier model was found")
         report = judge.report(predictor, self.gmstring, self.board, held, out_of_fold)
@@ -133,9 +137,9 @@ class _Search:
         return replace(
             report,
             notices=[*dict.fromkeys(hints + notices + report.notices)],
-            later=self.later,
             horizon=self.options.horizon or (1 if self.options.time else None),
             tried=None if self.options.spec is None else self.board.tried,
+            **figures,
         )
 
     def add_to_holdout(self, rows: Ints, fitted: Floats) -> None:
@@ -146,6 +150,10 @@ class _Search:
 
 
 class _PatternSearch(_Search):
+    def __init__(self, dataset: Dataset, options: Options, start: Predictor | None) -> None:
+        super().__init__(dataset, options, start)
+        self.validation = validation_for(self.memory, options.exclusion(dataset), self.notices)
+
     def work(self) -> None:
         """The holdout repeats the search without some rows, and scores its winner on those."""
         memory = self.memory
@@ -172,13 +180,16 @@ class _DefaultSearch(_Search):
             names = listed([memory.inputs[index].name for index in ids])
             self.notices.append(f"ignored {names} (only numbers the rows); --use keeps a column")
         self.usable = [index for index in range(len(memory.inputs)) if index not in ids]
+        self.structure = structure = StructureSearch(dataset, memory, self.usable, options, start)
+        memory = self.memory = structure.memory
+        self.validation = structure.validation
         numbers = [index for index, output in enumerate(memory.outputs) if not output.classes]
         stated = stated_bounds(options.bounds, [memory.outputs[index].name for index in numbers])
         self.stated = {numbers[place]: bounds for place, bounds in stated.items()}
         derived = (
             start.derived
-            if isinstance(start, Committee)
-            else derived_for(memory.x, memory.inputs, self.usable)
+            if isinstance(start, Committee) and not structure.layout
+            else structure.derived
         )
         self.bare = Committee(
             len(memory.inputs), (), derived, True, drops_codes=not options.keep_outliers
@@ -186,8 +197,6 @@ class _DefaultSearch(_Search):
         self.outliers, self.rows = OutlierSearch(memory), np.arange(len(memory))  # those it trusts
         self.on_outputs: dict[int, str] = {}  # a notice of each one's limits or family
         self.tuning: Tuning | None = None
-        self.ahead: Tuning | None = None  # for later rows
-        self.timeline: Timeline | None = None
 
     def work(self) -> None:
         if not on_cluster():
@@ -204,13 +213,6 @@ class _DefaultSearch(_Search):
         self.notices += cleaning.leak_hints(trusted, self.usable)
         self.bare = replace(self.bare, limits=limits)
 
-        is_series, timeline = self._time_order(trusted, validation)
-        times = series.only_time(trusted, timeline)
-        near = self.options.horizon or int(self.options.time)
-        if is_series and near > self._far / 2:  # the horizon is so long that all rows are later
-            self.tuning = self._tuning(trusted, validation, times)
-            self.tuning.run(self.start is not None)
-            return
         self.tuning = self._tuning(trusted, validation)
         self.tuning.run(self.start is not None, gmstring)
         if doubts and self.clock.used < 0.5 and self.outliers.find_slips(self.rows, self.tuning):
@@ -218,16 +220,12 @@ class _DefaultSearch(_Search):
             again = self._tuning(trusted, validation)
             again.run(self.start is not None, gmstring)
             self.tuning, self.rows = again, self.outliers.trusted
-        if is_series:
-            ahead = self._tuning(trusted, Validation(*[self._blocks.take(self.rows)] * 3), times)
-            ahead.run()
-            self.timeline = timeline and series.with_margin(timeline, trusted, near)
-            self.ahead = ahead
 
     def _take(self, rows: Ints) -> tuple[Rows, Validation]:
+        validation = self.structure.for_committee
         if len(rows) == len(self.memory):
-            return self.memory, self.validation
-        return self.memory.take(rows), self.validation.take(rows)
+            return self.memory, validation
+        return self.memory.take(rows), validation.take(rows)
 
     def _raced(self, trusted: Rows, validation: Validation) -> Plain | None:
         """The best gmstring, as a member."""
@@ -235,39 +233,18 @@ class _DefaultSearch(_Search):
         if not complete.inputs or len(np.unique(validation.stated.labels(rows))) < 2:
             return None
         best = self.race(complete, validation.stated.take(rows), self.board, share=0.15)
-        return Plain.of(best, self._dense)
+        # It may have taken the groups or the time, which the committee must not see.
+        return None if self.structure.layout else Plain.of(best, self._dense)
 
-    def _tuning(self, rows: Rows, validation: Validation, times: list[int] | None = None) -> Tuning:
+    def _tuning(self, rows: Rows, validation: Validation) -> Tuning:
         combines = self.start is None and self.options.max_inputs is None and self.clock.used < 0.25
-        given = self.bare, self.usable, validation, self.options, self.clock, self.random
-        return Tuning(rows, *given, times, combines and times is None)
+        inputs, options = self.structure.inputs, self.structure.options
+        return Tuning(
+            rows, self.bare, inputs, validation, options, self.clock, self.random, combines
+        )
 
     def _sample(self, memory: Rows, validation: Validation) -> Sample:
         return sample_of(memory, self.usable, (), validation, self.options.metric)
-
-    def _time_order(self, trusted: Rows, validation: Validation) -> tuple[bool, Timeline | None]:
-        """Whether the rows are a series, and what tells their time."""
-        if len(trusted) < series.FEWEST_ROWS or self.dataset.groups is not None:
-            return False, None
-        if timeline := series.rising_date(trusted):
-            return True, timeline
-        last = np.arange(len(trusted))[-series.LOOKED_AT :]
-        if series.neighbors_are_alike(
-            self._sample(trusted.take(last), validation.take(last)), self.usable
-        ):
-            return True, series.timeline_of(trusted, self.usable)
-        return False, None
-
-    @property
-    def _far(self) -> int:
-        return (
-            min(len(self.memory), rows_to_search(len(self.usable), self.clock.seconds))
-            // series.BLOCKS
-        )
-
-    @property
-    def _blocks(self) -> Exclusion:
-        return exclusion_for(None, len(self.memory), True, self._far)
 
     @property
     def _dense(self) -> list[int]:
@@ -278,7 +255,7 @@ class _DefaultSearch(_Search):
         dense = self._dense
         inputs = [memory.inputs[index] for index in dense]
         inputs = [
-            p if i in self.usable else replace(p, high=p.low)
+            p if i in self.structure.inputs else replace(p, high=p.low)
             for i, p in zip(dense, inputs, strict=True)
         ]
         x = memory.x if len(dense) == len(memory.inputs) else memory.x[:, dense]
@@ -295,31 +272,20 @@ class _DefaultSearch(_Search):
         self.held, self.out_of_fold = self.rows[held], out_of_fold
         if len(self.tuning.rows) < len(self.rows):
             self.notices.append(f"the model was tuned on {len(self.tuning.rows):,} of the rows")
-        if not interrupted:
+        if not (interrupted or self.structure.layout):
             cleared = self.outliers.judge(
                 committee, self.held, out_of_fold, self.validation.holdout
             )
             if len(held):
                 self.add_to_holdout(*cleared)
         self.notices += (self.on_outputs | self.tuning.family_notices()).values()
-        self.notices += self.outliers.notices(self.dataset)
-        if not self.options.keep_outliers:
-            committee = self.outliers.marked(committee)
-        if self.ahead:
-            later, held, out_of_fold = self.ahead.result(quick=interrupted)
-            self.later = later_scores(
-                self.memory,
-                self.rows[held],
-                out_of_fold,
-                self._blocks,
-                self._far,
-                self.options.thresholds,
-            )
-            if self.timeline:
-                committee = replace(
-                    committee, later=self.outliers.marked(later), timeline=self.timeline
-                )
-        return committee
+        outliers = None if self.options.keep_outliers else self.outliers
+        predictor, self.held, self.out_of_fold, self.figures, self.scored = self.structure.wrapped(
+            committee, self.held, self.out_of_fold, outliers, interrupted
+        )
+        self.notices += self.structure.notices
+        self.notices += self.outliers.notices(self.dataset, self.structure.order)
+        return predictor
 
 
 def _rivals(start: Predictor, found: Predictor) -> list[Predictor]:

@@ -79,22 +79,20 @@ class _Inputs(NamedTuple):
 class Selection:
     """Has a usable result after each call of `enter`, so that it can be stopped at any time.
 
-    `sources` has the input behind each column that may be used, by that column. The `times`
-    among them are only for learners that follow time.
+    `sources` has the input behind each column that may be used, by that column.
     """
 
     def __init__(
         self,
         sample: Sample,
         sources: dict[int, int],
-        times: list[int],
         max_inputs: int,
         split: Split,
         policy: Policy,
         random: np.random.Generator,
     ) -> None:
         self.sample, self.policy, self._random = sample, policy, random
-        self._sources, self._times, self._max_inputs = sources, times, max_inputs
+        self._sources, self._max_inputs = sources, max_inputs
         self._split = split
         # Two rows or two groups cannot spare any. Then members are blended by rows that tuned them.
         self.has_holdout = bool(len(self._split.held))
@@ -116,7 +114,7 @@ class Selection:
         tasks = [(fold.training, self._seed()) for fold in folds]
         found = parallel_map(
             _choose_inputs,
-            (self.sample, [c for c in self._sources if c not in self._times], self.policy.effort),
+            (self.sample, list(self._sources), self.policy.effort),
             tasks,
         )
         self._screens = [
@@ -308,9 +306,6 @@ class Selection:
             found for outer, found in self._screens if np.isin(fold.held[:1], outer.held).any()
         )
         ranked, screened, metric = next(around, None) or self._consensus()
-        if learner.follows_time:
-            times = self.sample.take(fold.training).varying(self._times)
-            ranked, screened, metric = self._limited(_Inputs(times + ranked, screened, metric))
         return Task(fold.training, fold.held, ranked, screened, metric, self.policy.effort, seed)
 
     def _consensus(self) -> _Inputs:

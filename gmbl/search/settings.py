@@ -98,6 +98,9 @@ class Options:
     thresholds: Thresholds = field(default_factory=dict)  # they bear only on the report
     family: str | None = None
     use: Sequence[str] = ()
+    time_column: tuple[str, ...] = ()
+    series: tuple[str, ...] = ()
+    independent: bool = False
 
     def __post_init__(self) -> None:
         check_metric(self.metric)
@@ -115,6 +118,12 @@ class Options:
             family_named(self.family, NUMBER_FAMILIES)
             if self.spec is not None:
                 raise GmblError("a family is for the default search; a gmstring fits plain numbers")
+        if self.spec is not None and (self.time_column or self.series):
+            raise GmblError(
+                "a time column and series are for the default search, not for gmstrings"
+            )
+        if self.independent and (self.time or self.time_column or self.series):
+            raise GmblError("rows cannot be both independent and in time order; drop one option")
         if self.bounds and self.spec is not None:
             raise GmblError("bounds are for the default search; a gmstring is never limited")
 
@@ -147,13 +156,10 @@ class Policy:
     ordered: bool
     blends: int
     seconds: float | None
-    later: bool = False  # for the rows after a series, which few blocks of rows must judge
 
     def quick_learners(self) -> list[Learner]:
         """Global regressions, which take next to no time."""
         learners: list[Learner] = [Ridge(), Ridge(splines=True)]
-        if self.later:
-            learners.append(Ridge(follows_time=True))
         if self.family is not CLASSES and self.inputs <= _FEW_INPUTS:
             learners.append(Ridge(products=True, screened=True))
         return [Mean(), *filter(self._suits, learners)]
@@ -168,9 +174,7 @@ class Policy:
                 replace(d, trend=None) if isinstance(d, LocalLearner) else d for d in learners
             ]
         most = _USUAL_LEARNERS + (self.inputs <= _FEW_INPUTS and self.family is not CLASSES)
-        most = (
-            5 if self.later else len(learners) if self.rows >= _MANY_ROWS or self.seconds else most
-        )
+        most = len(learners) if self.rows >= _MANY_ROWS or self.seconds else most
         return list(filter(self._suits, learners))[:most]
 
     def _suits(self, learner: Learner) -> bool:

@@ -90,8 +90,7 @@ def _blended_together(schema: Schema) -> Iterator[tuple[int, ...]]:
 class Tuning:
     """`run` may be interrupted at any moment. If `has_result`, `result` then gives a committee.
 
-    `bare` is that committee without any members. A tuning for later rows is given the inputs that
-    only tell the time: a curve or a neighborhood in those says nothing of the future.
+    `bare` is that committee without any members.
     """
 
     def __init__(
@@ -103,7 +102,6 @@ class Tuning:
         options: Options,
         clock: Clock,
         random: np.random.Generator,
-        times: list[int] | None = None,
         combines: bool = False,
     ) -> None:
         self._all, self._all_rule, self._bare = memory, validation.holdout, bare
@@ -145,12 +143,10 @@ class Tuning:
                 ordered=validation.stated.ordered,
                 blends=len(blends),
                 seconds=clock.seconds,
-                later=times is not None,
             )
             self.selections[outputs] = Selection(
                 sample,
                 sources,
-                [i for i in times or [] if i in usable],
                 most,
                 split,
                 policy,

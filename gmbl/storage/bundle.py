@@ -50,7 +50,8 @@ def cells_of(data: Dataset, without: Collection[str] = ()) -> Cells:
 def _columns(data: Dataset, blank: Collection[str]) -> list[tuple[Heading, Floats]]:
     schema, columns = data.schema, []
     for part, values in zip(schema.inputs, data.x.T, strict=True):
-        if part.name not in blank:
+        # The column of groups serves as its input too.
+        if part.name not in blank and not (data.groups is not None and part.name == data.group):
             cells = np.where(values < 0, np.nan, values) if part.kind == "category" else values
             columns.append((Heading(part.name, "input", part.kind, part.levels), cells))
     for output, values in data.output_values():

@@ -1,7 +1,7 @@
-"""Version 1 of the model file, as version 2 has it. Only a committee's layout differs.
+"""Tuned models as earlier releases saved them, in today's form.
 
-Version 1 had no kinds, and gave a member one weight for each output where those differed. Such a
-committee becomes a blend for each output.
+Version 1 of the model file had no kinds, and gave a member one weight for each output where those
+differed. Such a committee becomes a blend for each output.
 """
 
 from typing import Any
@@ -30,6 +30,16 @@ def committee_from_version_1(old: Json, outputs: int) -> Json:
         for at, own in enumerate(shared)
     ]
     return {"kind": "committee", "inputs": old["inputs"], "blends": blends}
+
+
+def with_second_model_apart(saved: Json) -> Json:
+    """In release 0.2, the committee of a series held a second one for later rows."""
+    if saved.get("kind") != "committee" or not isinstance(saved.get("timeline"), dict):
+        return saved
+    first, timeline = dict(saved), dict(saved["timeline"])
+    del first["timeline"]
+    parts = {"later": first.pop("later", None), "margin": timeline.pop("margin", 0.0)}
+    return {"kind": "second model", "committee": first, "timeline": timeline, **parts}
 
 
 def _member(old: Json, weight: int, outputs: slice) -> Json:

@@ -11,7 +11,7 @@ import math
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gmbl.data.formats import bundle, is_bundle
 from gmbl.data.schema import Input, Schema
@@ -23,7 +23,7 @@ from gmbl.gmstring.syntax import Gmstring
 from gmbl.inspection.scores import check_metric, checked_thresholds
 from gmbl.search.report import SearchReport
 from gmbl.serial import Json, NewerFormat, fields_from_json, fields_to_json, from_json, saved_as
-from gmbl.storage.migration import committee_from_version_1
+from gmbl.storage.migration import committee_from_version_1, with_second_model_apart
 from gmbl.storage.profile import DataProfile
 
 FORMAT = "gmbl model"
@@ -206,9 +206,16 @@ def _predictor(model: Json, schema: Schema, version: int) -> Predictor:
             raise GmblError(f'"{error.args[0]}" is missing') from None
         except (IndexError, TypeError, ValueError):
             raise GmblError("the tuned model has impossible settings") from None
-    committee: Committee = from_json(Committee, saved, "committee")
-    committee.check(schema)
-    return committee
+    saved = with_second_model_apart(saved)
+    kind: Any = Committee
+    if saved.get("kind") != Committee.kind:
+        from gmbl.structure.wrapper import Wrapper
+
+        kind = Wrapper
+    tuned = from_json(kind, saved, "committee")
+    tuned.check(schema)
+    assert isinstance(tuned, Predictor)
+    return tuned
 
 
 def _gmstring(saved: Json, schema: Schema) -> Gmstring:

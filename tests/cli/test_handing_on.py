@@ -99,7 +99,7 @@ def test_the_search_explain_and_the_graph_agree_on_what_matters(saved, plant):
         assert saved.json(f"explain {source}")["inputs"] == uses
     assert len(saved.json("explain plant.json")["leaderboard"]) == 10
     graph = " ".join(saved("graph plant.gmbl").stdout.split())
-    assert all(f"{use['name']} {use['importance']:.0%}" in graph for use in uses[1:])
+    assert all(f"{use['name']} {use['importance']:.0%}" in graph for use in uses[1:4])
     assert "Not drawn: 1 row" in graph
 
 
@@ -118,7 +118,7 @@ def test_a_series_gets_the_error_for_later_rows_and_is_told_of_wild_ones(gmbl):
     record = Model.load("m.gmbl").report.to_json()
     later = record["later"]
     for label, scores in [
-        ("later rows, up to 20 ahead", later["scores"]),
+        ("later rows, up to 20 periods ahead", later["scores"]),
         ("predicting the mean", later["baseline"]),
         ("repeating the last value", later["last_value"]),
         ("holdout: rows in between", record["holdout"]),

@@ -20,6 +20,8 @@ def test_loocv_among_repeats(gmbl):
             "rmse": approx(np.sqrt(68 / 3)),
             "mae": approx(14 / 3),
             "r2": approx(-36 / 32),
+            "bias": approx(-2),
+            "coverage": 1.0,
         }
     ]
 
@@ -27,7 +29,7 @@ def test_loocv_among_repeats(gmbl):
 def test_the_report_shows_the_mean_beside_the_model(gmbl):
     lines = gmbl("loocv - --gmstring A01:9", REPEATS).stdout.splitlines()
     assert [line.split() for line in lines[2:]] == [
-        ["y", "A01:9", "4.761", "4.667", "-1.1250"],
+        ["y", "A01:9", "4.761", "4.667", "-1.1250", "-2", "1.0000"],
         ["y", "predicting", "the", "mean", "4.899", "4", "-1.2500"],
     ]
 

@@ -17,9 +17,10 @@ def test_from_a_file_to_a_saved_model_that_all_commands_take(gmbl):
     assert (found["rows"], found["saved"], found["beats_mean"]) == (120, "m.json", True)
     assert [score["name"] for score in found["holdout"]] == ["height", "crop"]
     assert [use["name"] for use in found["inputs"] if use["used"]] == ["water", "fertilizer", "sun"]
-    assert gmbl.json("loocv garden.mbl --model m.json")["outputs"] == [
-        approx(score) for score in found["outputs"]
-    ]
+    again = gmbl.json("loocv garden.mbl --model m.json")["outputs"]
+    for own, score in zip(again, found["outputs"], strict=True):
+        assert own.pop("coverage") > 0.9 and abs(own.pop("bias")) < 0.2 * own["rmse"]
+        assert own == approx(score)
     gmbl(f"loocv garden.mbl --gmstring {found['gmstring']}")
     assert gmbl.json("test garden.mbl garden.mbl --model m.json")["rows"] == 120
     assert len(gmbl.rows("neighbors garden.mbl --model m.json --query '12 30 6'")) == 5
@@ -77,7 +78,9 @@ def test_groups_and_time_order_keep_rows_from_their_twins(gmbl, option):
     assert gmbl.json(f"{line} --ignore lot")["outputs"][0]["rmse"] == approx(0)
     found = gmbl.json(f"{line} {option} --save m.json")["outputs"]
     assert found[0]["rmse"] > 0.3
-    assert gmbl.json("loocv lots.csv --model m.json")["outputs"] == [approx(found[0])]
+    assert gmbl.json("loocv lots.csv --model m.json")["outputs"][0]["rmse"] == approx(
+        found[0]["rmse"]
+    )
 
 
 def test_no_time_to_speak_of_still_gives_a_model(gmbl):

@@ -19,12 +19,15 @@ def test_scores_equal_scikit_learns():
     data, other = wave(), wave(seed=1)
     model = Model(data, "L63:99")
     result, predicted = model.test(other), model.predict(other.x).values
+    answer = model.predict(other.x, interval=True)
     assert result.scores[0].to_json() == pytest.approx(
         {
             "name": "y",
             "rmse": metrics.root_mean_squared_error(other.y, predicted),
             "mae": metrics.mean_absolute_error(other.y, predicted),
             "r2": metrics.r2_score(other.y, predicted),
+            "bias": np.mean(predicted - other.y),
+            "coverage": np.mean((answer.low <= other.y) & (other.y <= answer.high)),
         }
     )
     assert result.baseline[0].mae == pytest.approx(np.abs(other.y - data.y.mean()).mean())

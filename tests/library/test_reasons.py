@@ -46,7 +46,7 @@ def test_a_tuned_models_reasons_add_up_despite_gaps_and_a_wild_row(plant):
     answer = plant[0].predict(queries, why=True)
     np.testing.assert_allclose(answer.base + answer.reasons.sum(axis=1), answer.values)
     assert np.isnan(answer.reasons[2]).all() and not answer.reasons[:2, 0].any()
-    assert answer.reasons[0, 1:, 0] == pytest.approx([-1.05, 1.65, 0.8], abs=0.25)
+    assert answer.reasons[0, 1:, 0] == pytest.approx([-1.05, 1.65, 0.8, 0], abs=0.25)
     alone = plant[0].predict(queries[1], why=True)
     np.testing.assert_allclose(alone.reasons[0], answer.reasons[1], atol=1e-4)
 

@@ -29,7 +29,7 @@ def answers(model):
 def test_it_is_the_same_model_of_the_same_rows(plant, path):
     found, loaded = plant[0], Model.load(path)
     np.testing.assert_allclose(answers(loaded), answers(found), rtol=1e-5)
-    np.testing.assert_array_equal(loaded.dataset.x[:, 1:], found.dataset.x[:, 1:])
+    np.testing.assert_array_equal(loaded.dataset.x[:, 1:4], found.dataset.x[:, 1:4])
     for name in ("y", "lines", "weights"):
         np.testing.assert_array_equal(getattr(loaded.dataset, name), getattr(found.dataset, name))
     assert loaded.dataset.group_labels().tolist() == [row[4] for row in plant[2]]
@@ -86,7 +86,7 @@ def test_a_files_rows_join_their_groups(path, tmp_path):
         assert np.flatnonzero(data.groups == data.groups[0]).tolist() == [0, 1, 2, 150, 151, 152]
     lean = write_rows(tmp_path / "lean.csv", [[1, "a", 0, 25]], "yield,kind,flow,temp\n")
     assert "no column batch" in model.dataset.add_file(lean).notices[0]
-    assert model.dataset.x[-1].tolist() == [0, 25, 0, 0]
+    assert model.dataset.x[-1].tolist() == [0, 25, 0, 0, 0]
 
 
 @pytest.mark.parametrize("gmstring", ["A02:9999", "L50:9-9-", "A90:----"])
