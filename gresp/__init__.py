@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from gresp.models import optimize_model as optimize_model
     from gresp.optimization.options import SearchSettings as SearchSettings
     from gresp.regions import find_regions as find_regions
     from gresp.study import Study as Study
@@ -15,6 +16,7 @@ else:
         "SearchSettings": "optimization.options",
         "Study": "study",
         "find_regions": "regions",
+        "optimize_model": "models",
     }
     __all__ = list(_HOMES)
 

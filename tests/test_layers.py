@@ -7,8 +7,8 @@ ROOT = Path(__file__).parents[1]
 GMBL = """files serial data family engine plot reports.text reports.sections reports.page
     reports.picture reports.suspects inspection gmstring committee structure search storage reports
     model cli"""
-GRESP = """kernelml space surfaces optimization acquisition spec runs analysis designs reports loop
-    study regions cli"""
+GRESP = """kernelml space surfaces optimization acquisition spec runs analysis designs inverse
+    reports loop study regions models cli"""
 LAYERS = [f"gmbl.{name}" for name in GMBL.split()] + [f"gresp.{name}" for name in GRESP.split()]
 
 

@@ -103,6 +103,11 @@ class Schema:
             start += output.width
         return slices
 
+    def probability_names(self, output: Output) -> list[str]:
+        """Of an output's classes, as the columns of a prediction."""
+        alone = sum(bool(other.classes) for other in self.outputs) == 1
+        return [f"p_{name}" if alone else f"p_{output.name}_{name}" for name in output.classes]
+
     def of_outputs(self, outputs: Sequence[int]) -> "Schema":
         return replace(self, outputs=tuple(self.outputs[index] for index in outputs))
 

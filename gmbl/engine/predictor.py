@@ -117,6 +117,16 @@ class Predictor(ABC):
                 ).reaches
         return reaches
 
+    @property
+    def group_inputs(self) -> tuple[int, ...]:
+        """Those that tell groups or series apart."""
+        return ()
+
+    @property
+    def time_inputs(self) -> tuple[int, ...]:
+        """Those that tell the time of a series."""
+        return ()
+
     def time_order(self, memory: Rows) -> Ints | None:
         """The rows from the earliest to the latest, if that may not be their own order."""
         return None

@@ -10,7 +10,7 @@ import numpy as np
 
 from gmbl.arrays import Floats, Ints
 from gmbl.data.dataset import Dataset
-from gmbl.data.schema import Input, Output, Schema
+from gmbl.data.schema import Input, Schema
 from gmbl.data.text import Cell, count
 from gmbl.engine.predictor import Fits, Predictor
 from gmbl.engine.rows import Rows
@@ -147,7 +147,7 @@ class Prediction(TableResult):
             if bare:
                 continue
             if output.classes:
-                named |= self._class_columns(output, values[:, columns])
+                named |= zip(self.schema.probability_names(output), values.T[columns], strict=True)
             else:
                 named |= self._interval_columns(output.name, columns.start)
                 named |= self._gradient_columns(output.name, columns.start)
@@ -165,11 +165,6 @@ class Prediction(TableResult):
             f"{name}_by_{source.name}": self.why.by_input[queries, i, columns]
             for i, source in enumerate(self.schema.inputs)
         }
-
-    def _class_columns(self, output: Output, chances: Floats) -> dict[str, Column]:
-        alone = sum(bool(other.classes) for other in self.schema.outputs) == 1
-        prefix = "p_" if alone else f"p_{output.name}_"
-        return {prefix + name: chances[:, i] for i, name in enumerate(output.classes)}
 
     def _interval_columns(self, name: str, column: int) -> dict[str, Column]:
         return {

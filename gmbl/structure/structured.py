@@ -115,6 +115,14 @@ class Structured(Wrapper):
     ) -> Floats:
         return self._fitted(memory).leave_out(rows, exclusion, self.lead, level).reaches
 
+    @property
+    def group_inputs(self) -> tuple[int, ...]:
+        return self.layout.group
+
+    @property
+    def time_inputs(self) -> tuple[int, ...]:
+        return self.layout.timeline.inputs if self.layout.timeline else ()
+
     def time_order(self, memory: Rows) -> Ints | None:
         times = self._fitted(memory).panel.x[:, TIME]
         return np.argsort(times, kind="stable") if self.layout.timeline else None

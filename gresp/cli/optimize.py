@@ -1,10 +1,13 @@
 """gresp optimize"""
 
+import click
+
 from gmbl.cli.shell import output
 from gmbl.cli.shell.command import command
 from gmbl.cli.shell.parameters import json_option
 from gresp.cli.options import (
     OpenStudy,
+    optimum_of_model,
     pareto_option,
     runs_argument,
     study_options,
@@ -22,6 +25,16 @@ def optimize(open_study: OpenStudy, pareto: bool, as_json: bool) -> None:
     """Find the best settings that the runs support.
 
     Prints them with the predicted responses and their intervals, and the best run so far.
+    RUNS may also be a MODEL.gmbl, which is then searched among its rows:
+
+    \b
+      gresp optimize plant.gmbl --maximize yield --factor temp=170
+      gresp optimize curve.gmbl --match signal=1.2     # the dose, with its interval
     """
-    study = open_study()
-    output.show(study.front() if pareto else study.best(), as_json)
+    from gmbl.data.formats import is_bundle
+
+    if is_bundle(click.get_current_context().params["runs"]):
+        output.show(optimum_of_model(), as_json)
+    else:
+        study = open_study()
+        output.show(study.front() if pareto else study.best(), as_json)

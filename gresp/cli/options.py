@@ -20,11 +20,12 @@ from gmbl.cli.shell.parameters import (
 from gmbl.errors import GmblError
 from gresp.acquisition import STRATEGIES
 from gresp.spec.arguments import Clash
-from gresp.spec.declarations import OPTIONS, from_options
+from gresp.spec.declarations import OPTIONS, Declaration, from_options
 from gresp.surfaces import SURFACES
 
 if TYPE_CHECKING:
     from gresp import Study
+    from gresp.reports.inverse import ModelOptimum
 
 # Named here as well as in KernelML, so that help needs no numpy. A test compares them.
 SAMPLERS = ("adaptive", "uniform", "direction")
@@ -44,9 +45,7 @@ def study_options(body: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(body)
     def with_study(runs: str, **given: Any) -> None:
-        # Not from click, which forgets their order: a new file has its columns in that order.
-        words = (word.partition("=") for word in click.get_current_context().meta["options"])
-        typed = from_options((flag[2:], value) for flag, _, value in words if flag[2:] in OPTIONS)
+        typed = _typed_declarations()
         search = {name: given.pop(name) for name in _OF_SEARCH if name in given}
         keywords = {name: given.pop(name) for name in _OF_SURFACES if name in given}
 
@@ -75,6 +74,27 @@ def study_options(body: Callable[..., None]) -> Callable[..., None]:
         for flag, kind in OPTIONS.items()
     ]
     return together(*options)(with_study)
+
+
+def _typed_declarations() -> list[Declaration]:
+    # Not from click, which forgets their order: a new file has its columns in that order.
+    words = (word.partition("=") for word in click.get_current_context().meta["options"])
+    return from_options((flag[2:], value) for flag, _, value in words if flag[2:] in OPTIONS)
+
+
+def optimum_of_model() -> "ModelOptimum":
+    """For a command with `study_options`, whose RUNS is a model file."""
+    from gmbl import Model
+    from gresp import SearchSettings, optimize_model
+
+    ctx = click.get_current_context()
+    for name in ("surface", "gmstring", "keep_outliers", "pareto"):
+        if ctx.params[name] not in (None, False, "auto"):
+            raise Clash(f"--{name.replace('_', '-')} is for a runs file, and not for a model.")
+    model = Model.load(ctx.params["runs"])
+    output.info(model.dataset.summary())
+    search = SearchSettings(**{name: ctx.params[name] for name in _OF_SEARCH})
+    return optimize_model(model, *_typed_declarations(), seed=ctx.params["seed"], search=search)
 
 
 @contextmanager

@@ -93,7 +93,7 @@ def optimize(
         predicted=predicted,
         desirability=float(objective.shown(posterior.means(best))[0]) if len(goals) > 1 else None,
         best_run=best_run,
-        on_bound=_factors_on_bound(space, best[0]),
+        on_bound=factors_on_bound(space, best[0]),
         supported=not (unsupported or posterior.in_the_way or breakthroughs(surfaces, goals)),
         kept_from=posterior.in_the_way,
         notices=tuple(notices),
@@ -170,7 +170,7 @@ def _untried(posterior: Posterior, runs: Floats, best: Floats) -> str:
     return ""
 
 
-def _factors_on_bound(space: DesignSpace, setting: Floats) -> tuple[str, ...]:
+def factors_on_bound(space: DesignSpace, setting: Floats) -> tuple[str, ...]:
     applying = space.applies(setting[None])[0]
     return tuple(
         factor.name
@@ -211,7 +211,7 @@ def _position_notices(
     posterior: Posterior, setting: Floats, held_back: bool, by_failures: bool
 ) -> list[str]:
     space, notices = posterior.space, []
-    columns = map(space.names.index, _factors_on_bound(space, setting))
+    columns = map(space.names.index, factors_on_bound(space, setting))
     if names := [space.names[i] for i in columns if _may_gain_beyond(posterior, setting, i)]:
         notices.append(
             f"The optimum lies on a bound of {', '.join(names)}. Better settings may lie beyond."

@@ -1,6 +1,6 @@
 """The best settings and the trade-offs, as `Study` and `gresp optimize` give them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,9 +22,11 @@ from gresp.reports.words import (
     settings_text,
     span_text,
 )
-from gresp.runs.problem import Cells, as_texts
+from gresp.runs.problem import Cells, Problem, as_texts
 from gresp.space import Factor
 from gresp.spec import SubjectTo
+from gresp.spec.studyspec import StudySpec
+from gresp.surfaces.fitted import Estimate
 
 _WIDEST_LEVELS = 40  # characters
 
@@ -99,44 +101,16 @@ class Best(Result):
         return str(self._problem.point(settings, with_block=True)[block.name]) if block else None
 
     def _settings(self) -> Section:
-        aims = " and ".join(map(_aim, self.goals))
-        if rules := self._problem.spec.texts(SubjectTo):
-            aims += f", with {' and '.join(rules)}"
         figures = [
-            KeyFigure(f"predicted {name}", value, f"one run: {of_run} (95%)")
-            for name, value, of_run, _ in self._estimates()
+            KeyFigure(f"predicted {name}", str(value), f"one run: {of_run} (95%)")
+            for name, value, of_run, _ in estimates_table(self.predicted).rows
         ]
-        rows = [self._setting(factor) for factor in self._problem.space.factors if not factor.block]
-        table = Table(["factor", "setting", "allowed", ""], rows, digits=10)
+        table = settings_table(self._problem, self.point, self.on_bound)
+        aims = aims_text(self.goals, self._problem.spec)
         return Section(f"{self.verdict} to {aims}", [KeyFigures(figures), table])
 
-    def _setting(self, factor: Factor) -> list[Cell]:
-        if (value := self.point.get(factor.name)) is None:
-            return [factor.name, "", "does not apply", ""]
-        edge = ""
-        if factor.name in self.on_bound and not isinstance(value, str):
-            edge = f"at its {'lower' if value - factor.low < factor.top - value else 'upper'} bound"
-        return [
-            factor.name,
-            value,
-            _allowed(factor, self._problem.spec.factors[factor.name].levels),
-            edge,
-        ]
-
-    def _estimates(self) -> list[list[str]]:
-        return [
-            [
-                name,
-                rounded(estimate.value, (estimate.high - estimate.low) / 2),
-                span_text(estimate.low, estimate.high),
-                span_text(estimate.mean_low, estimate.mean_high),
-            ]
-            for name, estimate in self.predicted.items()
-        ]
-
     def _predictions(self) -> Section:
-        names = ["response", "value", "one run (95%)", "long-run mean (95%)"]
-        blocks: list[Block] = [Table(names, self._estimates())]
+        blocks: list[Block] = [estimates_table(self.predicted)]
         blocks += [f"Surface of {name}: {kind}." for name, kind in self.surfaces.items()]
         if self.desirability is not None:
             blocks.append(
@@ -201,6 +175,42 @@ def _notices(study: FittedStudy, found: Optimum | Front) -> list[str]:
             "settings keep away from it until a repeat settles it, which suggest proposes."
         )
     return notices
+
+
+def settings_table(problem: Problem, point: Cells, on_bound: Sequence[str]) -> Table:
+    def row(factor: Factor) -> list[Cell]:
+        if (value := point.get(factor.name)) is None:
+            return [factor.name, "", "does not apply", ""]
+        edge = ""
+        if factor.name in on_bound and not isinstance(value, str):
+            edge = f"at its {'lower' if value - factor.low < factor.top - value else 'upper'} bound"
+        return [
+            factor.name,
+            value,
+            _allowed(factor, problem.spec.factors[factor.name].levels),
+            edge,
+        ]
+
+    rows = [row(factor) for factor in problem.space.factors if not factor.block]
+    return Table(["factor", "setting", "allowed", ""], rows, digits=10)
+
+
+def estimates_table(predicted: Mapping[str, Estimate]) -> Table:
+    rows = [
+        [
+            name,
+            rounded(estimate.value, (estimate.high - estimate.low) / 2),
+            span_text(estimate.low, estimate.high),
+            span_text(estimate.mean_low, estimate.mean_high),
+        ]
+        for name, estimate in predicted.items()
+    ]
+    return Table(["response", "value", "one run (95%)", "long-run mean (95%)"], rows)
+
+
+def aims_text(goals: Sequence[Goal], spec: StudySpec) -> str:
+    aims, rules = " and ".join(map(_aim, goals)), spec.texts(SubjectTo)
+    return f"{aims}, with {' and '.join(rules)}" if rules else aims
 
 
 def _aim(goal: Goal) -> str:

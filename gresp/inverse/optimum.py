@@ -1,0 +1,65 @@
+"""The setting among a model's rows at which it predicts the best score."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gmbl.arrays import Floats
+from gmbl.inspection.importance import evenly
+from gresp.inverse.question import Question
+from gresp.optimization.candidates import Candidates, SearchEffort, fixed_factors
+from gresp.optimization.options import SearchSettings
+from gresp.optimization.posterior import FORBIDDEN
+
+_ROWS_TRIED, _STARTS = 500, 10
+_LEEWAY = 1.05  # times the least remoteness, if no setting is among the rows
+_AT_THE_EDGE = 0.98
+_ROUNDINGS, _ROUNDING = 200, 5e-4  # how many are tried, and how far off, in ranges
+_SLIGHT = 0.01  # of the range of the scores
+
+
+class BestSetting(NamedTuple):
+    """It is `remote` if nothing that is allowed is among the rows."""
+
+    setting: Floats
+    effort: SearchEffort
+    remote: bool = False
+    at_the_edge: bool = False
+
+
+def best_setting(question: Question, search: SearchSettings, seed: int) -> BestSetting:
+    space, objective, rows = (
+        question.space,
+        question.objective,
+        question.problem.experiments.settings,
+    )
+    rng = np.random.default_rng(seed % 2**64)
+    candidates = Candidates(space, fixed_factors(space, rows), search, rng)
+    # The rows that were best as measured, and since the model may know better, some from all over.
+    tried = np.argsort(-objective.of_runs(), kind="stable")[:_ROWS_TRIED]
+    starts = candidates.nearest(rows[np.union1d(tried, evenly(len(rows), len(tried)))])
+    remoteness = question.remoteness(starts)
+    if remoteness.min() > 1:
+        nearest = starts[np.argsort(remoteness)[:_STARTS]]
+        closest = candidates.maximize(lambda settings: -question.remoteness(settings), nearest)
+        starts, remoteness = closest[None], question.remoteness(closest[None])
+    limit = 1.0 if remoteness.min() <= 1 else _LEEWAY * remoteness.min()
+
+    def score(settings: Floats) -> Floats:
+        excess = question.remoteness(settings) / limit - 1
+        scores, among = -FORBIDDEN * (1 + excess), excess <= 0
+        if among.any():  # Only these are worth a prediction.
+            scores[among] = np.nan_to_num(
+                objective(question.means(settings[among])), nan=-FORBIDDEN
+            )
+        return scores
+
+    starts = starts[np.argsort(-score(starts), kind="stable")[:_STARTS]]
+    best = candidates.maximize(score, starts, thorough=True)[None]
+    # Trees make steps, and the best setting often lies just beside one. So round it in all ways.
+    tidy = space.tidy(np.vstack([best, candidates.scatter(best, _ROUNDINGS, _ROUNDING)]))
+    if (scores := score(tidy)).max() > score(best)[0] - _SLIGHT:
+        best = tidy[[scores.argmax()]]
+    at_the_edge = bool(question.remoteness(best)[0] > _AT_THE_EDGE)
+    remote = bool(question.remoteness(best, lenient=True)[0] > 1)
+    return BestSetting(best[0], candidates.effort, remote, at_the_edge)
