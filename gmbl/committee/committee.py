@@ -198,9 +198,8 @@ class Committee(Part, Predictor):
             marked |= OutlierByValue.among(self.wild_rows, x, y)
         return np.flatnonzero(marked)
 
-    def for_inputs(self, memory: Rows, x: Floats) -> "Committee":
-        rows = self.ignored(memory)
-        outliers = Outliers.of(x, memory.y, rows) if self.outliers or self.wild_rows else None
+    def with_ignored(self, x: Floats, y: Floats, rows: Ints) -> "Committee":
+        outliers = Outliers.of(x, y, rows) if self.outliers or self.wild_rows else None
         return replace(self, outliers=outliers, wild_rows=())
 
     def fitted(self, memory: Rows) -> FittedCommittee:

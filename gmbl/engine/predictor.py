@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -84,9 +84,13 @@ class Predictor(ABC):
         """The rows that it takes for errors, and gives no weight."""
         return np.empty(0, np.int64)
 
-    def for_inputs(self, memory: Rows, x: Floats) -> "Predictor":
-        """The same model, for these rows once their unused inputs are as in `x`."""
+    def with_ignored(self, x: Floats, y: Floats, rows: Ints) -> Self:
+        """The same model for other rows, which count as screened: it is to ignore these `rows`."""
         return self
+
+    def for_inputs(self, memory: Rows, x: Floats) -> Self:
+        """The same model, for these rows once their unused inputs are as in `x`."""
+        return self.with_ignored(x, memory.y, self.ignored(memory))
 
     @abstractmethod
     def predict(

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from gmbl.arrays import Floats
+from gmbl.arrays import Floats, Ints
 from gmbl.committee.committee import Committee
 from gmbl.data.schema import Schema
 from gmbl.engine.predictor import Fits
@@ -42,8 +42,8 @@ class SecondModel(Wrapper):
                     part[later] = more
         return fits
 
-    def for_inputs(self, memory: Rows, x: Floats) -> Self:
-        return replace(super().for_inputs(memory, x), later=self.later.for_inputs(memory, x))
+    def with_ignored(self, x: Floats, y: Floats, rows: Ints) -> Self:
+        return replace(super().with_ignored(x, y, rows), later=self.later.with_ignored(x, y, rows))
 
     def summary(self) -> str:
         return f"{self.committee.summary()}; a second model answers for later rows"

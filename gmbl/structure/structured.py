@@ -1,14 +1,12 @@
 """The model for groups and series: a blend of mixed models, on top of a committee."""
 
 import threading
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
 from gmbl.arrays import Floats, Ints
-from gmbl.committee.outliers import Outliers
 from gmbl.committee.parts import require
 from gmbl.data.schema import Schema
 from gmbl.data.text import count
@@ -131,12 +129,6 @@ class Structured(Wrapper):
         if len(memory) > self._judged(memory):
             return self._fitted(memory).panel.ignored
         return super().ignored(memory)
-
-    def for_inputs(self, memory: Rows, x: Floats) -> Self:
-        if not self.committee.outliers:
-            return super().for_inputs(memory, x)
-        outliers = Outliers.of(x, memory.y, self.ignored(memory))
-        return replace(self, committee=replace(self.committee, outliers=outliers))
 
     def _judged(self, memory: Rows) -> int:
         """Rows from this one on are screened as they come."""

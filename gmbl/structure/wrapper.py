@@ -31,8 +31,8 @@ class Wrapper(Part, Predictor):
     def ignored(self, memory: Rows) -> Ints:
         return self.committee.ignored(memory)
 
-    def for_inputs(self, memory: Rows, x: Floats) -> Self:
-        return replace(self, committee=self.committee.for_inputs(memory, x))
+    def with_ignored(self, x: Floats, y: Floats, rows: Ints) -> Self:
+        return replace(self, committee=self.committee.with_ignored(x, y, rows))
 
     def leave_out(self, memory: Rows, rows: Ints, exclusion: Exclusion) -> Floats:
         return self.committee.leave_out(memory, rows, exclusion)
