@@ -18,6 +18,7 @@ from gmbl.engine.rows import Rows
 
 _AROUND, _IN_A_ROW = 4, 2  # of so many rows on either side, so many must agree
 _TAIL_ROWS = (100, 3_000)
+_NORMAL_INDEX, _ROWS_TO_TELL = 0.2, 1_000
 
 
 class Forecaster(NamedTuple):
@@ -66,10 +67,7 @@ class Admission:
         roots = np.sqrt(memory.relative_weights(rows))
         scales = ahead.noise_scales(memory.y[rows] - errors)
         for column, model in self._intervals.items():
-            index = math.log10(model.multiple(0.99) / max(model.multiple(0.9), 1e-300) or 1.0)
-            count = min(max(len(memory), _TAIL_ROWS[0]), _TAIL_ROWS[1])
-            largest = model.multiple(0.99) * (count / 100) ** index
-            plain, slip = (largest * math.exp(least_gap(index, each)) for each in (False, True))
+            plain, slip = _bars(model, len(memory))
             sizes = np.abs(errors[:, column]) * roots
             if len(some := np.flatnonzero(sizes > slip * model.everywhere * scales[:, column])):
                 typical = ahead.typical_errors(memory.x[rows[some]])[:, column]
@@ -101,3 +99,16 @@ class Admission:
             some = some[~cleared[some]]
             cleared[some] = borne_out(memory.x, memory.y[:, column], own, rows[some])
         return cleared
+
+
+def _bars(model: IntervalModel, rows: int) -> tuple[float, float]:
+    """In typical errors, from where on a row stands out; and one that a slip would explain.
+
+    The tail's index follows from two quantiles of the held rows' errors. With few rows the upper
+    one is a single row's, so the index is drawn toward that of normal errors.
+    """
+    rows, usual = min(max(rows, _TAIL_ROWS[0]), _TAIL_ROWS[1]), model.multiple(0.9)
+    measured = math.log10(model.multiple(0.99) / usual) if usual else 0.0
+    index = _NORMAL_INDEX + (measured - _NORMAL_INDEX) * rows / (rows + _ROWS_TO_TELL)
+    largest = usual * (rows / 10) ** index
+    return largest * math.exp(least_gap(index, False)), largest * math.exp(least_gap(index, True))

@@ -12,7 +12,7 @@ one split for each level, which suits noisy data (Prokhorenkova and others, 2018
 
 import base64
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, NamedTuple
@@ -29,7 +29,7 @@ from gmbl.family import CLASSES, FAMILIES, NORMAL, Family, Poisson
 
 MOST_DEPTH, MOST_TREES = 10, 20_000
 _DOUBLING = 100  # trees
-_QUERIES_AT_ONCE = 256
+_ROUTED_AT_ONCE, _QUERIES_AT_ONCE = 30_000, 256  # The first is rows times trees.
 _PUSH_BACK = 0.06  # by the other rows of its leaves, whose residuals a joining row moves
 
 
@@ -232,22 +232,39 @@ class _FittedTrees(Refitted[_Leaves]):
         y, weight, fit, loss = self.targets[rows], self.weight[rows], self._fit, self._loss
         x, of_queries = with_extras(fit.extras, self.x[rows], y, weight)
         targets, base = loss.targets(y), loss.base(y, weight)
-        shape = len(fit.splits), len(base), 2**fit.depth
+        # The bags take each step together, as one tree on so many copies of the rows.
+        targets, weight = np.tile(targets, fit.bags), np.tile(weight, fit.bags)
+        sums, count = base[:, None].repeat(len(weight), 1), 2**fit.depth
+        shape = len(fit.rates), len(base), fit.bags * count
         values, curvatures = np.zeros(shape), np.full(shape, fit.ridge * loss.ridge_share)
-        fit_leaves, leaves = _fit_leaves, np.empty(len(y), np.int64)
-        if compiled:
-            fit_leaves, route = _kernels().fit_leaves, _kernels().route
-        for bag in np.arange(len(fit.splits)).reshape(fit.bags, -1).tolist():
-            sums = base[:, None].repeat(len(y), 1)
-            for tree, rate in zip(bag, fit.rates.tolist(), strict=True):
-                checkpoint()
-                if compiled:
-                    route(x, self._router.routes, fit.splits[tree], fit.depth, leaves)
-                else:
-                    leaves = self._router.leaves(x, fit.splits[tree, None])[0]
-                derivatives = loss.derivatives(targets, sums, weight)
-                fit_leaves(leaves, *derivatives, rate, values[tree], curvatures[tree], sums)
-        return _Leaves(of_queries, base, values, curvatures)
+        fit_leaves = _kernels().fit_leaves if compiled else _fit_leaves
+        firsts, rates = np.arange(fit.bags)[:, None] * count, fit.rates.tolist()
+        for step, leaves in enumerate(self._routed(x, compiled)):
+            derivatives = loss.derivatives(targets, sums, weight)
+            at = (leaves + firsts).ravel()
+            fit_leaves(at, *derivatives, rates[step], values[step], curvatures[step], sums)
+        values, curvatures = (
+            each.reshape(*shape[:2], fit.bags, count).transpose(2, 0, 1, 3).copy()
+            for each in (values, curvatures)
+        )
+        by_tree = -1, len(base), count
+        return _Leaves(of_queries, base, values.reshape(by_tree), curvatures.reshape(by_tree))
+
+    def _routed(self, x: Floats, compiled: bool) -> Iterator[Ints]:
+        """For each step, the rows' leaves in each bag."""
+        fit, rows = self._fit, x.shape[1]
+        steps = fit.splits.reshape(fit.bags, len(fit.rates), -1).swapaxes(0, 1)
+        size = max(_ROUTED_AT_ONCE // (rows * fit.bags), 1)
+        for start in range(0, len(steps), size):
+            checkpoint()
+            trees = steps[start : start + size].reshape(-1, steps.shape[2])
+            if compiled:
+                leaves, route = np.empty((len(trees), rows), np.int64), _kernels().route
+                for tree, own in zip(trees, leaves, strict=True):
+                    route(x, self._router.routes, tree, fit.depth, own)
+            else:
+                leaves = self._router.leaves(x, trees)
+            yield from leaves.reshape(-1, fit.bags, rows)
 
     def evaluate(self, solution: _Leaves, queries: Queries) -> Floats:
         fit, parts = self._fit, []
