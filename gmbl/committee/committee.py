@@ -198,7 +198,7 @@ class Committee(Part, Predictor):
             marked |= OutlierByValue.among(self.wild_rows, x, y)
         return np.flatnonzero(marked)
 
-    def with_ignored(self, x: Floats, y: Floats, rows: Ints) -> "Committee":
+    def with_ignored(self, schema: Schema, x: Floats, y: Floats, rows: Ints) -> "Committee":
         outliers = Outliers.of(x, y, rows) if self.outliers or self.wild_rows else None
         return replace(self, outliers=outliers, wild_rows=())
 

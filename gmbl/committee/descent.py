@@ -8,7 +8,7 @@ shrink toward the end.
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
-from itertools import product
+from itertools import accumulate, pairwise, product
 
 import numpy as np
 
@@ -41,7 +41,7 @@ class Descent:
                 if known := [start[key] for start in starts if key in start]:
                     block.values[place] = sum(known) / len(known)
         sizes = [len(block.keys) for block in blocks]
-        self._cuts = np.cumsum(sizes)[:-1]
+        self._places = [slice(*ends) for ends in pairwise([0, *accumulate(sizes)])]
         self._rate = np.repeat([block.step for block in blocks], sizes)
         self._rate *= np.clip(_TRAVEL / max(steps, 1), 0.1, 0.25)
         self._precision = np.repeat([block.precision for block in blocks], sizes)
@@ -64,8 +64,8 @@ class Descent:
         size = np.sqrt(self._second / (1 - _MEMORY**done)) + 1e-4
         direction = self._first / (1 - _MOMENTUM**done) / size
         values -= self._rate * min(1.0, 2 - 2 * done / (self.steps + 1)) * direction
-        for block, part in zip(self.blocks, np.split(values, self._cuts), strict=True):
-            block.values[:] = part
+        for block, places in zip(self.blocks, self._places, strict=True):
+            block.values[:] = values[places]
 
     def state(self) -> State:
         return {

@@ -217,16 +217,21 @@ class PathLearner(Learner):
     def try_fold(self, whole: Sample, task: Task) -> Trial:
         transform, stages = self._stages(whole, task)
         y, weight = whole.y[task.held], whole.weight[task.held]
-        predictions, least, best = [], np.inf, 0
-        for step, (fit, fitted) in enumerate(stages):  # noqa: B007 (the last is kept)
+        fits, predictions, least, best = [], [], np.inf, 0
+        for step, (fit, fitted) in enumerate(stages):
+            fits.append(fit)
             predictions.append(transform.inverse(fitted))
             loss = float(weight @ whole.losses(predictions[-1], y))
             if not step or loss < least:
                 least, best = loss, step
             elif step >= best + best // 3 + self.patience:
                 break
-        path, last = np.array(predictions), fit()
-        return Trial(Member(last, transform=transform), path, path, last)
+        path = np.array(predictions)
+        return Trial(Member(fits[best](), transform=transform), path, path, self.state(fits))
+
+    def state(self, fits: list[Callable[[], Fit]]) -> Any:
+        """What `finish` gets of a fold's path."""
+        return fits[-1]()
 
     def finish(self, whole: Sample, task: Task, states: Sequence[Any], step: int) -> Member:
         transform, stages = self._stages(whole, task)

@@ -84,13 +84,13 @@ class Predictor(ABC):
         """The rows that it takes for errors, and gives no weight."""
         return np.empty(0, np.int64)
 
-    def with_ignored(self, x: Floats, y: Floats, rows: Ints) -> Self:
+    def with_ignored(self, schema: Schema, x: Floats, y: Floats, rows: Ints) -> Self:
         """The same model for other rows, which count as screened: it is to ignore these `rows`."""
         return self
 
     def for_inputs(self, memory: Rows, x: Floats) -> Self:
         """The same model, for these rows once their unused inputs are as in `x`."""
-        return self.with_ignored(x, memory.y, self.ignored(memory))
+        return self.with_ignored(memory.schema, x, memory.y, self.ignored(memory))
 
     @abstractmethod
     def predict(

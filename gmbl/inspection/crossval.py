@@ -43,6 +43,8 @@ def mean_left_out(
     rarest of equally common ones, and so the baseline always wrong.
     """
     schema, y, (groups, ordered) = memory.schema, memory.y, exclusion
+    if np.isnan(y).any():
+        return _means_despite_gaps(memory, rows, exclusion, ignored)
     center, weight = y[0], memory.relative_weights(np.arange(len(y)))
     weight[[] if ignored is None else ignored] = 0.0
     terms = np.column_stack([y - center, np.ones(len(y))]) * weight[:, None]
@@ -65,6 +67,19 @@ def mean_left_out(
                 np.isnan(means[:, :1]), np.nan, weight @ y[:, columns] / weight.sum()
             )
     return means
+
+
+def _means_despite_gaps(
+    memory: Rows, rows: Ints, exclusion: Exclusion, ignored: Ints | None
+) -> Floats:
+    """For each output, the rows that lack it are ignored."""
+    means = []
+    for output, columns in zip(memory.outputs, memory.schema.output_slices(), strict=True):
+        y = memory.y[:, columns]
+        own = Rows(memory.x, np.nan_to_num(y), memory.inputs, False, memory.weight, [output])
+        lacking = np.append(np.flatnonzero(np.isnan(y[:, 0])), () if ignored is None else ignored)
+        means.append(mean_left_out(own, rows, exclusion, lacking.astype(np.int64)))
+    return np.hstack(means)
 
 
 def _sums_before(terms: Floats) -> Floats:

@@ -33,7 +33,7 @@ _ROWS_AT_A_TIME = 20_000
 # A table with a prediction, or a single line, which holds no rows.
 _EARLIER_RESIDUALS = only_over("a file of residuals", rb"[^\0\r\n]*(_pred\b|\s*\Z)")
 _SEEN = (
-    "The splits of this model's trees have seen these rows' outputs, so leave-one-out flatters it, "
+    "This model's trees or networks have seen these rows' outputs, so leave-one-out flatters it, "
     "and may do so by much."
 )
 _CHOSEN = "A search chose this model for its low error on its rows, so this figure flatters it."
@@ -90,7 +90,8 @@ class Evaluation(Result):
             if output.classes:
                 truth = self.actual[:, columns].argmax(axis=1)
                 counts = np.zeros((output.width, output.width), dtype=np.int64)
-                np.add.at(counts, (truth[chosen >= 0], chosen[chosen >= 0]), 1)
+                known = (chosen >= 0) & ~np.isnan(self.actual[:, columns.start])
+                np.add.at(counts, (truth[known], chosen[known]), 1)
                 tables.append(Confusion(output.name, output.classes, counts))
         return tables
 
@@ -223,7 +224,8 @@ def try_on(model: Subject, other: Dataset, predict: Callable[..., Prediction]) -
     predictions = replace(
         answers, schema=other.schema, fits=Fits(widened(answers.fits.mean)), bounds=None
     )
-    means = np.broadcast_to(widened(np.average(data.y, 0, weight, keepdims=True)), other.y.shape)
+    means = np.ma.average(np.ma.masked_invalid(data.y), 0, weight, keepdims=True).filled(np.nan)
+    means = np.broadcast_to(widened(means), other.y.shape)
     notices, title = [*other.notices, *answers.notices], f"Error on {other.source}"
     rows = np.arange(len(other))
     found = _evaluation(model, other, predictions, rows, means, notices, title, left_out=False)

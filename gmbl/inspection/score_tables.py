@@ -35,11 +35,14 @@ def figure(score: Score, name: str) -> str:
     return format_number(value, 4) if value is not None and name in _IN_UNITS else _share(value)
 
 
-def in_words(score: Score) -> str:
+def in_words(score: Score, with_range: bool = False) -> str:
+    low, high = score.range if with_range and score.range else (None, None)
     if score.accuracy is None:
-        return f"a typical miss (rmse) of {figure(score, 'rmse')}"
+        ends = f" ({format_number(low, 3)} to {format_number(high, 3)})" if low and high else ""
+        return f"a typical miss (rmse) of {figure(score, 'rmse')}{ends}"
     ranking = "" if score.auc is None else f"an auc of {score.auc:.2f} with "
-    return f"{ranking}{score.accuracy:.1%} right"
+    ends = "" if low is None or high is None else f" ({low:.0%} to {high:.0%})"
+    return f"{ranking}{score.accuracy:.1%} right{ends}"
 
 
 def _share(value: float | None) -> str:

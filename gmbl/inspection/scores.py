@@ -9,7 +9,7 @@ The figures for classes are scikit-learn's. With p the probability given to a ro
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -53,6 +53,8 @@ class Score:
     recall: dict[str, float | None] | None = None
     bias: float | None = None  # the mean of predicted less actual
     coverage: float | None = None  # the share of rows within their 95% intervals
+    # Of a promised `rmse` or `accuracy`: where that of other rows may lie.
+    range: tuple[float, float] | None = field(default=None, compare=False)
 
     def to_json(self) -> dict[str, Any]:
         keys: tuple[str, ...] = (
@@ -60,6 +62,7 @@ class Score:
         )
         fields = asdict(self)
         keys += () if self.bias is None else CHECKS
+        keys += () if self.range is None else ("range",)
         return {key: fields[key] for key in ("name", *keys)}
 
 
@@ -137,7 +140,7 @@ def score(
     *,
     left_out: bool = False,
 ) -> list[Score]:
-    """A score for each output, over the rows that have a prediction.
+    """A score for each output, over the rows that have it and a prediction.
 
     `winners` are the chosen classes (see `crossval`). Without them, ties go by name.
     `left_out` says that each row was predicted from all others: not from earlier or other data.
@@ -150,6 +153,13 @@ def score(
     scores = []
     for index, columns in enumerate(schema.output_slices()):
         output = schema.outputs[index]
+        if (lacking := np.isnan(y[:, columns.start])).any():
+            own = y[~lacking, columns], predicted[~lacking, columns]
+            chosen = None if winners is None else winners[kept][~lacking, index, None]
+            one = schema.of_outputs([index])
+            empty = [Score(output.name)] if lacking.all() else []
+            scores += empty or score(one, *own, chosen, thresholds, left_out=left_out)
+            continue
         if not output.classes:
             scores.append(_numeric(output.name, y[:, columns.start], predicted[:, columns.start]))
             continue
@@ -206,7 +216,8 @@ def row_losses(schema: Schema, y: Floats, predicted: Floats, metric: str, scale:
             fitted = predicted[:, columns]
             if output.classes:
                 fitted = probabilities(fitted)
-            errors = (fitted - y[:, columns]) / scale[columns]
+            errors = np.where(np.isnan(y[:, columns]), 0 * fitted, fitted - y[:, columns])
+            errors /= scale[columns]
             squared = metric == "rmse" or output.classes
             total += (errors**2 if squared else np.abs(errors)).sum(axis=1)
     return total / len(schema.outputs)
@@ -265,6 +276,8 @@ def _of_classes(
 
 
 def _deviation(values: Floats) -> float:
+    if not len(values := values[~np.isnan(values)]):
+        return 0.0
     shifted = values - values[0]  # so that a constant column gives exactly 0
     shifted -= shifted.mean()
     return _root_mean_square(shifted)

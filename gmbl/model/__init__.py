@@ -167,6 +167,8 @@ def as_searched(dataset: Dataset, spec: str | None, keep_outliers: bool) -> Data
     from gmbl.search.cleaning import with_gap_codes
 
     dataset = checked_dataset(dataset).with_gaps()
+    if len(dataset.schema.outputs) > 1:
+        dataset = max(dataset, dataset.with_gaps(outputs=True), key=len)
     return dataset if keep_outliers else with_gap_codes(dataset)
 
 

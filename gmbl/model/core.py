@@ -185,7 +185,9 @@ def without_gaps(dataset: Dataset) -> Dataset:
     """The complete rows, and the inputs that are not sparse: what a gmstring works with."""
     if (schema := dataset.schema).keeps_gaps:
         dense = tuple(part for part in schema.inputs if not part.sparse)
-        dataset = dataset.conform(replace(schema, inputs=dense, keeps_gaps=False))
+        dataset = dataset.conform(
+            replace(schema, inputs=dense, keeps_gaps=False, keeps_output_gaps=False)
+        )
     dataset.require_rows()
     return dataset
 

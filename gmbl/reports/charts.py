@@ -173,7 +173,8 @@ def agreement_chart(schema: Schema, actual: Floats, values: Floats) -> Chart:
     ]:
         y, fitted, name = actual[:, columns], values[:, columns], output.name
         if output.classes:
-            panels += _ranking_panels(output, y, fitted)
+            known = ~np.isnan(y[:, 0])
+            panels += _ranking_panels(output, y[known], fitted[known])
         else:
             dots = Series("points", y[drawn, 0], fitted[drawn, 0], "rows")
             panels.append(Panel.with_diagonal(f"actual {name}", f"predicted {name}", [dots]))

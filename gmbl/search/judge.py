@@ -13,6 +13,7 @@ from gmbl.gmstring.syntax import Gmstring
 from gmbl.inspection.crossval import cross_validate, mean_left_out
 from gmbl.inspection.importance import input_uses
 from gmbl.inspection.paired import clearly_lower
+from gmbl.inspection.ranges import with_ranges
 from gmbl.inspection.scores import Score, Thresholds, clearly_ranks, loss_scale, row_losses, score
 from gmbl.search.folds import Validation
 from gmbl.search.report import Leader, Leaders, SearchReport
@@ -92,6 +93,11 @@ class Judge:
         if len(memory) < len(self._all):
             notices.append(f"to end quickly, the score is with {len(memory):,} rows as memory")
         own_score = partial(score, schema, thresholds=self._thresholds, left_out=not rule.ordered)
+        holdout, groups = None, self._all_rule.labels(held)
+        if len(held):
+            holdout = with_ranges(
+                own_score(actual, out_of_fold), schema, actual, out_of_fold, groups
+            )
         return SearchReport(
             predictor=predictor,
             schema=schema,
@@ -107,7 +113,7 @@ class Judge:
             scores=own_score(memory.y[rows], fitted, winners),
             baseline=score(schema, memory.y[rows], means),
             scored_rows=int(scored.sum()),
-            holdout=own_score(actual, out_of_fold) if len(held) else None,
+            holdout=holdout,
             holdout_rows=len(held),
             beats_mean=self._beats(held, out_of_fold, guesses) if len(held) else None,
             interrupted=self._interrupted,

@@ -220,7 +220,9 @@ class SearchReport(Result):
         promises, broken = self.promises(), self.added.broken if self.added else []
         for scores in zip(*(promise.scores for promise in promises), strict=True):
             pairs = zip(scores, promises, strict=True)
-            errors = ", and ".join(f"{in_words(score)} on {each.rows}" for score, each in pairs)
+            errors = ", and ".join(
+                f"{in_words(score, with_range=True)} on {each.rows}" for score, each in pairs
+            )
             if scores[0].name not in broken:
                 yield f"For {scores[0].name}, expect {errors}."
         if self.added:

@@ -29,6 +29,7 @@ from gmbl.gmstring.predictor import GmstringPredictor
 from gmbl.gmstring.search import Leaderboard, search_gmstrings
 from gmbl.gmstring.syntax import Gmstring
 from gmbl.search import cleaning
+from gmbl.search.by_output import search_by_output
 from gmbl.search.folds import Split, Validation, validation_for
 from gmbl.search.judge import Judge
 from gmbl.search.outliers import OutlierSearch
@@ -41,6 +42,8 @@ _MOST_MERGED = 10  # members of a blend, after going on from an earlier model
 
 
 def search(dataset: Dataset, options: Options, start: Predictor | None = None) -> SearchReport:
+    if dataset.schema.keeps_output_gaps:
+        return search_by_output(search, dataset, options, start)
     if len(dataset) < 2:
         raise GmblError(f"a search needs two rows or more, and the data have {len(dataset)}")
     if 2 * (options.horizon or 0) + 2 > len(dataset):

@@ -14,6 +14,7 @@ import numpy as np
 from gmbl.committee.fits.glm import GlmLearner
 from gmbl.committee.fits.kernel_ridge import KernelRidgeLearner
 from gmbl.committee.fits.local_tuning import LocalLearner
+from gmbl.committee.fits.network import NetworkLearner
 from gmbl.committee.fits.tree_growing import TreeLearner
 from gmbl.committee.fits.trend import Mean, Ridge
 from gmbl.committee.learner import Effort, Learner, PathLearner
@@ -67,6 +68,7 @@ _FOR_CLASSES: Sequence[Learner] = (
     _GREEDY_TREES,
     GlmLearner(),
     LocalLearner("linear", 128, _SPLINES, screened=False, rotated=True),
+    NetworkLearner(),
     _SMALL_TREES,
     KernelRidgeLearner(2.5),
     _RANDOM_TREES,
@@ -154,6 +156,7 @@ class Policy:
     targets: int
     family: Family
     ordered: bool
+    grouped: bool  # many rows are held out with others
     blends: int
     seconds: float | None
 
@@ -173,7 +176,7 @@ class Policy:
             learners = [
                 replace(d, trend=None) if isinstance(d, LocalLearner) else d for d in learners
             ]
-        most = _USUAL_LEARNERS + (self.inputs <= _FEW_INPUTS and self.family is not CLASSES)
+        most = _USUAL_LEARNERS + (self.inputs <= _FEW_INPUTS or self.family is CLASSES)
         most = len(learners) if self.rows >= _MANY_ROWS or self.seconds else most
         return list(filter(self._suits, learners))[:most]
 
@@ -181,6 +184,9 @@ class Policy:
         """Fits to all rows are made anew whenever a model is opened, so that must be quick."""
         if isinstance(learner, KernelRidgeLearner):
             return self.memory_rows <= _KERNEL_RIDGE_ROWS and not self.ordered
+        # A network remembers its rows too well for what is built on their residuals.
+        if isinstance(learner, NetworkLearner) and (self.grouped or self.ordered):
+            return False
         if isinstance(learner, PathLearner):
             cells = self.memory_rows * self.targets
             return self.memory_rows <= _REFITTED_ROWS and cells <= _REFITTED_CELLS
@@ -211,6 +217,8 @@ class Policy:
         if isinstance(learner, KernelRidgeLearner):
             smoothness, block = float(random.choice([0.5, 1.5, 2.5])), 2 * learner.block
             return replace(learner, smoothness=smoothness, block=block)
+        if isinstance(learner, NetworkLearner):
+            return replace(learner, width=128, dropout=around(learner.dropout, 2))
         assert isinstance(learner, LocalLearner)
         return replace(
             learner,

@@ -141,6 +141,8 @@ class Tuning:
                 targets=sample.y.shape[1],
                 family=sample.family,
                 ordered=validation.stated.ordered,
+                grouped=len(np.unique(whole.holdout.labels(np.arange(len(whole)))))
+                < 0.8 * len(whole),
                 blends=len(blends),
                 seconds=clock.seconds,
             )

@@ -209,9 +209,10 @@ def _predictor(model: Json, schema: Schema, version: int) -> Predictor:
     saved = with_second_model_apart(saved)
     kind: Any = Committee
     if saved.get("kind") != Committee.kind:
+        from gmbl.structure.by_output import ByOutput
         from gmbl.structure.wrapper import Wrapper
 
-        kind = Wrapper
+        kind = Wrapper | ByOutput
     tuned = from_json(kind, saved, "committee")
     tuned.check(schema)
     assert isinstance(tuned, Predictor)

@@ -42,8 +42,11 @@ class SecondModel(Wrapper):
                     part[later] = more
         return fits
 
-    def with_ignored(self, x: Floats, y: Floats, rows: Ints) -> Self:
-        return replace(super().with_ignored(x, y, rows), later=self.later.with_ignored(x, y, rows))
+    def with_ignored(self, schema: Schema, x: Floats, y: Floats, rows: Ints) -> Self:
+        return replace(
+            super().with_ignored(schema, x, y, rows),
+            later=self.later.with_ignored(schema, x, y, rows),
+        )
 
     def summary(self) -> str:
         return f"{self.committee.summary()}; a second model answers for later rows"

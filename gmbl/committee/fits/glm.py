@@ -83,19 +83,29 @@ class _FittedGlm(Refitted[_Solution]):
         return _Solution(_Problem(self._family, self._fit.basis, *own), self._fit.ridge)
 
     def join(self, solution: _Solution, row: int, compiled: bool) -> None:
-        """One step of Newton's method, with the curvature of the rows that it was solved for."""
-        terms, weight = self._fit.basis.terms_of(self.x[row, None], compiled), self.weight[row]
-        means = self._family.inverse_link(terms @ solution.coefficients)
-        pull = solution.covariance @ terms.T * weight
-        damping = 1 + terms @ pull * _curvatures(self._family, means)
-        solution.coefficients += pull * (self.targets[row] - means) / damping
+        terms = self._fit.basis.terms_of(self.x[row, None], compiled)
+        own = terms, self.targets[row], self.weight[row]
+        newton_step(self._family, solution.coefficients, solution.covariance, *own)
 
     def evaluate(self, solution: _Solution, queries: Queries) -> Floats:
         terms = self._fit.basis.terms_of(queries.x, queries.compiled)
         return self._family.inverse_link(terms @ solution.coefficients)
 
 
-def _curvatures(family: Family, means: Floats) -> Floats:
+def newton_step(
+    family: Family,
+    coefficients: Floats,
+    covariance: Floats,
+    terms: Floats,
+    y: Floats,
+    weight: float,
+) -> None:
+    """Move the coefficients toward one more row, with the curvature of the rows so far."""
+    means, pull = family.inverse_link(terms @ coefficients), covariance @ terms.T * weight
+    coefficients += pull * (y - means) / (1 + terms @ pull * shared_curvature(family, means))
+
+
+def shared_curvature(family: Family, means: Floats) -> Floats:
     """One for each row, which the classes share. It is exact for two of them."""
     return family.variance(means).sum(axis=1) / max(means.shape[1] - 1, 1)
 
@@ -143,7 +153,9 @@ class _Problem:
     def covariance(self, ridge: float) -> Floats:
         """The inverse of the curvature at the last solution, for the basis's own terms."""
         means = self._family.inverse_link(self._terms @ self._coefficients)
-        curvature = (self._terms.T * self._weight * _curvatures(self._family, means)) @ self._terms
+        curvature = (
+            self._terms.T * self._weight * shared_curvature(self._family, means)
+        ) @ self._terms
         ridges = np.append(_FREE, np.full(len(curvature) - 1, ridge))
         back = np.diag(1 / self._units)
         back[0] -= self._centres / self._units

@@ -21,6 +21,7 @@ from gmbl.engine.rows import Rows
 from gmbl.errors import GmblError
 from gmbl.family import NORMAL
 from gmbl.inspection.crossval import mean_left_out
+from gmbl.inspection.ranges import with_ranges
 from gmbl.inspection.scores import score
 from gmbl.search.folds import PARTS, Validation, validation_for
 from gmbl.search.inputs import by_promise
@@ -265,6 +266,10 @@ class StructureSearch:
     def _expected(self, rows: Ints, fitted: Floats, baseline: Floats) -> Expected:
         scored = partial(score, self.memory.schema, self.memory.y[rows])
         own = scored(fitted, thresholds=self._options.thresholds)
+        layout, units = self.layout, self.validation.holdout.labels(rows)
+        if layout and layout.group:
+            units = layout.groups(self.memory.x)[rows]
+        own = with_ranges(own, self.memory.schema, self.memory.y[rows], fitted, units)
         return Expected(None, len(rows), own, scored(baseline))
 
 
