@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from gmbl.reports.description import describe as describe
     from gmbl.reports.explanation import explain as explain
     from gmbl.reports.page import Page as Page
+    from gmbl.reports.removal import Removal as Removal
     from gmbl.reports.suspects import Suspect as Suspect
     from gmbl.search.report import SearchReport as SearchReport
 else:
@@ -41,6 +42,7 @@ else:
         "NotSaved": "model",
         "Page": "reports.page",
         "Prediction": "inspection.prediction",
+        "Removal": "reports.removal",
         "Score": "inspection.scores",
         "SearchReport": "search.report",
         "Suspect": "reports.suspects",

@@ -32,11 +32,13 @@ def optimize_model(
             the values that the rows have.
     """
     spec = StudySpec([*declarations, *from_keywords(keywords)])
-    question = Question(model if isinstance(model, Model) else Model.load(model), spec)
-    axis = axis_of(question)
-    found = [] if axis is None else stretches(question, axis)
-    if first := next((each for each in found if each.is_solution), None):
-        best = BestSetting(first.setting, SearchEffort())
-    else:
-        best = best_setting(question, search or SearchSettings(), seed)
-    return ModelOptimum(question, best, axis, found)
+    model = model if isinstance(model, Model) else Model.load(model)
+    with model.dataset.turns.reading():
+        question = Question(model, spec)
+        axis = axis_of(question)
+        found = [] if axis is None else stretches(question, axis)
+        if first := next((each for each in found if each.is_solution), None):
+            best = BestSetting(first.setting, SearchEffort())
+        else:
+            best = best_setting(question, search or SearchSettings(), seed)
+        return ModelOptimum(question, best, axis, found)

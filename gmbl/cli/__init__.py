@@ -8,6 +8,8 @@ COMMANDS = [
     "predict",
     "report",
     "add",
+    "remove",
+    "window",
     "loocv",
     "test",
     "neighbors",

@@ -198,7 +198,8 @@ class Committee(Part, Predictor):
             marked |= OutlierByValue.among(self.wild_rows, x, y)
         return np.flatnonzero(marked)
 
-    def with_ignored(self, schema: Schema, x: Floats, y: Floats, rows: Ints) -> "Committee":
+    def with_ignored(self, schema: Schema, x: Floats, y: Floats, marks: Bools) -> "Committee":
+        rows = np.flatnonzero(marks.any(axis=1))
         outliers = Outliers.of(x, y, rows) if self.outliers or self.wild_rows else None
         return replace(self, outliers=outliers, wild_rows=())
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gmbl.arrays import Floats, Ints
+from gmbl.arrays import Bools, Floats, Ints
 from gmbl.data.coding import (
     Coded,
     blank_schema,
@@ -36,6 +36,7 @@ from gmbl.data.store import View, recode, usable_rows
 from gmbl.data.summary import ColumnSummary, describe, gap_code_notices, lacking, summary_line
 from gmbl.data.table import Codes, Table
 from gmbl.data.text import Cell
+from gmbl.data.turns import Turns
 from gmbl.errors import GmblError
 from gmbl.files import FilePath
 
@@ -58,6 +59,7 @@ class Dataset:
     weight: str | None  # The column that `weights` come from.
     source: str
     path: str | None = None  # The file that was loaded, as it was named.
+    read_up_to: int  # If that is a .gmbl file, the last line that any of its rows had had.
     notices: list[str]
     blank: frozenset[str] = frozenset()  # Inputs that only hold their places: they are never read.
 
@@ -160,6 +162,16 @@ class Dataset:
         """The line from which on rows were added, and are in no datafile; or infinity."""
         return min(self._added_from, self._view.store.added_from)
 
+    @property
+    def last_line(self) -> int:
+        """The last that any row has had. Added rows come after it."""
+        return max(self._last_line, int(self._view.store.rows.lines.max(initial=0)))
+
+    @property
+    def turns(self) -> Turns:
+        """By which threads share these rows."""
+        return self._view.store.turns
+
     def __len__(self) -> int:
         return len(self._view)
 
@@ -181,6 +193,15 @@ class Dataset:
     def take(self, rows: Any) -> "Dataset":
         """Some of the rows, by index, mask or slice, under the same schema. They grow apart."""
         return self._showing(self._view.take(rows))
+
+    def without(self, gone: Bools, outputs: Sequence[Output] | None = None) -> "Dataset":
+        """The other rows, with ranges as if these had never been there. Their lines stay free.
+
+        Given `outputs`, a class that is left with no row stays only if they have it.
+        """
+        dataset = self._showing(self._view.without(gone, outputs))
+        dataset._last_line = self.last_line
+        return dataset
 
     def with_gaps(
         self, gap_codes: Mapping[str, Sequence[float]] = {}, *, outputs: bool = False
@@ -265,10 +286,14 @@ class Dataset:
 
         Among weighted rows, new ones have the median weight unless `weights` are given.
         """
+        with self.turns.changing():
+            self._add(x, y, weights)
+
+    def _add(self, x: Any, y: Any, weights: Any) -> None:
         known = self._view.store.rows
         schema = known.schema
         if weights is None and (plain := self._plain_row(x, y)):
-            self._view.store.add(recode(plain, schema, widen=True))
+            self._view.store.add(recode(plain, schema, widen=True), self._last_line)
             return
         names = [part.name for part in schema.inputs]
         table, roles = examples_for(self.schema, x, y, names, self.blank)
@@ -285,7 +310,7 @@ class Dataset:
             if not (values > 0).all() and _WEIGHTLESS not in self.notices:
                 self.notices = [*self.notices, _WEIGHTLESS]
             new = new._replace(weights=values)
-        self._view.store.add(new)
+        self._view.store.add(new, self._last_line)
 
     def _plain_row(self, x: Any, y: Any) -> Coded | None:
         known = self._view.store.rows
@@ -317,13 +342,15 @@ class Dataset:
 
     def extend(self, more: "Dataset") -> None:
         """Append rows that were read under this schema."""
-        view = self._view
-        new = recode(more._view.rows, view.store.rows.schema, widen=True)
-        view.store.add(new._replace(weights=None if self.weights is None else new.weights))
-        if self.groups is not None and more.groups is not None:
-            labels = np.append(self.group_labels()[: -len(more)], more.group_labels())
-            self._group_labels = self.lines, labels
-            view.rows = view.rows._replace(groups=np.unique(labels, return_inverse=True)[1])
+        with self.turns.changing():
+            view = self._view
+            new = recode(more._view.rows, view.store.rows.schema, widen=True)
+            new = new._replace(weights=None if self.weights is None else new.weights)
+            view.store.add(new, self._last_line)
+            if self.groups is not None and more.groups is not None:
+                labels = np.append(self.group_labels()[: -len(more)], more.group_labels())
+                self._group_labels = self.lines, labels
+                view.rows = view.rows._replace(groups=np.unique(labels, return_inverse=True)[1])
 
     def output_values(self) -> list[tuple[Output, Floats]]:
         """Each output with one value a row: its number, the index of its class, or NaN."""
@@ -366,6 +393,7 @@ class Dataset:
     def _hold(self, reading: Reading, classify: bool) -> None:
         self._view, self._stories, table, self._group_labels = reading
         self._table, self._added_from = table, table.origin.added_from
+        self.read_up_to = self._last_line = table.origin.last_line
         self._classify, self.source = classify, table.source
         roles = self._story.roles
         self.group = None if roles.group is None else table.names[roles.group]

@@ -26,6 +26,7 @@ from gmbl.data.coding import (
 )
 from gmbl.data.schema import Input, Output, Schema
 from gmbl.data.text import listed
+from gmbl.data.turns import Turns
 from gmbl.errors import GmblError
 
 
@@ -171,6 +172,23 @@ class View:
         part.is_open = self.is_open
         return part
 
+    def without(self, gone: Bools, outputs: Sequence[Output] | None) -> "View":
+        """The other rows in a store of their own, as for `Dataset.without`."""
+        rest, lost = self.take(~gone), self.take(gone)
+        view, store = rest.rows, rest.store
+        spare: dict[str, list[str]] = {}
+        for own, kept, columns in zip(
+            view.schema.outputs, outputs or (), view.schema.output_slices(), strict=False
+        ):
+            pairs = zip(own.classes, (view.y[:, columns] == 1).any(axis=0), strict=False)
+            spare[own.name] = [
+                name for name, occurs in pairs if not occurs and name not in kept.classes
+            ]
+        rest.rows = _narrowed(view, lost.rows, spare)
+        store.rows = _narrowed(store.rows, lost.store.rows, spare)
+        store.turns = self.store.turns
+        return rest
+
     def padded(self, schema: Schema) -> "View":
         """With the schema's other inputs, each at its lowest value, in a store of its own."""
         held = {part.name: part for part in self.rows.schema.inputs}
@@ -217,6 +235,24 @@ class View:
         return recode(given, schema, usable, widen=True).schema
 
 
+def _narrowed(rows: Coded, lost: Coded, spare: Mapping[str, Sequence[str]]) -> Coded:
+    """Without the `spare` classes, and the parts of ranges that only the `lost` rows had."""
+    inputs, outputs, kept = list(rows.schema.inputs), [], list[bool]()
+    lows, highs = np.fmin.reduce(rows.x).tolist(), np.fmax.reduce(rows.x).tolist()
+    for index, (part, low, high) in enumerate(zip(inputs, lows, highs, strict=True)):
+        low = max(low, part.low) if (lost.x[:, index] < low).any() else part.low
+        high = min(high, part.high) if (lost.x[:, index] > high).any() else part.high
+        if part.kind != "category" and low < high:
+            inputs[index] = replace(part, low=low, high=high)
+    for output in rows.schema.outputs:
+        unwanted = spare.get(output.name, ())
+        kept += [name not in unwanted for name in output.classes] or [True]
+        classes = tuple(name for name in output.classes if name not in unwanted)
+        outputs.append(replace(output, classes=classes))
+    schema = replace(rows.schema, inputs=tuple(inputs), outputs=tuple(outputs))
+    return rows._replace(schema=schema, y=rows.y if all(kept) else np.compress(kept, rows.y, 1))
+
+
 def _with_codes(part: Input, codes: Sequence[float], values: Floats, rows: Bools) -> Input:
     codes = tuple(sorted(set(map(float, codes))))
     if codes == part.gap_codes:
@@ -250,6 +286,7 @@ class Store:
     def __init__(self, rows: Coded) -> None:
         self.rows = rows
         self.added_from = np.inf  # The line of the first row that was added.
+        self.turns = Turns()
         self.views: WeakSet[View] = WeakSet()
         self._growing: dict[int, Growing] = {}  # By the id of their arrays.
         self._tally: _Tally | None = None
@@ -265,13 +302,14 @@ class Store:
         rows = recode(self.rows, schema, usable, new_levels=new_levels)
         return View(self, rows, np.flatnonzero(~usable))
 
-    def add(self, new: Coded) -> None:
+    def add(self, new: Coded, after: int = 0) -> None:
         """Each new row gets a line and a group of its own, and by default the median weight.
 
-        `new` is coded by the store's schema, which it may have widened.
+        `new` is coded by the store's schema, which it may have widened. No line is before `after`.
         """
         old = self.rows
         line, group, weight, valueless = self._tally or _Tally.of(old)
+        line = max(line, after)
         self.added_from = min(self.added_from, line + 1)
         counted = None if new.weights is None else new.weights > 0
         if valueless or counted is not None:

@@ -172,6 +172,7 @@ class Origin(NamedTuple):
     is_file: bool = True  # Or else Python objects, or a model's own rows.
     noun: str = "line"  # What `lines` count.
     added_from: float = np.inf  # The line from which on rows were added to a model file.
+    last_line: int = 0  # The last that any row of a model file has had.
     has_nulls: bool = False  # The file's format marks gaps itself.
 
     @property

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from gmbl.arrays import Floats, Ints
+from gmbl.arrays import Bools, Floats, Ints
 from gmbl.data.schema import Schema
 from gmbl.engine.exclusion import Exclusion
 from gmbl.engine.rows import Rows
@@ -84,13 +84,19 @@ class Predictor(ABC):
         """The rows that it takes for errors, and gives no weight."""
         return np.empty(0, np.int64)
 
-    def with_ignored(self, schema: Schema, x: Floats, y: Floats, rows: Ints) -> Self:
-        """The same model for other rows, which count as screened: it is to ignore these `rows`."""
+    def ignored_outputs(self, memory: Rows) -> Bools:
+        """(rows, outputs): the same, for each output."""
+        marks = np.zeros((len(memory), len(memory.outputs)), bool)
+        marks[self.ignored(memory)] = True
+        return marks
+
+    def with_ignored(self, schema: Schema, x: Floats, y: Floats, marks: Bools) -> Self:
+        """The same model for other rows, which count as screened, with these `ignored_outputs`."""
         return self
 
     def for_inputs(self, memory: Rows, x: Floats) -> Self:
         """The same model, for these rows once their unused inputs are as in `x`."""
-        return self.with_ignored(memory.schema, x, memory.y, self.ignored(memory))
+        return self.with_ignored(memory.schema, x, memory.y, self.ignored_outputs(memory))
 
     @abstractmethod
     def predict(

@@ -134,7 +134,7 @@ class Prediction(TableResult):
         is_plain = self.fits.margin is None and self.fits.slope is None and not self.why
         answers = self.columns(bare and is_plain)
         if status:
-            answers[_free_name("status", names)] = self.status
+            answers[free_name("status", names)] = self.status
         return [*names, *answers], [*cells, *(column.tolist() for column in answers.values())]
 
     def columns(self, bare: bool = False) -> dict[str, Column]:
@@ -230,7 +230,8 @@ class Neighbors(TableResult):
     def table(self, first_query: int = 1) -> Echo:
         """A row for each neighbor, after the number of its query."""
         found = self.rows >= 0
-        names, cells = self.dataset.take(self.rows[found]).echo()
+        with self.dataset.turns.reading():
+            names, cells = self.dataset.take(self.rows[found]).echo()
         ours = {
             "query": first_query + found.nonzero()[0],
             "line": self.lines[found],
@@ -238,10 +239,10 @@ class Neighbors(TableResult):
             "mass": self.masses[found],
         }
         columns = [*(column.tolist() for column in ours.values()), *cells]
-        return [*(_free_name(name, names) for name in ours), *names], columns
+        return [*(free_name(name, names) for name in ours), *names], columns
 
 
-def _free_name(name: str, taken: Sequence[str]) -> str:
+def free_name(name: str, taken: Sequence[str]) -> str:
     """A name for a column of ours that none of the user's columns has."""
     while name in (other.casefold() for other in taken):
         name = "gmbl_" + name

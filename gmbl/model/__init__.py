@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -77,7 +78,7 @@ class Model(Inspecting, Storing):
             seconds: Work for about so long, in place of a fixed amount of work.
             time: The rows are in time order, so predict each from earlier ones.
             seed: Of all random choices.
-            start: A model to go on from. Its time order stays, and by default its metric.
+            start: A model to go on from. Its time order and window stay, and by default its metric.
             horizon: Tune and score for up to so many periods ahead. It implies `time`.
             time_column: The input that tells the time, or several such as year and month.
             series: The input, or inputs, that tell series apart. Both are found if not given.
@@ -126,12 +127,17 @@ class Model(Inspecting, Storing):
             series=_names(series),
             independent=independent,
         )
-        if save is not None:
+        seen = start._seen if start and start.dataset is dataset else {}
+        if save is not None and os.path.realpath(save) not in seen:
             check_replaceable(save, guard_for(save, dataset))
-        report = search(dataset, options, start.predictor if start else None)
-        # A search that was cut short may have only a gmstring to show.
-        plain = isinstance(report.predictor, GmstringPredictor)
-        model = cls(without_gaps(dataset) if plain else dataset, report.predictor)
+        with dataset.turns.reading():
+            report = search(dataset, options, start.predictor if start else None)
+            # A search that was cut short may have only a gmstring to show.
+            plain = isinstance(report.predictor, GmstringPredictor)
+            model = cls(without_gaps(dataset) if plain else dataset, report.predictor)
+        if model.dataset is dataset:  # It takes over from `start` in the files that that has read.
+            model._seen = deepcopy(seen)
+        model._window = start.window if start else None
         model.time, model.horizon, model.metric = time, horizon, metric
         model.thresholds, model._remarks = thresholds, list(report.notices)
         if report.beats_mean is False:
@@ -144,11 +150,15 @@ class Model(Inspecting, Storing):
     def _end_search(self, path: str | None, start: Model | None) -> None:
         """Save the model if a `path` is given, and let the report say what came of that."""
         from gmbl.reports.next_steps import next_steps
+        from gmbl.storage.modelfile import window_in
 
         assert self._report
         is_start = bool(path and start and start._path and is_same_file(path, start._path))
+        loses_window = path and not self._window and os.path.isfile(path) and window_in(path)
         try:
             if path and self.save(path, keep_better=is_start):
+                if loses_window:
+                    self._report.notices.append(f"{path} had a window, and now uses all its rows")
                 self._report = replace(self._report, saved=path)
             elif path:
                 kept = f"{path} is kept as it was: its model is at least as good as this one"

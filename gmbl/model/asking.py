@@ -27,13 +27,14 @@ from gmbl.inspection.prediction import (
 )
 from gmbl.inspection.scores import at_thresholds
 from gmbl.inspection.shapley import reasons_for
-from gmbl.model.core import ModelCore
+from gmbl.model.core import ModelCore, reading
 
 if TYPE_CHECKING:
     pass
 
 
 class Asking(ModelCore):
+    @reading
     def predict(
         self,
         queries: Any,
@@ -55,6 +56,7 @@ class Asking(ModelCore):
         x, echo, notices = self._read(queries)
         return self._predict(x, interval, level, gradient, why, notices, echo)
 
+    @reading
     def predict_encoded(
         self,
         queries: Floats,
@@ -95,6 +97,7 @@ class Asking(ModelCore):
             return replace(answer, why=reasons_for(memory, predictor, queries, answer.values))
         return answer
 
+    @reading
     def neighbors(self, queries: Any, count: int = 5) -> Neighbors:
         """The rows nearest to each query by this model's distance, and their masses.
 
@@ -106,6 +109,7 @@ class Asking(ModelCore):
         near = self.neighbors_encoded(x, count)
         return replace(near, remarks=[*notices, *near.remarks])
 
+    @reading
     def neighbors_encoded(self, queries: Floats, count: int = 5) -> Neighbors:
         """`neighbors` for queries in the form of `Dataset.x`."""
         if not isinstance(count, int | np.integer) or count < 1:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from functools import wraps
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
@@ -17,15 +18,27 @@ from gmbl.engine.rows import Rows
 from gmbl.errors import GmblError
 from gmbl.gmstring.predictor import GmstringPredictor, with_overrides
 from gmbl.gmstring.syntax import Gmstring
-from gmbl.inspection.prediction import (
-    Coverage,
-)
+from gmbl.inspection.prediction import Coverage
 from gmbl.inspection.scores import Thresholds, checked_thresholds
 
 if TYPE_CHECKING:
     from gmbl.search.report import SearchReport
-    from gmbl.storage.modelfile import Seen
     from gmbl.storage.profile import DataProfile
+    from gmbl.storage.seen import Seen
+
+
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def reading(method: _Method) -> _Method:
+    """No other thread changes the rows while this method of a model runs."""
+
+    @wraps(method)
+    def in_turn(self: ModelCore, *arguments: Any, **keywords: Any) -> Any:
+        with self.dataset.turns.reading():
+            return method(self, *arguments, **keywords)
+
+    return cast(_Method, in_turn)
 
 
 class ModelCore:
@@ -54,9 +67,8 @@ class ModelCore:
         self._seen: dict[str, Seen] = {}  # of each .gmbl file that it was read from or written to
         self._remarks: list[str] = []  # the notices of searching or loading
         self._on_loading: tuple[int, list[str]] = 0, []  # notices that hold for so many rows
-        self._memory: Rows | None = None
-        self._memory_of: Floats | None = None  # the data set's outputs, when it last had them all
-        self._coverage = Coverage(self.dataset.schema.inputs)
+        self._window: int | None = None
+        self._forget_memory()
         self._thresholds: dict[str, float] = {}
         self.override(neighbors, width, scales)
 
@@ -77,9 +89,11 @@ class ModelCore:
                     f"{part.name} can have no scale, as it was not saved with the model"
                 )
         if changed is not self.predictor:
-            self.predictor, self._report = changed, None
+            with self.dataset.turns.changing():
+                self.predictor, self._report = changed, None
 
     @property
+    @reading
     def report(self) -> SearchReport | None:
         """Of the search that found this model, with the error on the rows that were added since."""
         self._score_added_rows()
@@ -136,9 +150,18 @@ class ModelCore:
     @property
     def memory(self) -> Rows:
         """The engine's view of the data set, with the rows that were added since the last call."""
-        data = self.dataset
-        if self._memory is not None and self._memory_of is data.y:
+        if self._memory is not None and self._memory_of is self.dataset.y:
             return self._memory
+        with self.dataset.turns.reading(), self.dataset.turns.upkeep:
+            return self._caught_up()
+
+    def _forget_memory(self) -> None:
+        self._memory: Rows | None = None
+        self._memory_of: Floats | None = None  # the data set's outputs, when it last had them all
+        self._coverage = Coverage(self.dataset.schema.inputs)
+
+    def _caught_up(self) -> Rows:
+        data = self.dataset
         if not len(data):
             raise GmblError("there are no rows to predict from; add some first")
         known = len(self._memory) if self._memory else 0
@@ -158,6 +181,17 @@ class ModelCore:
             from gmbl.storage.promises import with_added_rows
 
             self._report = with_added_rows(report, self.memory, self._searched, self._exclusion)
+
+    def _searched_profile(self) -> DataProfile:
+        """Of the rows that the search knew; without a search, of all."""
+        from gmbl.storage.profile import DataProfile
+
+        if self._report and self._profile:
+            return self._profile
+        data, ignored = self.dataset, self._ignored
+        rows = self._searched if self._report else len(data)
+        counted = data if rows == len(data) else data.take(slice(rows))
+        return DataProfile.of(counted, self.predictor, ignored[ignored < rows])
 
     @property
     def _exclusion(self) -> Exclusion:

@@ -12,7 +12,7 @@ from gmbl.errors import GmblError
 from gmbl.files import FilePath
 from gmbl.inspection.importance import InputUse, evenly, input_uses
 from gmbl.model.asking import Asking
-from gmbl.model.core import checked_dataset
+from gmbl.model.core import checked_dataset, reading
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -27,6 +27,7 @@ _REVIEW_WORK, _FEWEST_REVIEWED = 20.0, 1_000  # nominal seconds of leave-one-out
 
 
 class Inspecting(Asking):
+    @reading
     def loocv(self, last: int | None = None, rows: int | Sequence[int] | None = None) -> Evaluation:
         """The error when each row is predicted without itself and its group.
 
@@ -42,6 +43,7 @@ class Inspecting(Asking):
         others = [each for each in self.notices if each not in self._neighbor_notices(size)]
         return replace(found, notices=[*self._neighbor_notices(size - 1), *found.notices, *others])
 
+    @reading
     def test(self, data: Dataset | FilePath, sheet: str | int | None = None) -> Evaluation:
         """The error on other rows.
 
@@ -62,6 +64,7 @@ class Inspecting(Asking):
         notices = list(dict.fromkeys([*found.notices, *given.notices]))
         return replace(found, dataset=given, notices=notices)  # with the columns that it came with
 
+    @reading
     def explain(self) -> Explanation:
         """The model in plain words, as a list of lines. It prints with the inputs that matter."""
         from gmbl.reports.explanation import Explanation
@@ -73,9 +76,10 @@ class Inspecting(Asking):
         """The model in a phrase."""
         return self.predictor.summary()
 
+    @reading
     def importance(self) -> list[InputUse]:
         """Each input's share of how far the predictions move when one input changes."""
-        if self._report and self._report.rows == len(self.dataset):
+        if self._report and self._report.rows == self._searched == len(self.dataset):
             measured = self._report.inputs
             if [use.name for use in measured] == [p.name for p in self.dataset.schema.inputs]:
                 return measured
@@ -84,12 +88,14 @@ class Inspecting(Asking):
         key = "importance", id(predictor)
         return list(memory.cached(key, lambda: (predictor, input_uses(memory, predictor)))[1])
 
+    @reading
     def suspects(self) -> Suspects:
         """The rows that have no weight, and those that the other rows predict worst."""
         from gmbl.inspection.suspects import suspects
 
         return suspects(self.memory, self.predictor, self._review(), self.importance())
 
+    @reading
     def page(self, seed: int = 0) -> Page:
         """The web page of `gmbl report`, which has `html()` and `save(path)`.
 
@@ -100,6 +106,7 @@ class Inspecting(Asking):
 
         return model_page(self, self._review(), seed)
 
+    @reading
     def graph(self, seed: int = 0) -> Picture:
         """Each input's effect, and the residuals, as `gmbl graph` draws them.
 

@@ -12,14 +12,14 @@ import numpy as np
 from gmbl.data.dataset import Dataset
 from gmbl.data.formats import is_bundle
 from gmbl.data.schema import Schema
-from gmbl.engine.rows import Rows
 from gmbl.errors import GmblError
 from gmbl.files import FilePath, check_replaceable, is_same_file, locked, refuse_unwritable
-from gmbl.model.core import checked_dataset
-from gmbl.model.updating import Updating
+from gmbl.model.core import checked_dataset, reading
+from gmbl.model.updating import Lines, Updating, checked_count
 
 if TYPE_CHECKING:
     from gmbl.reports.addition import Addition
+    from gmbl.reports.removal import Removal, Windowed
     from gmbl.storage.modelfile import ModelFile
 
 
@@ -45,47 +45,63 @@ class Storing(Updating):
             group, weight: Its columns in these roles. By default those of the search.
             force: Take `data` that do not fit the model, with a notice in place of an error.
         """
-        from gmbl.storage.modelfile import ModelFile, Seen
+        from gmbl.storage.modelfile import ModelFile
 
-        source = path if data is None else data
-        saved = ModelFile.read(path)
-        scoring = saved.scoring
-        if data is None and not is_bundle(path):
-            raise GmblError(f"{path} holds a model's settings, but no rows; give its data too")
-        if isinstance(source, str | os.PathLike):
-            if not is_bundle(source):  # which names its own
-                group, weight = group or scoring.group, weight or scoring.weight
-            dataset = Dataset.load(
-                source,
-                schema=saved.schema,
-                blank=saved.blank,
-                encoding=encoding,
-                sheet=sheet,
-                group=group,
-                weight=weight,
-            )
+        if data is None:
+            model, saved = cls._with_own_rows(path)
         else:
-            dataset = checked_dataset(source).conform(saved.schema, saved.blank)
-            dataset.group = dataset.group or scoring.group
-            dataset.weight = dataset.weight or scoring.weight
-        model = cls(dataset, saved.predictor)
+            saved = ModelFile.read(path)
+            model = cls._of(saved, path, _rows_for(saved, data, encoding, sheet, group, weight))
+            model._searched = saved.searched_rows(model.dataset, are_own=False)
+            if cause := model._misfit(saved):
+                misfit = f"{model.dataset.source} does not fit the model in {path}: {cause}"
+                if not force:
+                    raise GmblError(
+                        f"{misfit}. Correct the rows, or search again without the model file. "
+                        "--force takes them as they are."
+                    )
+                model._remarks.append(misfit)
+        notices = []
+        if saved.window and (rows := len(model.dataset)) > saved.window:
+            added = model._report.added if model._report else None
+            model._keep_to_window()
+            model._report = model._report and replace(model._report, added=added)
+            notices.append(
+                f"the model has a window: it uses the latest {saved.window:,} of {rows:,} rows"
+            )
+        model._on_loading = (
+            len(model.dataset),
+            [*notices, *model._notices_of_further_rows(saved.schema)],
+        )
+        return model
+
+    @classmethod
+    def _of(cls, saved: ModelFile, path: FilePath, dataset: Dataset) -> Self:
+        model, scoring = cls(dataset, saved.predictor), saved.scoring
         model.time, model.horizon, model.metric = scoring.time, scoring.horizon, scoring.metric
         model.thresholds, model._path = saved.thresholds, os.path.realpath(path)
-        model._report, model._profile = saved.report, saved.profile
-        searched, profile = saved.report.rows if saved.report else len(dataset), saved.profile
-        if searched < len(dataset) and (not profile or profile.begins(dataset, saved.predictor)):
-            model._searched = searched
-        if data is None:
-            model._seen[model._path] = Seen.of(saved, len(dataset))
-        elif cause := model._misfit(saved):
-            if not force:
-                raise GmblError(
-                    f"{dataset.source} does not fit the model in {path}: {cause}. Correct the "
-                    "rows, or search again without the model file. --force takes them as they are."
-                )
-            model._remarks.append(f"{dataset.source} does not fit the model in {path}: {cause}")
-        model._on_loading = len(dataset), list(model._notices_of_further_rows(saved.schema))
+        model._report, model._profile, model._window = saved.report, saved.profile, saved.window
         return model
+
+    @classmethod
+    def _with_own_rows(cls, path: FilePath) -> tuple[Self, ModelFile]:
+        """All of them, also those before its window."""
+        from gmbl.data.formats.bundle import stamp
+        from gmbl.storage.modelfile import ModelFile
+        from gmbl.storage.seen import Seen
+
+        if not is_bundle(path):
+            ModelFile.read(path)  # It may be no model at all.
+            raise GmblError(f"{path} holds a model's settings, but no rows; give its data too")
+        while True:  # Readers take no lock, so the file may be replaced between its two parts.
+            before, saved = stamp(path), ModelFile.read(path)
+            dataset = Dataset.load(path, schema=saved.schema, blank=saved.blank)
+            if stamp(path) == before:
+                break
+        model = cls._of(saved, path, dataset)
+        model._searched = saved.searched_rows(dataset)
+        model._seen[os.path.realpath(path)] = Seen.of(saved, before, dataset.lines)
+        return model, saved
 
     def _misfit(self, saved: ModelFile) -> str | None:
         """Why the rows are not what the saved model was made for. Added ones get their score."""
@@ -102,7 +118,7 @@ class Storing(Updating):
 
             memory = self.memory if first == len(data) else first_rows(data, first)
             cause = lost_score(report, memory, self._exclusion.take(np.arange(first)))
-        if len(data) > first + 1:  # One row breaks no promise.
+        if len(data) > first + 1 and not saved.window:  # One row breaks no promise; a drift may.
             cause = cause or self._unexplained(first, len(data))
             self._score_added_rows()
         return cause
@@ -110,7 +126,7 @@ class Storing(Updating):
     def _notices_of_further_rows(self, saved: Schema) -> Iterator[str]:
         """Of the rows that a model has just been loaded with, beyond those it was made for."""
         data = self.dataset
-        searched = self._report.rows if self._report else len(data)
+        searched = min(self._report.rows, self._searched) if self._report else len(data)
         if len(data) > searched or data.schema.outputs != saved.outputs:
             from gmbl.reports.addition import held_back_notices, new_class_notices
 
@@ -122,10 +138,11 @@ class Storing(Updating):
         if self._profile:
             yield from self._profile.strays(self.dataset, self.predictor, self._ignored)
 
+    @reading
     def save(self, path: FilePath, keep_better: bool = False) -> bool:
         """Write the model file, and return whether it was written.
 
-        Rows that others have added to the file since this model read or wrote it stay in the file.
+        What others have added to the file or removed, since this model read or wrote it, stays so.
         Nothing is replaced but a model, and no model whose rows would be lost.
 
         Args:
@@ -134,45 +151,39 @@ class Storing(Updating):
                 on today's data. After an interrupted search this always holds.
         """
         from gmbl.storage import saving
-        from gmbl.storage.modelfile import Seen
         from gmbl.storage.replacing import at_least_as_good
 
         refuse_unwritable(path)
         saved, real = self._as_file(), os.path.realpath(path)
         hurried = bool(self._report and self._report.interrupted)
+        ignored = np.zeros((0, len(saved.schema.outputs)), bool)
+        if len(self.dataset):
+            ignored = self.predictor.ignored_outputs(self.memory)
         with locked(path):
             seen = self._seen.get(real)
-            data = saving.with_rows_added_meanwhile(path, self.dataset, seen)
-            guard = saving.guard_for(path, data, seen)
+            draft = saving.draft(path, saved, self.dataset, ignored, seen)
             if (keep_better or hurried) and os.path.isfile(path):
-                check_replaceable(path, guard)
+                check_replaceable(path, draft.guard)
                 if not at_least_as_good(saved, self.dataset, path, hurried):
                     return False
-            if saving.takes_rows(path, data, seen):
-                memory = self.memory if data is self.dataset else Rows.of(data)
-                saving.write_model(path, saved, data, memory, guard)
-                self._seen[real] = Seen.of(saved, len(self.dataset))
-            else:
-                saving.write_model(path, saved, data, None, guard)
+            if written := draft.write(path, seen):
+                self._seen = self._seen | {real: written}
         return True
 
     def _as_file(self) -> ModelFile:
         from gmbl.storage.modelfile import ModelFile, Scoring
-        from gmbl.storage.profile import DataProfile
 
-        data, profile = self.dataset, self._profile if self._report else None
-        if profile is None:
-            rows, ignored = self._searched if self._report else len(data), self._ignored
-            counted = data if rows == len(data) else data.take(slice(rows))
-            profile = DataProfile.of(counted, self.predictor, ignored[ignored < rows])
+        data = self.dataset
         return ModelFile(
             data.schema,
             self.predictor,
             self.report,
             Scoring(data.group, self.time, self.metric, data.weight, self.horizon),
             self.thresholds,
-            profile,
+            self._searched_profile(),
             tuple(p.name for p in data.schema.inputs if p.name in data.blank and p == p.blanked()),
+            self._window,
+            self._searched,
         )
 
     @classmethod
@@ -195,9 +206,13 @@ class Storing(Updating):
         """
         from gmbl.reports.addition import repeated_row_notices
 
-        _check_addable(path, data)
+        _check_changeable(path, "append the rows to that file")
+        if not isinstance(data, Dataset) and is_same_file(path, data):
+            raise GmblError(f"{path} has its own rows already. Give a file of new ones.")
         with locked(path):
-            model = cls.load(path)
+            model = cls._with_own_rows(path)[0]
+            stored = len(model.dataset)
+            model._keep_to_window()
             rows, first, schema = model.dataset, len(model.dataset), model.dataset.schema
             if isinstance(data, Dataset):
                 rows.extend(more := data.conform(schema, rows.blank))
@@ -211,17 +226,85 @@ class Storing(Updating):
                 )
             model.save(path)
         added.path, added.source = os.fspath(path), more
+        added.total = stored + added.rows
         added.remarks = [*more.notices, *added.remarks, *repeated_row_notices(rows, first)]
         added.remarks += [*model._strays(), *model.notices]
         return added
 
+    @classmethod
+    def remove_from(
+        cls, path: FilePath, lines: Lines = (), *, keep_last: int | None = None
+    ) -> Removal:
+        """Take rows out of a .gmbl file, as `gmbl remove` does: all of them or none.
 
-def _check_addable(path: FilePath, data: Dataset | FilePath) -> None:
+        Args:
+            path: The model file. Those who change it at the same time take turns.
+            lines, keep_last: As for `remove`, but among all the file's rows.
+        """
+        _check_changeable(path, "delete the rows in that file")
+        with locked(path):
+            model = cls._with_own_rows(path)[0]
+            added_from = model.dataset.added_from
+            removal = model.remove(lines, keep_last=keep_last)
+            if len(removal.rows):
+                model.save(path)
+        removal.path = os.fspath(path)
+        if (removal.rows.lines < added_from).any():
+            removal.notices.append(
+                "the model's datafile is unchanged, so a new search of that brings its rows back"
+            )
+        return removal
+
+    @classmethod
+    def set_window(cls, path: FilePath, rows: int | None) -> Windowed:
+        """Give the model in a .gmbl file a `window`, as `gmbl window` does. No row is lost.
+
+        Args:
+            path: The model file.
+            rows: How many of the latest it is to use, or None for all.
+        """
+        from gmbl.reports.removal import Windowed
+
+        window = None if rows is None else checked_count("a window", rows)
+        _check_changeable(path, "set Model.window in Python and save it")
+        with locked(path):
+            model = cls._with_own_rows(path)[0]
+            stored, model.window = len(model.dataset), window
+            model.save(path)
+        return Windowed(os.fspath(path), window, stored, model.notices)
+
+
+def _rows_for(
+    saved: ModelFile,
+    data: Dataset | FilePath,
+    encoding: str,
+    sheet: str | int | None,
+    group: str | None,
+    weight: str | None,
+) -> Dataset:
+    scoring = saved.scoring
+    if not isinstance(data, str | os.PathLike):
+        dataset = checked_dataset(data).conform(saved.schema, saved.blank)
+        dataset.group = dataset.group or scoring.group
+        dataset.weight = dataset.weight or scoring.weight
+        return dataset
+    if not is_bundle(data):  # which names its own
+        group, weight = group or scoring.group, weight or scoring.weight
+    return Dataset.load(
+        data,
+        schema=saved.schema,
+        blank=saved.blank,
+        encoding=encoding,
+        sheet=sheet,
+        group=group,
+        weight=weight,
+    )
+
+
+def _check_changeable(path: FilePath, otherwise: str) -> None:
     if os.path.exists(path) and not is_bundle(path):
         raise GmblError(
             f"{path} is not a model with rows, such as 'gmbl search --save NAME.gmbl' writes. For "
-            "a model that is used beside its datafile, append the rows to that file."
+            f"a model that is used beside its datafile, {otherwise}."
         )
-    if not isinstance(data, Dataset) and is_same_file(path, data):
-        raise GmblError(f"{path} has its own rows already. Give a file of new ones.")
     refuse_unwritable(path)

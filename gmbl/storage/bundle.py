@@ -9,19 +9,26 @@ from typing import IO
 
 import numpy as np
 
-from gmbl.arrays import Floats
+from gmbl.arrays import Bools, Floats
 from gmbl.data.dataset import Dataset
 from gmbl.data.formats import bundle
 from gmbl.data.formats.bundle import Cells, Heading
 from gmbl.data.schema import Kind
-from gmbl.engine.rows import Rows
 from gmbl.storage.modelfile import ModelFile
 
 
 def write_with_rows(
-    file: IO[bytes], saved: ModelFile, data: Dataset, memory: Rows, stored: Collection[str]
+    file: IO[bytes],
+    saved: ModelFile,
+    data: Dataset,
+    ignored: Bools,
+    stored: Collection[str],
+    last_line: int,
 ) -> None:
-    """Unused inputs stay if they are `stored` already, as added rows have them only there."""
+    """Unused inputs stay if they are `stored` already, as added rows have them only there.
+
+    Rows that are added later come after the `last_line` of the file that is replaced.
+    """
     inputs = data.schema.inputs
     kept = [
         (used or part.name in stored) and part.name not in data.blank
@@ -31,10 +38,13 @@ def write_with_rows(
     shared = replace(
         saved,
         schema=replace(data.schema, inputs=tuple(p if held else p.blanked() for p, held in pairs)),
-        predictor=saved.predictor.for_inputs(memory, np.where(kept, data.x, 0.0)),
+        predictor=saved.predictor.with_ignored(
+            data.schema, np.where(kept, data.x, 0.0), data.y, ignored
+        ),
         blank=tuple(part.name for part, held in pairs if not held),
     )
-    bundle.write(file, shared.text(), cells_of(data, shared.blank))
+    cells = cells_of(data, shared.blank)
+    bundle.write(file, shared.text(), cells._replace(last_line=max(cells.last_line, last_line)))
 
 
 def cells_of(data: Dataset, without: Collection[str] = ()) -> Cells:
@@ -44,7 +54,13 @@ def cells_of(data: Dataset, without: Collection[str] = ()) -> Cells:
     lines = data.lines if (np.diff(data.lines) > 0).all() else np.arange(1, len(data) + 1)
     added = lines[data.lines >= data.added_from]
     added_from = int(added[0]) if len(added) else np.inf
-    return Cells(headings, np.column_stack(columns), lines.astype(np.int32), added_from)
+    return Cells(
+        headings,
+        np.column_stack(columns),
+        lines.astype(np.int32),
+        added_from,
+        max(data.last_line, len(data)),
+    )
 
 
 def _columns(data: Dataset, blank: Collection[str]) -> list[tuple[Heading, Floats]]:

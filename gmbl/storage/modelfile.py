@@ -11,8 +11,9 @@ import math
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
+from gmbl.data.dataset import Dataset
 from gmbl.data.formats import bundle, is_bundle
 from gmbl.data.schema import Input, Schema
 from gmbl.engine.predictor import Predictor
@@ -60,10 +61,27 @@ class ModelFile:
     thresholds: dict[str, float] = field(default_factory=dict)
     profile: DataProfile | None = field(default=None, compare=False, metadata=saved_as("census"))
     blank: tuple[str, ...] = ()  # inputs that only hold their places
+    window: int | None = None  # It predicts from only the latest so many rows.
+    # Of the rows in a .gmbl file:
+    searched: int | None = None  # how many of the first were there at the search
+    lineage: int | None = None  # a checksum of those that it began with
 
     def __post_init__(self) -> None:
         if set(self.blank) - {part.name for part in self.schema.inputs if part == part.blanked()}:
             raise GmblError('"blank" names a column that is no blank input')
+        if (self.window is not None and self.window < 1) or (self.searched or 0) < 0:
+            raise GmblError('"window" or "searched" is too small')
+
+    def searched_rows(self, data: Dataset, are_own: bool = True) -> int:
+        """How many of the first rows of `data` the search knew. It is all, if none were added."""
+        if self.report is None:
+            return len(data)
+        if are_own and self.searched is not None:
+            return min(self.searched, len(data))
+        has_more = self.report.rows < len(data)
+        if has_more and (not self.profile or self.profile.begins(data, self.predictor)):
+            return self.report.rows
+        return len(data)
 
     @classmethod
     def read(cls, path: FilePath) -> "ModelFile":
@@ -96,17 +114,11 @@ class ModelFile:
         return _LIST_OF_NUMBERS.sub(lambda found: "".join(found[0].split()), text) + "\n"
 
 
-class Seen(NamedTuple):
-    """What a model knew of a .gmbl file when it last read or wrote it."""
-
-    rows: int  # the first so many of the model's own
-    origin: Json  # tells the model from any other, and stays as rows are added
-
-    @classmethod
-    def of(cls, saved: ModelFile, rows: int) -> "Seen":
-        if saved.report is None:
-            return cls(rows, saved.predictor.to_json())
-        return cls(rows, fields_to_json(saved.report) | {"added": None})
+def window_in(path: FilePath) -> object:
+    """Of the model in this file, if it is one."""
+    with suppress(GmblError):
+        return _document(path).get("window")
+    return None
 
 
 def refuse_foreign(path: FilePath) -> None:

@@ -2,6 +2,7 @@
 
     rows that were added      exist nowhere else: the new model's data must have every one
     rows from a datafile      may have been corrected there, but other data must not replace them
+    rows that were removed    must not come back with an earlier reading of the file
 
 Rows are compared by their values, in the columns that both sides have. Copies count.
 """
@@ -16,9 +17,9 @@ from gmbl.data.formats import bundle, is_bundle
 from gmbl.data.formats.bundle import Cells, Heading
 from gmbl.data.text import count
 from gmbl.errors import GmblError
-from gmbl.files import FilePath, Guard, not_replaced
+from gmbl.files import FilePath, Guard, is_same_file, not_replaced
 from gmbl.storage.bundle import cells_of
-from gmbl.storage.modelfile import refuse_foreign
+from gmbl.storage.modelfile import refuse_foreign, window_in
 
 _SAME_COLUMN = 0.9999  # the correlation of a column with itself in other units, rounded
 _ROWS_CORRELATED = 1_000
@@ -38,6 +39,12 @@ def model_guard(data: Dataset, takes_rows: bool) -> Guard:
         is_safe = (every.lines < every.added_from) | (np.isin(every.lines, data.lines) & takes_rows)
         new = cells_of(every.take(is_safe))
         lacking, is_added = rows_lacking(old, new, data.schema.columns), old.lines >= old.added_from
+        if data.path is not None and is_same_file(path, data.path):
+            removed = np.setdiff1d(data.lines[data.lines <= data.read_up_to], old.lines)
+            if len(removed):
+                raise not_replaced(path, f"has lost {count(len(removed), 'row')} since it was read")
+            if lacking.any() and window_in(path):
+                raise not_replaced(path, "has rows before its window")
         if lost := int((lacking & is_added).sum()):
             raise not_replaced(path, f"has {count(lost, 'added row')} that {data.source} lacks")
         if 2 * lacking.sum() > (~is_added).sum() and not _has_same_columns(old, new):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from gmbl.arrays import Floats, Ints
+from gmbl.arrays import Bools, Floats, Ints
 from gmbl.committee.committee import Committee
 from gmbl.committee.parts import Part, require
 from gmbl.data.schema import Schema
@@ -106,18 +106,20 @@ class ByOutput(Part, Predictor):
         each = [s.rows[s.model.ignored(s.memory)] for s in self._shares(memory)]
         return np.unique(np.concatenate(each))
 
-    def with_ignored(self, schema: Schema, x: Floats, y: Floats, rows: Ints) -> Self:
+    def ignored_outputs(self, memory: Rows) -> Bools:
+        marks = np.zeros((len(memory), len(memory.outputs)), bool)
+        for share, (_, outputs) in zip(self._shares(memory), self._outputs(), strict=True):
+            marks[share.rows[:, None], outputs] = share.model.ignored_outputs(share.memory)
+        return marks
+
+    def with_ignored(self, schema: Schema, x: Floats, y: Floats, marks: Bools) -> Self:
         models = []
         for model, outputs in self._outputs():
             own = y[:, schema.columns_of(outputs)]
             has = np.flatnonzero(~np.isnan(own).any(axis=1))
-            ignored = np.flatnonzero(np.isin(has, rows))
+            ignored = marks[has][:, outputs]
             models.append(model.with_ignored(schema.of_outputs(outputs), x[has], own[has], ignored))
         return replace(self, models=tuple(models))
-
-    def for_inputs(self, memory: Rows, x: Floats) -> Self:
-        shares = self._shares(memory)
-        return replace(self, models=tuple(s.model.for_inputs(s.memory, x[s.rows]) for s in shares))
 
     def seconds_per_query(self, memory: Rows) -> float:
         return sum(share.model.seconds_per_query(share.memory) for share in self._shares(memory))

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from gmbl.arrays import Floats, Ints
+from gmbl.arrays import Bools, Floats
 from gmbl.committee.committee import Committee
 from gmbl.data.schema import Schema
 from gmbl.engine.predictor import Fits
@@ -42,10 +42,10 @@ class SecondModel(Wrapper):
                     part[later] = more
         return fits
 
-    def with_ignored(self, schema: Schema, x: Floats, y: Floats, rows: Ints) -> Self:
+    def with_ignored(self, schema: Schema, x: Floats, y: Floats, marks: Bools) -> Self:
         return replace(
-            super().with_ignored(schema, x, y, rows),
-            later=self.later.with_ignored(schema, x, y, rows),
+            super().with_ignored(schema, x, y, marks),
+            later=self.later.with_ignored(schema, x, y, marks),
         )
 
     def summary(self) -> str:

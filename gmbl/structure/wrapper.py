@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any, Self
 
-from gmbl.arrays import Floats, Ints
+from gmbl.arrays import Bools, Floats, Ints
 from gmbl.committee.committee import Committee
 from gmbl.committee.parts import Part
 from gmbl.data.schema import Schema
@@ -32,8 +32,8 @@ class Wrapper(Part, Predictor):
     def ignored(self, memory: Rows) -> Ints:
         return self.committee.ignored(memory)
 
-    def with_ignored(self, schema: Schema, x: Floats, y: Floats, rows: Ints) -> Self:
-        return replace(self, committee=self.committee.with_ignored(schema, x, y, rows))
+    def with_ignored(self, schema: Schema, x: Floats, y: Floats, marks: Bools) -> Self:
+        return replace(self, committee=self.committee.with_ignored(schema, x, y, marks))
 
     def leave_out(self, memory: Rows, rows: Ints, exclusion: Exclusion) -> Floats:
         return self.committee.leave_out(memory, rows, exclusion)

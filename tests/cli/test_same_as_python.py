@@ -39,6 +39,8 @@ CALLS = {
     "explain m.json": lambda: library.explain("m.json"),
     "explain L24:93--9": lambda: library.explain("L24:93--9"),
     "add m.gmbl more.csv": lambda: Model.add_to("m.gmbl", "more.csv"),
+    "remove m.gmbl --line 3 --line 9": lambda: Model.remove_from("m.gmbl", [3, 9]),
+    "window m.gmbl 30": lambda: Model.set_window("m.gmbl", 30),
     "graph d.csv --model m.json": lambda: model().graph(),
     "report d.csv --model m.json --out r.html": lambda: model().page(),
 }
@@ -69,7 +71,7 @@ def test_a_command_and_its_call_give_the_same_result_and_notices(shell, line):
     result = CALLS[line]()
     notes = [text[6:] for text in printed.stderr.splitlines() if text.startswith("note: ")]
     assert sorted(notes) == sorted(result.notices)
-    assert notes or line in ("explain m.json", "explain L24:93--9")
+    assert notes or line in ("explain m.json", "explain L24:93--9", "window m.gmbl 30")
     if line.startswith("report"):
         assert Path("r.html").read_text() == result.html()
     else:

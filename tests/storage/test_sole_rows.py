@@ -5,8 +5,8 @@ import shutil
 import signal
 import subprocess
 import sys
-from collections import Counter
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -166,39 +166,86 @@ class Killed(BaseException):
     pass
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_no_interleaving_of_add_save_search_and_kill_loses_a_row(seed, monkeypatch):
-    """A row is confirmed once the call that stores it has returned. Values repeat on purpose.
+class Session:
+    """A model in Python, and what it has done since it was last saved."""
+
+    def __init__(self):
+        self.model, self.added, self.removed = Model.load("m.gmbl"), set(), set()
+
+
+@pytest.mark.parametrize("seed", [*range(6), 30, 55])
+def test_no_interleaving_loses_doubles_or_brings_back_a_row(seed, monkeypatch):
+    """A change is confirmed once the call that stores it has returned, and in doubt if that was
+    killed. Rows are told apart by their group, as their values repeat on purpose.
 
     Another step may run in the middle of a search, and a kill may come on either side of a rename.
     """
-    random, confirmed, sessions = np.random.default_rng(seed), Counter(), []
+    random, sessions, names = np.random.default_rng(seed), [], map("new{}".format, count())
     real_search, real_replace = run.search, os.replace
+    datafile([[*row, f"old{row[0]}"] for row in ROWS], header="a,b,y,name\n")
+    search("d.csv", group="name")
+    present, doubted, removed = {f"old{a}" for a in range(20)}, set(), set()
+
+    def new_row():
+        a, name = random.integers(30, 33), next(names)
+        datafile([[a, 0, 2 * a, name]], "new.csv", "a,b,y,name\n")
+        return name
+
+    def store(call, added=frozenset(), gone=frozenset()):
+        try:
+            call()
+        except Killed:
+            doubted.update(added | gone)
+            raise
+        present.update(added)
+        present.difference_update(gone)
+        removed.update(gone)
+
+    def late_row(data):
+        row = len(data) - 1 - random.integers(min(len(data), 5))
+        return data.lines[row], data.group_labels()[row]
 
     def command_adds():
-        add(a := int(random.integers(30, 34)))
-        confirmed[a] += 1
+        store(lambda: Model.add_to("m.gmbl", "new.csv"), {new_row()})
+
+    def command_removes():
+        line, name = late_row(Dataset.load("m.gmbl"))
+        step()  # between looking the line up and typing it
+        store(lambda: Model.remove_from("m.gmbl", line), gone={name})
+
+    def command_sets_window():
+        Model.set_window("m.gmbl", [None, 4, 12][random.integers(3)])
 
     def session_loads():
-        sessions.append((Model.load("m.gmbl"), []))
+        sessions.append(Session())
 
-    def session_adds_and_saves():
-        model, unsaved = sessions[random.integers(len(sessions))]
-        unsaved.append(a := int(random.integers(30, 34)))
-        model.add([a, 0], 2 * a)
-        if random.random() < 0.7:
-            model.save("m.gmbl")
-            confirmed.update(unsaved)
-            unsaved.clear()
+    def session_changes_and_saves():
+        own = sessions.pop(random.integers(len(sessions))) if sessions else Session()
+        for _ in range(random.integers(4)):
+            own.added.add(new_row())
+            own.model.add(Dataset.load("new.csv", group="name"))
+        if random.random() < 0.5:
+            line, name = late_row(own.model.dataset)
+            own.model.remove(line)
+            own.removed.add(name)
+        if random.random() < 0.7:  # A session that is killed or refused ends.
+            store(lambda: own.model.save("m.gmbl"), own.added - own.removed, own.removed)
+            own.added, own.removed = set(), set()
+        sessions.append(own)
 
     def someone_searches():
-        search(random.choice(["d.csv", "m.gmbl"]))
+        if random.random() < 0.5:
+            search("m.gmbl")
+        else:
+            start = Model.load("m.gmbl")
+            Model.search(start.dataset, spec="L90:99", start=start, save="m.gmbl")
 
     def step():
-        steps = [command_adds, session_loads, someone_searches, *[session_adds_and_saves] * 2]
+        steps = [command_adds, command_removes, command_sets_window, session_loads]
         with suppress(GmblError, Killed):
-            random.choice(steps)()
-        assert not confirmed - Counter(stored()) and set(stored()) >= set(range(20))
+            random.choice([*steps, someone_searches, *[session_changes_and_saves] * 4])()
+        found = Dataset.load("m.gmbl").group_labels().tolist()
+        assert len(found) == len(set(found)) and set(found) - doubted == present - doubted
 
     def interleaved_search(*arguments):
         step()
@@ -206,17 +253,16 @@ def test_no_interleaving_of_add_save_search_and_kill_loses_a_row(seed, monkeypat
 
     def killed_at_times(draft, path):
         moment = random.random()
-        if moment > 0.1:
+        if moment > 0.05:
             real_replace(draft, path)
-        if moment < 0.2:
+        if moment < 0.1:
             raise Killed
 
     monkeypatch.setattr(run, "search", interleaved_search)
     monkeypatch.setattr(os, "replace", killed_at_times)
-    session_loads()
-    for _ in range(25):
+    for _ in range(30):
         step()
-    assert confirmed.total() >= 3
+    assert len(removed) >= 2 and sum(name.startswith("new") for name in present | removed) >= 3
 
 
 ADDER = """

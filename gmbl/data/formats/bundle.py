@@ -4,7 +4,8 @@
     columns.json      each column's name, role, kind and levels
     cells.npy         (rows, columns) of float64: a label is its level's index, and a gap is NaN
     lines.npy         each row's line in the file that it came from
-    origin.json       `added_from`: the line from which on rows were added, and exist nowhere else
+    origin.json       `added_from`: the line from which on rows were added, and exist nowhere else;
+                      `last_line`: the last that any row has had, also one that was removed
 
 Here the settings are only text, and the rows are a table like that of any other format.
 """
@@ -44,6 +45,10 @@ class Cells(NamedTuple):
     values: Floats
     lines: Codes
     added_from: float  # a line, or infinity
+    last_line: int
+
+
+Stamp = tuple[int, ...]
 
 
 def write(file: IO[bytes], settings: str, cells: Cells) -> None:
@@ -51,7 +56,9 @@ def write(file: IO[bytes], settings: str, cells: Cells) -> None:
     texts = {
         BUNDLE_SETTINGS: settings,
         "columns.json": json.dumps(to_json(cells.headings), indent=1),
-        "origin.json": json.dumps(to_json({"added_from": cells.added_from})),
+        "origin.json": json.dumps(
+            to_json({"added_from": cells.added_from, "last_line": cells.last_line})
+        ),
     }
     with zipfile.ZipFile(file, "w") as archive:
         for name, text in texts.items():
@@ -66,6 +73,12 @@ def read_settings(path: FilePath) -> bytes:
         return archive.read(BUNDLE_SETTINGS)
 
 
+def stamp(path: FilePath) -> Stamp:
+    """The members' checksums, which tell whether the file has changed without reading them."""
+    with _opened(path) as archive:
+        return tuple(member.CRC for member in archive.infolist())
+
+
 def read_cells(path: FilePath) -> Cells:
     with _opened(path) as archive:
         columns = json.loads(archive.read("columns.json"))
@@ -78,16 +91,23 @@ def read_cells(path: FilePath) -> Cells:
             raise ValueError("its lines are out of order")
         for heading, column in zip(headings, values.T, strict=True):
             _check(heading, column)
-        return Cells(headings, values, lines, _added_from(archive, lines))
+        return Cells(headings, values, lines, *_origin(archive, lines))
 
 
 def read(request: Request) -> Table:
-    headings, values, lines, added_from = read_cells(request.path)
+    headings, values, lines, added_from, last_line = read_cells(request.path)
     aside = {heading.role: heading.name for heading in headings}
     return Table(
         [heading.name for heading in headings],
         list(map(_stored, headings, values.T)),
-        Origin(request.name, lines, Notation(), is_file=False, added_from=added_from),
+        Origin(
+            request.name,
+            lines,
+            Notation(),
+            is_file=False,
+            added_from=added_from,
+            last_line=last_line,
+        ),
         format="".join(_LETTERS[heading.role] for heading in headings),
         obstacle="it is a model file",
         group=aside.get("group"),
@@ -129,14 +149,18 @@ def _array(archive: zipfile.ZipFile, name: str, kind: str) -> Any:
     return array
 
 
-def _added_from(archive: zipfile.ZipFile, lines: Codes) -> float:
-    """Release 0.2.0 does not say, so there it is after the searched rows, or at the first."""
+def _origin(archive: zipfile.ZipFile, lines: Codes) -> tuple[float, int]:
+    """Release 0.2.0 does not say: there the rows after the searched ones were added, or all."""
+    last = int(lines.max(initial=0))
     if "origin.json" in archive.namelist():
-        line = json.loads(archive.read("origin.json"))["added_from"]
-        return from_json(int | None, line, "added_from") or np.inf
+        origin = json.loads(archive.read("origin.json"))
+        last = max(from_json(int, origin.get("last_line", 0), "last_line"), last)
+        if last >= 2**31:
+            raise ValueError("its last line is impossible")
+        return from_json(int | None, origin["added_from"], "added_from") or np.inf, last
     search = json.loads(archive.read(BUNDLE_SETTINGS)).get("search")
     later = lines[search["rows"] if search else 0 :]
-    return int(later[0]) if len(later) else np.inf
+    return int(later[0]) if len(later) else np.inf, last
 
 
 def _check(heading: Heading, cells: Floats) -> None:
