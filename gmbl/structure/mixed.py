@@ -37,7 +37,7 @@ _USUAL_STEPS = 4.0  # with so many steps of its own, a series is half believed a
 _MOST_LOG_VARIANCE = 0.5  # that lifts a mean above the median
 _WORTH_NAMING = 0.01
 _TABLED_FROM = 2_000  # cells
-_CELLS_AT_ONCE, _KEPT_CELLS = 500_000, 20_000_000
+_CELLS_AT_ONCE, _KEPT_CELLS = 500_000, 5_000_000
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ A group of few rows is one window. A long series has windows that overlap by hal
 for its later half, and knows the earlier half as its past. So time and memory follow the rows.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -118,8 +119,9 @@ class Panel:
         self._last = counts.cumsum() - 1
         group = np.repeat(np.arange(len(sizes)), counts)
         self._age = self._last[group] - np.arange(len(group))
-        self._stops = ends[group] - stride * self._age
-        self._starts = np.maximum(self._stops - WINDOW, (ends - sizes)[group])
+        # They are counted from a group's first row, so that a later row changes only the last.
+        self._starts = (ends - sizes)[group] + stride * (counts[group] - 1 - self._age)
+        self._stops = np.minimum(self._starts + WINDOW, ends[group])
         self._owned = np.append(0, self._stops[:-1])
         self.window_of = np.empty(len(self.order), np.int64)
         self.window_of[self.order] = np.repeat(np.arange(len(group)), self._stops - self._owned)
@@ -161,10 +163,11 @@ class Panel:
         windows = np.lexsort((scattered(groups), self._age))[:_POOLED_WINDOWS]
         return np.sort(windows[(self._stops - self._owned)[windows].cumsum() <= _POOLED_ROWS])
 
-    @property
-    def separate(self) -> Ints:
-        """Those of the pooled windows that do not overlap."""
-        return self.pooled[self._age[self.pooled] % 2 == 0]
+    def tiles(self) -> Iterator[Ints]:
+        """The rows that the pooled windows answer for, in pieces that do not overlap."""
+        rows = self.order[np.isin(self.window_of[self.order], self.pooled)]
+        for own in np.split(rows, np.flatnonzero(np.diff(self.groups[rows])) + 1):
+            yield from np.split(own, np.arange(len(own) - WINDOW, 0, -WINDOW)[::-1])
 
     @cached_property
     def pooled_rows(self) -> Ints:

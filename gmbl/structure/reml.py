@@ -50,9 +50,7 @@ class _Stack(NamedTuple):
 def estimated(fitted: FittedMixed) -> MixedModel:
     """The fit's model with the likeliest variances, less any term that the rows do not need."""
     model, panel = fitted.model, fitted.panel
-    # Windows that overlap would count rows twice.
-    windows = [fitted.window(panel.rows(each)) for each in panel.separate]
-    stacks = _stacks(windows, model.terms)
+    stacks = _stacks(list(map(fitted.window, panel.tiles())), model.terms)
     families = fitted.design(panel.x[:1])[1]
     variances = np.array([*(term.variance for term in model.terms), model.noise, *model.priors])
     own = len(model.terms) + 1

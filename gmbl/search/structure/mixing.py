@@ -28,7 +28,7 @@ from gmbl.structure.structured import Structured
 # A model's weight falls with this power of its loss. For new groups all models share most of their
 # loss, and past forecasts say little about future ones.
 _SHARPNESS = {KNOWN: 12.0, NEW: 40.0, LATER: 3.0}
-_LEAST_WEIGHT = 0.04
+_MOST_MODELS, _LEAST_WEIGHT = {KNOWN: 3, NEW: 4, LATER: 8}, 0.04
 # So many cases speak for a forecast's own variance, times this, as its settings are uncertain too.
 _TRUST, _UNCERTAINTY = 6.0, 1.25
 _QUICK_MODELS = 2
@@ -136,7 +136,7 @@ def _mix(
         # Far leads have few independent cases, and must not decide.
         emphasis = weight if rehearsal.leads is None else weight / rehearsal.leads.periods[scored]
         sizes = abs(votes - y)[:, :, 0] * np.sqrt(emphasis)
-        mix = Mix(_weights(sizes, metric, _SHARPNESS[rehearsal.situation]))
+        mix = Mix(_weights(sizes, metric, rehearsal.situation))
     blend = mix.blended([each for each, own in zip(forecasts, mix.weights, strict=True) if own])
     if len(y) and not classes:
         deviation, noise = blend.deviation[scored, 0], blend.noise[scored, 0]
@@ -145,11 +145,12 @@ def _mix(
     return mix, blend.mean
 
 
-def _weights(sizes: Floats, metric: str, sharpness: float) -> tuple[float, ...]:
+def _weights(sizes: Floats, metric: str, situation: int) -> tuple[float, ...]:
     """For the sizes of the errors, (models, rows). Stacking does no better on so few cases."""
     sizes = sizes / (sizes.max() or 1.0)
     losses = (sizes.mean(axis=1) ** 2 if metric == "mae" else (sizes**2).mean(axis=1)) + 1e-30
-    weights = (losses.min() / losses) ** sharpness
+    weights = (losses.min() / losses) ** _SHARPNESS[situation]
+    weights[np.argsort(-weights, kind="stable")[_MOST_MODELS[situation] :]] = 0.0
     weights[weights < min(_LEAST_WEIGHT * weights.sum(), 1.0)] = 0.0
     return rounded(weights / weights.sum())
 

@@ -15,14 +15,23 @@ from gmbl.structure.panel import scattered
 from gmbl.structure.recurring import Recurring
 
 _DOUBTS = (0.02, 0.05, 0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0)
+_LEAST_GAIN = 0.01  # of the loss on all rows
 _FEWEST_ROWS, _MOST_ROWS, _LEAST_SHARE = 30, 2_000, 0.03
 
 
 def recurring(
-    committee: Committee, memory: Rows, inputs: list[int], metric: str
+    committee: Committee,
+    memory: Rows,
+    inputs: list[int],
+    metric: str,
+    held: Ints,
+    out_of_fold: Floats,
 ) -> tuple[Recurring, Ints, Floats] | None:
-    """The model, if matches clearly help; and rows that have one, each predicted from the rest."""
-    if not inputs:
+    """The model, if matches clearly help; and rows that have one, each predicted from the rest.
+
+    `out_of_fold` are the committee's predictions of the `held` rows.
+    """
+    if not (inputs and len(held)):
         return None
     cells = copy_groups(list(memory.x[:, inputs].T))
     has_match = np.bincount(cells)[cells] > 1
@@ -48,8 +57,10 @@ def recurring(
         sample = whole.of_outputs((output,))
         losses = np.nan_to_num(sample.losses(np.array(trials)[:, :, columns], sample.y))
         best = int(losses[1:].sum(axis=1).argmin())
-        is_clear = paired_gain(losses[0] - losses[1 + best], cells[rows]).is_clear
-        doubts.append(_DOUBTS[best] if is_clear else None)
+        gain = paired_gain(losses[0] - losses[1 + best], cells[rows])
+        usual = np.nanmean(sample.losses(out_of_fold[:, columns], memory.y[held, columns]))
+        matters = gain.mean * has_match.mean() > _LEAST_GAIN * usual
+        doubts.append(_DOUBTS[best] if gain.is_clear and matters else None)
     if not any(doubts):
         return None
     model = replace(model, doubts=tuple(doubts))

@@ -212,7 +212,10 @@ class StructureSearch:
             quick or options.independent or options.time or self._is_declared or self.layout
         )
         inputs = self._allowed(committee)
-        if not (found := is_plain and recurring(committee, memory, inputs, options.metric)):
+        if not (
+            found := is_plain
+            and recurring(committee, memory, inputs, options.metric, held, out_of_fold)
+        ):
             return Wrapped(committee, held, out_of_fold, {})
         model, rows, fitted = found
         self.notices.append(
