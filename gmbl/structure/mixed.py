@@ -62,7 +62,7 @@ class MixedModel(Part):
 
     @property
     def inputs(self) -> set[int]:
-        own = {term.input for term in self.terms} - {TIME}
+        own = {index for term in self.terms for index in term.inputs} - {TIME}
         return own | self.basis.inputs if self.basis else own
 
     def forward(self, y: Floats) -> Floats:
@@ -75,14 +75,17 @@ class MixedModel(Part):
         if total.size > _TABLED_FROM:  # few different lags make up a window of a regular series
             lags = abs(a[..., TIME] - b[..., TIME])
             if lags.max() < total.size and abs(lags - lags.round()).max() < 1e-7:
-                steps, terms = np.arange(lags.max() + 1), tuple(t for t in terms if t.input != TIME)
-                in_time = (t for t in self.terms if t.input == TIME)
+                steps, terms = (
+                    np.arange(lags.max() + 1),
+                    tuple(t for t in terms if t.inputs != {TIME}),
+                )
+                in_time = (t for t in self.terms if t.inputs == {TIME})
                 table = sum(
                     (t.variance * t.correlation(steps, 0 * steps) for t in in_time), 0 * steps
                 )
                 total += table[lags.round().astype(np.int64)]
         for term in terms:
-            total += term.variance * term.correlation(a[..., term.input], b[..., term.input])
+            total += term.variance * term.between(a, b)
         return total
 
     def describe(self) -> str:

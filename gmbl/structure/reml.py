@@ -114,7 +114,11 @@ def _stacks(windows: list[Window], terms: tuple[Term, ...]) -> list[_Stack]:
     patterns, stacks = defaultdict[bytes, list[Window]](list), []
     for window in windows:
         window.x[:, TIME] -= window.x[0, TIME]
-        shape = window.x[:, [term.input for term in terms]].round(9), window.noise, window.absent
+        shape = (
+            window.x[:, [index for term in terms for index in term.inputs]].round(9),
+            window.noise,
+            window.absent,
+        )
         patterns[np.column_stack(shape).tobytes()].append(window)
     by_size, work = defaultdict[int, list[Window]](list), 0.0
     for alike in sorted(patterns.values(), key=lambda alike: -len(alike) * len(alike[0].x)):
@@ -135,7 +139,7 @@ def _stack(windows: list[Window], terms: tuple[Term, ...], different: int) -> _S
     x = np.where(noise[:, :, None] == 0, x[:, :1], x)
     absent[noise == 0] = ABSENT
     diagonal = np.eye(x.shape[1])
-    correlations = [t.correlation(x[:, :, None, t.input], x[:, None, :, t.input]) for t in terms]
+    correlations = [t.between(x[:, :, None], x[:, None]) for t in terms]
     correlations.append(noise[:, None] * diagonal)
     return _Stack(np.array(correlations), absent[:, None] * diagonal, targets, design)
 

@@ -26,12 +26,23 @@ class Term(Part, ABC):
     input: int = TIME
     reach: float = 1.0  # in that input's units
     variance: float = 1.0
+    along: "Term | None" = None  # multiplies it, as for a curve of its own at each site of a wafer
+
+    @property
+    def inputs(self) -> set[int]:
+        return {self.input} | self.along.inputs if self.along else {self.input}
+
+    def between(self, a: Floats, b: Floats) -> Floats:
+        """The correlations of rows of columns, which broadcast."""
+        own = self.correlation(a[..., self.input], b[..., self.input])
+        return own * self.along.between(a, b) if self.along else own
 
     @abstractmethod
     def correlation(self, a: Floats, b: Floats) -> Floats:
         """Between values of the input, which broadcast. Along `TIME` only their distance counts."""
 
     def check(self, schema: Schema) -> None:
+        super().check(schema)
         require(TIME <= self.input < len(schema.inputs), "input")
         require(self.reach > 0 and self.variance >= 0, "variance")
 

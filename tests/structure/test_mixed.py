@@ -17,11 +17,11 @@ from gmbl.structure.timeline import Timeline
 
 TERMS = (
     Level(variance=2.0),
-    Slope(2, 1.0, 0.5, 0.2),
+    Slope(2, 1.0, 0.5, pivot=0.2),
     Wander(TIME, 5.0, 0.7),
-    Drift(TIME, 30.0, 0.4, 3.0),
-    Season(TIME, 40.0, 0.3, 4.0, 0.5),
-    Cell(1, variance=0.1),
+    Drift(TIME, 30.0, 0.4, damping=3.0),
+    Season(TIME, 40.0, 0.3, length=4.0, width=0.5),
+    Cell(1, variance=0.1, along=Slope(2)),
 )
 MODEL = MixedModel(TERMS, 0.3, Basis((Curve(2, (0.0, 1.0)),)), priors=(3.0, 1.0))
 
@@ -45,7 +45,7 @@ def kriged(panel, query, known):
     known = np.flatnonzero(known & (np.arange(len(known)) != 7))
     x = np.vstack([panel.x[known], query])
     line = MODEL.basis.terms(x)[0][:, 1]
-    own = sum(t.variance * t.correlation(x[:, None, t.input], x[:, t.input]) for t in TERMS)
+    own = sum(t.variance * t.between(x[:, None], x) for t in TERMS)
     whole = FREE + 3.0 * np.outer(line, line) + own * (x[:, None, 0] == x[:, 0])
     whole += np.diag(0.3 / np.append(panel.memory.weight[known], 1))
     shares = np.linalg.solve(whole[:-1, :-1], whole[:-1, -1])

@@ -44,6 +44,14 @@ def test_repeated_measures_are_groups_and_no_series():
     assert noticed(growth(0)) == (["animal"], [], ())
 
 
+def test_a_name_tips_the_balance_for_units_that_were_ranked():
+    table = growth(0, count=6)
+    ranks = table.groupby("animal").weight.transform("mean").rank(method="dense")
+    table = table.assign(animal=ranks.astype(int), weight=table.weight + 9 * ranks)
+    assert noticed(table) == (["animal"], [], ())
+    assert noticed(table.rename(columns={"animal": "dose"})) is None
+
+
 def test_patients_that_do_not_differ_are_no_groups():
     assert noticed(patients(0, between=0.0)) is None
 
@@ -108,6 +116,15 @@ def look_alikes():
     dates = np.datetime64("2020-01-01") + steps
     columns = {
         "a category": ({"month": MONTHS[level], "x": x}, effects[level] + x),
+        "treatments with codes": (
+            {"mix": np.char.add("T", level.astype(str)), "x": x},
+            effects[level],
+        ),
+        "a category in a factorial": (
+            {"month": MONTHS[level], "dose": steps // 12},
+            effects[level],
+        ),
+        "a spectrum": ({"nm": 1700 + steps}, 3 * np.sin(steps / 25)),
         "a designed factor": ({"temp": 20 + 5 * level, "run": steps // 12}, np.sin(level / 3)),
         "an age": ({"age": random.integers(20, 60, 240), "x": x}, 3 * x),
         "a date of no account": ({"date": dates, "x": x}, 3 * x),

@@ -84,13 +84,26 @@ def _group_forms(panel: Panel, rows: Ints, inputs: list[int], _: bool) -> Iterat
     """A group has a level, and its own response to the leading inputs that vary within it."""
     x, terms = panel.x[rows], list[Term]([Level(variance=0.3)])
     varies = np.diff(x, axis=0)[np.diff(panel.groups[rows]) == 0].any(axis=0)
+    curve: list[Term] = []  # in the leading number
+    others: list[Term] = []
     for index in [index for index in inputs if varies[index]][:_LEADING_INPUTS]:
-        if panel.memory.categorical[index] or len(np.unique(x[:, index])) == 2:
-            terms.append(Cell(index, variance=0.03))
-            continue
-        low, span = float(x[:, index].min()), float(np.ptp(x[:, index]))
-        terms += [Slope(index, span, 0.03, low + share * span) for share in _PIVOTS]
-        terms += [Drift(index, span, 0.03, span / 3), Wander(index, span / 3, 0.03)]
+        values = np.unique(x[:, index])
+        low, span = float(values[0]), float(np.ptp(values))
+        is_number = not panel.memory.categorical[index] and len(values) > 2
+        cells = len(np.unique(np.column_stack([panel.groups[rows], x[:, index]]), axis=0))
+        if not is_number or 2 * cells <= len(rows):  # its values recur within a group
+            terms.append(own := Cell(index, variance=0.03))
+        if is_number:
+            terms += [Slope(index, span, 0.03, pivot=low + share * span) for share in _PIVOTS]
+            terms += [
+                smooth := Drift(index, span, 0.03, damping=span / 3),
+                Wander(index, span / 3, 0.03),
+            ]
+        if is_number and not curve:
+            curve = [Slope(index, span, pivot=low), smooth]
+        else:
+            others.append(own if not is_number or 2 * cells <= len(rows) else smooth)
+    terms += [replace(term, variance=0.01, along=each) for term in others for each in curve]
     yield MixedModel(tuple(terms), 0.3)
     for splines in (True, False) if inputs else (False,):
         yield _regression(tuple(terms), _basis(panel, rows, inputs, splines))
@@ -108,14 +121,16 @@ def _series_forms(
 
     walk = Wander(reach=lasting, variance=0.05 * lasting)
     spells = Wander(reach=2.0, variance=0.1), Wander(reach=10.0, variance=0.1)
-    slopes = tuple(Drift(TIME, lasting, 0.01 * lasting * each, each) for each in (damping, 2.0))
+    slopes = tuple(
+        Drift(TIME, lasting, 0.01 * lasting * each, damping=each) for each in (damping, 2.0)
+    )
     seasons = tuple(
         season
         for length in lengths
         for season in (
-            Season(TIME, lasting, 0.02 * lasting / length, length, _ONE_PHASE),
-            Season(TIME, 3 * length, 0.05, length, _ONE_PHASE),
-            Season(TIME, 10 * length, 0.05, length, length / 8),
+            Season(TIME, lasting, 0.02 * lasting / length, length=length, width=_ONE_PHASE),
+            Season(TIME, 3 * length, 0.05, length=length, width=_ONE_PHASE),
+            Season(TIME, 10 * length, 0.05, length=length, width=length / 8),
         )
     )
     everything = (walk, *spells, *slopes, *seasons)

@@ -13,6 +13,7 @@ from gmbl.engine.rows import Rows
 
 LOOKED_AT = 6_000  # rows
 _PILOT_TERMS = 150
+_FEWEST_ROWS = 1.3  # of a label, on average
 
 
 class Evidence:
@@ -33,7 +34,7 @@ class Evidence:
             values, kind = self.x[:, index], self.memory.inputs[index].kind
             if kind != "date" and not (values[:100] % 1 > 0).any() and not (values % 1 > 0).any():
                 codes = np.unique(values, return_inverse=True)[1]
-                if 1.5 * (codes.max() + 1) <= len(codes) and np.isnan(values).mean() < 0.1:
+                if _FEWEST_ROWS * (codes.max() + 1) <= len(codes) and np.isnan(values).mean() < 0.1:
                     found[index] = codes
         return found
 

@@ -2,7 +2,7 @@
 
 A column is tried only if it is laid out as units are, which an ordinary category or a designed
 factor is not. It is accepted if the rows of a group share much of what a regression on the other
-inputs leaves. Numbers must also be in an order that means nothing.
+inputs leaves. Numbers must also be in an order that means nothing, or be named as units.
 """
 
 import re
@@ -11,19 +11,23 @@ from functools import cached_property
 import numpy as np
 
 from gmbl.arrays import Floats, Ints
+from gmbl.data.identifiers import names_units
 from gmbl.search.structure.evidence import LOOKED_AT, Evidence, means_by
 from gmbl.structure.panel import Layout, scattered
 
 _NEARLY_ALL, _NEARLY_CONSTANT = 0.95, 0.85
 _CODE = re.compile(r"[^\W\d_]+[-_ #.]?\d+\w*|\d+[-_]?[^\W\d_]+\d+\w*|0\d+")  # P07, 1988F1, 007
 
-_FEWEST_GROUPS, _SOME_GROUPS, _MANY_GROUPS = 4, 8, 20
+_FEWEST_GROUPS, _SOME_GROUPS, _DOZEN, _MANY_GROUPS = 4, 8, 12, 20
 _SMALL_GROUP, _LARGE_GROUP = 20, 40  # rows
 _MOST_TRIED = 4
 # The least share of the residuals' variance, and the greatest chance of seeing it by luck: with no
 # sign of units, with one, and with more.
 _EVIDENCE = ((0.3, 1e-8), (0.1, 1e-4), (0.03, 5e-4))
-_WEAK_EVIDENCE = (0.03, 0.015)  # will do if the column was declared, or has traits and a sign
+_WEAK_EVIDENCE = (
+    0.03,
+    0.015,
+)  # will do if the column was declared, or has traits or a name, and more
 _LEAST_ROUGHNESS = 0.3  # of effects in the order of their numbers; 1 if that means nothing
 
 
@@ -32,7 +36,7 @@ def find_groups(evidence: Evidence) -> Layout | None:
     columns = (_Column(evidence, index, codes) for index, codes in evidence.labels.items())
     likely = sorted((each for each in columns if each.has_units), key=lambda each: each.merit)
     for column in likely[::-1][:_MOST_TRIED]:
-        is_sure = column.has_traits and column.signs > 1
+        is_sure = (column.has_traits or column.is_named) and column.signs > 1
         if column.groups_differ(*_WEAK_EVIDENCE if is_sure else _EVIDENCE[min(column.signs, 2)]):
             return Layout((column.index,))
     return None
@@ -48,6 +52,7 @@ class _Column:
     def __init__(self, evidence: Evidence, index: int, codes: Ints) -> None:
         self._evidence, self.index, self._all_codes = evidence, index, codes
         self._column, self._sizes = evidence.memory.inputs[index], np.bincount(codes)
+        self.is_named = names_units(self._column.name)
 
     @property
     def has_units(self) -> bool:
@@ -58,8 +63,11 @@ class _Column:
             return self.signs >= 2
         if not self._column.levels:
             return self.signs >= 2 or (self.signs == 1 and not self._is_amount())
-        if self.signs:  # the committee learns more about a few large levels
-            return bool(self.has_traits or count >= _MANY_GROUPS or sizes.mean() <= _LARGE_GROUP)
+        if self.has_traits or (self.is_named and self.signs):
+            return True
+        if self.signs:  # a dozen treatments may have codes too, and are learned well as levels
+            is_small = sizes.mean() <= _LARGE_GROUP
+            return bool(count >= _MANY_GROUPS or (is_small and (self.signs > 1 or count > _DOZEN)))
         return bool(count >= _MANY_GROUPS and sizes.mean() <= _SMALL_GROUP)
 
     @property
@@ -70,7 +78,8 @@ class _Column:
     def signs(self) -> int:
         x, codes = self._evidence.x[self._rows], self._codes
         is_panel = any(_is_panel(codes, x[:, index]) for index in self._varying)
-        return int(self.has_traits) + int(is_panel) + int(self._is_coded())
+        signs = int(self.has_traits) + int(is_panel) + int(self._is_coded())
+        return signs + int(self.is_named and (signs > 0 or len(self._sizes) >= _SOME_GROUPS))
 
     @cached_property
     def has_traits(self) -> bool:
@@ -82,8 +91,9 @@ class _Column:
     def _is_coded(self) -> bool:
         if levels := self._column.levels:
             return bool(np.mean([bool(_CODE.fullmatch(each)) for each in levels]) >= _NEARLY_ALL)
-        # Of measured values, many occur just once.
-        counts = len(self._sizes) >= _SOME_GROUPS or self._column.low == 1
+        # Of measured values, many occur just once. A few must count, perhaps with gaps.
+        count, low, high = len(self._sizes), self._column.low, self._column.high
+        counts = count >= _SOME_GROUPS or (low >= 0 and high <= 2 * count)
         return bool(counts and (self._sizes == 1).mean() < 0.15)
 
     def _is_amount(self) -> bool:
@@ -112,7 +122,7 @@ class _Column:
         share = (between - within) / (between + (sizes.mean() - 1) * within)
         if share < least_share or fdtrc(*freedom, between / within) > most_chance:
             return False
-        if self._column.levels:
+        if self._column.levels or (self.is_named and self.signs > 1):  # units may have been ranked
             return True
         noise = within * (1 / sizes).mean()
         roughness = (np.diff(means, 2, axis=0) ** 2).sum(axis=1).mean() / 6 - noise

@@ -13,7 +13,8 @@ from gmbl.data.schema import Input
 from gmbl.structure.timeline import Calendar, Months, Packed, Timeline
 
 HOUR = DAY / 24
-_YEARS, _SHORT_YEARS = (1600, 2100), (45, 99)
+_YEARS, _RECENT_YEARS, _SHORT_YEARS = (1600, 2100), (1900, 2050), (45, 99)
+_TIME_NAMES = "time|date|period"
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _QUARTERS = ("q1", "q2", "q3", "q4")
 # The numbers 1 to 4 beside a year may as well be four firms, so their name must agree.
@@ -103,13 +104,18 @@ class _Columns:
     def years(self) -> Iterator[TimeCandidate]:
         years = [i for i, values in self._numbers.items() if _within(values, *_YEARS)]
         short = [i for i, values in self._whole.items() if _within(values, *_SHORT_YEARS)]
-        named = [i for i in short if re.match("y", self._inputs[i].name, re.IGNORECASE)]
-        for year in (index for index in years + named if index in self._whole):
+        named = [i for i in years + short if re.match("y", self._inputs[i].name, re.IGNORECASE)]
+        named += [i for i in years if re.match(_TIME_NAMES, self._inputs[i].name, re.IGNORECASE)]
+        for year in (index for index in dict.fromkeys(years + named) if index in self._whole):
             yield from self._parts_of(year)
         for year in years + short:
-            is_sure = year in years + named
+            # Wavelengths and ages look like years too.
+            is_sure = year in named or _within(self._numbers[year], *_RECENT_YEARS)
             yield TimeCandidate(
-                Timeline((year,)), (1.0,), 10.0 if is_sure else 1.0, needs_series=not is_sure
+                Timeline((year,)),
+                (1.0,),
+                10.0 if is_sure or year in years else 1.0,
+                needs_series=not is_sure,
             )
 
     def _parts_of(self, year: int) -> Iterator[TimeCandidate]:
