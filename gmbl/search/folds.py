@@ -26,6 +26,13 @@ class Validation(NamedTuple):
     holdout: Exclusion  # also the row's copies
     tuning: Exclusion
 
+    @property
+    def copies(self) -> int:
+        """How many rows only the holdout leaves out with their copies."""
+        if (groups := self.holdout.groups) is None or self.stated.groups is not None:
+            return 0
+        return len(groups) - len(np.unique(groups))
+
     def take(self, rows: Ints) -> "Validation":
         taken = {id(each.groups): each.take(rows) for each in self}  # equal rules stay one
         return Validation(*(taken[id(each.groups)] for each in self))

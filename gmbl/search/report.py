@@ -103,6 +103,7 @@ class SearchReport(Result):
     known_groups: Expected | None = None  # if they are groups, or several series
     new_groups: Expected | None = None
     repeats: Expected | None = None  # if the model heeds rows that equal a query
+    copies: int = 0  # rows that repeat an earlier one, if the holdout leaves them out together
     scored_rows: int = 0  # fewer than all rows when the data are huge
     holdout_rows: int = 0
     wild_rows: int = 0  # outliers, which no score counts
@@ -185,10 +186,7 @@ class SearchReport(Result):
             )
         if self.new_groups and (not self.later or self.new_groups.scores == self.holdout):
             yield self.new_groups, "new groups", strangers
-        repeats = (
-            "For repeats, {} that share their inputs with others were left out one by one. The "
-            "holdout leaves a row's exact copies out with it."
-        )
+        repeats = "For repeats, {} that share their inputs with others were left out one by one."
         yield self.repeats, "rows that repeat known inputs", repeats
 
     def to_json(self) -> Json:
@@ -279,6 +277,12 @@ class SearchReport(Result):
             f"The search's own score is leave-one-out over {self.scored_rows:,}{sample} rows. "
             "It tends to flatter, as the model was chosen for it."
         )
+        if self.copies and self.holdout:
+            yield (
+                f"Exact copies of other rows: {self.copies:,}. The holdout leaves a row's copies "
+                "out with it, so it is for rows that are new. The own score does not, so it is "
+                "for rows that repeat old ones as often as these do."
+            )
         yield from self.outlier_remarks()
         expected = self.holdout or self.scores, self.holdout_baseline or self.baseline
         yield from class_blocks(*expected, self.thresholds, self.beats_mean is not False)

@@ -142,6 +142,7 @@ class _Search:
             notices=[*dict.fromkeys(hints + notices + report.notices)],
             horizon=self.options.horizon or (1 if self.options.time else None),
             tried=None if self.options.spec is None else self.board.tried,
+            copies=self.validation.copies,
             **figures,
         )
 

@@ -41,6 +41,7 @@ def test_a_pasted_file_gets_no_trust_and_no_better_holdout():
     x, y = random.random((60, 2)), random.normal(size=60)
     report = Model.search(Dataset(np.vstack([x, x]), np.append(y, y))).report
     assert report.repeats is None and report.holdout[0].rmse > 0.8 * y.std()
+    assert "Exact copies of other rows: 60." in str(report)
 
 
 def test_matches_that_share_only_noise_get_no_trust():
