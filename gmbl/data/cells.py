@@ -61,6 +61,7 @@ _DAYS = (
     r"(?P<m>[a-z]{3,9})\.? (?P<d>\d\d?)(?:st|nd|rd|th)?,? (?P<y>\d{4})",
     r"(?P<y>(?:19|20)\d\d)-(?P<m>\d\d)(?P<d>)",
     r"(?P<m>[a-z]{3,9})\.?[- ](?P<y>(?:19|20)\d\d)(?P<d>)",
+    r"(?P<y>(?:19|20)\d\d)[- ]?(?P<m>q[1-4]|(?<=\W)[a-z]{3,9})(?P<d>)",
 )
 _ISO = r"\d{8}T\d{4}|\d{4}-?W\d\d"  # The compact form, and weeks.
 _DURATIONS = (
@@ -168,7 +169,9 @@ def date_readings(word: str) -> tuple[float, float]:
 
 
 def _midnight(year: str, month: str, day: str) -> float:
-    if month.isalpha():
+    if month[0] == "q" and month[1:].isdigit():  # A quarter stands for its first day.
+        month = str(3 * int(month[1]) - 2)
+    elif month.isalpha():
         named = [i for i, name in enumerate(_MONTHS.split(), 1) if name.startswith(month)]
         month = str(named[0] if named else 0)
     century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900
@@ -221,7 +224,7 @@ def is_date(word: str) -> bool:
 
 
 def is_datelike(word: str) -> bool:
-    """Whether a person might take it for a date, such as Jan-26 or 2026-Q1, even if we cannot."""
+    """Whether a person might take it for a date, such as Jan-26 or 03/2026, even if we cannot."""
     return len(word) <= 50 and re.search(_DATELIKE, word) is not None
 
 

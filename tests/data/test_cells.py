@@ -160,9 +160,7 @@ def test_ways_to_write_a_day(column):
     assert set(days.tolist()) == {calendar.timegm((2026, 12, 31, 0, 0, 0))}
 
 
-@pytest.mark.parametrize(
-    "cell", ["Jan-26", "26-Jan", "2026-Q1", "03/2026", "16 März 2026", "2026年3月"]
-)
+@pytest.mark.parametrize("cell", ["Jan-26", "26-Jan", "03/2026", "16 März 2026", "2026年3月"])
 def test_a_date_that_cannot_be_read_gets_a_notice(load, cell):
     text = f"when,y\n{cell},1\n{cell},2\n"
     assert f"since '{cell}' is no date" in load(text).notices[0]

@@ -84,6 +84,13 @@ def test_months_in_any_form_and_order_and_with_gaps(form):
     np.testing.assert_allclose(timeline.periods(x), later, atol=1e-6)
 
 
+@pytest.mark.parametrize(("spelling", "season"), [("%Y Q%q", 4), ("%YQ%q", 4), ("%Y %b", 12)])
+def test_periods_as_text(spelling, season):
+    periods = pd.period_range("1990", periods=60, freq="Q" if season == 4 else "M")
+    table = walk(0, 60).assign(date=periods.strftime(spelling))
+    assert noticed(table) == ([], ["date"], (season,))
+
+
 def test_days_in_three_columns():
     table = walk(0, 400)
     parts = {"year": table.date.dt.year, "month": table.date.dt.month, "day": table.date.dt.day}

@@ -30,7 +30,8 @@ from gmbl.structure.structured import Structured
 _SHARPNESS = {KNOWN: 12.0, NEW: 40.0, LATER: 3.0}
 _MOST_MODELS, _LEAST_WEIGHT = {KNOWN: 3, NEW: 4, LATER: 8}, 0.04
 # So many cases speak for a forecast's own variance, times this, as its settings are uncertain too.
-_TRUST, _UNCERTAINTY = 6.0, 1.25
+_TRUST, _UNCERTAINTY = 6.0, 1.6
+_MOST_FORGETFUL = 4.0
 _QUICK_MODELS = 2
 
 
@@ -141,7 +142,12 @@ def _mix(
     if len(y) and not classes:
         deviation, noise = blend.deviation[scored, 0], blend.noise[scored, 0]
         deviation = deviation * np.sqrt(1 + (noise / deviation) ** 2 * (1 / weight - 1))
-        mix = _calibrated(mix, abs(blend.mean[scored] - y)[:, 0] / deviation, rehearsal)
+        misses = abs(blend.mean[scored] - y)[:, 0]
+        if rehearsal.leads:
+            cases = rehearsal.cases * _forgetfulness(misses, rehearsal.leads.periods[scored])
+            mix = _calibrated(mix, misses / deviation, cases, _TRUST)
+        else:
+            mix = _calibrated(mix, misses / deviation, rehearsal.cases, 0.0)
     return mix, blend.mean
 
 
@@ -155,11 +161,17 @@ def _weights(sizes: Floats, metric: str, situation: int) -> tuple[float, ...]:
     return rounded(weights / weights.sum())
 
 
-def _calibrated(mix: Mix, ratios: Floats, rehearsal: Rehearsal) -> Mix:
+def _forgetfulness(misses: Floats, leads: Floats) -> float:
+    """Errors that grow less with the lead than a random walk's are worth so many times as much."""
+    squares = (misses / (misses.max() or 1.0)) ** 2
+    first = squares[leads < leads.min() + 0.5].mean() / leads.min()
+    return float(np.clip(first * leads.mean() / (squares.mean() or 1.0), 1.0, _MOST_FORGETFUL))
+
+
+def _calibrated(mix: Mix, ratios: Floats, cases: float, trust: float) -> Mix:
     """By the errors over their deviations: between their root mean square, which is steady, and
     what their tail asks for."""
     square = np.sqrt(np.mean(ratios**2)) * np.quantile(ratios, 0.95) / 1.96
-    trust, cases = _TRUST if rehearsal.leads else 0.0, rehearsal.cases
     multiple = ((trust * _UNCERTAINTY + cases * square) / (trust + cases)) ** 0.5
     multiple, freedom = rounded([multiple, max(trust + cases, 2)])
     return replace(mix, multiple=multiple, freedom=freedom)
