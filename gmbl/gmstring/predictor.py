@@ -108,6 +108,16 @@ class GmstringPredictor(Predictor):
             return global_left_out(memory, plan, rows, exclusion)
         return _fit_locally(Job(memory, plan, exclusion), rows)[0]
 
+    def intervals_left_out(
+        self, memory: Rows, rows: Ints, exclusion: Exclusion, level: float
+    ) -> Floats:
+        if _with_ordinary_outputs(memory) or (plan := make_plan(memory, self.gmstring)).is_global:
+            return super().intervals_left_out(memory, rows, exclusion, level)
+        exclusion = Exclusion(exclusion.groups, exclusion.ordered or self.ordered)
+        fit = Estimates(*_fit_locally(Job(memory, plan, exclusion, estimates=True), rows))
+        noise, quantile = _noise_and_quantile(memory, plan, fit, level)
+        return np.array([quantile * noise * np.sqrt(1 + fit.mean_variance)[:, None]] * 2)
+
     def neighbors(self, memory: Rows, queries: Floats, count: int) -> Nearby:
         plan = make_plan(memory, self.gmstring)
         known, points = _known_points(memory, plan, queries)

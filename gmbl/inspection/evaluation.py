@@ -28,7 +28,7 @@ from gmbl.reports.sections import Block, Result, Section, Table
 from gmbl.serial import Json, to_json
 
 LEVEL = 0.95
-_LEFT_OUT_ROWS, _TESTED_ROWS = 1_000, 5_000  # whose intervals are found
+_LEFT_OUT_ROWS, _TESTED_ROWS = 500, 5_000  # whose intervals are found
 _ROWS_AT_A_TIME = 20_000
 # A table with a prediction, or a single line, which holds no rows.
 _EARLIER_RESIDUALS = only_over("a file of residuals", rb"[^\0\r\n]*(_pred\b|\s*\Z)")
@@ -241,7 +241,8 @@ def _checked(evaluation: Evaluation, reaches: Callable[[Ints], Floats], most: in
     misses, scores = evaluation.residuals, list(evaluation.scores)
     if all(each.rmse is None for each in scores):
         return evaluation
-    some = evenly(len(misses), min(len(misses), most))
+    answered = np.flatnonzero(~np.isnan(misses).all(axis=1))
+    some = answered[evenly(len(answered), min(len(answered), most))]
     down, up = reaches(some) * (1 + 1e-9)
     rounding = 1e-12 * np.nan_to_num(abs(evaluation.actual[some]))
     is_within = (-down - rounding <= misses[some]) & (misses[some] <= up + rounding)

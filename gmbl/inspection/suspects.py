@@ -55,10 +55,9 @@ def _worst(memory: Rows, predictor: Predictor, left_out: Evaluation) -> Iterator
     data, rows, values = left_out.dataset, left_out.indices, left_out.predictions.values
     reaches = np.full(values.shape, np.nan)
     if not all(output.classes for output in memory.outputs):
-        down, up = predictor.intervals_left_out(
-            memory, rows, left_out.exclusion or Exclusion(), LEVEL
-        )
-        reaches = np.where(left_out.residuals > 0, up, down)
+        answered, rule = ~np.isnan(values).all(axis=1), left_out.exclusion or Exclusion()
+        down, up = predictor.intervals_left_out(memory, rows[answered], rule, LEVEL)
+        reaches[answered] = np.where(left_out.residuals[answered] > 0, up, down)
     for index, columns in enumerate(data.schema.output_slices()):
         output, rmse = data.schema.outputs[index], left_out.scores[index].rmse
         actual, fitted = left_out.actual[:, columns], values[:, columns]

@@ -64,6 +64,14 @@ def test_tests_and_leave_one_out_report_coverage_and_bias(model):
     assert abs(left_out.bias) < 0.5 and 0.92 < left_out.coverage < 0.99
 
 
+def test_a_suspect_row_is_ranked_by_its_own_interval():
+    random = np.random.default_rng(0)
+    x = np.linspace(0, 1, 300)
+    y = random.normal(0, 0.05 + 3 * (x > 0.5))
+    y[60] = 3.0  # far for the quiet half, though nothing beside the noisy one
+    assert Model(Dataset(x, y), "A40:9").suspects()[0].row == 60
+
+
 def test_a_declared_group_need_not_be_in_the_queries(tmp_path):
     ROWS.to_csv(tmp_path / "rows.csv", index=False)
     found = Model.search(Dataset.load(tmp_path / "rows.csv", group="patient"))
