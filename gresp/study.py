@@ -168,7 +168,7 @@ class Study:
             try:
                 if append:
                     self._store.add(proposals)
-                    proposals.added_to(study.problem.table.source)
+                    proposals.added_to(study.declared.table.source)
             except GmblError as error:
                 raise NotAdded(error, proposals) from error
         return proposals
@@ -358,7 +358,7 @@ class Study:
 
     def _goals_to_analyze(self, study: FittedStudy) -> list[Goal]:
         """Those that were typed come first. With no goals, each response is one to raise."""
-        goals = [goal for goal in study.problem.goals if not goal.on_factor]
-        goals = goals or [Goal(name, "maximize") for name in study.problem.responses]
+        goals = [goal for goal in study.declared.goals if not goal.on_factor]
+        goals = goals or [Goal(name, "maximize") for name in study.declared.responses]
         named = list(self._typed.goals) or self._typed.responses
         return sorted(goals, key=lambda goal: find_name(named, goal.response) is None)

@@ -22,6 +22,7 @@ from gresp.acquisition.strategy import Strategy, fantasies, most_gainful
 from gresp.optimization.candidates import Candidates
 from gresp.optimization.posterior import Posterior
 from gresp.surfaces.embedding import categorical_share
+from gresp.surfaces.response import CountedFit
 
 _PAIRS = 16  # of fantasies
 _CYCLE = 5
@@ -39,9 +40,10 @@ class ExpectedImprovement(Strategy):
         draws = draws * widths[posterior.turn % _CYCLE]
         hope = _HOPE_FOR_LEVELS * boldness * _better_sides(posterior)
         expected = posterior.means(np.vstack([posterior.incumbents[:1], posterior.pending]))
-        best = max(
-            objective.lenient(v).max(initial=-np.inf) for v in (expected, objective.measured())
-        )
+        # A pass, or a count of 0, is often luck, and no mean could beat it.
+        is_counted = any(isinstance(fit, CountedFit) for fit in posterior.responses.values())
+        to_beat = [expected] if is_counted else [expected, objective.measured()]
+        best = max(objective.lenient(values).max(initial=-np.inf) for values in to_beat)
 
         def log_gain(settings: Floats) -> Floats:
             # A limit such as 100% would cut off just the boldness that the widths are for.

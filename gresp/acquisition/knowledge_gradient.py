@@ -64,7 +64,7 @@ def _log_gain(posterior: Posterior, others: Floats, rng: np.random.Generator) ->
         for (name, fit), z in zip(fits.items(), draws, strict=True):
             mean, deviation = fit.surface.predict(points)
             shifts = np.vstack([fit.surface.covariance(alternatives, points), deviation**2])
-            shifts /= np.hypot(deviation, fit.surface.noise)
+            shifts /= np.hypot(deviation, fit.error_of_run(mean))
             means = and_itself(today[name], mean)
             afterwards[name] = fit.for_search(means + shifts[:, None] * z[:, None])
             uncertainty += deviation / fit.kriging.scale

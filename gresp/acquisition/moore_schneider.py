@@ -138,7 +138,8 @@ def _gradient_information(posterior: Posterior, weights: dict[str, float], regio
         points, total = posterior.surfaces.points(settings), np.full(len(settings), 1e-300)
         for name, fit in posterior.responses.items():
             covariance = fit.surface.covariance(points, probes)
-            variance = fit.surface.predict(points)[1] ** 2 + fit.surface.noise**2
+            mean, deviation = fit.surface.predict(points)
+            variance = deviation**2 + fit.error_of_run(mean) ** 2
             explained = ((covariance - covariance[:, :1]) ** 2).sum(axis=1)
             total += weights[name] ** 2 * explained / variance
         return np.log(total)

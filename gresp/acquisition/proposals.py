@@ -9,7 +9,7 @@ Source: the kriging believer of Ginsbourger, Le Riche and Carraro (2010), Krigin
 Parallelize Optimization.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pkgutil import resolve_name
 
@@ -45,6 +45,7 @@ from gresp.surfaces.experiments import Experiments
 from gresp.surfaces.fitted import Surfaces
 from gresp.surfaces.local import check_gmstring
 from gresp.surfaces.outliers import repeats_of
+from gresp.surfaces.response import CountedFit
 
 _FEWEST_FOR_A_LIST = 5  # results
 _FEW_LEFT = 1000  # A random pool might miss them.
@@ -77,8 +78,9 @@ def suggest(
     disaster: float | None = None,
     pareto: bool = False,
     options: StudyOptions = StudyOptions(),  # noqa: B008 (frozen)
+    fitted: Callable[[], Surfaces] | None = None,
 ) -> Suggestions:
-    """`count` feasible settings."""
+    """`count` feasible settings. `fitted` gives the surfaces, if the caller has its own."""
     chooser = choose_strategy(strategy, disaster, pareto, goals)
     names = named_responses(goals, bounds)
     if options.gmstring:  # Refuse a bad one now, not after the opening runs have been paid for.
@@ -90,7 +92,8 @@ def suggest(
         settings, did = _opening(space, goals, experiments, left, count, chooser.cautious, options)
         return Suggestions(settings, did, tuple(goals), notices=running_out)
 
-    surfaces = options.fit(space, goals, bounds, experiments)
+    surfaces = fitted() if fitted else options.fit(space, experiments)
+    space = surfaces.space  # A factor may have another scale there.
     posterior, candidates = posterior_of(surfaces, goals, bounds, options)
     if running_out or space.listed.any() or not _repeats_differ(experiments, surfaces, names):
         candidates.spend(spent)
@@ -143,6 +146,8 @@ def _running_out(left: Floats | None, count: int) -> tuple[str, ...]:
 def _repeats_differ(experiments: Experiments, surfaces: Surfaces, names: list[str]) -> bool:
     """Only that shows noise. Until then, a new setting may tell all that a repeat would."""
     for name in names:
+        if isinstance(surfaces.responses[name], CountedFit):  # Such results are always noisy.
+            return True
         rows = surfaces.trusted.having([name])
         runs = np.column_stack([experiments.settings[rows], experiments.column(name)[rows]])
         if len(distinct(runs)) > len(distinct(runs[:, :-1])):

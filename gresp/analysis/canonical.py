@@ -4,6 +4,9 @@ For y = b @ z + z @ B @ z, the stationary point is -B⁻¹ b / 2, and the signs 
 whether it is a maximum, a minimum or a saddle. The ridge path is the best point at each distance
 from the centre: z = (m I - B)⁻¹ b / 2, for an m above the largest eigenvalue.
 
+With terms of the third order, the stationary point is found by Newton's steps from the best run,
+and the path by a search on each sphere.
+
 Sources: Box and Wilson (1951) for the canonical analysis; Hoerl (1959) for the ridge.
 """
 
@@ -16,6 +19,8 @@ from gresp.analysis.polynomial import PolynomialFit
 from gresp.optimization.objectives import Goal
 
 _PATH_STEPS = 6
+_NEWTON_STEPS, _SMALL = 20, 1e-4
+_ROUNDS, _TRIED = 12, 400  # of the search on a sphere
 
 
 @dataclass(frozen=True)
@@ -75,7 +80,7 @@ class QuadraticForm:
 
 @dataclass(frozen=True)
 class FittedPoint:
-    """A setting with its fitted mean and that mean's 95% interval.
+    """A setting with its fitted mean and that mean's 95% interval, in the response's own units.
 
     `distance` is from the centre in coded units. `beyond` says which limit it passes, if any:
     "bounds", "constraints", or "runs" when it is further out than every run.
@@ -112,6 +117,7 @@ class Shape:
         self.fit, self.goal = fit, goal
         self.space, self.coding = fit.model.space, fit.model.coding
         self.curved = any(effect.kind in ("squares", "blends") for effect in fit.effects)
+        self.cubic = any(fit.model.degree(term) > 2 for term in fit.terms)
         self.others = self._best_setting()
         fixed = self._fixed_axes()
         normals = np.vstack([self.coding.normals, np.eye(len(self.coding.axes))[fixed]])
@@ -124,38 +130,59 @@ class Shape:
         distances = np.linalg.norm((fit.model.coded - self.origin) @ self.basis, axis=1)
         self.radius = float(distances.max())
 
-        steps, coefficients = self.basis.T, fit.regression.coefficients
+        self.quadratic = self._expansion(np.zeros(self.basis.shape[1]))
+
+    def _expansion(self, z: Floats) -> QuadraticForm:
+        """To the second order about this point."""
+        steps, coefficients = self.basis.T, self.fit.regression.coefficients
         rows = [
-            (self._bend(step + steps) - self._bend(step - steps)) @ coefficients for step in steps
+            (self._bend(step + steps, z) - self._bend(step - steps, z)) @ coefficients
+            for step in steps
         ]
         curvature = np.reshape(rows, (len(steps), len(steps))) / 4
-        self.quadratic = QuadraticForm(self.slope(steps, self.others) @ coefficients, curvature)
+        return QuadraticForm(self.slope(steps, self.others, z) @ coefficients, curvature)
 
-    def slope(self, steps: Floats, setting: Floats) -> Floats:
-        """The slope at the origin along each step, as weights of the coefficients."""
-        return (
-            self.fit.at(self.origin + steps, setting) - self.fit.at(self.origin - steps, setting)
-        ) / 2
+    def slope(self, steps: Floats, setting: Floats, z: Floats | None = None) -> Floats:
+        """The slope along each step, as weights of the coefficients. By default at the origin."""
+        here, size = self.origin + (0 if z is None else self.basis @ z), _SMALL if self.cubic else 1
+        ahead, behind = (self.fit.at(here + side * size * steps, setting) for side in (1, -1))
+        return (ahead - behind) / (2 * size)
 
-    def _bend(self, steps: Floats) -> Floats:
-        """Likewise step @ B @ step. For a quadratic, these differences are exact."""
+    def _bend(self, steps: Floats, z: Floats) -> Floats:
+        """Likewise step @ B @ step. Up to the third order, these differences are exact."""
         ahead, behind, here = (
-            self.fit.at(self.origin + side * steps, self.others) for side in (1, -1, 0)
+            self.fit.at(self.origin + self.basis @ z + side * steps, self.others)
+            for side in (1, -1, 0)
         )
         return (ahead + behind) / 2 - here
+
+    def _level_point(self) -> Floats | None:
+        """Of a cubic."""
+        z = (self.coding.encode(self.others[None])[0] - self.origin) @ self.basis
+        for _ in range(_NEWTON_STEPS):
+            if (step := self._expansion(z).stationary_point()) is None:
+                break
+            z = z + step
+            if np.abs(step).max() < _SMALL:
+                return z
+        return None
 
     def canonical(self) -> Canonical | None:
         if not self.curved or not self.basis.size:
             return None
-        values, vectors = self.quadratic.principal_axes()
+        point = self._level_point() if self.cubic else self.quadratic.stationary_point()
+        if self.cubic and point is None:
+            return None
+        z = point if self.cubic and point is not None else np.zeros(self.basis.shape[1])
+        quadratic = self._expansion(z) if self.cubic else self.quadratic
+        values, vectors = quadratic.principal_axes()
         directions = (self.basis @ vectors).T
         largest = np.take_along_axis(directions, np.abs(directions).argmax(axis=1)[:, None], 1)
-        point = self.quadratic.stationary_point()
         return Canonical(
-            self.quadratic.kind(),
+            quadratic.kind(),
             None if point is None else self._point(point),
             values,
-            self.fit.regression.margins(self._bend(directions)),
+            self.fit.regression.margins(self._bend(directions, z)),
             directions * np.sign(largest) + 0.0,
         )
 
@@ -165,30 +192,42 @@ class Shape:
             return self._point(np.zeros(self.basis.shape[1])).value < self.goal.target
         return self.goal.kind == "maximize"
 
-    def path(self) -> list[FittedPoint]:
-        """The best point at each distance: as far as the runs reach if the fit is curved, and
-        else a straight line to twice as far, since its purpose is to leave the region.
+    def path(self) -> tuple[list[FittedPoint], bool]:
+        """The way to better values, and whether it is a ridge path.
+
+        Without curvature it is a straight line to twice as far as the runs reach, since its purpose
+        is to leave the region. But interactions may twist the surface so that this line turns down.
         """
-        slope, curvature = self.quadratic.gradient, self.quadratic.curvature * self.curved
-        size = np.abs(np.concatenate([slope, curvature.ravel()])).max(initial=0)
-        if size <= 1e-12 * np.ptp(self.fit.regression.y):
-            return []
-        surface = (
-            QuadraticForm(slope, curvature) if self.rising else -QuadraticForm(slope, curvature)
-        )
-        length = self.radius * (1 if self.curved else 2)
-        step = next((s for s in (0.1, 0.25, 0.5) if s * _PATH_STEPS >= length), None)
-        step = step or float(np.ceil(length / _PATH_STEPS))
-        points = [self._point(surface.highest_at(r)) for r in np.arange(0, length + step / 2, step)]
+        slope, side = self.quadratic.gradient, 1 if self.rising else -1
+        least = 1e-12 * np.ptp(self.fit.regression.linear)
+        if not self.curved and np.abs(slope).max(initial=0) > least:
+            direction = side * slope / np.linalg.norm(slope)
+            points = [self._point(r * direction) for r in _distances(2 * self.radius)]
+            if (side * np.diff([point.value for point in points]) >= 0).all():
+                return points, False
+        bends = np.abs(self.quadratic.curvature).max(initial=0) > least or self.cubic
+        if not (np.abs(slope).max(initial=0) > least or (bends and self.basis.size)):
+            return [], False
+        points = [self._point(self._best_at(r, side)) for r in _distances(self.radius)]
         # One step past the best shows that it is the best.
         best = self._score(np.array([point.value for point in points])).argmax()
-        return points[: best + 2] if self.curved else points
+        return points[: best + 2], True
+
+    def _best_at(self, radius: float, side: int) -> Floats:
+        best = (self.quadratic if side > 0 else -self.quadratic).highest_at(radius)
+        rng = np.random.default_rng(0)
+        for spread in 3 * 0.5 ** np.arange(_ROUNDS) if self.cubic and radius else ():
+            tried = np.vstack([best, best + spread * radius * rng.normal(size=(_TRIED, len(best)))])
+            tried *= radius / np.linalg.norm(tried, axis=1, keepdims=True)
+            rows = self.fit.at(self.origin + tried @ self.basis.T, self.others)
+            best = tried[(side * rows @ self.fit.regression.coefficients).argmax()]
+        return best
 
     def _best_setting(self) -> Floats:
         """The best run by the fit, moved to what may be chosen today, and in today's block."""
         fit = self.fit
         runs = fit.model.settings
-        setting = runs[self._score(fit.regression.y - fit.regression.residuals).argmax()].copy()
+        setting = runs[self._score(fit.transform.inverse(fit.regression.linear)).argmax()].copy()
         for column, factor in enumerate(self.space.factors):
             seen = runs[:, column]
             if not factor.categorical:
@@ -199,7 +238,7 @@ class Shape:
             trials[:, column] = levels
             trials = self.space.rested(trials)
             rows = fit.model.rows(fit.terms, self.coding.encode(trials), trials)
-            scores = self._score(rows @ fit.regression.coefficients)
+            scores = self._score(fit.transform.inverse(rows @ fit.regression.coefficients))
             setting = trials[np.where(self.space.excluded(trials), -np.inf, scores).argmax()]
         return setting
 
@@ -227,7 +266,10 @@ class Shape:
         margin = float(self.fit.regression.margins(row))
         distance = float(np.linalg.norm(z))
         beyond = self._beyond(coded, setting, distance)
-        return FittedPoint(setting, distance, value, value - margin, value + margin, beyond)
+        value, low, high = self.fit.transform.inverse(
+            value + np.array([0, -margin, margin])
+        ).tolist()
+        return FittedPoint(setting, distance, value, low, high, beyond)
 
     def _beyond(self, coded: Floats, setting: Floats, distance: float) -> str | None:
         if np.any(np.abs(coded[self.basis.any(axis=1)]) > 1 + 1e-9):
@@ -236,3 +278,9 @@ class Shape:
         if broken.any() or self.space.excluded(setting[None])[0]:
             return "constraints"
         return "runs" if distance > self.radius * (1 + 1e-9) else None
+
+
+def _distances(length: float) -> Floats:
+    step = next((s for s in (0.1, 0.25, 0.5) if s * _PATH_STEPS >= length), None)
+    step = step or float(np.ceil(length / _PATH_STEPS))
+    return np.arange(0, length + step / 2, step)

@@ -1,6 +1,5 @@
 """The whole analysis of one response as plain data, which is also its JSON."""
 
-from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -9,43 +8,45 @@ import numpy as np
 from gmbl.arrays import Floats
 from gresp.analysis import SIGNIFICANCE
 from gresp.analysis.canonical import FittedPoint, Shape
-from gresp.analysis.polynomial import PolynomialFit, fit_polynomial
+from gresp.analysis.equation import equation, natural_coefficients, on_its_scale
+from gresp.analysis.polynomial import PolynomialFit
 from gresp.analysis.regression import Regression, Source
-from gresp.analysis.terms import ModelEffect, terms_of
+from gresp.analysis.terms import ModelEffect, standardized, terms_of
 from gresp.optimization.objectives import Goal
+from gresp.runs.labels import is_constant_within
 from gresp.runs.problem import Problem
+from gresp.surfaces.scales import family_of
 
 Findings = dict[str, Any]
+_TOGETHER, _MOST_PAIRS = 0.7, 20
 
 
-def analysis_of(
-    problem: Problem, goal: Goal, without: Sequence[int] = ()
-) -> tuple[PolynomialFit, Findings]:
-    """The results on the lines `without` are left out."""
-    runs = problem.experiments
-    y = np.where(np.isin(problem.lines, without), np.nan, runs.column(goal.response))
-    fit = fit_polynomial(problem.space, runs.settings, y, goal.response)
-    return fit, _findings_of(problem, goal, fit)
-
-
-def _findings_of(problem: Problem, goal: Goal, fit: PolynomialFit) -> Findings:
+def findings_of(problem: Problem, goal: Goal, fit: PolynomialFit) -> Findings:
     model, shape = fit.model, Shape(fit, goal)
+    (path, is_ridge), natural = shape.path(), natural_coefficients(fit)
     names = model.coding.names
     varied = [name for name, row in zip(names, shape.basis, strict=True) if row.any()]
     return {
         "response": goal.response,
         "goal": goal.kind,
         "runs": len(fit.rows),
-        "model": "second-order" if shape.curved else "first-order",
+        "model": _model_name(fit, shape),
         "chosen": fit.chosen,
+        "simplified": fit.simplified,
+        "family": family_of(fit.transform).name,
+        "scale": on_its_scale(goal.response, fit.transform),
         **_statistics(fit),
+        "groups": _groups(problem, fit),
+        "collinear": _collinear(fit),
+        "natural_coefficients": natural,
+        "equation": equation(fit, goal.response, natural),
         "left_out": [_if_added(fit, effect) for effect in fit.left_out if effect.main],
         "slopes": [slope for effect in fit.effects for slope in _slopes(shape, effect)],
         "suspect_runs": [
             {
                 "line": problem.lines[fit.rows[row]],
-                "observed": fit.regression.y[row],
-                "expected": expected,
+                "observed": problem.experiments.column(goal.response)[fit.rows[row]],
+                "expected": float(fit.transform.inverse(np.array(expected))),
                 "studentized_residual": t,
                 "left_out": False,
             }
@@ -65,15 +66,58 @@ def _findings_of(problem: Problem, goal: Goal, fit: PolynomialFit) -> Findings:
         **_canonical(problem, shape, varied),
         "reach": shape.radius,
         "path_direction": "ascent" if shape.rising else "descent",
-        "path": [_point(problem, fitted) for fitted in shape.path()],
+        "path_kind": "ridge" if is_ridge else "straight",
+        "path": [_point(problem, fitted) for fitted in path],
         "notices": fit.notices,
     }
+
+
+def _model_name(fit: PolynomialFit, shape: Shape) -> str:
+    if not (shape.cubic and shape.curved):
+        return "second-order" if shape.curved else "first-order"
+    thirds = [effect for effect in fit.effects if effect.kind == "third-order"]
+    parts = {fit.model.coding.names[axis] for axis in fit.model.parts}
+    is_special = all(len(parts.intersection(effect.factors)) == 3 for effect in thirds)
+    return "special cubic" if is_special else "third-order"
+
+
+def _groups(problem: Problem, fit: PolynomialFit) -> list[Findings]:
+    """Each way of grouping, with its variance and the factors that are constant in its groups."""
+    if not (strata := fit.regression.strata):
+        return []
+    names, settings = list(problem.experiments.groups), fit.model.settings
+    factors = [(i, f.name) for i, f in enumerate(problem.space.factors) if not f.block]
+    found = []
+    for place, way in enumerate(fit.runs.shared):
+        labels = np.unique(fit.runs.groups[:, way], return_inverse=True, equal_nan=False)[1]
+        is_known = strata.measured[place] and not fit.regression.exact
+        found.append(
+            {
+                "name": names[way],
+                "count": strata.counts[place],
+                "variance": strata.variances[place] if is_known else np.nan,
+                "constant": [n for i, n in factors if is_constant_within(settings[:, i], labels)],
+            }
+        )
+    return found
+
+
+def _collinear(fit: PolynomialFit) -> list[Findings]:
+    """The pairs of numeric factors that vary together, the closest first."""
+    linear = fit.model.of_kind("linear")
+    columns = standardized(fit.model.matrix(terms_of(linear)[1:]))
+    correlations = np.triu(columns.T @ columns, 1)
+    pairs = [
+        {"factors": [linear[i].name, linear[j].name], "correlation": correlations[i, j]}
+        for i, j in zip(*np.nonzero(np.abs(correlations) > _TOGETHER), strict=True)
+    ]
+    return sorted(pairs, key=lambda pair: -round(abs(pair["correlation"]), 9))[:_MOST_PAIRS]
 
 
 def _statistics(fit: PolynomialFit) -> Findings:
     regression = fit.regression
     split = regression.lack_of_fit(fit.replicates())
-    table = regression.variance_table(_groups(fit)) + split
+    table = regression.variance_table(_sources(fit)) + split
     numeric = sum(len(effect.terms) for effect in fit.effects if effect.numeric)
     coefficients = _coefficients(fit)
     return {
@@ -82,6 +126,7 @@ def _statistics(fit: PolynomialFit) -> Findings:
         "predicted_r2": regression.predicted_r2,
         "noise": regression.noise,
         "error": regression.error._asdict(),
+        "dispersion": getattr(regression, "dispersion", None),
         "p": regression.p_of_last(numeric),
         "model_p": regression.p_of_last(len(fit.terms) - 1),
         **_verdicts(fit, coefficients, table),
@@ -96,8 +141,14 @@ def _statistics(fit: PolynomialFit) -> Findings:
 def _tested(regression: Regression, weights: Floats) -> list[Findings]:
     """Each row of weights times the coefficients, with its t-test."""
     estimates, errors = weights @ regression.coefficients, regression.errors(weights)
-    columns = (estimates, errors, estimates / errors, regression.p_values(estimates / errors))
-    keys = ("estimate", "error", "t", "p")
+    columns = (
+        estimates,
+        errors,
+        estimates / errors,
+        regression.p_values(weights),
+        regression.df_of(weights),
+    )
+    keys = ("estimate", "error", "t", "p", "df")
     return [dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
@@ -106,11 +157,13 @@ def _last(regression: Regression) -> Findings:
 
 
 def _coefficients(fit: PolynomialFit) -> list[Findings]:
-    names, weights = fit.model.scheffe(fit.terms)
-    aliases = dict(zip((term.name for term in fit.terms), _aliases(fit), strict=True))
+    terms, weights = fit.model.scheffe(fit.terms)
+    aliases = dict(zip(fit.terms, _aliases(fit), strict=True))
+    # A mixture's parts are collinear by their nature.
+    inflation = np.full(len(terms), np.nan) if fit.model.parts else fit.regression.inflation()
     return [
-        {"term": name, **test, "aliases": aliases.get(name, [])}
-        for name, test in zip(names, _tested(fit.regression, weights), strict=True)
+        {"term": term.name, **test, "vif": vif, "aliases": aliases.get(term, [])}
+        for term, test, vif in zip(terms, _tested(fit.regression, weights), inflation, strict=True)
     ]
 
 
@@ -135,10 +188,10 @@ def _verdicts(fit: PolynomialFit, coefficients: list[Findings], table: list[Sour
     also clear beside those is set apart.
     """
     terms = {each["term"] for each in coefficients if each["p"] < SIGNIFICANCE}
-    groups = np.array(_groups(fit))
+    groups = np.array(_sources(fit))
     verdicts: Findings = {"clear": [], "shared": []}
     for source in table:
-        effects = [effect for effect in fit.effects if effect.group == source.name]
+        effects = [effect for effect in fit.effects if fit.source_of(effect) == source.name]
         single = [e for e in effects if len(e.terms) == 1 and e.kind != "parts"]
         found = [effect.name for effect in single if effect.terms[0].name in terms]
         verdicts["clear"] += found
@@ -149,13 +202,13 @@ def _verdicts(fit: PolynomialFit, coefficients: list[Findings], table: list[Sour
     return verdicts
 
 
-def _groups(fit: PolynomialFit) -> list[str]:
+def _sources(fit: PolynomialFit) -> list[str]:
     """Each term's row of the variance table."""
-    return ["", *(effect.group for effect in fit.effects for _ in effect.terms)]
+    return ["", *(fit.source_of(effect) for effect in fit.effects for _ in effect.terms)]
 
 
 def _if_added(fit: PolynomialFit, effect: ModelEffect) -> Findings:
-    unknown = dict.fromkeys(("estimate", "error", "t", "p"), np.nan)
+    unknown = dict.fromkeys(("estimate", "error", "t", "p", "df"), np.nan)
     if (regression := fit.with_effect(effect)) is None:
         return {"term": effect.name, **unknown}
     test = _last(regression) if len(effect.terms) == 1 else unknown

@@ -17,7 +17,8 @@ Sources: Zellner and Siow (1980) for the evidence; Chipman (1996) for heredity; 
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import betaln, logsumexp
@@ -34,15 +35,22 @@ _MOST_CHOSEN = 100
 Choice = frozenset[int]  # positions among the candidates
 
 
+class Whitened(NamedTuple):
+    """What least squares are taken of, and what makes the runs independent and alike."""
+
+    y: Floats
+    whiten: Callable[[Floats], Floats] = np.asarray
+
+
 def choose(
     model: TermModel,
-    y: Floats,
+    runs: Whitened,
     always: Sequence[ModelEffect],
     candidates: Sequence[ModelEffect],
     inert_products: float = _INERT_PRODUCTS,
 ) -> list[ModelEffect]:
     """`always`, and the likeliest of the candidates. Each one's parents must be among the two."""
-    search = _TermSearch(model, y, always, candidates, inert_products)
+    search = _TermSearch(model, runs, always, candidates, inert_products)
     return in_order([*always, *(candidates[i] for i in sorted(search.best()))])
 
 
@@ -52,13 +60,16 @@ class _TermSearch:
     def __init__(
         self,
         model: TermModel,
-        y: Floats,
+        runs: Whitened,
         always: Sequence[ModelEffect],
         candidates: Sequence[ModelEffect],
         inert_products: float,
     ) -> None:
-        known = np.linalg.qr(model.matrix(terms_of(always)))[0]
+        y, whiten = runs
+        known = np.linalg.qr(whiten(model.matrix(terms_of(always))))[0]
         columns = standardized(np.column_stack([model.matrix(terms_of(candidates)[1:], True), y]))
+        columns = whiten(columns)
+        columns /= np.linalg.norm(columns, axis=0).clip(1e-300)
         columns -= known @ (known.T @ columns)
         gram = columns.T @ columns
         self.df = len(y) - known.shape[1]

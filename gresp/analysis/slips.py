@@ -10,6 +10,7 @@ runs bear the suspicion out:
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +18,11 @@ import numpy as np
 from gmbl.arrays import Floats, Ints
 from gresp.analysis.coding import Coding
 from gresp.runs.problem import Problem
+from gresp.space.factor import spans_decades
 from gresp.surfaces.fitted import Surfaces
+from gresp.surfaces.observations import Observations
 from gresp.surfaces.outliers import SHIFTS
+from gresp.surfaces.scales import Scaled, on_scale
 
 # Distances from the bounds and the other runs, in their span.
 _BEYOND_BOUNDS, _BEYOND_RUNS, _WORTH_A_NOTICE, _AMONG_THEM = 0.5, 1.5, 2.0, 0.1
@@ -68,6 +72,12 @@ def _far_cells(problem: Problem) -> Iterator[tuple[int, int, float]]:
         if factor.free and not factor.categorical and len(settings):
             # A range that was taken from the runs has the slip for one of its ends.
             bounds = [] if problem.spec.factors[factor.name].origin == "runs" else [0.0, 1.0]
+            if (
+                not factor.log
+                and factor.low > 0
+                and spans_decades(np.unique(settings[:, column])[:-1])
+            ):
+                factor = replace(factor, log=True)  # Each step is then far from the one before.
             rows, distances = _far_values(factor.to_unit(settings[:, column]), bounds)
             yield from zip(rows.tolist(), [column] * len(rows), distances.tolist(), strict=True)
 
@@ -100,10 +110,16 @@ def _meant(problem: Problem, run: int, column: int, others: Surfaces) -> float |
     misses = others.space.polytope.excess(trials)[:, others.space.polytope.equal].sum(axis=1)
     fits, log_chances = misses <= misses[0], np.zeros(len(trials))
     for name, fit in others.responses.items():
-        result = fit.transform.forward(runs.column(name)[[run]])
-        if np.isfinite(result[0]) and len(fit.values) > others.space.dimension + 1:
-            mean, deviation = fit.kriging.predict(others.points(trials))
-            deviation = np.hypot(deviation, fit.kriging.noise)
+        own = Observations.of(others.space.factors, runs.settings, runs, name).only(
+            np.full(len(trials), run)
+        )
+        if np.isfinite(own.values[0]) and len(fit.values) > others.space.dimension + 1:
+            own, scaled = (
+                replace(own, points=others.points(trials)),
+                Scaled(fit.transform, fit.kriging),
+            )
+            result = scaled.measured(own)
+            mean, deviation = fit.kriging.forecast(on_scale(fit.transform, own))
             fits &= np.abs(result - mean) < _FITS * deviation
             log_chances -= np.log(deviation) + ((result - mean) / deviation) ** 2 / 2
     best = int(log_chances.argmax())

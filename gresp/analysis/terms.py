@@ -8,15 +8,21 @@ eliminates one of them from the terms. A mixture has Scheffé's form in the shar
     y = sum b_i x_i + sum b_ij x_i x_j
 
 As the shares add up to 1, that is fitted with a constant in place of the last part, and `scheffe`
-gives its coefficients back. Every term is the product of two variables: the constant 1, a numeric
-factor, or the indicator of a level.
+gives its coefficients back. Every term is a product of variables: numeric factors, the indicators
+of levels, and the age of a run if there is a drift.
+
+Terms of the third order are made only on demand. A mixture's are x_i x_j x_k, of the special cubic,
+and x_i x_j (x_i - x_j), for which that difference is one more variable.
 
 Sources: Box and Draper, Response Surfaces, Mixtures, and Ridge Analyses; Scheffé (1958).
 """
 
 import itertools
+import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
@@ -34,14 +40,19 @@ _SAME = 0.98  # the correlation of two terms that only imprecise settings set ap
 # In the order in which they are fitted. "crossed" is of two categories, and "slopes" of a category
 # and a number. A mixture's linear terms are one effect, its "parts", and its products "blends".
 Kind = Literal[
-    "block", "levels", "crossed", "parts", "linear", "blends", "interactions", "squares", "slopes"
-]
+    "block", "drift", "levels", "crossed", "parts", "linear", "blends", "interactions", "squares",
+    "slopes", "third-order",
+]  # fmt: skip
+DRIFT = "(drift)"
 
 
 class Term(NamedTuple):
     name: str
-    first: int = 0
-    second: int = 0
+    variables: tuple[int, ...] = ()  # Variable 0 is the constant.
+
+    @property
+    def order(self) -> int:
+        return len(self.variables)
 
 
 INTERCEPT = Term("(intercept)")
@@ -64,7 +75,7 @@ class ModelEffect:
     @property
     def axis(self) -> int:
         """Of a linear effect."""
-        return self.terms[0].first - 1
+        return self.terms[0].variables[0] - 1
 
     @property
     def by_level(self) -> bool:
@@ -72,13 +83,13 @@ class ModelEffect:
 
     @property
     def numeric(self) -> bool:
-        return self.kind not in ("block", "levels", "crossed")
+        return self.kind not in ("block", "drift", "levels", "crossed")
 
     @property
     def group(self) -> str:
         """Its row in the analysis of variance."""
         of_mixture = self.kind == "interactions" and self.parents[0].kind == "parts"
-        alone = self.by_level or of_mixture or self.kind in ("block", "levels", "parts")
+        alone = self.by_level or of_mixture or self.kind in ("block", "drift", "levels", "parts")
         return self.name if alone else self.kind
 
 
@@ -87,14 +98,17 @@ class TermModel:
 
     `used` marks the runs that keep to the equalities, which `settings` and `coded` then hold.
     Axes are positions among the numeric factors. `eliminated` are those that equalities determine,
-    and `parts` those of a mixture.
+    and `parts` those of a mixture. With `ages` there is a drift.
     """
 
-    def __init__(self, space: DesignSpace, settings: Floats, scheffe: bool = True) -> None:
+    def __init__(
+        self, space: DesignSpace, settings: Floats, scheffe: bool = True, ages: Floats | None = None
+    ) -> None:
         self.space, self.coding = space, Coding.of(space, settings)
         kept, self.used = self.coding.equalities_kept(settings)
         self.normals, offsets = self.coding.normals[kept], self.coding.offsets[kept]
         self.settings = settings[self.used]
+        self._ages = ages[self.used] if ages is not None and ages.any() else None
         coded = self.coding.encode(self.settings)
         self.varied: Bools = np.ptp(coded, axis=0) > 0
         misses = coded @ self.normals.T - offsets
@@ -115,6 +129,11 @@ class TermModel:
         self.effects = self._main_effects()
         if len(self.effects) <= MOST_PAIRED:
             self.effects = in_order([*self.effects, *self._products()])
+        self._differences: list[tuple[int, int]] = []  # of axes
+        self._by_key = {
+            self._key(e.factors * 2 if e.kind == "squares" else e.factors, e.kind): e
+            for e in self.effects
+        }
 
     def of_kind(self, *kinds: Kind) -> list[ModelEffect]:
         return [effect for effect in self.effects if effect.kind in kinds]
@@ -122,6 +141,11 @@ class TermModel:
     @property
     def main_effects(self) -> list[ModelEffect]:
         return [effect for effect in self.effects if effect.main]
+
+    @property
+    def nuisances(self) -> list[ModelEffect]:
+        """The effects that are always fitted, and of no factor."""
+        return self.of_kind("block", "drift")
 
     @property
     def full(self) -> list[ModelEffect]:
@@ -134,31 +158,103 @@ class TermModel:
         numeric = [axis.column for axis in self.coding.axes]
         return [0, *numeric, *(column for column, _, _ in self._indicators)]
 
-    def variables(self, coded: Floats, settings: Floats, centred: bool = False) -> Floats:
+    def variables(
+        self, coded: Floats, settings: Floats, centred: bool = False, ages: Floats | float = 0.0
+    ) -> Floats:
         """`centred` indicators span the same models, and are alike for all levels."""
-        indicators = [
+        ones, numeric = np.ones(len(coded)), coded * self._scales + self._shifts
+        others = [
             (settings[:, column] == level) - centred / count
             for column, level, count in self._indicators
         ]
-        numeric = coded * self._scales + self._shifts
-        return np.column_stack([np.ones(len(coded)), numeric, *indicators])
+        others += [] if self._ages is None else [ones * ages]
+        others += [numeric[:, i] - numeric[:, j] for i, j in self._differences]
+        return np.column_stack([ones, numeric, *others])
+
+    def natural_variables(self) -> list[dict[str, float]]:
+        """Each as a sum of multiples of factors in their own units, and of the constant, ""."""
+        forms: list[dict[str, float]] = [{"": 1.0}]
+        for axis, scale, shift in zip(self.coding.axes, self._scales, self._shifts, strict=True):
+            name = f"log({axis.factor.name})" if axis.log else axis.factor.name
+            origin = shift - scale * axis.centre / axis.half
+            forms.append({name: scale / axis.half} | ({"": origin} if abs(origin) > 1e-12 else {}))
+        for column, level, _ in self._indicators:
+            factor = self.space.factors[column]
+            forms.append({f"[{factor.name}={factor.levels[int(level)]}]": 1.0})
+        forms += [] if self._ages is None else [{}]  # Now, the age is 0.
+        for i, j in self._differences:
+            forms.append(forms[1 + i] | {name: -size for name, size in forms[1 + j].items()})
+        return forms
 
     def rows(self, terms: Sequence[Term], coded: Floats, settings: Floats) -> Floats:
-        return products(self.variables(coded, settings), pairs_of(terms))
+        """The terms' values in new runs."""
+        return products(self.variables(coded, settings), variables_of(terms))
 
     def matrix(self, terms: Sequence[Term], centred: bool = False) -> Floats:
         """The terms' values in the runs."""
-        return products(self.variables(self.coded, self.settings, centred), pairs_of(terms))
+        return products(self._in_runs(centred), variables_of(terms))
+
+    def degree(self, term: Term) -> int:
+        """In the numeric factors."""
+        first_difference = 1 + len(self.varied) + len(self._indicators) + (self._ages is not None)
+        return sum(v <= len(self.varied) or v >= first_difference for v in term.variables)
+
+    def product(self, names: Sequence[str]) -> ModelEffect | None:
+        """The effect of these factors together, if the runs have such a one.
+
+        A mixture's part stands for all of them, unless it is multiplied with another part.
+        """
+        parts = [name for name in names if name in self._part_names]
+        others = [name for name in names if name not in parts]
+        if (key := self._key(names, "blends" if len(parts) > 1 else "linear")) in self._by_key:
+            return self._by_key[key]
+        parents = [self.product([*names[:i], *names[i + 1 :]]) for i in range(3) if len(names) == 3]
+        if not parents or None in parents or len(set(parts)) < len(parts):
+            return None
+        pieces = [[self._share(name)] for name in parts] if len(parts) > 1 else []
+        mains = [self.product([name]) for name in ([] if pieces else parts) + others]
+        pieces += [list(main.terms) for main in mains if main]
+        if math.prod(map(len, pieces)) > MOST_TERMS / 10:
+            return None
+        terms = tuple(_times(each) for each in itertools.product(*pieces))
+        name = (
+            terms[0].name
+            if len(terms) == 1
+            else "*".join(
+                [*parts, *others] if len(parts) > 1 else [main.name for main in mains if main]
+            )
+        )
+        needed = {each: None for parent in parents if parent for each in (parent, *parent.parents)}
+        self._by_key[key] = ModelEffect(name, "third-order", tuple(names), terms, tuple(needed))
+        return self._by_key[key]
+
+    def three_factor_effects(self) -> list[ModelEffect]:
+        names = [e.name for e in self.of_kind("levels", "linear")] + self._part_names
+        found = (self.product(triple) for triple in itertools.combinations(names, 3))
+        return list(dict.fromkeys(filter(None, found)))
+
+    @cached_property
+    def cubic_blends(self) -> list[ModelEffect]:
+        """x_i x_j (x_i - x_j): two parts blend better to one side of their even blend."""
+        effects = []
+        for blend in self.of_kind("blends"):
+            i, j = blend.terms[0].variables
+            name = f"{blend.name}*({'-'.join(blend.factors)})"
+            term = Term(name, (i, j, len(self.natural_variables())))
+            self._differences.append((i - 1, j - 1))
+            parents = (blend, *blend.parents)
+            effects.append(ModelEffect(name, "third-order", blend.factors, (term,), parents))
+        return effects
 
     def fits(self, effects: Sequence[ModelEffect]) -> bool:
         terms = terms_of(effects)
         if len(terms) > min(len(self.coded), MOST_TERMS):
             return False
         # Shares in a narrow range are nearly constant, which would pass for aliasing.
-        variables = self.variables(self.coded, self.settings)
+        variables = self._in_runs(False)
         shares = [1 + axis for axis in self.parts]
         variables[:, shares] -= variables[:, shares].mean(axis=0)
-        return first_aliased(products(variables, pairs_of(terms)), ALIASED) is None
+        return first_aliased(products(variables, variables_of(terms)), ALIASED) is None
 
     def curvature(self) -> ModelEffect | None:
         """The squares as one effect, if they are all one column, as with corners and a centre."""
@@ -187,26 +283,44 @@ class TermModel:
             some = others[start : start + 500]
             yield some, ours.T @ standardized(self.matrix(some, centred=True))
 
-    def scheffe(self, terms: Sequence[Term]) -> tuple[list[str], Floats]:
-        """The names of the coefficients to report, and each as weights of the fitted ones.
+    def scheffe(self, terms: Sequence[Term]) -> tuple[list[Term], Floats]:
+        """The terms to report, and the coefficient of each as weights of the fitted ones.
 
         Where T and x_1 T ... x_(q-1) T were fitted, x_i T gets the sum of the two coefficients, and
         the last part's x_q T that of T.
         """
-        names, weights = [term.name for term in terms], np.eye(len(terms))
+        shown, weights = list(terms), np.eye(len(terms))
         if not self.parts:
-            return names, weights
-        places = {(term.first, term.second): place for place, term in enumerate(terms)}
-        *leading, last = self.parts
+            return shown, weights
+        places = {term.variables: place for place, term in enumerate(terms)}
+        *leading, last = shares = [1 + axis for axis in self.parts]
         order = np.arange(len(terms), dtype=float)
         for place, term in enumerate(terms):
-            family = [places.get((1 + axis, term.first), -1) for axis in leading]
-            if not term.second and term.first - 1 not in self.parts and min(family) >= 0:
+            family = [places.get((share, *term.variables), -1) for share in leading]
+            if set(shares).isdisjoint(term.variables) and min(family) >= 0:
                 weights[family, place] = 1
-                part = self.coding.names[last]
-                names[place] = f"{part}*{term.name}" if term.first else part
+                part = self._share(self.coding.names[last - 1])
+                shown[place] = _times([part, term]) if term.order else part
                 order[place] = family[-1] + 0.5
-        return [names[place] for place in order.argsort()], weights[order.argsort()]
+        return [shown[place] for place in order.argsort()], weights[order.argsort()]
+
+    def _in_runs(self, centred: bool) -> Floats:
+        ages = 0.0 if self._ages is None else self._ages
+        return self.variables(self.coded, self.settings, centred, ages)
+
+    @property
+    def _part_names(self) -> list[str]:
+        return [self.coding.names[axis] for axis in self.parts]
+
+    def _share(self, part: str) -> Term:
+        return Term(part, (1 + self.coding.names.index(part),))
+
+    def _key(self, factors: Sequence[str], kind: Kind) -> tuple[str, ...]:
+        """Its factors in any order, with "" for the mixture as a whole."""
+        others = [name for name in factors if name not in self._part_names]
+        if kind == "blends" or len(others) == len(factors):
+            return tuple(sorted(factors))
+        return ("", *sorted(others))
 
     def _take_shares(self, parts: list[int]) -> None:
         axes = [self.coding.axes[axis] for axis in parts]
@@ -224,30 +338,33 @@ class TermModel:
             for level in levels[1:]:
                 self._indicators.append((column, level, len(levels)))
                 variable = len(names) + len(self._indicators)
-                terms.append(Term(f"{factor.name}={factor.levels[int(level)]}", variable))
+                terms.append(Term(f"{factor.name}={factor.levels[int(level)]}", (variable,)))
             if terms:
                 kind: Kind = "block" if factor.block else "levels"
                 effects.append(ModelEffect(factor.name, kind, (factor.name,), tuple(terms)))
+        if self._ages is not None:
+            term = Term(DRIFT, (1 + len(names) + len(self._indicators),))
+            effects.append(ModelEffect(DRIFT, "drift", (), (term,)))
         if self.parts:
-            shares = tuple(Term(names[axis], 1 + axis) for axis in self.parts[:-1])
+            shares = tuple(Term(names[axis], (1 + axis,)) for axis in self.parts[:-1])
             effects.append(
                 ModelEffect("mixture", "parts", tuple(names[i] for i in self.parts), shares)
             )
         for axis, name in enumerate(names):
             if self.varied[axis] and axis not in self.eliminated + self.parts:
-                effects.append(ModelEffect(name, "linear", (name,), (Term(name, 1 + axis),)))
+                effects.append(ModelEffect(name, "linear", (name,), (Term(name, (1 + axis,)),)))
         return in_order(effects)
 
     def _products(self) -> Iterator[ModelEffect]:
         names, numeric = self.coding.names, self.of_kind("parts", "linear")
         for i, j in itertools.combinations(self.parts, 2):
-            term = Term(f"{names[i]}*{names[j]}", 1 + i, 1 + j)
+            term = Term(f"{names[i]}*{names[j]}", (1 + i, 1 + j))
             yield ModelEffect(term.name, "blends", (names[i], names[j]), (term,), (numeric[0],))
         for first, second in itertools.combinations(numeric, 2):
             yield _product("interactions", first, second, second.terms)
         for effect in self.of_kind("linear"):
             if self.three_valued[effect.axis]:
-                term = Term(f"{effect.name}^2", 1 + effect.axis, 1 + effect.axis)
+                term = Term(f"{effect.name}^2", (1 + effect.axis,) * 2)
                 yield ModelEffect(term.name, "squares", effect.factors, (term,), (effect,))
         for first, second in itertools.combinations(self.of_kind("levels"), 2):
             if len(first.terms) * len(second.terms) <= min(len(self.coded) / 2, MOST_TERMS / 10):
@@ -259,25 +376,27 @@ class TermModel:
                 yield _product("slopes", number, category, terms)
 
     def _level_of(self, term: Term) -> float:
-        return self._indicators[term.first - 1 - len(self.varied)][1]
+        return self._indicators[term.variables[0] - 1 - len(self.varied)][1]
 
     def levels_with_slope(self, number: ModelEffect, category: ModelEffect) -> list[float]:
         """The levels within which the runs vary the number."""
         levels = self.settings[:, self.space.names.index(category.name)]
-        values = self.coded[:, [term.first - 1 for term in number.terms]]
+        values = self.coded[:, [term.variables[0] - 1 for term in number.terms]]
         return [x for x in np.unique(levels) if np.ptp(values[levels == x], axis=0).all()]
 
 
 def _product(
     kind: Kind, first: ModelEffect, second: ModelEffect, seconds: Sequence[Term]
 ) -> ModelEffect:
-    terms = tuple(
-        Term(f"{one.name}*{other.name}", one.first, other.first)
-        for other in seconds
-        for one in first.terms
-    )
+    terms = tuple(_times([one, other]) for other in seconds for one in first.terms)
     name = f"{first.name}*{second.name}"
     return ModelEffect(name, kind, first.factors + second.factors, terms, (first, second))
+
+
+def _times(terms: Sequence[Term]) -> Term:
+    powers = Counter(term.name for term in terms)
+    name = "*".join(name if power == 1 else f"{name}^{power}" for name, power in powers.items())
+    return Term(name, tuple(variable for term in terms for variable in term.variables))
 
 
 def _eliminated(normals: Floats, varied: Bools) -> list[int]:
@@ -304,12 +423,16 @@ def terms_of(effects: Iterable[ModelEffect]) -> list[Term]:
     return [INTERCEPT, *(term for effect in effects for term in effect.terms)]
 
 
-def pairs_of(terms: Sequence[Term]) -> Ints:
-    return np.array([[term.first for term in terms], [term.second for term in terms]], int)
+def variables_of(terms: Sequence[Term]) -> Ints:
+    """(order, terms), filled up with the constant. The order is at least 2."""
+    order = max([2, *(term.order for term in terms)])
+    filled = [term.variables + (0,) * (order - term.order) for term in terms]
+    return np.array(filled, int).reshape(-1, order).T
 
 
-def products(variables: Floats, pairs: Ints) -> Floats:
-    return variables[..., pairs[0]] * variables[..., pairs[1]]
+def products(variables: Floats, which: Ints) -> Floats:
+    values = variables[..., which[0]] * variables[..., which[1]]
+    return values if len(which) == 2 else values * variables[..., which[2]]
 
 
 def standardized(matrix: Floats) -> Floats:

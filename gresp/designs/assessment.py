@@ -195,7 +195,7 @@ def _alias_chains(
     chains: dict[float, list[tuple[str, bool]]] = defaultdict(list)
     probe, terms = (
         rng.standard_normal(len(model.settings)),
-        sorted(terms, key=lambda t: t.second > 0),
+        sorted(terms, key=lambda t: t.order > 1),
     )
     for start in range(0, len(terms), 500):
         some = terms[start : start + 500]

@@ -29,8 +29,8 @@ _CLEAR = 1e-12
 def split(space: DesignSpace, settings: Floats, count: int, rng: np.random.Generator) -> Ints:
     """Each run's block, from 0."""
     model = TermModel(space, settings, scheffe=False)
-    terms = sorted(terms_of(model.effects)[1:], key=lambda term: term.second > 0)[:_MOST_TERMS]
-    weights = np.array([1 if term.second else _MAIN_WEIGHT for term in terms])
+    terms = sorted(terms_of(model.effects)[1:], key=lambda term: term.order > 1)[:_MOST_TERMS]
+    weights = np.array([1 if term.order > 1 else _MAIN_WEIGHT for term in terms])
     columns = standardized(model.matrix(terms, centred=True)) * np.sqrt(weights)
     signs = np.sign(np.round(2 * columns[:, weights > 1] / np.abs(columns[:, weights > 1]).max(0)))
 

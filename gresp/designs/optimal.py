@@ -25,7 +25,14 @@ import numpy as np
 from gmbl.arrays import Bools, Floats, Ints
 from gmbl.errors import GmblError
 from gmbl.report import reporter
-from gresp.analysis.terms import ModelEffect, TermModel, independent, pairs_of, products, terms_of
+from gresp.analysis.terms import (
+    ModelEffect,
+    TermModel,
+    independent,
+    products,
+    terms_of,
+    variables_of,
+)
 from gresp.designs.request import DesignRequest, TooFewRuns
 from gresp.space import DesignSpace
 from gresp.space.conditions import names_in
@@ -111,8 +118,8 @@ def _estimable(model: TermModel) -> Ints:
             f"The second-order model has {len(terms):,} terms, and an optimal design takes at most "
             f"{MOST_TERMS}. Screen the factors first, with --kind dsd, or use --kind fill."
         )
-    terms.sort(key=lambda term: term.second > 0)
-    return pairs_of(terms)[:, independent(model.matrix(terms))[0]]
+    terms.sort(key=lambda term: term.order > 1)
+    return variables_of(terms)[:, independent(model.matrix(terms))[0]]
 
 
 class _Exchange:

@@ -22,7 +22,7 @@ from gresp.optimization.objectives import Values, objective_for
 from gresp.runs.implied import mixtures
 from gresp.runs.problem import Problem
 from gresp.space import Factor
-from gresp.spec import Ignore, Importance, Log, Match, Measure, SubjectTo, Vary
+from gresp.spec import Distribution, Ignore, Importance, Log, Match, Measure, SubjectTo, Vary
 from gresp.spec.arguments import Clash
 from gresp.spec.constraints import parse_constraint
 from gresp.spec.declarations import Declaration, OfColumn
@@ -65,7 +65,9 @@ class Question:
 
         spec = spec.with_columns(self._factors(spec, x), self._responses(spec, names))
         spec = spec if spec.candidates else spec.plus(self._sums(x))
-        self.problem = problem = Problem.of(self._table(x, data.y[rows]), spec)
+        self.problem = problem = Problem.of(
+            self._table(x, data.y[rows]), spec.plus([Distribution("normal")])
+        )
         self.space, runs = problem.space, problem.experiments
         self.notices += problem.notices
         self.objective = objective_for(problem.goals, problem.bounds, runs, self.space)

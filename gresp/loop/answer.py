@@ -5,13 +5,16 @@ import re
 from collections.abc import Sequence
 
 from gmbl.data.text import find_name
-from gresp.spec.syntax import FAIL, as_number
+from gresp.spec.syntax import FAIL, OUTCOMES, as_number
 
 
-def read_answer(line: str, responses: Sequence[str]) -> list[float] | None:
+def read_answer(
+    line: str, responses: Sequence[str], in_words: Sequence[str] = ()
+) -> list[float] | None:
     """One finite number for each response, or None if the line does not hold exactly that.
 
     The line is a JSON object, `name=value` pairs, or bare numbers in the order of `responses`.
+    For those `in_words`, a word for pass or fail is 1 or 0.
     """
     if line.lstrip().startswith("{"):
         texts = _from_json(line, responses)
@@ -19,6 +22,10 @@ def read_answer(line: str, responses: Sequence[str]) -> list[float] | None:
         texts = [_named(line, name) for name in responses]
     else:
         texts = _bare(line.strip())
+    for place, name in enumerate(responses[: len(texts)]):
+        if name in in_words:
+            word = texts[place].strip('"').lower()
+            texts[place] = str((OUTCOMES | {FAIL: 0}).get(word, word))
     numbers = [number for text in texts if (number := as_number(text)) is not None]
     return numbers if len(numbers) == len(texts) == len(responses) else None
 

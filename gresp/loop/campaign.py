@@ -1,6 +1,7 @@
 """A closed loop from its start to its result."""
 
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
@@ -15,6 +16,7 @@ from gresp.reports.proposals import Proposals
 from gresp.reports.words import RunRows, inferred_limits
 from gresp.runs.problem import Cells, Problem
 from gresp.runs.recorder import Recorder
+from gresp.runs.results import with_outcomes
 from gresp.runs.table import RunsTable
 
 _LAST_WORDS = 200  # characters of a failed command's error output
@@ -50,7 +52,8 @@ class Campaigner:
         path = (
             self.table.path if isinstance(experiment, Program) else os.path.abspath(self.table.path)
         )
-        recorder = Recorder(path, problem.spec, self._note, fills_pending=pending)
+        spec = with_outcomes(problem.spec, problem.table)
+        recorder = Recorder(path, spec, self._note, fills_pending=pending)
         Loop(recorder, experiment, self._propose, self._finish, budget, jobs).run()
         study = FittedStudy(replace(self.table, problem=recorder.problem()), self.options)
         notices = list(self._notices.values())
@@ -78,7 +81,7 @@ class Campaigner:
             self._note(f"Run {number} failed, as {': '.join([outcome.problem, *last_line])}")
 
     def _note(self, text: str) -> None:
-        """A suspect run is named once, though what the others predict for it keeps changing."""
-        if (key := text.partition(" where the others")[0]) not in self._notices:
+        """A suspect run or a drift is named once, though its figures keep changing."""
+        if (key := re.split(" where the others|, by about ", text)[0]) not in self._notices:
             self._notices[key] = text
             self.on_notice(text)

@@ -20,6 +20,7 @@ from gmbl.serial import to_json
 from gresp.loop.answer import read_answer
 from gresp.loop.supervisor import GRACE_SECONDS, OWN_GROUP, Assignment, Report
 from gresp.runs.problem import Cells, Problem, as_texts
+from gresp.spec import Distribution
 from gresp.spec.arguments import Clash
 from gresp.spec.studyspec import StudySpec
 
@@ -51,7 +52,8 @@ class Function:
 
     def run(self, spec: StudySpec, settings: Cells, *_: object) -> Outcome:
         answer = self.function(dict(settings))
-        values = read_answer(json.dumps(to_json(answer), default=str), spec.responses)
+        line = json.dumps(to_json(answer), default=str)
+        values = read_answer(line, spec.responses, _passes_or_fails(spec))
         return Outcome(values, f"it returned {answer!r:.200}, and no {_wanted(spec.responses)}")
 
 
@@ -109,6 +111,7 @@ class Program:
             str(journal),
             number,
             settings,
+            _passes_or_fails(spec),
         )
         report = _supervised(job, stop)
         if report.cannot_start:
@@ -156,6 +159,11 @@ def experiment_of(
     if timeout is not None and not timeout > 0:
         raise GmblError(f"The timeout must be above 0, and not {timeout!r}.")
     return Program(list(map(str, given)), timeout, environment)
+
+
+def _passes_or_fails(spec: StudySpec) -> list[str]:
+    only = spec.responses[0] if len(spec.responses) == 1 else ""
+    return [each.response or only for each in spec.all(Distribution) if each.family == "binomial"]
 
 
 def _wanted(responses: Sequence[str]) -> str:

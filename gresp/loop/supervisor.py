@@ -38,6 +38,7 @@ class Assignment(NamedTuple):
     journal: str
     number: int  # of the run in that journal
     settings: dict[str, float | str]
+    in_words: list[str]  # the responses that pass or fail
 
 
 class Report(NamedTuple):
@@ -118,7 +119,7 @@ def _supervise(job: Assignment, ending: threading.Event) -> Report:
     if (code := process.returncode) is None:
         code = _end_with_children(process)
     last_line = next(filter(str.strip, reversed(output.text().splitlines())), "")
-    values = read_answer(last_line, job.responses) if code == 0 else None
+    values = read_answer(last_line, job.responses, job.in_words) if code == 0 else None
     return Report(code, values, last_line, errors.text(), timed_out=timed_out and code is None)
 
 

@@ -20,16 +20,20 @@ from gresp.optimization.options import StudyOptions
 from gresp.optimization.posterior import FORBIDDEN, Posterior, posterior_of
 from gresp.optimization.suspects import breakthroughs
 from gresp.space import DesignSpace
-from gresp.surfaces.fitted import Estimate, OutlyingResult, ResponseFit, Surfaces
+from gresp.surfaces.adjusted import two_valued
+from gresp.surfaces.fitted import OutlyingResult, Surfaces
+from gresp.surfaces.response import CountedFit, Estimate, ResponseFit
 
 # A standard error is small up to the larger of these.
 _TIMES_DEVIATION_AT_RUNS, _SHARE_OF_SPREAD = 1.5, 0.25
 _SLIGHT_EXTRAPOLATION = 0.05
 _NEAR = 1e-3  # to a bound or constraint, in ranges
 _MORE_THAN_ROUNDING = 0.02
+_AS_GOOD = 1e-3  # of the results' range
 _CLEAR_ERRORS, _SLIGHT = 2.5, 0.02  # An effect is more standard errors, and more of the spread.
 # A log likelihood ratio that pure noise seldom reaches. Each factor is a further way to fit it.
-_CLEAR_EVIDENCE, _AND_PER_FACTOR = 3.0, 0.4
+# Counts know their own noise, and so have one way less.
+_CLEAR_EVIDENCE, _CLEAR_OF_COUNTS, _AND_PER_FACTOR = 3.0, 2.0, 0.4
 
 
 @dataclass(frozen=True)
@@ -73,7 +77,7 @@ def optimize(
     by_failures = posterior.borders_on_failure(best)
     # A bad result that no slip explains may show a cliff, and nothing tells where that begins.
     by_cliff = not all(suspect.is_slip for suspect in posterior.in_the_way)
-    best = starts[:1] if by_failures or by_cliff else space.tidy(best)
+    best = starts[:1] if by_failures or by_cliff else _off_the_flat(posterior, space.tidy(best))
 
     remote = bool(extrapolation(best)[0] > _SLIGHT_EXTRAPOLATION)
     unsupported = lack_of_support(posterior, best, remote)
@@ -101,6 +105,22 @@ def optimize(
         objective=objective,
         search=candidates.effort,
     )
+
+
+def _off_the_flat(posterior: Posterior, best: Floats) -> Floats:
+    """A factor that was run at two settings goes to its middle, or else an end, if that is as good.
+
+    A search stops anywhere on a level line, which would look like a peak.
+    """
+    space, least = posterior.space, posterior.safe_score(best)[0] - _AS_GOOD
+    straight = [set(two_valued(fit.runs)) for fit in posterior.responses.values()]
+    for column in sorted(set.intersection(*straight)):
+        factor, trials = space.factors[column], best.repeat(3, axis=0)
+        trials[:, column] = factor.snap(factor.from_unit(np.array([0.5, 0, 1])))
+        trials = space.tidy(trials)
+        as_good = np.flatnonzero(space.feasible(trials) & (posterior.safe_score(trials) >= least))
+        best = trials[as_good[:1]] if len(as_good) else best
+    return best
 
 
 def extrapolation_of(posterior: Posterior) -> Score:
@@ -141,6 +161,7 @@ def lack_of_support(posterior: Posterior, best: Floats, remote: bool) -> list[st
         goal.response for goal in objective.goals if not goal.on_factor
     ] or objective.names:
         fit = posterior.responses[name]
+        clear = _CLEAR_OF_COUNTS if isinstance(fit, CountedFit) else _CLEAR_EVIDENCE
         if len(fit.values) < space.dimension + 3:
             reason = f"{len(fit.values)} of the {space.dimension + 3} runs that a fit needs have it"
         elif not np.ptp(fit.values):
@@ -149,7 +170,7 @@ def lack_of_support(posterior: Posterior, best: Floats, remote: bool) -> list[st
             reason = f"no run with a result has {untried}"
         elif remote:
             reason = "no run lies near the settings that are allowed"
-        elif fit.kriging.evidence_of_effect < _CLEAR_EVIDENCE + _AND_PER_FACTOR * space.dimension:
+        elif fit.kriging.evidence_of_effect < clear + _AND_PER_FACTOR * space.dimension:
             reason = "no effect of the factors on it stands out from the noise"
         else:
             continue

@@ -1,13 +1,11 @@
 """How a study fits its surfaces, and searches them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gmbl.errors import GmblError
-from gresp.optimization.objectives import Goal, ResponseBound
 from gresp.space import DesignSpace
 from gresp.surfaces import SURFACES
 from gresp.surfaces.experiments import Experiments
@@ -49,18 +47,10 @@ class StudyOptions:
         """A gmstring is to give what it gives in gmbl, which is from every run."""
         return self.keep_outliers or bool(self.gmstring)
 
-    def fit(
-        self,
-        space: DesignSpace,
-        goals: Sequence[Goal],
-        bounds: Sequence[ResponseBound],
-        experiments: Experiments,
-    ) -> "Surfaces":
+    def fit(self, space: DesignSpace, experiments: Experiments) -> "Surfaces":
         from gresp.surfaces.fitted import Surfaces  # A design has options too, and fits nothing.
 
-        aims = {b.response: b.high if np.isfinite(b.high) else b.low for b in bounds}
-        aims |= {goal.response: goal.aim for goal in goals}
-        return Surfaces(space, experiments, self.surface, self.gmstring, self.keeps_outliers, aims)
+        return Surfaces(space, experiments, self.surface, self.gmstring, self.keeps_outliers)
 
     def generator(self, experiments: Experiments) -> np.random.Generator:
         """Each round of a study gets other random numbers from the same seed."""

@@ -20,7 +20,8 @@ from gresp.optimization.options import StudyOptions
 from gresp.optimization.suspects import Setback, setbacks
 from gresp.space import DesignSpace
 from gresp.space.chunks import in_chunks
-from gresp.surfaces.fitted import OutlyingResult, ResponseFit, Surfaces
+from gresp.surfaces.fitted import OutlyingResult, Surfaces
+from gresp.surfaces.response import ResponseFit
 
 FORBIDDEN = 1e4
 _INCUMBENTS = 5

@@ -1,6 +1,7 @@
 """The second-order analysis in words and tables, as `Study.analyze` and `gresp analyze` give it."""
 
 import math
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import groupby
@@ -12,14 +13,16 @@ from gmbl.reports.sections import Block, Result, Section, Table
 from gmbl.reports.text import LONGEST_LINE, format_number
 from gmbl.serial import Json, to_json
 from gresp.analysis import SIGNIFICANCE
-from gresp.analysis.findings import Findings, analysis_of
+from gresp.analysis.findings import Findings, findings_of
 from gresp.analysis.fitted_study import FittedStudy
+from gresp.analysis.terms import DRIFT
 from gresp.optimization.objectives import Goal
 from gresp.reports.notices import notices_of, suspects_of
 from gresp.reports.words import lines_text, rounded, settings_text, span_text
 
 _DIGITS = 5
 _ALIASES_WIDTH = 28  # characters in the table
+_INFLATED, _LONGEST_EQUATION = 10, 60  # the latter in terms
 _FAR = 2  # times as far from the centre as any run, a stationary point means nothing
 _BEYOND = {
     None: "",
@@ -53,19 +56,22 @@ class ResponseAnalysis:
     """Of the runs that the surface counts. `notices` are those of this fit alone."""
 
     def __init__(self, study: FittedStudy, goal: Goal) -> None:
-        left_out = study.left_out(goal.response)
-        self.fit, self.findings = analysis_of(study.problem, goal, left_out)
+        name, left_out = goal.response, study.left_out(goal.response)
+        self.fit = study.polynomial(name)
+        self.findings = findings_of(study.problem, goal, self.fit)
+        self.findings["drift"] = _drift_of(study, self.findings)
         self.notices = list(self.fit.notices)
         suspects = self.findings["suspect_runs"]
         with suppress(GmblError):  # The other fit may be impossible.
             fitted = {study.problem.lines[row] for row in self.fit.rows}
             doubted = {run["line"] for run in suspects} | {odd.line for odd in study.odd_settings}
             if kept := sorted(doubted & fitted):
-                _, other = analysis_of(study.problem, goal, left_out + kept)
+                other = findings_of(study.problem, goal, study.polynomial(name, kept))
                 self.notices.append(f"Without {lines_text(kept)}, {_in_brief(other)}")
         with suppress(GmblError):
             if left_out:
-                _, other = analysis_of(study.table.problem, goal)
+                whole = study.as_it_stands
+                other = findings_of(whole.problem, goal, whole.polynomial(name))
                 if other["runs"] > self.findings["runs"]:
                     self.notices.append(f"With {lines_text(left_out)} as typed, {_in_brief(other)}")
         results = {
@@ -85,10 +91,20 @@ class ResponseAnalysis:
         title = f"{findings['response']}: {findings['model']} fit to {findings['runs']} runs"
         if findings["mixture"]:
             title += " in Scheffé's form"
-        tellers = (_quality, _lack_of_fit, _curvature, _suspects, _effects, _aliases, _slopes)
-        words = [text for tell in (*tellers, _chance, _shape, _fixed) if (text := tell(findings))]
-        tables = (_coefficients, _slopes_table, _left_out, _variance, _canonical, _path)
+        if findings["scale"] != findings["response"]:
+            title += f", of {findings['scale']}"
+        of_fit = (_quality, _groups, _drift, _simplified, _lack_of_fit, _curvature, _suspects)
+        of_effects = (_effects, _collinear, _aliases, _slopes, _chance, _shape, _fixed)
+        words = [text for tell in (*of_fit, *of_effects) if (text := tell(findings))]
+        tables = (_coefficients, _equation, _slopes_table, _left_out, _variance, _canonical, _path)
         return [Section(title, words), *(each for table in tables if (each := table(findings)))]
+
+
+def _drift_of(study: FittedStudy, findings: Findings) -> Findings | None:
+    tests = [each for each in findings["coefficients"] if each["term"] == DRIFT]
+    if not tests or not (clock := study.structure.clock):
+        return None
+    return {"by": clock.name, **{key: tests[0][key] for key in ("estimate", "error", "p")}}
 
 
 def _in_brief(findings: Findings) -> str:
@@ -99,6 +115,14 @@ def _in_brief(findings: Findings) -> str:
 
 
 def _quality(findings: Findings) -> str:
+    if findings["dispersion"] is not None:
+        text = f"The fit explains {findings['r2']:.1%} of the deviance."
+        if findings["error"]["source"] != "overdispersion":
+            return text
+        return (
+            f"{text} The runs' variance is {format_number(findings['dispersion'], 2)} times what "
+            f"the {findings['family']} family allows, so tests and intervals are widened by that."
+        )
     if (error := findings["error"])["source"] == "Lenth":
         return (
             "No runs are left over to measure the noise. Judged by the smaller effects (Lenth's "
@@ -113,15 +137,72 @@ def _quality(findings: Findings) -> str:
         aside = f" ({unseen:.1%} for runs left out of it)"
     else:
         aside = " (but for runs left out of it, it does worse than their mean)"
+    where = "within their groups" if findings["groups"] else "around it"
+    scatter = f"Runs scatter {where} by {format_number(findings['noise'], 3)}"
+    if findings["scale"] == f"log({findings['response']})":
+        scatter += f", which is a factor of {format_number(math.exp(findings['noise']), 3)}"
+    return f"The fit explains {findings['r2']:.1%} of the variation{aside}. {scatter}."
+
+
+def _groups(findings: Findings) -> str:
+    sentences = []
+    for group in findings["groups"]:
+        name, variance, constant = group["name"], group["variance"], listed(group["constant"])
+        groups = (
+            f"{group['count']} {name if name.startswith('whole plots') else f'groups of {name}'}"
+        )
+        if math.isnan(variance):
+            sentences.append(
+                f"The terms use up all {groups}, so what differs only between them cannot be "
+                "tested. Add groups, or state fewer --terms."
+            )
+        elif not variance:
+            sentences.append(f"The {groups} differ no more than their runs do.")
+        else:
+            size = f"{_short(variance**0.5)} (variance {_short(variance)}, by REML)"
+            tested = f", and {constant} can be tested only against that" if constant else ""
+            sentences.append(f"The {groups} scatter by a further {size}{tested}.")
+    return " ".join(sentences)
+
+
+def _drift(findings: Findings) -> str:
+    if not (drift := findings["drift"]):
+        return ""
     return (
-        f"The fit explains {findings['r2']:.1%} of the variation{aside}. "
-        f"Runs scatter around it by {format_number(findings['noise'], 3)}."
+        f"From the first run to the latest, {findings['scale']} drifts by "
+        f"{rounded(drift['estimate'], drift['error'])} with {drift['by']} (p {_p(drift['p'])})."
     )
+
+
+def _simplified(findings: Findings) -> str:
+    if not findings["simplified"]:
+        return ""
+    return "The runs need no products or squares. --terms quadratic fits them all the same."
+
+
+def _collinear(findings: Findings) -> str:
+    pairs = [
+        f"{' and '.join(pair['factors'])} (correlation {pair['correlation']:.2f})"
+        for pair in findings["collinear"]
+    ]
+    inflated = [
+        f"{each['term']} (VIF {each['vif']:.0f})"
+        for each in findings["coefficients"]
+        if each["vif"] > _INFLATED and each["term"] in findings["coding"]
+    ]
+    sentences = [f"These vary together: {listed(pairs, 4)}."] if pairs else []
+    sentences += [f"Other terms nearly repeat {listed(inflated, 4)}."] if inflated else []
+    if not sentences:
+        return ""
+    advice = "So their effects are hard to tell apart. gresp design --augment N adds runs that do."
+    return " ".join(["Collinearity.", *sentences, advice])
 
 
 def _lack_of_fit(findings: Findings) -> str:
     test = findings["lack_of_fit"]
-    if math.isnan(findings["noise"]):
+    if math.isnan(findings["noise"]) or findings["dispersion"] is not None:
+        return ""
+    if test is None and findings["groups"]:
         return ""
     if test is None:
         return (
@@ -154,11 +235,15 @@ def _curvature(findings: Findings) -> str:
 def _suspects(findings: Findings) -> str:
     suspects = [
         f"Suspect run on line {run['line']}: it has {format_number(run['observed'])} where the "
-        f"others predict {rounded(run['expected'], findings['noise'])}. Check or repeat it."
+        f"others predict {rounded(run['expected'], _noise_at(findings, run))}. Check or repeat it."
         for run in findings["suspect_runs"]
         if not run["left_out"]
     ]
     return " ".join(suspects)
+
+
+def _noise_at(findings: Findings, run: Findings) -> float:
+    return findings["noise"] * (abs(run["expected"]) if findings["family"] == "lognormal" else 1)
 
 
 def _effects(findings: Findings) -> str:
@@ -206,6 +291,9 @@ def _chance(findings: Findings) -> str:
     whole, numeric = findings["model_p"], findings["p"]
     if len(findings["coefficients"]) == 1 or math.isnan(whole):
         return ""
+    tests = findings["coefficients"][1:]
+    if findings["groups"] and any(each["p"] * len(tests) < SIGNIFICANCE for each in tests):
+        return ""  # A joint test is only as sharp as its stratum with the fewest runs.
     if whole >= SIGNIFICANCE:
         return (
             "Taken together, the fitted effects do not stand out from the scatter "
@@ -224,6 +312,8 @@ def _shape(findings: Findings) -> str:
     onward = "For better values, follow the path below."
     if kind is None:
         flat = f"With no curvature fitted, there is no peak to locate. {onward}"
+        if findings["model"] != "first-order":
+            flat = f"The surface has no level point near the best run. {onward}"
         return flat if findings["path"] else ""
     if fitted is None:
         return f"The surface is a rising ridge, with no level point. {onward}"
@@ -264,20 +354,39 @@ def _coefficients(findings: Findings) -> Section:
         # That a pure part's response is not 0 says nothing, and no more does the intercept's.
         cells = _test_cells(each | {"p": math.nan} if each["term"] in parts else each)
         mark = _mark(each["p"]) if each["term"] not in (*parts, "(intercept)") else ""
+        cells[2:2] = _error_df(findings, _short(each["df"]))
         rows.append([each["term"], *cells, mark, _same_as(each["aliases"])])
     aliased = "same column as" if any(row[-1] for row in rows) else ""
-    blocks: list[Block] = [
-        Table(["term", "estimate", "std error", "p", "", aliased], rows, _DIGITS)
-    ]
+    names = ["term", "estimate", "std error", *_error_df(findings, "df"), "p", "", aliased]
+    blocks: list[Block] = [Table(names, rows, _DIGITS)]
     if rest := ", ".join(findings["eliminated"]):
         blocks.append(f"The equalities fix {rest}, so each effect is at the expense of {rest}.")
     if not parts:
         return Section("Coefficients, in coded units (a factor's LO:HI is -1:1)", blocks)
     blocks.append(
-        f"A part's coefficient is {findings['response']} with that part alone. A quarter of a "
+        f"A part's coefficient is {findings['scale']} with that part alone. A quarter of a "
         "product's is what an even blend of the two gains over their mean."
     )
     return Section("Coefficients, for each part as a share of the whole", blocks)
+
+
+def _error_df(findings: Findings, cell: str) -> list[str]:
+    """In groups, each test has degrees of freedom of its own."""
+    return [cell] if findings["groups"] else []
+
+
+def _equation(findings: Findings) -> Section:
+    title, lines = "The equation in natural units", [""]
+    if len(findings["natural_coefficients"]) > _LONGEST_EQUATION:
+        return Section(title, ["It is too long to show, and --json has it."])
+    for term in re.split(r"(?= [-+] [0-9])", findings["equation"]):
+        if lines[-1] and len(lines[-1] + term) > LONGEST_LINE - 6:
+            lines.append("")
+        lines[-1] += term
+    aside = (
+        ["A level in brackets is 1 where it holds, and else 0."] if "*[" in "".join(lines) else []
+    )
+    return Section(title, [*map(str.strip, lines), *aside])
 
 
 def _same_as(aliases: list[str]) -> str:
@@ -301,12 +410,15 @@ def _left_out(findings: Findings) -> Section | None:
 
 
 def _variance(findings: Findings) -> Section:
-    rows = [
-        [s["name"], s["df"], s["sum_of_squares"], _short(s["f"]), _p(s["p"])]
-        for s in findings["anova"]
-    ]
-    table = Table(["source", "df", "sum of squares", "F", "p"], rows, digits=4)
-    return Section("Analysis of variance", [table])
+    is_mixed, is_counted = bool(findings["groups"]), findings["dispersion"] is not None
+    # Sums of squares from different strata cannot be compared.
+    key, name = ("error_df", "error df") if is_mixed else ("sum_of_squares", "sum of squares")
+    rows = [[s["name"], s["df"], s[key], _short(s["f"]), _p(s["p"])] for s in findings["anova"]]
+    if is_counted and not is_mixed:
+        return Section(
+            "Analysis of deviance", [Table(["source", "df", "deviance", "F", "p"], rows, 4)]
+        )
+    return Section("Analysis of variance", [Table(["source", "df", name, "F", "p"], rows, 4)])
 
 
 def _canonical(findings: Findings) -> Section | None:
@@ -332,23 +444,29 @@ def _path(findings: Findings) -> Section | None:
     if not findings["path"]:
         return None
     name, direction = findings["response"], findings["path_direction"]
-    if findings["kind"]:
+    if findings["path_kind"] == "ridge":
         best = "highest" if direction == "ascent" else "lowest"
         title = f"Ridge path: the {best} {name} at each coded distance from the centre"
     else:
         title = f"Path of steepest {direction}, by coded distance from the centre"
     factors = [factor for factor in findings["path"][0]["point"] if factor not in findings["fixed"]]
+    is_even = findings["scale"] == name
     rows = [
         [
             fitted["distance"],
             *(fitted["point"].get(factor) for factor in factors),
-            rounded(fitted["value"], (fitted["high"] - fitted["low"]) / 2),
-            _short((fitted["high"] - fitted["low"]) / 2, 2),
+            rounded(fitted["value"], (fitted["high"] - fitted["low"]) / 2)
+            if is_even
+            else _short(fitted["value"]),
+            _short((fitted["high"] - fitted["low"]) / 2, 2)
+            if is_even
+            else f"{_short(fitted['low'])} to {_short(fitted['high'])}",
             _BEYOND[fitted["beyond"]],
         ]
         for fitted in findings["path"]
     ]
-    return Section(title, [Table(["distance", *factors, name, "+/- (95%)", ""], rows, _DIGITS)])
+    names = ["distance", *factors, name, "+/- (95%)" if is_even else "95%", ""]
+    return Section(title, [Table(names, rows, _DIGITS)])
 
 
 def _unclear(eigenvalue: float, margin: float) -> bool:

@@ -25,7 +25,10 @@ MOST_RUNS = 1000
 
 def analysis_chart(fit: PolynomialFit, findings: Findings) -> Chart:
     effects = [_effects_panel(fit, findings), _half_normal_panel(fit, findings)]
-    panels = [*filter(None, effects), *_run_panels(fit, findings["response"])]
+    panels = [
+        *filter(None, effects),
+        *_run_panels(fit, findings["response" if fit.runs.family else "scale"]),
+    ]
     notes = ["In the half-normal plot, effects that are only noise lie near the line."]
     if len(fit.rows) > MOST_RUNS:
         notes.append(f"Drawn: {MOST_RUNS:,} of {len(fit.rows):,} runs.")
@@ -34,7 +37,7 @@ def analysis_chart(fit: PolynomialFit, findings: Findings) -> Chart:
 
 def _effects_panel(fit: PolynomialFit, findings: Findings) -> Panel | None:
     """The largest coefficients, with those of the factors that were left out."""
-    no_effects = {term.name for term in terms_of(fit.model.of_kind("block"))}
+    no_effects = {term.name for term in terms_of(fit.model.nuisances)}
     tests = [
         test
         for test in findings["coefficients"] + findings["left_out"]
@@ -60,9 +63,9 @@ def _with_alias(test: Findings) -> str:
 def _half_normal_panel(fit: PolynomialFit, findings: Findings) -> Panel | None:
     left_out = sorted(fit.left_out, key=lambda effect: not effect.main)
     terms = terms_of([*fit.effects, *left_out])[:MOST_CONTRASTS]
-    chosen, contrasts = independent(fit.model.matrix(terms, centred=True))
-    known = len(terms_of(fit.model.of_kind("block")))
-    sizes = np.abs(fit.regression.y @ contrasts[:, known:])
+    whiten, known = fit.regression.whiten, len(terms_of(fit.model.nuisances))
+    chosen, contrasts = independent(whiten(fit.model.matrix(terms, centred=True)))
+    sizes = np.abs(whiten(fit.regression.working) @ contrasts[:, known:])
     if len(sizes) < 2:
         return None
     order = np.argsort(-sizes, kind="stable")

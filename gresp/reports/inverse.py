@@ -17,7 +17,7 @@ from gresp.optimization.optimum import factors_on_bound
 from gresp.reports.optimum import BestRun, aims_text, estimates_table, settings_table
 from gresp.reports.words import goal_json, inferred_limits, rounded, settings_text, span_text
 from gresp.runs.problem import Cells
-from gresp.surfaces.fitted import Estimate
+from gresp.surfaces.response import Estimate
 
 _AS_GOOD_AS_MET = 1e-3  # of the response's range
 

@@ -1,6 +1,9 @@
 """What every result of a study says of its runs: how they were read, and which are suspect."""
 
+import shlex
 from collections.abc import Iterator
+
+import numpy as np
 
 from gmbl.data.text import format_number
 from gmbl.reports.suspects import Suspect
@@ -8,6 +11,8 @@ from gresp.analysis.fitted_study import FittedStudy
 from gresp.analysis.slips import OddSetting
 from gresp.optimization.suspects import breakthroughs
 from gresp.surfaces.fitted import Surfaces
+from gresp.surfaces.response import CountedFit
+from gresp.surfaces.scales import AS_IT_IS
 
 _LEFT_OUT = "It is left out, unless you --keep-outliers."
 
@@ -15,12 +20,34 @@ _LEFT_OUT = "It is left out, unless you --keep-outliers."
 def notices_of(study: FittedStudy, surfaces: Surfaces | None) -> list[str]:
     """With no `surfaces`, the results have not been looked at."""
     of_runs = [suspect.remark for suspect in suspects_of(study, surfaces)]
-    return [*study.table.notices, *study.problem.notices, *of_runs]
+    notices = [*study.table.notices, *study.declared.notices]
+    if surfaces:
+        notices += [*study.structure.notices, *_of_responses(study, surfaces)]
+    return notices + of_runs
+
+
+def _of_responses(study: FittedStudy, surfaces: Surfaces) -> Iterator[str]:
+    """The scales that were guessed, and the drifts."""
+    runs, clock = study.problem.experiments, study.structure.clock
+    for name, fit in surfaces.responses.items():
+        if name not in runs.families and fit.transform is not AS_IT_IS:
+            how = "as counts (Poisson)" if isinstance(fit, CountedFit) else "on a log scale"
+            option = shlex.quote(f"{name}=normal")
+            yield f"{name} is fitted {how}, which suits the runs. --family {option} overrules that."
+        if name in runs.ages and clock:
+            middle = np.median(fit.kriging.left_out) + fit.kriging.drift * np.array([-0.5, 0.5])
+            change = float(np.diff(fit.transform.inverse(middle))[0])
+            undo = "" if clock.is_stated else " --drift none fits none."
+            size = format_number(float(f"{change:.2g}"))
+            yield (
+                f"{name} drifts with {clock.name}, by about {size} from the first run to the "
+                f"latest. That is fitted, and predictions are for now.{undo}"
+            )
 
 
 def suspects_of(study: FittedStudy, surfaces: Surfaces | None) -> Iterator[Suspect]:
     """Settings, and then results. The remark of each is its notice."""
-    problem, keeps = study.problem, study.options.keeps_outliers
+    problem, keeps = study.declared, study.options.keeps_outliers
     row_of = study.table.problem.lines.index
     for odd in study.odd_settings:
         counts = keeps or not odd.is_slip

@@ -26,7 +26,7 @@ from gresp.runs.problem import Cells, Problem, as_texts
 from gresp.space import Factor
 from gresp.spec import SubjectTo
 from gresp.spec.studyspec import StudySpec
-from gresp.surfaces.fitted import Estimate
+from gresp.surfaces.response import Estimate
 
 _WIDEST_LEVELS = 40  # characters
 
@@ -70,7 +70,7 @@ class Best(Result):
             self._block_of_run = self._block_of(settings)
         notices = [*_notices(study, found), *inferred_limits(found.goals)]
         if not study.options.keeps_outliers and (lines := study.left_out()):
-            whole = study.as_it_stands()
+            whole = study.as_it_stands
             other = settings_text(whole.problem.point(whole.optimum.settings), 5)
             notices.append(
                 f"With {lines_text(lines)} as typed, the best settings would be {other}."
@@ -199,7 +199,7 @@ def estimates_table(predicted: Mapping[str, Estimate]) -> Table:
     rows = [
         [
             name,
-            rounded(estimate.value, (estimate.high - estimate.low) / 2),
+            rounded(estimate.value, (estimate.high - estimate.low or estimate.value) / 2),
             span_text(estimate.low, estimate.high),
             span_text(estimate.mean_low, estimate.mean_high),
         ]

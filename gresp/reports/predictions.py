@@ -20,6 +20,7 @@ from gmbl.data.table import Table
 from gmbl.data.text import Cell, count
 from gmbl.engine.runtime.workers import one_blas_thread
 from gmbl.errors import GmblError
+from gmbl.family import Binomial
 from gmbl.files import FilePath
 from gmbl.reports.sections import TableResult
 from gresp.analysis.fitted_study import FittedStudy
@@ -113,12 +114,18 @@ def _query_schema(problem: Problem) -> tuple[Schema, list[bool]]:
         else Input(f.name)
         for f in space.factors
     ]
-    inputs += [Input(name, sparse=True) for name in problem.responses]
+    inputs += [Input(name, sparse=True) for name in _checked(problem)]
     needed = {f.name for f in space.factors if f.free} - space.only_if.keys()
     schema = Schema(
         tuple(inputs), tuple(map(Output, problem.responses)), tuple(problem.table.names)
     )
     return schema, [part.name in needed for part in inputs]
+
+
+def _checked(problem: Problem) -> list[str]:
+    """The responses whose measured values a query may have. No pass or fail can disagree."""
+    families = problem.experiments.families
+    return [name for name in problem.responses if not isinstance(families.get(name), Binomial)]
 
 
 def _predict(
@@ -132,7 +139,9 @@ def _predict(
         )
     if not study.surfaces.responses:
         raise GmblError("No run has a result yet. Fill in some results first.")
-    given, measured = np.hsplit(queries, [len(problem.space.factors)])
+    given, checked = np.hsplit(queries, [len(problem.space.factors)])
+    measured = np.full((len(queries), len(problem.responses)), np.nan)
+    measured[:, np.isin(problem.responses, _checked(problem))] = checked
     settings, status = _settings(problem, given)
     surfaces, notices = _without_the_queries(study, settings, measured)
     answered, columns = ~np.isnan(settings).any(axis=1), dict[str, Column]()

@@ -16,7 +16,7 @@ class Proposals(RunRows):
     """
 
     def __init__(self, study: FittedStudy, found: Suggestions) -> None:
-        problem, fitted = study.problem, found.surfaces
+        problem, fitted = study.declared, found.surfaces
         super().__init__(problem, map(problem.cells, found.settings))
         self.strategy, self.goals, self.search = found.strategy, found.goals, found.search
         self.surfaces = fitted.names() if fitted else {}

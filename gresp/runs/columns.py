@@ -8,30 +8,35 @@ from dataclasses import replace
 
 import numpy as np
 
-from gmbl.arrays import Bools, Floats, Ints
+from gmbl.arrays import Floats, Ints
 from gmbl.data.bounds import stated_bounds
 from gmbl.data.identifiers import numbers_the_rows
 from gmbl.data.roles import choose_roles, with_sparse_inputs
 from gmbl.data.summary import near_twins
-from gmbl.data.table import Column, StrayWordError, Table
+from gmbl.data.table import Column, Table
 from gmbl.data.text import find_name, format_number, listed
 from gmbl.errors import GmblError
-from gresp.runs.implied import why_measured
+from gresp.runs.implied import error_of, why_measured
+from gresp.runs.labels import constant_within
+from gresp.runs.results import read_results
 from gresp.space import Factor
 from gresp.spec import (
     BlockBy,
     Describe,
-    Ignore,
+    GroupBy,
+    Hard,
     Importance,
+    Linear,
     Log,
     Measure,
     Possible,
     SubjectTo,
     Vary,
 )
+from gresp.spec.assumptions import NoGroups, OfResponses
 from gresp.spec.constraints import parse_constraint
 from gresp.spec.studyspec import StudySpec
-from gresp.spec.syntax import FAIL, level_value
+from gresp.spec.syntax import level_value
 from gresp.surfaces.experiments import Experiments
 
 UNLABELLED = "(none)"
@@ -55,21 +60,29 @@ def complete_spec(spec: StudySpec, table: Table) -> tuple[StudySpec, list[str]]:
             "Say which column is the response and what you want of it: --maximize Y, --minimize Y "
             f"or --match Y=VALUE; or just --response Y. The columns are {listed(table.names)}."
         )
-    notices, spec = [], spec.plus(map(Measure, _only_bounded(spec, table)))
-    factors, responses = spec.factors, spec.responses
-    if factors:
-        _refuse_unexplained(table, set(spec.roles()))
+    spec = spec.plus(map(Measure, _only_bounded(spec, table)))
+    factors, responses = spec.factors or _found_factors(spec, table), spec.responses
+    groups = _found_groups(spec, table, list(factors))
+    notices = list(groups.values())
+    factors = {name: factor for name, factor in factors.items() if name not in groups}
+    spec = spec.plus(map(GroupBy, groups))
+    if spec.factors:
+        _refuse_unexplained(table, set(spec.roles()), responses)
     else:
-        factors = _found_factors(spec, table)
         _refuse_measured(factors, spec, table)
         if not factors:
             raise ask_for_factors(factors)
-        notices = _about_found(factors, spec, table)
-    for each in [*spec.all(Log), *spec.all(Describe)]:
+        notices += _about_found(factors, spec, table)
+    for each in [*spec.all(Log), *spec.all(Linear), *spec.all(Describe), *spec.all(Hard)]:
         if each.name not in factors:
             raise GmblError(
                 f"--{each.flag} {each.name}: that is no factor. They are {listed(list(factors))}."
             )
+    for stray in (each for each in spec.all(OfResponses) if each.response not in ("", *responses)):
+        raise GmblError(
+            f"--{stray.flag} {stray}: {stray.response} is no response. They are "
+            f"{listed(responses)}."
+        )
     for name in spec.by_name(Importance).keys() - spec.goals.keys():
         raise GmblError(f"--importance {name}: that has no goal. Give it one, such as --maximize.")
     in_order = [factors[name] for name in table.names if name in factors]
@@ -87,24 +100,44 @@ def _only_bounded(spec: StudySpec, table: Table) -> list[str]:
     return [name for name in table.names[first:] if name in bounded - set(spec.roles())]
 
 
-def _refuse_unexplained(table: Table, explained: set[str]) -> None:
+def _refuse_unexplained(table: Table, explained: set[str], responses: list[str]) -> None:
     for column in table.columns:
         if column.name not in explained and column.kind == "number":
+            _refuse_error(column, [], list(map(table.column, responses)))
             name = shlex.quote(column.name)
             raise GmblError(
                 f"{table.source}: column {column.number} ({column.name}) holds numbers, but has no "
-                f"role. Add --factor {name}=LO:HI, --response {name}, --block {name} or "
-                f"--ignore {name}, here or in the study file."
+                f"role. Add --factor {name}=LO:HI, --response {name}, --block {name}, --group "
+                f"{name} or --ignore {name}, here or in the study file."
             )
+
+
+def _found_groups(spec: StudySpec, table: Table, factors: list[str]) -> dict[str, str]:
+    """The columns without a role that group the runs, each with its notice. The finest is first."""
+    if spec.one(NoGroups) or spec.one(GroupBy):
+        return {}
+    named = {*spec.roles(), *spec.by_name(Hard), *spec.by_name(Log), *spec.by_name(Describe)}
+    unnamed = [column for column in table.columns if column.name not in named]
+    found, sizes = dict[str, str](), set[int]()
+    for column in sorted(unnamed, key=lambda column: -len(column.labels()[1])):
+        others = [table.column(name) for name in factors if name not in found]
+        size = len(column.labels()[1])
+        if size not in sizes and (constant := constant_within(column, others)):
+            sizes.add(size)
+            found[column.name] = (
+                f"{column.name} is taken to group the runs, since within each of its {size} "
+                f"values there is no change in {listed(constant)}. Runs of a group may share an "
+                "error. If they are independent, add --group none."
+            )
+    return found
 
 
 def _found_factors(spec: StudySpec, table: Table) -> dict[str, Vary]:
     """Each column that gmbl would take as an input, less dates, notes and counters."""
-    ignored = [name for name in spec.by_name(Ignore) if name in table.names]
+    ignored = [name for name in spec.roles() if name in table.names and name not in spec.responses]
     if not len(table) or not set(table.names) - set(spec.roles()):
         return {}
-    block = spec.block.name if spec.block else None
-    roles = choose_roles(table, None, spec.responses, ignored, (), block)
+    roles = choose_roles(table, None, spec.responses, ignored, (), None)
     roles = with_sparse_inputs(table, roles)
     columns = [table.columns[position] for position in roles.inputs]
     found = (
@@ -196,14 +229,27 @@ def ask_for_factors(found: dict[str, Vary]) -> GmblError:
 
 def _refuse_measured(found: dict[str, Vary], spec: StudySpec, table: Table) -> None:
     """A result that passes for a setting predicts the response well, and nobody can set it."""
-    reasons = why_measured(list(map(table.column, found)), list(map(table.column, spec.responses)))
-    if reasons:
+    factors, responses = (list(map(table.column, names)) for names in (found, spec.responses))
+    for column in factors:
+        _refuse_error(column, factors, responses)
+    if reasons := why_measured(factors, responses):
         name, reason = next(iter(reasons.items()))
         as_responses = shlex.join(word for name in reasons for word in ("--response", name))
         raise GmblError(
             f"Which columns are settings? {name} may be a result, as {reason}. If so, add "
             f"{as_responses}. Or else declare the settings, from among these:\n"
             f"  {_as_options(found)}"
+        )
+
+
+def _refuse_error(column: Column, factors: list[Column], responses: list[Column]) -> None:
+    if found := error_of(column, factors, responses):
+        response, weight = found
+        scope, name = f"{response}=" if len(responses) > 1 else "", shlex.quote(column.name)
+        raise GmblError(
+            f"Is {column.name} a setting? It may say how exactly {response} was measured. If so, "
+            f"add --weight {shlex.quote(scope + weight)}, so that the surer runs count more, or "
+            f"--ignore {name}. Or else declare it among the settings, with --factor {name}=LO:HI."
         )
 
 
@@ -225,7 +271,7 @@ def read_columns(table: Table, spec: StudySpec) -> tuple[list[Factor], Experimen
     if spec.block:
         read.append(_read_block(spec.block, table.column(spec.block.name)))
     factors, settings = zip(*read, strict=True)
-    results = [_read_response(table.column(name)) for name in spec.responses]
+    results = [read_results(table.column(name), spec)[:2] for name in spec.responses]
     values, failed = zip(*results, strict=True)
     names = tuple(spec.responses)
     return list(factors), Experiments(
@@ -266,15 +312,6 @@ def _read_block(spec: BlockBy, column: Column) -> tuple[Factor, Floats]:
     if np.isnan(values).any() or not levels:
         levels, values = (*levels, UNLABELLED), np.where(np.isnan(values), len(levels), values)
     return Factor(spec.name, levels=levels, choices=(0,) if spec.level else (), block=True), values
-
-
-def _read_response(column: Column) -> tuple[Floats, Bools]:
-    """The values, and which runs failed."""
-    failed = np.array([text.lower() == FAIL for text in column.texts()], bool)
-    try:
-        return column.numbers(as_dates=False), failed
-    except StrayWordError as error:
-        raise GmblError(f"{error} For a run that gave no result, write {FAIL}.") from error
 
 
 def read_levels(column: Column, declared: tuple[str, ...]) -> tuple[tuple[str, ...], Floats]:

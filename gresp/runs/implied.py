@@ -2,13 +2,14 @@
 were measured and not set.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from gmbl.arrays import Floats
-from gmbl.data.table import Column
+from gmbl.arrays import Floats, Ints
+from gmbl.data.table import Column, StrayWordError
 from gmbl.data.text import format_number, listed
 from gresp.space import Factor, LinearConstraint
 from gresp.space.conditions import Combination, Comparison, Condition
@@ -20,6 +21,13 @@ _ROUNDING = 0.04  # A sum varies by at most this share of its parts' mean range.
 _FOLLOWS = 0.75  # of a column's variance, explained by the other settings for left-out rows
 _TOGETHER = 0.5  # its rank correlation with a response; else it misleads no fit
 _MOST_ROWS, _MOST_TERMS = 2000, 200  # of that fit
+_CLEAR = 3.0  # standard errors of a rank correlation
+_AS_WEIGHT = {  # by a word in the name of a column
+    **dict.fromkeys(["sem", "se", "sd", "std", "stdev", "stderr", "sigma"], "1/{}^2"),
+    **dict.fromkeys(["err", "error", "uncertainty"], "1/{}^2"),
+    **dict.fromkeys(["var", "variance"], "1/{}"),
+    "precision": "{}",
+}
 
 
 class Applicability(NamedTuple):
@@ -127,26 +135,71 @@ def why_measured(factors: Sequence[Column], responses: Sequence[Column]) -> dict
     return reasons
 
 
+def error_of(
+    column: Column, factors: Sequence[Column], responses: Sequence[Column]
+) -> tuple[str, str] | None:
+    """If the column may say how exact a response is: that response, and the text for --weight.
+
+    It is positive and stands after the response, and either its name or the scatter says so.
+    """
+    before = [response for response in responses if response.number < column.number]
+    if column.kind != "number" or not before or not np.nanmin(values := column.numbers()) > 0:
+        return None
+    response = max(before, key=lambda response: response.number)
+    words = re.findall(r"[a-z]+", column.name.lower())
+    if form := next((_AS_WEIGHT[word] for word in words if word in _AS_WEIGHT), None):
+        return response.name, form.format(column.name)
+    others, results = [other for other in factors if other is not column], _numbers(response)
+    rows, terms = _additive_terms(values + results, others)
+    if not others or not terms:
+        return None
+    own, misses = _ranks(values[rows]), _left_out_errors(terms, results[rows])
+    on_spread, on_mean = (_correlation(own, _ranks(each)) for each in (np.abs(misses), misses))
+    error = len(rows) ** -0.5
+    if abs(on_spread) < _CLEAR * error or abs(on_mean) > _CLEAR * error / 2:  # as a setting's is
+        return None
+    return response.name, ("1/{}^2" if on_spread > 0 else "{}").format(column.name)
+
+
 def _follows_from(values: Floats, others: Sequence[Column], responses: Sequence[Column]) -> bool:
     """By a bent but additive fit to ranks. An exact linear rule, as in a mixture, is none."""
     if len(others) < 2 or not any(_go_together(values, response) for response in responses):
         return False
+    rows, terms = _additive_terms(values, others)
+    if not terms:
+        return False
+    numbers = [column.numbers()[rows] for column in others if column.kind == "number"]
+    is_rule = _explained([terms[0], *numbers], values[rows]) > 0.99
+    return not is_rule and _explained(terms, _ranks(values[rows])) > _FOLLOWS
+
+
+def _additive_terms(values: Floats, others: Sequence[Column]) -> tuple[Ints, list[Floats]]:
+    """The rows that have all of these, and terms in the others; none if the rows are too few."""
     rows = np.flatnonzero(~np.any([np.isnan(values), *(c.missing() for c in others)], axis=0))
     rows = rows[:_MOST_ROWS]
     numbers = [column.numbers()[rows] for column in others if column.kind == "number"]
     codes = [column.labels()[0][rows] for column in others if column.kind != "number"]
     terms = [np.ones(len(rows)), *(_ranks(x) ** power for x in numbers for power in (1, 2))]
     terms += [code == level for code in codes for level in np.unique(code)[1:]]
-    if len(terms) > min(len(rows) / 2, _MOST_TERMS):
-        return False
-    is_rule = _explained([terms[0], *numbers], values[rows]) > 0.99
-    return not is_rule and _explained(terms, _ranks(values[rows])) > _FOLLOWS
+    return rows, terms if len(terms) <= min(len(rows) / 2, _MOST_TERMS) else []
+
+
+def _numbers(response: Column) -> Floats:
+    """Words for pass or fail count by their order."""
+    try:
+        return response.numbers(as_dates=False)
+    except StrayWordError:
+        return np.where(response.missing(), np.nan, response.labels()[0])
 
 
 def _go_together(values: Floats, response: Column) -> bool:
-    pairs = np.c_[values, response.numbers(as_dates=False)]
-    ours, theirs = map(_ranks, pairs[~np.isnan(pairs).any(axis=1)].T)
-    return bool(abs(ours @ theirs) > _TOGETHER * np.linalg.norm(ours) * np.linalg.norm(theirs))
+    pairs = np.c_[values, _numbers(response)]
+    return abs(_correlation(*map(_ranks, pairs[~np.isnan(pairs).any(axis=1)].T))) > _TOGETHER
+
+
+def _correlation(first: Floats, second: Floats) -> float:
+    """Of two that have the mean 0, as ranks do."""
+    return float(first @ second / (np.linalg.norm(first) * np.linalg.norm(second) or 1))
 
 
 def _ranks(values: Floats) -> Floats:
@@ -156,8 +209,11 @@ def _ranks(values: Floats) -> Floats:
 
 def _explained(terms: list[Floats], values: Floats) -> float:
     """R² of least squares for left-out rows."""
+    return float(1 - (_left_out_errors(terms, values) ** 2).mean() / (values.var() or 1))
+
+
+def _left_out_errors(terms: list[Floats], values: Floats) -> Floats:
     matrix = np.column_stack(terms)
     inverse = np.linalg.pinv(matrix)
     spare = np.maximum(1 - (matrix * inverse.T).sum(axis=1), 0.1)
-    errors = (values - matrix @ (inverse @ values)) / spare
-    return float(1 - (errors**2).mean() / (values.var() or 1))
+    return (values - matrix @ (inverse @ values)) / spare

@@ -1,6 +1,6 @@
 """A runs file read by a study: the numbers that the surfaces and the analysis work on."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,11 +13,13 @@ from gmbl.data.text import count, format_number, listed
 from gmbl.errors import GmblError
 from gresp.optimization.objectives import Goal, ResponseBound
 from gresp.runs.attachments import CandidateList, with_descriptors
-from gresp.runs.columns import UNLABELLED, over_rows, read_columns
+from gresp.runs.columns import UNLABELLED, over_rows, read_columns, read_levels
 from gresp.runs.implied import mixtures, where_it_applies
+from gresp.runs.results import read_response
 from gresp.space import DesignSpace, Factor, LinearConstraint
-from gresp.spec import Exclude, Ignore, Importance, OnlyIf
+from gresp.spec import Exclude, GroupBy, Ignore, Importance, OnlyIf
 from gresp.spec.constraints import parse_exclusion, parse_only_if, rules_of
+from gresp.spec.declarations import Declaration
 from gresp.spec.studyspec import StudySpec
 from gresp.spec.syntax import FAIL, level_value
 from gresp.surfaces.experiments import Experiments
@@ -59,12 +61,9 @@ class Problem:
         read = np.flatnonzero(~np.isin(table.lines, list(without)))
         spec = over_rows(spec, table, read) if without else spec
         factors, rows = read_columns(table, spec)
-        finished, rows, lines = (
-            int((~rows.pending).sum()),
-            rows.only(read),
-            table.lines[read].astype(int),
-        )
-        notices = list(table.notices)
+        finished, lines = int((~rows.pending).sum()), table.lines[read].astype(int)
+        rows, of_results = _as_fitted(rows, table, spec)
+        rows, notices = rows.only(read), [*table.notices, *of_results]
         for index, factor in enumerate(factors):
             factors[index], about_it = with_descriptors(spec, factor)
             notices += about_it
@@ -73,7 +72,8 @@ class Problem:
         space, implied = _space_of(spec, factors, constraints, rows.settings, candidates)
         notices += implied + (candidates.notices(space, table) if candidates else [])
         settings = np.where(np.isnan(rows.settings), space.rested(rows.settings), rows.settings)
-        usable = np.flatnonzero(~np.isnan(settings).any(axis=1))
+        counts = np.any([rows.weights.get(name, np.ones(len(rows))) for name in rows.names], axis=0)
+        usable = np.flatnonzero(~np.isnan(settings).any(axis=1) & counts)
         return cls(
             table,
             spec,
@@ -90,6 +90,23 @@ class Problem:
     def without(self, lines: Collection[int]) -> "Problem":
         """As if the file lacked these runs, also for what is taken from the runs."""
         return Problem.of(self.table, self.spec, lines)
+
+    def declaring(self, declarations: Iterable[Declaration]) -> "Problem":
+        """The same runs, with a factor on another scale or as the block."""
+        spec = self.spec.changed_by(StudySpec(declarations))
+        spec = spec.with_columns(spec.factors.values(), self.responses)
+        other = Problem.of(self.table, spec, np.setdiff1d(self.table.lines, self.lines).tolist())
+        settings = self.experiments.settings[
+            :, list(map(self.space.names.index, other.space.names))
+        ]
+        settings[: len(other.lines)] = other.experiments.settings
+        runs = replace(self.experiments, settings=settings)
+        return replace(other, experiments=runs, notices=self.notices)
+
+    @property
+    def rows(self) -> Ints:
+        """The table's row of each run that is in the file."""
+        return np.flatnonzero(np.isin(self.table.lines, self.lines))
 
     @property
     def responses(self) -> tuple[str, ...]:
@@ -134,17 +151,24 @@ class Problem:
         """With these runs pending too, as far as they are of this study."""
         if not running:
             return self
-        factors, old = self.space.factors, self.experiments
+        factors = self.space.factors
         rows = [[_encoded(factor, cells) for factor in factors] for cells in running]
         added = self.space.rested(np.reshape(rows, (-1, len(factors))))
         added = added[~np.isnan(added).any(axis=1)]
-        experiments = replace(
-            old,
-            settings=np.vstack([old.settings, added]),
-            responses=np.vstack([old.responses, np.full((len(added), len(old.names)), np.nan)]),
-            failed=np.append(old.failed, np.zeros(len(added), bool)),
-        )
-        return replace(self, experiments=experiments)
+        return replace(self, experiments=self.experiments.with_pending(added))
+
+
+def _as_fitted(rows: Experiments, table: Table, spec: StudySpec) -> tuple[Experiments, list[str]]:
+    """With the families, weights and groups that are declared, or that the cells show."""
+    read = {name: read_response(table, spec, name) for name in rows.names}
+    rows = replace(
+        rows,
+        responses=np.column_stack([each.values for each in read.values()]),
+        families={name: each.family for name, each in read.items() if each.family},
+        weights={name: each.weights for name, each in read.items() if each.weights is not None},
+        groups={name: read_levels(table.column(name), ())[1] for name in spec.by_name(GroupBy)},
+    )
+    return rows, list(dict.fromkeys(text for each in read.values() for text in each.notices))
 
 
 def _space_of(

@@ -29,6 +29,8 @@ from gmbl.errors import GmblError
 from gmbl.files import is_gzip, replacing, unless_changed
 from gresp.runs.columns import UNLABELLED, label_value, read_columns
 from gresp.runs.problem import Cells, as_texts
+from gresp.runs.results import read_results, result_cell
+from gresp.spec import GroupBy
 from gresp.spec.studyspec import StudySpec
 from gresp.spec.syntax import FAIL
 
@@ -100,6 +102,11 @@ class RunsFile:
                 settings[:, column] = np.array(names, object)[codes]
         settings[np.isnan(runs.settings)] = results[np.isnan(runs.responses)] = None
         results[np.isnan(runs.responses) & runs.failed[:, None]] = FAIL
+        for name, of_response in zip(runs.names, results.T, strict=True):
+            if read_results(self.table.column(name), self.spec).in_words:
+                codes, words = self.table.column(name).labels(verbatim=True)
+                written = np.array(list(map(result_cell, words)), object)
+                of_response[codes >= 0] = written[codes[codes >= 0]]
         size = len(self.spec.factors)
         return [
             Row(tuple(cells[:size]), cells[size] if self.spec.block else None, tuple(values))
@@ -136,9 +143,14 @@ class RunsFile:
         )
         return self._first_to_read_as([*self.rows, *map(self.row_of, rows)], attempts)
 
-    def with_results(self, row: int, results: tuple[Cell, ...]) -> "RunsFile":
-        """With these results in the empty cells of a pending row."""
+    def with_results(
+        self, row: int, results: tuple[Cell, ...], others: Cells | None = None
+    ) -> "RunsFile":
+        """With these results in the empty cells of a pending row, and `others` such as a weight."""
         spans, named = self._cell_spans(row), self.cells_of(Row((), None, results))
+        for name, cell in (others or {}).items():
+            if self.table.index(name) < len(spans) and self._cell(row, name) is None:
+                named[name] = cell
 
         def filled(without_marks: bool) -> bytes:
             data, cells = self.data, self._spelled(named, without_marks)
@@ -161,13 +173,22 @@ class RunsFile:
                 (index, row)
                 for index, row in pending
                 if _same(row, Row(run.settings, run.block or row.block, row.results))
+                and self._is_in_groups(index, cells)
             )
             if run.finished and (found := next(waiting, None)):
                 pending.remove(found)
-                file = file.with_results(found[0], run.results)
+                others = {name: cells[name] for name in cells.keys() - self.cells_of(run).keys()}
+                file = file.with_results(found[0], run.results, others)
             else:
                 added.append(cells)
         return file.with_rows(added) if added else file
+
+    def _is_in_groups(self, row: int, cells: Cells) -> bool:
+        labels = ((self._cell(row, name), cells.get(name)) for name in self.spec.by_name(GroupBy))
+        return all(None in pair or _value(pair[0]) == _value(pair[1]) for pair in labels)
+
+    def _cell(self, row: int, name: str) -> Cell:
+        return self.table.column(name).cells(np.array([row]))[0]
 
     def create(self, rows: Sequence[Cells] = ()) -> None:
         self._replace(self.with_rows(rows).data if rows else self.data)
@@ -314,10 +335,13 @@ def _without_mark(number: str) -> str:
 
 def _same(found: Row, meant: Row) -> bool:
     def values(row: Row) -> list[Cell]:
-        cells = (*row.settings, row.block, *row.results)
-        return [label_value(cell) if isinstance(cell, str) else cell for cell in cells]
+        return list(map(_value, (*row.settings, row.block, *row.results)))
 
     return found == meant or values(found) == values(meant)
+
+
+def _value(cell: Cell) -> Cell:
+    return label_value(cell) if isinstance(cell, str) else cell
 
 
 def _encode(text: str, encoding: str, path: str) -> bytes:

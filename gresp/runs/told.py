@@ -10,6 +10,7 @@ from gmbl.data.text import Cell, count, listed
 from gmbl.errors import GmblError
 from gresp.runs.columns import read_levels
 from gresp.runs.problem import Cells, Problem
+from gresp.runs.results import read_results, result_cell
 from gresp.spec.syntax import FAIL
 from gresp.spec.tables import Rows, table_of
 
@@ -113,6 +114,8 @@ def _cells(problem: Problem, name: str, column: Column) -> list[Cell]:
         return [None if np.isnan(index) else levels[int(index)] for index in indices]
     if not factor and name not in problem.responses:
         return column.cells()
+    if not factor and read_results(column, problem.spec, name).in_words:
+        return [cell and result_cell(str(cell)) for cell in column.cells(verbatim=True)]
     failed = [not factor and text.lower() == FAIL for text in column.texts()]
     return [
         FAIL if fails else None if np.isnan(value) else value

@@ -11,6 +11,8 @@ import numpy as np
 from gmbl.arrays import Floats, Ints
 from gmbl.errors import GmblError
 
+_DECADES, _BUNCHED = 50, 0.3
+
 
 @dataclass(frozen=True)
 class Factor:
@@ -126,6 +128,14 @@ class Factor:
         if self.log:
             return np.log(values / self.low) / math.log(self.high / self.low)
         return (values - self.low) / (self.high - self.low)
+
+
+def spans_decades(values: Floats) -> bool:
+    """Whether they are positive, far apart by ratio, and mostly bunched at the low end."""
+    values = np.unique(values)
+    if len(values) < 3 or values[0] <= 0:
+        return False
+    return bool(values[-1] >= _DECADES * values[0] and np.median(values) < _BUNCHED * values[-1])
 
 
 def _decimals(number: float) -> int:

@@ -70,6 +70,13 @@ class DesignSpace:
         if constraints or exclusions:
             self.sample(1, np.random.default_rng(0))
 
+    def with_factors(self, factors: Sequence[Factor]) -> "DesignSpace":
+        """The same rules for these factors, which are its own with other scales or bounds."""
+        listing = None
+        if self.candidates is not None:
+            listing = {self.names[i]: self.candidates[:, i] for i in np.flatnonzero(self.listed)}
+        return DesignSpace(factors, self.constraints, self.exclusions, self.only_if, listing)
+
     @property
     def dimension(self) -> int:
         """In how many independent ways proposals can differ."""

@@ -1,5 +1,6 @@
 """What an experimenter declares: factors, responses, block, goals and constraints."""
 
+from gresp.spec.assumptions import Distribution, DriftBy, GroupBy, Hard, Linear, Terms, WeightBy
 from gresp.spec.declarations import (
     BlockBy,
     ChooseFrom,
@@ -24,10 +25,15 @@ __all__ = [
     "BlockBy",
     "ChooseFrom",
     "Describe",
+    "Distribution",
+    "DriftBy",
     "Encoding",
     "Exclude",
+    "GroupBy",
+    "Hard",
     "Ignore",
     "Importance",
+    "Linear",
     "Log",
     "Match",
     "Maximize",
@@ -36,6 +42,8 @@ __all__ = [
     "OnlyIf",
     "Possible",
     "SubjectTo",
+    "Terms",
     "Vary",
+    "WeightBy",
     "Worksheet",
 ]

@@ -2,7 +2,8 @@
 
 A class gives its option's name and help, reads and writes the option's text, and reads its Python
 keyword. The commands, the study file, `Study` and the line that describes a study all go by
-`OPTIONS`, so a new option is one more class here. Help loads this module, so it needs no numpy.
+`OPTIONS`, so a new option is one more class, here or in `assumptions.py`.
+Help loads this module, so it needs no numpy.
 """
 
 import math
@@ -34,7 +35,7 @@ class Declaration:
 
     def __init_subclass__(cls) -> None:
         if "flag" in vars(cls):
-            OPTIONS[cls.flag] = cls
+            OPTIONS.setdefault(cls.flag, cls)  # A later one is a form that the first reads.
             cls.keyword = vars(cls).get("keyword", cls.flag.replace("-", "_"))
 
     # Once for all, since for each dataclass to write its own would slow every command's start.
@@ -490,6 +491,13 @@ class Keywords(TypedDict, total=False):
     descriptors: Mapping[str, Rows]
     encoding: str
     sheet: str
+    group: Texts
+    hard: Texts
+    drift: str
+    weight: Texts | Mapping[str, str]
+    family: Texts | Mapping[str, str]
+    linear: Texts
+    terms: Texts | Mapping[str, Texts]
 
 
 def from_keywords(keywords: Mapping[str, Any]) -> list[Declaration]:

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from gmbl.data.text import find_name
 from gmbl.errors import GmblError
+from gresp.spec.assumptions import Distribution, GroupBy, OfResponses
 from gresp.spec.declarations import (
     OPTIONS,
     Aim,
@@ -21,6 +22,7 @@ from gresp.spec.tables import Attachment
 
 _Kind = TypeVar("_Kind", bound=Declaration)
 _OfColumn = TypeVar("_OfColumn", bound=OfColumn)
+_OfResponses = TypeVar("_OfResponses", bound=OfResponses)
 
 
 class StudySpec:
@@ -64,8 +66,13 @@ class StudySpec:
     def by_name(self, kind: type[_OfColumn]) -> dict[str, _OfColumn]:
         return {each.name: each for each in self.all(kind)}
 
+    def of_response(self, kind: type[_OfResponses], name: str) -> list[_OfResponses]:
+        """Those that name this response, or else those that are for all."""
+        own = [each for each in self.all(kind) if each.response == name]
+        return own or [each for each in self.all(kind) if not each.response]
+
     def texts(self, kind: type[Declaration]) -> list[str]:
-        return list(map(str, self.all(kind)))
+        return [str(each) for each in self._by_key.values() if each.flag == kind.flag]
 
     @property
     def encoding(self) -> str:
@@ -83,9 +90,9 @@ class StudySpec:
         return [(each.flag, str(each)) for each in sorted(spelled, key=_place)]
 
     def roles(self) -> dict[str, str]:
-        """By column: the factors, the block, the responses, and then the others."""
+        """By column: the factors, the block, the groups, the responses, and then the others."""
         roles = self._roles | dict.fromkeys(self.implied, Measure.role)
-        first = [*self.factors, *([self.block.name] if self.block else []), *self.responses]
+        first = [*self.factors, *self.by_name(BlockBy), *self.by_name(GroupBy), *self.responses]
         return {name: roles[name] for name in first} | roles
 
     def columns(self) -> list[str]:
@@ -105,14 +112,18 @@ class StudySpec:
     def of_columns(self) -> "StudySpec":
         """Only what it takes to read and write the runs file."""
         factors = [replace(factor, origin="runs") for factor in self.factors.values()]
-        return StudySpec(
-            [*factors, *self.all(BlockBy), *map(Measure, self.responses), *self.all(Encoding)]
-        )
+        others = [*self.all(BlockBy), *self.all(Distribution), *self.all(Encoding)]
+        return StudySpec([*factors, *map(Measure, self.responses), *others])
 
     def spelled_as(self, columns: Sequence[str]) -> "StudySpec":
         """This study with each name in the spelling of the column that it matches."""
 
         def respelled(each: Declaration) -> Declaration:
+            if (
+                isinstance(each, OfResponses)
+                and (at := find_name(columns, each.response)) is not None
+            ):
+                each = replace(each, response=columns[at])
             if isinstance(each, OfColumn) and (index := find_name(columns, each.name)) is not None:
                 return each if each.name == columns[index] else replace(each, name=columns[index])
             return each

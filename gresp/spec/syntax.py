@@ -6,6 +6,10 @@ import re
 from gmbl.data.text import is_identifier
 
 FAIL = "fail"  # in place of the responses of a run that gave none
+OUTCOMES = {  # the words for pass or fail
+    **dict.fromkeys(["yes", "y", "true", "pass", "passed", "ok", "good", "success"], 1),
+    **dict.fromkeys(["no", "n", "false", "failed", "failure", "nok", "ng", "bad"], 0),
+}
 UNSIGNED_NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _NUMBER = re.compile(rf"[-+]?{UNSIGNED_NUMBER}")
 

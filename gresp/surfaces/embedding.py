@@ -17,17 +17,20 @@ import numpy as np
 from gmbl.arrays import Floats
 from gresp.space import Factor
 from gresp.space.chunks import in_chunks
+from gresp.surfaces.observations import Observations
 
 _MOSTLY = 0.75
 _BY_RANK = 0.6
 _DESCRIBED = 0.6  # of the squared distance between two levels
+_DRIFT = 2.0  # A drift from first to last may be so many times as large as a block's shift.
 _MOST_LENGTHS = 12  # More descriptors than this share one.
 
 
 class Embedded(NamedTuple):
     features: Floats
-    offsets: Floats  # A constant, and an indicator for each block.
-    points: Floats  # as they were given, for a term that goes by one column
+    offsets: Floats  # A constant, an indicator for each block, and the age if there is a drift.
+    batches: Floats  # A column for each way of grouping runs. NaN is a group of its own.
+    variances: Floats  # of each run's own error, as a multiple of the usual
 
 
 class Embedding:
@@ -35,9 +38,10 @@ class Embedding:
     each feature's group, and `columns` each group's factor.
     """
 
-    def __init__(self, factors: Sequence[Factor], runs: Floats) -> None:
-        varies = np.ptp(runs, axis=0) > 0
-        self.factors = factors
+    def __init__(self, runs: Observations) -> None:
+        varies, factors = np.ptp(runs.points, axis=0) > 0, runs.factors
+        self.factors, self.shared = factors, runs.shared
+        self._groupings, self._drifts = runs.groups.shape[1], runs.ages.any()
         self.used = [i for i, f in enumerate(factors) if f.free or (varies[i] and not f.block)]
         self._numbers = [i for i in self.used if not factors[i].categorical]
         self._blocks = [i for i, f in enumerate(factors) if f.block and varies[i]]
@@ -49,18 +53,25 @@ class Embedding:
         self.groups = np.repeat(np.arange(len(sizes)), sizes)
         self._knots = {i: _knots(factors[i]) for i in self._numbers if len(factors[i].choices) > 2}
 
-    def __call__(self, points: Floats) -> Embedded:
+    def __call__(self, points: Floats, ages: Floats | float = 0.0) -> Embedded:
+        """Of new runs: by default now, and each in a new group."""
         numbers = points[:, self._numbers] - 0.5
         for column, knots in self._knots.items():
             numbers[:, self._numbers.index(column)] += np.interp(points[:, column], *knots)
         levels = [table[points[:, column].astype(int)] for column, table in self._tables]
         blocks = [points[:, [i]] == np.arange(len(self.factors[i].levels)) for i in self._blocks]
         offsets = np.ones((len(points), 1))
+        shifts = [*blocks, offsets * _DRIFT * np.reshape(ages, (-1, 1))] if self._drifts else blocks
         return Embedded(
             np.hstack([numbers, *levels]) if levels else numbers,
-            np.hstack([offsets, *blocks]) if blocks else offsets,
-            points,
+            np.hstack([offsets, *shifts]) if shifts else offsets,
+            np.full((len(points), self._groupings), np.nan),
+            offsets[:, 0],
         )
+
+    def of_runs(self, runs: Observations) -> Embedded:
+        embedded = self(runs.points, runs.ages)
+        return embedded._replace(batches=runs.groups, variances=1 / runs.weights)
 
 
 def categorical_share(factors: Sequence[Factor]) -> float:

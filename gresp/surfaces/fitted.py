@@ -7,9 +7,8 @@ run that worked and -1 for one that failed, as the probability that a new run's 
 """
 
 import shlex
-from collections.abc import Mapping
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pkgutil import resolve_name
 from typing import NamedTuple
@@ -19,32 +18,22 @@ import numpy as np
 from gmbl.arrays import Floats
 from gmbl.data.bounds import Bounds, possible_values
 from gmbl.errors import GmblError
+from gmbl.family import NORMAL
 from gresp.space import DesignSpace
 from gresp.surfaces import SURFACES
+from gresp.surfaces.adjusted import Straightened, two_valued
 from gresp.surfaces.experiments import Experiments
 from gresp.surfaces.kriging import KrigingSurface
 from gresp.surfaces.local import named_local
+from gresp.surfaces.observations import Observations, is_counted
 from gresp.surfaces.outliers import screen
-from gresp.surfaces.scales import AS_IT_IS, Scaled, Transform, best_scale
+from gresp.surfaces.response import LEVEL, CountedFit, ResponseFit
+from gresp.surfaces.scales import AS_IT_IS, Link, Scaled, best_scale, on_scale
 from gresp.surfaces.surface import Coordinates, Surface
 
 _LARGEST = 1e100
-_LEVEL = 0.95
-_SLOPE_BEYOND = 0.05
-_RUNS_FOR_AN_INTERVAL = 3
-
-
-class Estimate(NamedTuple):
-    """With 95% intervals: `low` to `high` for a new run, and the narrower one for the mean.
-
-    Their ends are NaN if there are too few runs to tell.
-    """
-
-    value: float
-    low: float
-    high: float
-    mean_low: float
-    mean_high: float
+# Results that may be percentages: how many, how near to 0 and to 100, and how roughly predicted.
+_FEWEST_PERCENTAGES, _NEAR_NONE, _NEAR_ALL, _ROUGH = 15, 20, 60, 5
 
 
 class OutlyingResult(NamedTuple):
@@ -57,59 +46,6 @@ class OutlyingResult(NamedTuple):
     is_slip: bool  # Whether it would fit with its decimal point moved.
 
 
-@dataclass(frozen=True)
-class ResponseFit:
-    """One response, fitted to its `values` at `points`. Predictions keep to `possible`, and
-    `about_limits` is the notice for when that shows.
-    """
-
-    surface: Surface
-    kriging: KrigingSurface  # Whatever the surface, this tells how far a point is from the runs.
-    transform: Transform
-    points: Floats
-    values: Floats
-    possible: Bounds
-    about_limits: str
-
-    @property
-    def name(self) -> str:
-        return self.surface.name + ("" if self.transform is AS_IT_IS else ", on a log scale")
-
-    def back(self, transformed: Floats) -> Floats:
-        """From the surface's scale to a value of the response."""
-        return np.clip(self.transform.inverse(transformed), *self.possible)
-
-    def for_search(self, transformed: Floats) -> Floats:
-        """Like `back` with a slight slope beyond a limit, so that the surest way to it wins."""
-        values = self.transform.inverse(transformed)
-        if self.possible == Bounds():
-            return values
-        return values + (1 - _SLOPE_BEYOND) * (np.clip(values, *self.possible) - values)
-
-    def mean(self, points: Floats) -> Floats:
-        return self.back(self.surface.mean(points))
-
-    def interval(self, points: Floats, deviations: float) -> tuple[Floats, Floats]:
-        """So many standard errors below and above the mean."""
-        mean, deviation = self.surface.predict(points)
-        margin = deviations * deviation
-        return self.back(mean - margin), self.back(mean + margin)
-
-    def noise(self, points: Floats) -> Floats:
-        """The deviation of one run about the mean, in the response's own units."""
-        mean, noise, back = self.surface.mean(points), self.surface.noise, self.transform.inverse
-        return (back(mean + noise) - back(mean - noise)) / 2
-
-    def estimates(self, points: Floats, level: float = _LEVEL) -> Floats:
-        """(points, the fields of `Estimate`)"""
-        of_mean, of_run = self.surface.margins(points, level)
-        if len(self.values) < _RUNS_FOR_AN_INTERVAL:
-            of_mean = of_run = np.full(len(points), np.nan)
-        mean = self.surface.mean(points)
-        ends = np.array([mean, mean - of_run, mean + of_run, mean - of_mean, mean + of_mean])
-        return self.back(ends).T
-
-
 class Success:
     """The chance that a run does not fail. `log_where_safe` is its log at the safer runs."""
 
@@ -118,7 +54,7 @@ class Success:
         if experiments.failed.any():
             tried = ~experiments.pending
             points, labels = coordinates.runs[tried], np.where(experiments.failed[tried], -1.0, 1.0)
-            self._kriging = KrigingSurface(coordinates.factors, points, labels)
+            self._kriging = KrigingSurface(Observations.plain(coordinates.factors, points, labels))
             if len(worked := points[labels > 0]):
                 self.log_where_safe = float(np.quantile(self.log_chance(worked), 0.8))
 
@@ -133,8 +69,7 @@ class Success:
 class Surfaces:
     """Fits each response that has a value, on the runs that have one.
 
-    `trusted` are the `experiments` without the results that were left out as `suspects`. `aims` are
-    the values that the user wants, near which a surface must predict best.
+    `trusted` are the `experiments` without the results that were left out as `suspects`.
     """
 
     def __init__(
@@ -144,7 +79,6 @@ class Surfaces:
         kind: str = "auto",
         gmstring: str | None = None,
         keep_outliers: bool = False,
-        aims: Mapping[str, float] | None = None,
     ) -> None:
         self.space, self.experiments = space, experiments
         self.coordinates = Coordinates(space, experiments.settings)
@@ -154,51 +88,63 @@ class Surfaces:
         self.keeps_outliers = keep_outliers
         for name in experiments.names:
             if np.isfinite(experiments.column(name)).any():
-                self.responses[name] = self._fit(name, kind, gmstring, (aims or {}).get(name))
+                self.responses[name] = self._fit(name, kind, gmstring)
         self.success = Success(self.coordinates, experiments)
 
-    def _fit(self, name: str, kind: str, gmstring: str | None, aim: float | None) -> ResponseFit:
-        factors, column = self.coordinates.factors, self.trusted.column(name)
-        runs = np.flatnonzero(np.isfinite(column))
-        points, values = self.coordinates.runs[runs], column[runs]
-        _check_size(name, values)
-        stated = self.trusted.possible.get(name)
-        scaled, outliers = screen(
-            factors, points, values, self.space.dimension, stated or Bounds(), aim
-        )
+    def _fit(self, name: str, kind: str, gmstring: str | None) -> ResponseFit:
+        rows = np.flatnonzero(self.trusted.having([name]))
+        runs = self.observations(name).only(rows)
+        _check_size(name, runs.values)
+        stated, known = self.trusted.possible.get(name), runs.family
+        if (
+            known and is_counted(known) and (gmstring or kind == "local")
+        ):  # They fit any values as numbers.
+            runs, stated = replace(runs, weights=runs.weights / runs.usual_weight), known.bounds
+            runs = replace(runs, family=NORMAL)
+        scaled, outliers = screen(runs, self.space.dimension, stated or Bounds())
         self.suspects += [
-            OutlyingResult(int(runs[row]), name, float(values[row]), expected, is_slip)
+            OutlyingResult(int(rows[row]), name, float(runs.values[row]), expected, is_slip)
             for row, expected, is_slip in outliers
         ]
         if gmstring:  # It is to give what it gives in gmbl: unbent and unbounded.
-            scaled = Scaled.as_it_is(factors, points, values)
+            scaled = best_scale(replace(runs, family=runs.family or NORMAL))
         elif outliers and self.keeps_outliers:
-            scaled = best_scale(factors, points, values, aim)
-        elif rows := [outlier.row for outlier in outliers]:
-            column[runs[rows]] = np.nan
-            points, values = np.delete(points, rows, axis=0), np.delete(values, rows)
+            scaled = best_scale(runs)
+        elif left_out := [outlier.row for outlier in outliers]:
+            self.trusted.column(name)[rows[left_out]] = np.nan
+            runs = runs.without(left_out)
+        if isinstance(scaled.transform, Link) and kind == "local":
+            scaled = Scaled.on(AS_IT_IS, runs)
+
         transform, kriging, _ = scaled
+        if isinstance(transform, Link):
+            possible = transform.family.bounds.within(stated or Bounds())
+            return CountedFit(_straightened(kriging, runs), kriging, transform, runs, possible, "")
         build = partial(named_local, gmstring) if gmstring else resolve_name(SURFACES[kind])
-        surface = build(kriging, factors, points, transform.forward(values))
+        surface = build(kriging, on_scale(transform, runs))
         if gmstring and not stated:
-            possible, notice = Bounds(), ""
-        else:
-            unit = self.trusted.units.get(name, "")
-            possible, notice = possible_values(name, points, values, stated, unit)
-        return ResponseFit(surface, kriging, transform, points, values, possible, notice)
+            return ResponseFit(surface, kriging, transform, runs, Bounds(), "")
+        limits = _limits(name, runs, scaled, stated, self.trusted.units.get(name, ""))
+        surface = surface if gmstring else _straightened(surface, runs)
+        return ResponseFit(surface, kriging, transform, runs, *limits)
+
+    def observations(self, name: str) -> Observations:
+        """Of all runs. Those that do not count for this response have no value."""
+        return Observations.of(self.coordinates.factors, self.coordinates.runs, self.trusted, name)
 
     def names(self) -> dict[str, str]:
         """The kind of each response's surface, in words."""
         return {response: fit.name for response, fit in self.responses.items()}
 
-    def limit_notices(self, settings: Floats, level: float | None = _LEVEL) -> list[str]:
+    def limit_notices(self, settings: Floats, level: float | None = LEVEL) -> list[str]:
         """Of the limits that cut an interval short at these settings, or that perhaps should.
 
         With no `level` no interval is shown, so it goes by two standard errors of the mean.
         """
         notices, points = [], self.points(settings)
         for name, fit in self.responses.items() if len(settings) else ():
-            may_end = level and name not in self.trusted.possible and _spans_100(fit.values)
+            is_open = name not in self.trusted.possible and not isinstance(fit, CountedFit)
+            may_end = level and is_open and _spans_100(fit.values)
             if not (fit.about_limits or may_end):
                 continue
             ends = fit.estimates(points, level) if level else np.array(fit.interval(points, 2))
@@ -218,6 +164,13 @@ class Surfaces:
         low, high = fit.interval(points, 1.0)
         return fit.mean(points), (high - low) / 2
 
+    def with_surface(self, response: str, surface: Surface) -> "Surfaces":
+        other = copy(self)
+        other.responses = self.responses | {
+            response: replace(self.responses[response], surface=surface)
+        }
+        return other
+
     def with_pending(self, settings: Floats) -> "Surfaces":
         """The same means, as sure as they will be once these settings have been run."""
         later = copy(self)
@@ -227,6 +180,30 @@ class Surfaces:
                 for name, fit in self.responses.items()
             }
         return later
+
+
+def _straightened(surface: Surface, runs: Observations) -> Surface:
+    return Straightened(surface, ends) if (ends := two_valued(runs)) else surface
+
+
+def _limits(
+    name: str, runs: Observations, scaled: Scaled, stated: Bounds | None, unit: str
+) -> tuple[Bounds, str]:
+    """Many results that fill most of 0 to 100 are taken for percentages, unless the surface
+    predicts them so closely that it can be believed beyond.
+    """
+    values, checked = runs.values, runs.values[scaled.kriging.checked_rows]
+    possible, notice = possible_values(name, runs.points, values, stated, unit)
+    if stated or possible.high <= 100 or len(values) < _FEWEST_PERCENTAGES:
+        return possible, notice
+    misses = scaled.transform.inverse(scaled.kriging.left_out) - checked
+    fill_it = 0 <= values.min() < _NEAR_NONE and _NEAR_ALL < values.max() <= 100
+    if not fill_it or np.sqrt(np.mean(misses**2)) < _ROUGH:
+        return possible, notice
+    return possible.within(Bounds(0.0, 100.0)), (
+        f"{name} is taken to be at least 0 and at most 100, as its {len(values):,} results scatter "
+        f"over that range and none lies beyond; --bounds '{name}=:' lifts that"
+    )
 
 
 def _spans_100(values: Floats) -> bool:

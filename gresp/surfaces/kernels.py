@@ -227,7 +227,7 @@ class SecondOrder(Fixed):
 
 
 class Offsets(Fixed):
-    """A constant, and one more for each block, each with this variance."""
+    """A constant, one more for each block, and the slope of a drift, each with this variance."""
 
     def __init__(self, variance: float) -> None:
         self._variance = variance
@@ -240,7 +240,28 @@ class Offsets(Fixed):
 
 
 class Independent(Fixed):
-    """Noise: a run goes together only with itself. It is for the runs paired with themselves."""
+    """Noise: a run goes together only with itself."""
 
     def covariance(self, first: Embedded, second: Embedded) -> Floats:
-        return np.eye(len(first.features))
+        return np.eye(len(first.features)) if first is second else np.zeros(())
+
+
+class OwnErrors(Fixed):
+    """Likewise, with each run's own variance."""
+
+    def covariance(self, first: Embedded, second: Embedded) -> Floats:
+        return np.diag(first.variances) if first is second else np.zeros(())
+
+    def diagonal(self, points: Embedded, values: Values) -> Floats:
+        return points.variances
+
+
+class SameGroup(Independent):
+    """The error that the runs of a whole plot or a batch share."""
+
+    def __init__(self, grouping: int) -> None:
+        self._grouping = grouping
+
+    def covariance(self, first: Embedded, second: Embedded) -> Floats:
+        same = first.batches[:, [self._grouping]] == second.batches[:, self._grouping]
+        return np.maximum(same, super().covariance(first, second))

@@ -10,7 +10,7 @@ Thompson and Cullis (1995) for the average information.
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -30,11 +30,17 @@ class Estimated(NamedTuple):
     evidence: float  # The log of likelihood times prior, up to a constant.
 
 
+class Likelihood(Protocol):
+    runs: Embedded
+
+    def climb(self, starts: Sequence[Start], held: Collection[str] = ()) -> Estimated: ...
+
+
 class MarginalLikelihood:
     """Of the results `y` at the `runs`. The kernel includes their noise."""
 
     def __init__(self, kernel: KernelTerm, runs: Embedded, y: Floats) -> None:
-        self._kernel, self._runs, self._y = kernel, runs, y
+        self._kernel, self.runs, self._y = kernel, runs, y
         self._fixed: dict[Any, Any] = {}
         # The search has all parameters end to end in one vector.
         size = sum(len(parameter.centre) for parameter in kernel.parameters)
@@ -48,9 +54,7 @@ class MarginalLikelihood:
 
     def climb(self, starts: Sequence[Start], held: Collection[str] = ()) -> Estimated:
         """From the best of the starts. The parameters `held` stay there, and cost no evidence."""
-        varied = np.ones(len(self._centre), bool)
-        for name in held:
-            varied[self._places[name]] = False
+        varied = self._varied(held)
         tried = [(at, *self._evaluate(at, held, varied)) for at in map(self._vector, starts)]
         vector, evidence, newton_step = max(tried, key=lambda entry: entry[1])
         for _ in range(_STEPS):
@@ -66,6 +70,15 @@ class MarginalLikelihood:
                 break
         return Estimated(self._named(vector), evidence)
 
+    def at(self, values: Values, held: Collection[str] = ()) -> float:
+        return self._evaluate(self._vector(values), held, self._varied(held))[0]
+
+    def _varied(self, held: Collection[str]) -> Bools:
+        varied = np.ones(len(self._centre), bool)
+        for name in held:
+            varied[self._places[name]] = False
+        return varied
+
     def _vector(self, start: Start) -> Floats:
         vector = self._centre.copy()
         for name, value in start.items():
@@ -79,7 +92,7 @@ class MarginalLikelihood:
         self, vector: Floats, held: Collection[str], varied: Bools
     ) -> tuple[float, Callable[[], Floats]]:
         """The evidence here, and how to work out the next step should this point be kept."""
-        pairs = Pairs(self._runs, self._runs, self._named(vector), self._fixed)
+        pairs = Pairs(self.runs, self.runs, self._named(vector), self._fixed)
         covariance, slopes = self._kernel.evaluate(pairs)
         whiten, away = whitening(covariance), vector - self._centre
         white, pull = whiten @ self._y, self._precision @ away * varied

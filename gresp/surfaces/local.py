@@ -23,6 +23,7 @@ from gmbl.gmstring.syntax import SCALES, WIDTHS, Gmstring, count_terms
 from gmbl.inspection.paired import paired_gain
 from gresp.space import Factor
 from gresp.surfaces.kriging import KrigingSurface
+from gresp.surfaces.observations import Observations
 from gresp.surfaces.surface import Surface
 
 _ONE_DEVIATION = 0.6827
@@ -38,6 +39,7 @@ class LocalSurface(Surface):
     def __init__(self, memory: Rows, gmstring: Gmstring, kriging: KrigingSurface) -> None:
         self.name = "local regression"
         self.noise, self.checked_rows = kriging.noise, kriging.checked_rows
+        self.degrees_of_freedom = kriging.degrees_of_freedom
         self._memory, self._predictor = memory, GmstringPredictor(gmstring)
         self.left_out = self._predictor.leave_out(memory, self.checked_rows, Exclusion())[:, 0]
         self._now = self._later = kriging
@@ -88,6 +90,7 @@ class BlendedSurface(Surface):
             f"{weight:.0%} {local.name}, {1 - weight:.0%} kriging" if weight < 1 else local.name
         )
         self.noise, self.checked_rows = kriging.noise, kriging.checked_rows
+        self.degrees_of_freedom = kriging.degrees_of_freedom
         self.left_out = weight * local.left_out + (1 - weight) * kriging.left_out
         self._local, self._kriging, self._weight = local, kriging, weight
 
@@ -104,9 +107,6 @@ class BlendedSurface(Surface):
     def with_pending(self, points: Floats) -> "BlendedSurface":
         return BlendedSurface(self._local, self._kriging.with_pending(points), self._weight)
 
-    def margins(self, points: Floats, level: float) -> tuple[Floats, Floats]:
-        return self._kriging.margins(points, level)
-
     def _mixed(self, points: Floats, kriged: Floats) -> Floats:
         return self._weight * self._local.mean(points) + (1 - self._weight) * kriged
 
@@ -115,31 +115,24 @@ def check_gmstring(gmstring: str, factors: Sequence[Factor]) -> Gmstring:
     return Gmstring.parse(gmstring, len(factors))
 
 
-def named_local(
-    gmstring: str,
-    kriging: KrigingSurface,
-    factors: Sequence[Factor],
-    points: Floats,
-    values: Floats,
-) -> LocalSurface:
-    parsed = check_gmstring(gmstring, factors)
-    local = LocalSurface(_rows(factors, points, values), parsed, kriging)
+def named_local(gmstring: str, kriging: KrigingSurface, runs: Observations) -> LocalSurface:
+    parsed = check_gmstring(gmstring, runs.factors)
+    local = LocalSurface(_rows(runs, kriging), parsed, kriging)
     local.name = f"local {parsed}"
     return local
 
 
-def blend_if_better(
-    kriging: KrigingSurface, factors: Sequence[Factor], points: Floats, values: Floats
-) -> Surface:
-    local = tuned_local(kriging, factors, points, values)
-    weight = _clear_weight(values[kriging.checked_rows], local.left_out, kriging.left_out)
+def blend_if_better(kriging: KrigingSurface, runs: Observations) -> Surface:
+    if not runs.is_plain:  # Leave-one-out errors would not tell the two apart fairly.
+        return kriging
+    local = tuned_local(kriging, runs)
+    weight = _clear_weight(runs.values[kriging.checked_rows], local.left_out, kriging.left_out)
     return BlendedSurface(local, kriging, weight) if weight else kriging
 
 
-def tuned_local(
-    kriging: KrigingSurface, factors: Sequence[Factor], points: Floats, values: Floats
-) -> LocalSurface:
-    memory, checked = _rows(factors, points, values), values[kriging.checked_rows]
+def tuned_local(kriging: KrigingSurface, runs: Observations) -> LocalSurface:
+    memory = _rows(runs, kriging)
+    checked = memory.y[kriging.checked_rows, 0]
     relevance = kriging.relevance * [spec.high - spec.low or 1 for spec in memory.inputs]
     top = relevance.max() or 1.0
     scales = tuple(
@@ -174,11 +167,13 @@ def _clear_weight(values: Floats, local: Floats, kriged: Floats) -> float:
     return weight if paired_gain(errors**2 - (errors - weight * change) ** 2).is_clear else 0.0
 
 
-def _rows(factors: Sequence[Factor], points: Floats, values: Floats) -> Rows:
+def _rows(runs: Observations, kriging: KrigingSurface) -> Rows:
+    """With each value as it would be now."""
     inputs = [
         Input(factor.name, "category", levels=factor.levels)
         if factor.categorical
         else Input(factor.name, "number", float(column.min()), float(column.max()))
-        for factor, column in zip(factors, points.T, strict=True)
+        for factor, column in zip(runs.factors, runs.points.T, strict=True)
     ]
-    return Rows(points, values[:, None], inputs)
+    values, weights = runs.values - kriging.drift * runs.ages, runs.weights
+    return Rows(runs.points, values[:, None], inputs, weight=weights if np.ptp(weights) else None)

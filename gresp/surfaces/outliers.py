@@ -18,9 +18,10 @@ import numpy as np
 from gmbl.arrays import Bools, Floats, Ints
 from gmbl.data.bounds import Bounds
 from gmbl.data.sentinels import far_codes
-from gmbl.family import LogScale
+from gmbl.family import Binomial, LogScale
 from gresp.space import Factor
-from gresp.surfaces.scales import AS_IT_IS, MUST_GAIN, Scaled, Transform, best_scale
+from gresp.surfaces.observations import Observations
+from gresp.surfaces.scales import AS_IT_IS, MUST_GAIN, Scaled, Transform, best_scale, on_scale
 
 SAME_SETTING = 0.02  # of each range
 
@@ -43,31 +44,26 @@ class Outlier(NamedTuple):
     is_slip: bool
 
 
-def screen(
-    factors: Sequence[Factor],
-    points: Floats,
-    values: Floats,
-    dimension: int,
-    possible: Bounds,
-    aim: float | None,
-) -> tuple[Scaled, list[Outlier]]:
-    """A fit to the sound values, and the others."""
+def screen(runs: Observations, dimension: int, possible: Bounds) -> tuple[Scaled, list[Outlier]]:
+    """A fit to the sound values, and the others. No pass or fail can be a slip."""
+    if isinstance(runs.family, Binomial):
+        return best_scale(runs), []
+    values = runs.values
     codes = np.isin(values, far_codes(values))
     kept = np.flatnonzero(~codes & ~_impossible(values, possible))
-    scaled = best_scale(factors, points[kept], values[kept], aim)
+    scaled = best_scale(runs.only(kept))
     enough = max(_FEWEST_RUNS, 2 * dimension + 3)
     most = min(_MOST_SUSPECTS, np.ceil(_MOST_SHARE * len(values)))
     # The largest of n normal values grows as the root of log n.
     limit = _DEVIATIONS * max(np.log(len(values)) / np.log(_USUAL_RUNS), 1) ** 0.5
     while len(kept) >= enough and len(values) - len(kept) < most:
-        groups = _doubtful(scaled, factors, points[kept], values[kept])
-        tests = [_test(factors, points[kept], values[kept], rows, aim, limit) for rows in groups]
+        tests = [_test(runs.only(kept), rows, limit) for rows in _doubtful(scaled, runs.only(kept))]
         worst = max(tests, key=lambda test: test.deviations, default=None)
         if worst is None or worst.deviations <= limit:
             break
         scaled, kept = worst.rest, np.delete(kept, worst.rows)
     rows = np.delete(np.arange(len(values)), kept)
-    forecasts = dict(zip(rows.tolist(), _forecasts(scaled, points[rows]), strict=True))
+    forecasts = dict(zip(rows.tolist(), _forecasts(scaled, runs.only(rows)), strict=True))
     # What only looks like a code is a result, if the other runs predict it.
     sound = [
         row
@@ -75,8 +71,7 @@ def screen(
         if codes[row] and each.deviations(values[row]) < _FITS
     ]
     if sound:
-        kept = np.union1d(kept, sound)
-        scaled = best_scale(factors, points[kept], values[kept], aim)
+        scaled = best_scale(runs.only(np.union1d(kept, sound)))
     return scaled, [
         Outlier(row, forecast.expected, forecast.fits_if_shifted(values[row]))
         for row, forecast in forecasts.items()
@@ -107,10 +102,9 @@ class _Forecast:
         return bool((is_near & (self.deviations(shifted) < _FITS)).any())
 
 
-def _forecasts(scaled: Scaled, points: Floats) -> list[_Forecast]:
-    means, deviations = scaled.kriging.predict(points)
-    pairs = zip(means, np.hypot(deviations, scaled.kriging.noise), strict=True)
-    return [_Forecast(mean, deviation, scaled.transform) for mean, deviation in pairs]
+def _forecasts(scaled: Scaled, runs: Observations) -> list[_Forecast]:
+    means, deviations = scaled.kriging.forecast(on_scale(scaled.transform, runs))
+    return [_Forecast(*pair, scaled.transform) for pair in zip(means, deviations, strict=True)]
 
 
 def _impossible(values: Floats, possible: Bounds) -> Bools:
@@ -126,24 +120,22 @@ def repeats_of(factors: Sequence[Factor], points: Floats, point: Floats) -> Bool
     return gaps.max(axis=1, initial=0) <= SAME_SETTING
 
 
-def _doubtful(
-    scaled: Scaled, factors: Sequence[Factor], points: Floats, values: Floats
-) -> list[Ints]:
+def _doubtful(scaled: Scaled, runs: Observations) -> list[Ints]:
     """The rows that are worth a fit without them: each alone, and the far ones together."""
-    checked = scaled.plain.checked_rows
+    checked, points, values = scaled.kriging.checked_rows, runs.points, runs.values
     deviations, misses = np.zeros((2, len(values)))
-    for kriging, transform in (scaled.plain, AS_IT_IS), (scaled.kriging, scaled.transform):
+    plain = scaled.plain if isinstance(scaled.transform, LogScale) else None
+    for fit in [scaled, Scaled(AS_IT_IS, plain)] if plain else [scaled]:
         # Of very many runs only a sample is left out in turn, and the others were never in.
-        mean, deviation = kriging.predict(points)
-        deviation = np.hypot(deviation, kriging.noise)
-        mean[checked], deviation[checked] = kriging.left_out, kriging.left_out_deviation
-        deviations = np.maximum(deviations, np.abs(transform.forward(values) - mean) / deviation)
-        misses = np.maximum(misses, np.abs(values - transform.inverse(mean)))
+        mean, deviation = fit.kriging.forecast(on_scale(fit.transform, runs))
+        mean[checked], deviation[checked] = fit.kriging.left_out, fit.kriging.left_out_deviation
+        deviations = np.maximum(deviations, np.abs(fit.measured(runs) - mean) / deviation)
+        misses = np.maximum(misses, np.abs(values - fit.transform.inverse(mean)))
 
     def is_doubtful(row: int, others: Floats) -> bool:
         if deviations[row] < _WORTH_A_TEST or misses[row] < _SHARE_OF_RANGE * np.ptp(others):
             return False
-        repeats = values[repeats_of(factors, points, points[row])]
+        repeats = values[repeats_of(runs.factors, points, points[row])]
         return (np.abs(repeats - values[row]) < misses[row] / 3).sum() < 2
 
     worst = np.argsort(-deviations)[:_MOST_TESTS]
@@ -164,26 +156,19 @@ class _Test(NamedTuple):
     deviations: float  # of the least strange of the rows, and more for each clue
 
 
-def _test(
-    factors: Sequence[Factor],
-    points: Floats,
-    values: Floats,
-    rows: Ints,
-    aim: float | None,
-    limit: float,
-) -> _Test:
-    other_points, others = np.delete(points, rows, axis=0), np.delete(values, rows)
-    rest = best_scale(factors, other_points, others, aim)
+def _test(runs: Observations, rows: Ints, limit: float) -> _Test:
+    tested, others = runs.only(rows), runs.without(rows)
+    rest = best_scale(others)
 
     def judged_by(scaled: Scaled) -> tuple[float, bool]:
-        pairs = list(zip(values[rows], _forecasts(scaled, points[rows]), strict=True))
-        least = min(_strangeness(*pair, others, must_be_a_slip=len(rows) > 1) for pair in pairs)
+        pairs = list(zip(tested.values, _forecasts(scaled, tested), strict=True))
+        least = min(_strangeness(*pair, others.values, len(rows) > 1) for pair in pairs)
         return least, all(forecast.fits_if_shifted(value) for value, forecast in pairs)
 
     deviations, is_slip = judged_by(rest)
-    if deviations > limit and not is_slip and values.min() > 0:
-        logs = rest.on(LogScale(), factors, other_points, others)
-        if logs.evidence(others) > rest.evidence(others) + MUST_GAIN:
+    if deviations > limit and not is_slip and runs.values.min() > 0 and not runs.family:
+        logs = Scaled.on(LogScale(), others)
+        if logs.evidence(others.values) > rest.evidence(others.values) + MUST_GAIN:
             deviations = min(deviations, judged_by(logs)[0])
     return _Test(rows, rest, deviations)
 

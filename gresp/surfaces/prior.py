@@ -11,19 +11,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gmbl.arrays import Floats
 from gresp.space import Factor
-from gresp.surfaces.embedding import Embedded, Embedding, categorical_share
+from gresp.surfaces.embedding import Embedding, categorical_share
 from gresp.surfaces.kernels import (
     Gaussian,
     Independent,
+    KernelTerm,
     Lengths,
     Matern,
     Offsets,
+    OwnErrors,
+    SameGroup,
     SecondOrder,
     Variance,
 )
-from gresp.surfaces.likelihood import Estimated, MarginalLikelihood
+from gresp.surfaces.likelihood import Estimated, Likelihood
 
 OFFSET_VARIANCE = 4.0
 
@@ -47,6 +49,7 @@ _RANGES = _Belief((-0.7, 2.5), (-1.5, 2.5), (-2.0, 3.0), (-4.0, 3.0), np.log(0.3
 _LISTS = _Belief((-2.0, 2.5), (-0.3, 2.5), (-2.5, 3.0), (-5.0, 3.0), np.log(0.27), 0.7, 0.5)
 _CATEGORIES = _Belief((0.5, 0.7), (0.3, 0.7), (-1.0, 0.7), (-3.0, 2.5), np.log(1.0), 0.6, 0.5)
 _LEVEL_LENGTH = np.log(0.82)
+_GROUP = (-2.0, 2.0)
 
 _ABSENT = -20.0  # the log variance of a part that has no say
 # Where searches start, besides the centre of the prior.
@@ -61,9 +64,13 @@ _PLAIN_MUST_GAIN = 1.0
 
 
 class Prior:
-    """For a response of variance 1. `signal` is the kernel of its mean, `kernel` of its runs."""
+    """For a response of variance 1. `signal` is the kernel of its mean, `kernel` of its runs.
 
-    def __init__(self, embedding: Embedding) -> None:
+    `errors` are the terms that tell a run from the mean, by the name of their variance. The own
+    errors of `counted` results are known, and their noise is what they scatter beyond that.
+    """
+
+    def __init__(self, embedding: Embedding, counted: bool = False) -> None:
         self._used = used = [embedding.factors[column] for column in embedding.used]
         belief = _belief(used)
         self._lengths = lengths = _lengths(embedding, belief)
@@ -73,20 +80,28 @@ class Prior:
             + Variance("quadratic", *belief.quadratic, _ABSENT, 8) * SecondOrder(len(used))
             + Offsets(OFFSET_VARIANCE)
         )
-        self.kernel = self.signal + Variance("noise", *belief.noise, -17, 3) * Independent()
+        self.errors: dict[str, KernelTerm] = {}
+        for grouping in embedding.shared:
+            name = f"group {grouping}"
+            self.errors[name] = Variance(name, *_GROUP, -17, 3) * SameGroup(grouping)
+        own = Independent() if counted else OwnErrors()
+        self.errors["noise"] = Variance("noise", *belief.noise, -17, 3) * own
+        self.kernel = sum(
+            self.errors.values(), self.signal + OwnErrors() if counted else self.signal
+        )
 
-    def estimate(self, runs: Embedded, y: Floats) -> tuple[Estimated, float]:
+    def estimate(self, likelihood: Likelihood) -> tuple[Estimated, float]:
         """The most probable parameters, and the evidence for the factors having no effect at all.
 
         A plain quadratic is common enough in a small region to be a hypothesis of its own,
         which the priors on the other two parts would all but rule out.
         """
-        climb, usual = MarginalLikelihood(self.kernel, runs, y).climb, self._lengths.centre
+        climb, runs, usual = likelihood.climb, likelihood.runs, self._lengths.centre
         found = [climb([{}, _NOISY, {"lengths": usual + 0.7, **_EXACT}])]
         if found[0].values["noise"] > _MUCH_NOISE:  # It may be fine detail instead.
             found.append(climb([{"lengths": usual - 1.2, **_DETAILED}]))
         slopes = sum(max(len(factor.levels) - 1, 1) for factor in self._used)
-        if len(y) >= slopes * (slopes + 3) // 2 + runs.offsets.shape[1] + _SPARE_RUNS:
+        if len(runs.features) >= slopes * (slopes + 3) // 2 + runs.offsets.shape[1] + _SPARE_RUNS:
             values, evidence = climb([_PLAIN], held=["lengths", "smooth", "rough"])
             found.append(Estimated(values, evidence - _PLAIN_MUST_GAIN))
         best = max(found, key=lambda estimated: estimated.evidence)

@@ -16,7 +16,8 @@ class Surface(ABC):
     """Points are rows of `Coordinates`."""
 
     name: str
-    noise: float  # The deviation of one run about the mean.
+    noise: float  # The deviation of one run about the mean, in a group of its own.
+    degrees_of_freedom: float  # of that
     checked_rows: Ints  # All runs, or a sample if there are many.
     left_out: Floats  # Each of those, predicted from the other runs.
 
@@ -35,9 +36,17 @@ class Surface(ABC):
     def with_pending(self, points: Floats) -> "Surface":
         """The same mean, as sure as it will be once these points have been run."""
 
-    @abstractmethod
+    def scatter(self, points: Floats) -> Floats | float:
+        """The deviation of a new run at each."""
+        return self.noise
+
     def margins(self, points: Floats, level: float) -> tuple[Floats, Floats]:
         """Half-widths of the intervals for the mean and for a new run."""
+        from scipy.special import stdtrit
+
+        deviation = self.predict(points)[1]
+        multiple = stdtrit(self.degrees_of_freedom, (1 + level) / 2)
+        return multiple * deviation, multiple * np.hypot(deviation, self.scatter(points))
 
 
 class Coordinates:
@@ -64,6 +73,12 @@ class Coordinates:
         for column in np.flatnonzero(~self.space.categorical):
             points[:, column] = self._scales[column].to_unit(points[:, column])
         return points
+
+    def settings(self, points: Floats) -> Floats:
+        settings = points.copy()
+        for column in np.flatnonzero(~self.space.categorical):
+            settings[:, column] = self._scales[column].from_unit(points[:, column])
+        return settings
 
     def _without_rounding(self, runs: Floats) -> Floats:
         polytope = self.space.polytope

@@ -7,4 +7,4 @@ DEFAULTS = StudyOptions()
 
 
 def optimize(space, goals, runs, bounds=(), options=DEFAULTS):
-    return optimum.optimize(options.fit(space, goals, bounds, runs), goals, bounds, options)
+    return optimum.optimize(options.fit(space, runs), goals, bounds, options)

@@ -9,6 +9,8 @@ from gresp.space import DesignSpace, Factor, LinearConstraint
 from gresp.surfaces import SURFACES
 from gresp.surfaces.embedding import Embedding
 from gresp.surfaces.fitted import Surfaces
+from gresp.surfaces.likelihood import MarginalLikelihood
+from gresp.surfaces.observations import Observations
 from gresp.surfaces.prior import OFFSET_VARIANCE, Prior
 from gresp.surfaces.surface import Coordinates
 
@@ -59,7 +61,7 @@ def test_kriging_equals_scikit_learn(runs):
 def test_the_parameters_maximize_scikit_learns_likelihood_times_the_prior():
     x, y = wavy()
     y = (y - y.mean()) / y.std()
-    embedding = Embedding(SQUARE.factors, x)
+    embedding = Embedding(Observations.plain(SQUARE.factors, x, y))
     prior = Prior(embedding)
     parameters = prior.kernel.parameters
     ends = np.cumsum([len(each.centre) for each in parameters])
@@ -73,7 +75,8 @@ def test_the_parameters_maximize_scikit_learns_likelihood_times_the_prior():
         ]
         return -sum(beliefs) - oracle(values).fit(x - 0.5, y).log_marginal_likelihood_value_
 
-    logs = np.concatenate(list(prior.estimate(embedding(x), y)[0].values.values()))
+    likelihood = MarginalLikelihood(prior.kernel, embedding(x), y)
+    logs = np.concatenate(list(prior.estimate(likelihood)[0].values.values()))
     assert cost(logs) < minimize(cost, logs, method="L-BFGS-B", tol=1e-4).fun + 0.2
 
 

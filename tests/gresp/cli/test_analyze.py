@@ -178,7 +178,7 @@ def test_each_response_is_fitted_on_its_own_rows_and_the_typed_goal_comes_first(
     [
         ([0, 1], [1, 0], [None, None], "No run has a value of y"),
         ([0, 1], [1, 0], [1, 2], "needs 3 runs with a value, and there are 2"),
-        ([0, 0.5, 1, 0.2], [1, 0.5, 0, 0.8], [1, 2, 4, 3], "parts of a mixture"),
+        ([0, 0.5, 1, 0.2], [0.9, 0.4, -0.1, 0.7], [1, 2, 4, 3], "parts of a mixture"),
         ([0, 1, 0], [1, 0, 0], [2, 2, 2], "2 in every run"),
     ],
 )

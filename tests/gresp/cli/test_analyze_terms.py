@@ -11,8 +11,13 @@ from scipy import stats
 
 from gresp.analysis.polynomial import fit_polynomial
 from gresp.space import DesignSpace, Factor
+from gresp.surfaces.observations import Observations
 
 ANALYZE = "analyze r.csv --maximize y"
+
+
+def fitted(space, x, y):
+    return fit_polynomial(space, Observations.plain(space.factors, x, y), "y")
 
 
 def write(**columns):
@@ -79,7 +84,7 @@ def test_noise_alone_is_seldom_given_a_term():
     a, b, c, d = corners(4)
     x = np.c_[a, b, c, d, a * b * c, a * b * d, a * c * d]
     space = DesignSpace([Factor(name, -1, 1) for name in "abcdefg"])
-    counts = [len(fit_polynomial(space, x, noise(16, seed), "y").effects) for seed in range(20)]
+    counts = [len(fitted(space, x, noise(16, seed)).effects) for seed in range(20)]
     assert counts.count(0) >= 17
 
 
@@ -154,7 +159,7 @@ def test_slopes_that_are_alike_stay_one():
     sizes = []
     for seed in range(100):
         a, b, level, y = three_solvents(seed)
-        sizes.append(len(fit_polynomial(space, np.c_[a, b, level + 1], y, "y").terms))
+        sizes.append(len(fitted(space, np.c_[a, b, level + 1], y).terms))
     assert sizes.count(8) >= 98
 
 

@@ -57,7 +57,7 @@ def test_every_command_that_fits_gives_the_same_notice(gresp):
 def test_keep_outliers_fits_a_suspect_as_it_stands(gresp):
     write({6: lambda y: 10 * y})
     found = gresp.json(f"optimize {STUDY} --keep-outliers")
-    assert found["best_run"]["line"] == 8 and "as it stands" in found["notices"][0]
+    assert found["best_run"]["line"] == 8 and "as it stands" in " ".join(found["notices"])
 
 
 def test_a_breakthrough_is_repeated_once_and_then_counts(gresp):

@@ -136,7 +136,10 @@ def test_a_bound_on_a_response_holds_and_inferred_limits_are_printed(gresp):
 @pytest.mark.parametrize(
     ("line", "problem"),
     [
-        ("--factor a=0:4 --maximize y", "--factor b=LO:HI, --response b, --block b or --ignore b"),
+        (
+            "--factor a=0:4 --maximize y",
+            "--factor b=LO:HI, --response b, --block b, --group b or --ignore b",
+        ),
         ("--factor a=0:4 --factor b=5:9", "Say which column is the response"),
         ("--factor a=0:4 --factor b=5:9 --response y", "Say what you want"),
         (f"{STUDY} --factor c=0:1", "c is given as a factor, but r.csv has no such column"),

@@ -146,6 +146,13 @@ SPELLINGS = [  # an object, its option and its keyword
     (spec.Describe("a", "a=b.csv"), "a=a=b.csv", {"a": "a=b.csv"}),
     (spec.Encoding("cp1252"), "cp1252", "cp1252"),
     (spec.Worksheet("2"), "2", "2"),
+    (spec.GroupBy("plot"), "plot", "plot"),
+    (spec.Hard("a"), "a", ["a"]),
+    (spec.DriftBy("date"), "date", "date"),
+    (spec.WeightBy("se", "y", -2), "y=1/se^2", {"y": "1/se^2"}),
+    (spec.Distribution("binomial", "y", "20"), "y=binomial:20", {"y": "binomial:20"}),
+    (spec.Linear("a"), "a", "a"),
+    (spec.Terms("a*b", "y"), "y=a*b", {"y": ["a*b"]}),
 ]
 
 

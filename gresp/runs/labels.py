@@ -1,0 +1,89 @@
+"""Columns that label runs and set nothing: a batch, a whole plot, a replicate.
+
+A name such as `batch` only suggests that. The values must bear it out.
+"""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from gmbl.arrays import Floats, Ints
+from gmbl.data.table import Column
+
+MOST_GROUPS = 1000
+_FEWEST_GROUPS = 4
+_WORDS = {
+    *("batch", "lot", "plot", "wholeplot", "wp", "plate", "tray", "group", "unit", "subject"),
+    *("run", "sample", "specimen", "wafer", "id", "block", "blk", "rep", "replicate", "field"),
+    *("site", "day", "date", "week"),
+}
+_ROMAN = re.compile(r"(?=.)X{0,3}(IX|IV|V?I{0,3})")
+_NUMBERED = re.compile(r"(.*?)([0-9]+)")
+
+
+def is_named_as_label(name: str) -> bool:
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)
+    return any(word.lower().removesuffix("s") in _WORDS for word in words)
+
+
+def only_count(labels: Sequence[str]) -> bool:
+    """As 1, 2, 3 do, or B01, B02, B03, or I, II, III."""
+    found = [each for each in map(_NUMBERED.fullmatch, labels) if each]
+    if len(found) < len(labels) or len({each[1] for each in found}) > 1:
+        return all(map(_ROMAN.fullmatch, labels))
+    return bool(np.ptp([float(each[2]) for each in found]) < 1.3 * len(labels))
+
+
+def stretches(values: Floats | Ints) -> Ints:
+    """A number for each row of (rows, columns), which goes up wherever any of them changes."""
+    return np.append(0, np.cumsum((values[1:] != values[:-1]).any(axis=1)))[: len(values)]
+
+
+def cells(*columns: Floats | Ints) -> Ints:
+    """A number for each row, which is the same for rows that are the same in all the columns."""
+    return np.unique(np.column_stack(columns), axis=0, return_inverse=True)[1].ravel()
+
+
+def is_constant_within(values: Floats | Ints, groups: Ints) -> bool:
+    """Whether it differs between the groups, and only between them."""
+    return bool(np.ptp(values)) and cells(groups, values).max() == cells(groups).max()
+
+
+def constant_within(column: Column, factors: Sequence[Column]) -> list[str]:
+    """If the column groups the runs, the factors that stay constant within each group; else [].
+
+    A solvent has a constant boiling point too, and is a factor all the same. So the labels must
+    be all that there is to it: by their name, or as their rows stand together and they only count
+    or share their settings, or as their rows are repeats.
+    """
+    codes, labels = column.labels()
+    rows = np.flatnonzero(codes >= 0)
+    if not _FEWEST_GROUPS <= len(labels) <= min(MOST_GROUPS, len(rows) / 1.5):
+        return []
+    if column.kind == "number" and not (only_count(labels) or is_named_as_label(column.name)):
+        return []
+    if column.kind == "number" and not all(label.isdecimal() for label in labels):
+        return []
+    groups = codes[rows].astype(int)
+    others = {f.name: f.labels()[0][rows].astype(int) for f in factors if f is not column}
+    varied = {name: values for name, values in others.items() if np.ptp(values)}
+    constant = [name for name, values in varied.items() if is_constant_within(values, groups)]
+    stand_together = stretches(groups[:, None])[-1] + 1 == len(labels)
+    share_settings = any(len(np.unique(varied[name])) < len(labels) for name in constant)
+    are_repeats = len(constant) == len(varied) > 1 and (share_settings or only_count(labels))
+    if column.kind == "number" and not share_settings and len(constant) < 2:
+        return []  # It may be the same setting in other units.
+    is_label = is_named_as_label(column.name) or are_repeats
+    return (
+        constant if is_label or (stand_together and (only_count(labels) or share_settings)) else []
+    )
+
+
+def next_label(labels: Sequence[str], later: int = 0) -> str:
+    """The one after these, in their style; or one so many `later`."""
+    found = [each for each in map(_NUMBERED.fullmatch, labels) if each]
+    if not found:
+        return str(len(labels) + 1 + later)
+    stem, number = max(found, key=lambda each: int(each[2])).groups()
+    return stem + str(int(number) + 1 + later).zfill(len(number))
