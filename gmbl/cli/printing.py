@@ -53,7 +53,8 @@ class Answers:
         else:
             self._printer.print_columns(names, columns)
         self.asked += len(batch) + batch.blanks
-        self.troubles += result.troubles
+        if result.troubles:
+            self.troubles += result.troubles
         self.has_blanks |= bool(batch.blanks)
         self._has_bad_lines |= bool(batch.fault)
 

@@ -23,6 +23,7 @@ from gmbl.data.formats.delimited import Gatherer, Reader, refuse_non_table
 from gmbl.data.formats.records import Lines, open_lines, split_records
 from gmbl.data.formats.sniff import Layout, find_layout, is_content
 from gmbl.data.frames import queries_table
+from gmbl.data.plain_rows import PlainLines
 from gmbl.data.read import read_other_format
 from gmbl.data.roles import all_names, match_inputs, own_columns
 from gmbl.data.schema import Input, Schema
@@ -36,6 +37,7 @@ Used = Sequence[bool] | None
 
 
 _ROWS_AT_A_TIME = 20_000
+_FEW_LINES = 50  # that are read sooner one by one than as a table
 
 
 @dataclass
@@ -129,10 +131,25 @@ class _Form:
         self.names = _names(table, self._positions, schema)
         stale = own_columns(table, [y.name for y in schema.outputs]) - set(self._positions)
         self._shown = [position for position in range(len(self.names)) if position not in stale]
+        self._shown_names = [self.names[position] for position in self._shown]
         parts = zip(self._positions, schema.inputs, strict=True)
         self._as_text = {position for position, part in parts if are_words(part.levels)}
         self._said: set[str] = set()
         self._has_rows = False
+        self._plain: PlainLines | None = None
+        if table.origin.notation.is_live and not any(c.stored.unit for c in table.columns):
+            width, notation = len(self.names), table.origin.notation
+            self._plain = PlainLines(schema.inputs, self._positions, width, notation)
+
+    def plain_batch(self, lines: list[str]) -> Batch | None:
+        """The short path, for a few lines of a pipe after its first."""
+        if not (self._plain and self._has_rows and 0 < len(lines) <= _FEW_LINES):
+            return None
+        rows = [row for line in lines if (row := self._plain.read(line))]
+        if len(rows) < len(lines):
+            return None
+        columns = [[cells[position] for cells, _ in rows] for position in self._shown]
+        return Batch(self._shown_names, columns, np.array([x for _, x in rows], np.float64))
 
     def batches(self, table: Table) -> Iterator[Batch]:
         x = code_queries(table, self._positions, self._schema)
@@ -140,7 +157,7 @@ class _Form:
         for start in range(0, max(len(x), 1), _ROWS_AT_A_TIME):
             rows = np.arange(start, min(start + _ROWS_AT_A_TIME, len(x)))
             yield Batch(
-                [self.names[position] for position in self._shown],
+                self._shown_names,
                 [table.columns[p].cells(rows, verbatim=p in self._as_text) for p in self._shown],
                 x[rows],
                 notices,
@@ -234,6 +251,9 @@ class _Pipe:
 
     def _read(self, block: list[str], first: int) -> Iterator[Batch]:
         assert self._reading
+        if batch := self._reading[1].plain_batch(block):
+            yield batch
+            return
         spaces = " " if self._reading[2].notation.separator == "\t" else " \t"
         for is_blank, run in groupby(block, lambda line: not line.strip(spaces)):
             lines = list(run)

@@ -1,9 +1,15 @@
 """The short path for one row gives what the long way gives."""
 
+import io
+import sys
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from gmbl import Dataset, GmblError, Model
+from gmbl.data.plain_rows import PlainLines
+from gmbl.data.queries import from_file
 
 NAMES = ["temp", "grade", "lot"]
 
@@ -20,6 +26,7 @@ ROWS = [
     [9999, "a", 1],
     [float("nan"), True, 2],
     [None, "c", 3],
+    [None, None, 1],
     ["2.5", " b", 2.0],
     {"lot": 1, "temp": np.float64(-3), "grade": "a"},
 ]
@@ -61,3 +68,35 @@ def test_one_query_at_a_time_gets_the_answers_of_a_batch(classes):
     np.testing.assert_allclose(np.vstack([each.values for each in single]), batch.values, 1e-9)
     assert [each.status[0] for each in single] == batch.status.tolist()
     assert [each.winners[0, 0] for each in single] == batch.winners[:, 0].tolist()
+
+
+CELLS = ["1", "2", "2.5", "3.125", "2,5", "3,125", "-.5e1", "007", "9999", "1e999", "a", "b", "c"]
+CELLS += ["True", "NA", "?", "", " 4 ", "inf", "#3", "5 kg", "A", "1.0", "temp", '"a"', "fail"]
+
+
+@pytest.mark.parametrize("separator", [",", ";", " ", "\t"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_line_of_a_pipe(separator, seed, monkeypatch):
+    random, taken = np.random.default_rng(seed), []
+    numbers = ["1", "3.125", "2.5"] if seed else ["1", "3,125", "2,5"]
+    usual = [numbers, ["a", "b"], ["1", "2"], ["x", "7"]]
+    lines = [
+        separator.join(random.choice(own if random.random() < 0.85 else CELLS) for own in usual)
+        for _ in range(60)
+    ]
+
+    def batches():
+        arriving = (f"{line}\n".encode() for line in [separator.join([*NAMES, "note"]), *lines])
+        pipe = SimpleNamespace(read1=lambda _: next(arriving, b""), fileno=io.BytesIO().fileno)
+        monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=pipe))
+        found = from_file("-", small().schema)
+        return [repr((b.names, b.columns, b.x.tolist(), list(b.notices), b.fault)) for b in found]
+
+    def watched(self, line, read=PlainLines.read):
+        taken.append(read(self, line))
+        return taken[-1]
+
+    monkeypatch.setattr(PlainLines, "read", watched)
+    short = batches()
+    monkeypatch.setattr(PlainLines, "read", lambda self, line: None)
+    assert short == batches() and sum(map(bool, taken)) >= 2

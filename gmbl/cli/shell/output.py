@@ -67,9 +67,8 @@ def info(text: str) -> None:
 
 def notices(texts: Iterable[str]) -> None:
     """Remarks that bear on the result, which `--quiet` keeps. Each is said once."""
-    said = click.get_current_context().meta.setdefault("notices", {})
     for text in texts:
-        if text not in said:
+        if text not in (said := click.get_current_context().meta.setdefault("notices", {})):
             said[text] = None
             echo(f"{click.style('note:', 'yellow')} {plain(text)}", err=True)
 
@@ -105,14 +104,10 @@ class RowPrinter:
 
     def __init__(self) -> None:
         self._header: str | None = None
-
-    def print(self, names: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
-        self.print_columns(names, list(zip(*rows, strict=True)))
+        self._on_terminal = on_terminal()
 
     def print_columns(self, names: Sequence[str], columns: Sequence[Sequence[Cell]]) -> None:
-        from gmbl.data.write import format_columns, format_header
-
-        if on_terminal():
+        if self._on_terminal:
             header, *body = table_lines(
                 names, zip(*columns, strict=True), _terminal_width(), bold=_bold
             )
@@ -120,7 +115,9 @@ class RowPrinter:
             repeated = header == self._header and "" not in body
             echo("\n".join(body if repeated else [header, *body]))
         else:
-            header = format_header(names)
+            from gmbl.data.write import format_columns, format_header
+
+            header = self._header or format_header(names)
             _write(("" if self._header else header) + format_columns(columns))
         self._header = header
 
