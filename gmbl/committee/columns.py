@@ -188,9 +188,8 @@ class Encoder:
         kept = np.isnan(x) & self._flagged & unflagged
         drawn = self._learned().plausible(x, count)
         likeliest = self.filled(x)
-        return np.array(
-            [self.encode(np.where(kept, x, d), np.where(kept, likeliest, d)) for d in drawn]
-        )
+        given, filled = (np.concatenate(np.where(kept, each, drawn)) for each in (x, likeliest))
+        return self.encode(given, filled).reshape(count, len(x), -1)
 
     def _learned(self) -> Imputer:
         with self._lock:

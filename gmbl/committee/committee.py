@@ -153,19 +153,9 @@ class Committee(Part, Predictor):
         """By the distance and masses of the local fit of most weight, if there is one."""
         rows = np.full((len(queries), count), -1)
         distances, masses = np.full((2, len(queries), count), np.nan)
-        fitted = self.fitted(memory)
-        for query in np.flatnonzero(self._answerable(memory, queries)):
-            one = Queries(fitted.encoder.encode(queries[query, None]))
-            if leader := fitted.leader:
-                mass, space = leader.masses(one), leader.space
-                offsets = space.points[:-1, : space.size].T - space.locate(one)[:, :-1]
-            else:  # any distance will do
-                used, mass = np.flatnonzero(self.used), fitted.weight
-                offsets = (fitted.x[:, used] - one.x[:, used]) * memory.per_unit[used]
-                offsets = np.where(memory.categorical[used], offsets != 0, offsets)
-            distance = np.sqrt((offsets**2).sum(axis=1))
-            rows[query] = nearest = np.argsort(distance, kind="stable")[:count]
-            distances[query], masses[query] = distance[nearest], mass[nearest] / mass.max()
+        if (known := self._answerable(memory, queries)).any():
+            found = self.fitted(memory).neighbors(Queries(queries[known]), count)
+            rows[known], distances[known], masses[known] = found
         return Nearby(rows, distances, masses)
 
     def bounds(self, memory: Rows) -> Floats:

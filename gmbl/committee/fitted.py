@@ -21,7 +21,7 @@ from gmbl.committee.member import Queries
 from gmbl.data.sentinels import is_sentinel
 from gmbl.engine.exclusion import Exclusion
 from gmbl.engine.rows import Rows
-from gmbl.engine.runtime.workers import one_blas_thread, parallel_map, thread_map
+from gmbl.engine.runtime.workers import on_cluster, one_blas_thread, parallel_map, thread_map
 from gmbl.family import FAMILIES
 
 if TYPE_CHECKING:
@@ -201,6 +201,9 @@ class FittedCommittee:
             means.append(np.nansum(shares[:, :, None] * errors[near], axis=1))
         return np.concatenate(means)
 
+    def neighbors(self, queries: Queries, count: int) -> list[Any]:
+        return self._run(_neighbors, queries, None, 1, count)
+
     def gradients(self, queries: Queries, with_gain: bool) -> list[Floats]:
         times = max(2 * int(self._used.sum()), 1)
         return self._run(_slopes, queries, "Gradients", times, with_gain)
@@ -216,6 +219,9 @@ class FittedCommittee:
         """Split a job into parts for the workers, and join their results."""
         memory, committee = self.memory, self._committee
         asked, (rows, width) = len(queries.x), memory.y.shape
+        if self._compiled and asked == 1 and not on_cluster():  # Planning would take longer.
+            job = _Job(self, queries.exclusion, True)
+            return list(task(job, (queries._replace(job_size=fits_a_query), *arguments)))
         in_numpy = sum(
             member.fit.numpy_slowdown * member.fit.seconds(rows, asked * fits_a_query, width)
             for member in committee.members
@@ -326,6 +332,20 @@ def _hidden(job: _Job, task: tuple[Queries]) -> tuple[Floats]:
 def _nearby(job: _Job, task: tuple[Queries, LocalFit]) -> tuple[Ints, Floats]:
     fitted, _, queries = job.open(task[0])
     return fitted.average(task[1]).weigh(queries)
+
+
+def _neighbors(job: _Job, task: tuple[Queries, int]) -> tuple[Any, ...]:
+    (fitted, _, queries), count = job.open(task[0]), task[1]
+    if fitted.leader:
+        return fitted.leader.nearby(queries, count)
+    memory, used, found = fitted.memory, fitted.encoder.used, []
+    for query in queries.x:  # any distance will do
+        offsets = (fitted.x[:, used] - query[used]) * memory.per_unit[used]
+        squares = (np.where(memory.categorical[used], offsets != 0, offsets) ** 2).sum(axis=1)
+        near = np.flatnonzero(squares <= np.partition(squares, count - 1)[count - 1])
+        near = near[np.argsort(squares[near], kind="stable")[:count]]
+        found.append((near, np.sqrt(squares[near]), fitted.weight[near] / fitted.weight.max()))
+    return tuple(map(np.array, zip(*found, strict=True)))
 
 
 def _slopes(job: _Job, task: tuple[Queries, bool]) -> tuple[Floats, Floats]:

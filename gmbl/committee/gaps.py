@@ -74,24 +74,27 @@ class Imputer:
         self._root = np.linalg.cholesky(covariance)
 
     def likeliest(self, x: Floats) -> Floats:
-        return self._filled(x, np.zeros(self._size))
+        return self._filled(x, np.zeros((1, self._size)))
 
     def plausible(self, x: Floats, count: int) -> Floats:
         """(count, rows, inputs). Every row gets the same draws, so that answers can be repeated."""
         normal = np.array([NormalDist().inv_cdf((draw + 0.5) / count) for draw in range(count)])
         noise = np.random.default_rng(0).permuted(np.tile(normal, (self._size, 1)), axis=1)
-        return np.array([self._filled(x, row) for row in (self._root @ noise).T / normal.std()])
+        drawn = self._filled(np.tile(x, (count, 1)), (self._root @ noise).T / normal.std())
+        return drawn.reshape(count, *x.shape)
 
-    def _filled(self, x: Floats, random_row: Floats) -> Floats:
+    def _filled(self, x: Floats, random_rows: Floats) -> Floats:
+        """Each of the `random_rows` is for an equal share of the rows."""
         filled = x.copy()
         rows = np.flatnonzero(np.isnan(x[:, [scale.input for scale in self._scales]]).any(axis=1))
         step = max(1, _CELLS_AT_ONCE // self._scales[-1].columns.stop)
         for start in range(0, len(rows), step):
             part = rows[start : start + step]
             z, missing = self._standardised(x[part])
-            z[:, : self._size] -= random_row
+            random = random_rows[part * len(random_rows) // len(x)]
+            z[:, : self._size] -= random
             self._fill(z, missing)
-            z[:, : self._size] += random_row
+            z[:, : self._size] += random
             for scale in self._scales:
                 if (gaps := missing[:, scale.columns.start]).any():
                     filled[part[gaps], scale.input] = scale.inverse(z[gaps, scale.columns])

@@ -103,9 +103,10 @@ def inline_svgs(chart: Chart, prefix: str) -> tuple[list[list[tuple[Panel, str]]
             groups.append([])
             for column, panel in enumerate(panels):
                 height = max(PANEL_INCHES[1], 0.6 + 0.17 * len(panel.y.levels))
-                figure = Figure((PANEL_INCHES[0], height), layout="constrained")
+                figure = Figure((PANEL_INCHES[0], height), dpi=72)
                 for key, handle in _draw_panel(figure.add_subplot(), panel).items():
                     legend.setdefault(key, handle)
+                _lay_out(figure)
                 groups[-1].append((panel, _svg_element(figure, f"{prefix}-{row}-{column}")))
         if not legend:
             return groups, ""
@@ -124,6 +125,17 @@ def _own_style() -> AbstractContextManager[None]:
         key: value for key, value in matplotlib.rcParamsDefault.items() if not key.startswith(kept)
     }
     return matplotlib.rc_context(usual | STYLE)
+
+
+def _lay_out(figure: Figure) -> None:
+    """Once and for all. A figure that keeps its layout engine is drawn twice when it is saved."""
+    from matplotlib.backends.backend_svg import FigureCanvasSVG
+    from matplotlib.layout_engine import ConstrainedLayoutEngine
+
+    FigureCanvasSVG(figure)
+    figure.set_layout_engine(engine := ConstrainedLayoutEngine())
+    engine.execute(figure)
+    figure.set_layout_engine(None)
 
 
 def _svg_element(figure: Figure, name: str, **options: Any) -> str:

@@ -48,7 +48,7 @@ class Charted(Protocol):
 class _Scene:
     """A model at the rows that are drawn. Those that it takes for errors are not among them."""
 
-    def __init__(self, model: Charted, seed: int) -> None:
+    def __init__(self, model: Charted, seed: int, scored: Evaluation | None = None) -> None:
         self.model, self.data = model, model.dataset
         if len(self.data) < 2:
             raise GmblError("a graph needs two rows or more")
@@ -57,7 +57,9 @@ class _Scene:
         trusted = np.random.default_rng(seed).permutation(trusted)
         self.rows, self.sample = np.sort(trusted[:MOST_ROWS]), memory.x[trusted]
         self.x, self.y = self.data.x[self.rows], self.data.y[self.rows]
-        self.left_out = model.loocv(rows=self.rows.tolist()).predictions.values
+        if scored is None or not np.isin(self.rows, scored.indices).all():
+            scored = model.loocv(rows=self.rows.tolist())
+        self.left_out = scored.predictions.values[np.searchsorted(scored.indices, self.rows)]
 
         self.uses = model.importance()
         first = self.sample[:MOST_ROWS]
@@ -156,9 +158,9 @@ def model_chart(model: Charted, seed: int = 0) -> Chart:
     return Chart(f"{model.name} on {count(len(model.dataset), 'row')}", notes, groups)
 
 
-def effects_chart(model: Charted, seed: int = 0) -> Chart:
-    """The curves alone."""
-    scene = _Scene(model, seed)
+def effects_chart(model: Charted, seed: int = 0, left_out: Evaluation | None = None) -> Chart:
+    """The curves alone. A leave-one-out error that is at hand saves finding it again."""
+    scene = _Scene(model, seed, left_out)
     groups = [(_class_curves if v.output.classes else _number_curves)(v) for v in _views(scene)]
     return Chart("The effect of each input.", scene.notes(), groups)
 

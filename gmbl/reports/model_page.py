@@ -60,7 +60,7 @@ def model_page(model: Reported, left_out: Evaluation, seed: int) -> Page:
     sections = [
         Section("How far to trust it", list(_error_blocks(model.report, left_out))),
         *([Section("What lies ahead", [ahead])] if (ahead := forecast_chart(model)) else []),
-        Section("What matters", list(_effect_blocks(model, seed))),
+        Section("What matters", list(_effect_blocks(model, left_out, seed))),
         Section("Rows worth a second look", list(_suspect_blocks(model, left_out))),
         Section("The data", [*_data_blocks(data), *map(Notice, left_out.notices)]),
         Section("The model", [_in_a_paragraph(model)]),
@@ -148,7 +148,7 @@ def _key_figures(
         yield KeyFigure(f"right about {name}", f"{ours.accuracy:.1%}", rival)
 
 
-def _effect_blocks(model: Reported, seed: int) -> Iterator[Block]:
+def _effect_blocks(model: Reported, left_out: Evaluation, seed: int) -> Iterator[Block]:
     uses = model.importance()
     used = sorted((use for use in uses if use.used), key=lambda use: -use.importance)
     if len(used) > 1:
@@ -165,7 +165,7 @@ def _effect_blocks(model: Reported, seed: int) -> Iterator[Block]:
             notes.append(f"Drawn: {len(shown)} of {len(used):,} inputs.")
         yield Chart("The importance of each input.", notes, [[bars]])
     if used:
-        yield effects_chart(model, seed)
+        yield effects_chart(model, seed, left_out)
     if unused := [use.name for use in uses if not use.used]:
         yield f"The model does without {listed(unused, 30)}."
 

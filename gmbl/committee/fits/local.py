@@ -254,7 +254,7 @@ class Space:
         asked, built = max(queries.job_size, len(queries.x)), self._tree is not None
         if self.size > _TREE_ROWS:
             return built or asked >= _TREE_QUERIES
-        return queries.rows is None and (built or asked * self.size > _TREE_PAIRS)
+        return _excludes_only_own(queries) and (built or asked * self.size > _TREE_PAIRS)
 
     def neighborhood(self, located: Floats, near: Ints) -> tuple[Floats, Floats, Floats]:
         """Offsets, squared distances, and a taper without weights, which is 0 for absent rows."""
@@ -288,7 +288,16 @@ class Space:
                 self._tree = self._tree.grown(self.points[:, len(self._tree) : self.size].T)
         if queries.rows is None:
             return kdtree.nearest_unsorted(self._tree, located, count)
+        if _excludes_only_own(queries):  # A row is its own nearest.
+            near = kdtree.nearest_unsorted(self._tree, located, count + 1)
+            near[np.arange(len(near)), (near == queries.rows[:, None]).argmax(axis=1)] = near[:, -1]
+            return np.ascontiguousarray(near[:, :-1])
         return kdtree.nearest_other_rows(self._tree, queries.rows, count, queries.exclusion)[0]
+
+
+def _excludes_only_own(queries: Queries) -> bool:
+    exclusion = queries.exclusion
+    return queries.rows is None or (exclusion.groups is None and not exclusion.ordered)
 
 
 class FittedLocal(Fitted):
@@ -318,14 +327,18 @@ class FittedLocal(Fitted):
         result[answered] = self.fit.model.weights(offsets, squares, taper)
         return near, result
 
-    def masses(self, query: Queries) -> Floats:
-        """How much each row counts for one query, by its distance and weight alone."""
-        located = self.space.locate(query)
-        near = self.space.nearest(located, query, self.fit.neighbors)
-        _, squares, taper = self.space.neighborhood(located, near)
-        masses = np.zeros(self.space.size)
-        masses[near[near >= 0]] = self.fit.model.masses(squares, taper)[near >= 0]
-        return masses * self.weight
+    def nearby(self, queries: Queries, count: int) -> tuple[Ints, Floats, Floats]:
+        """The nearest rows, their distances, and how much they count by distance and weight."""
+        space, located, own = self.space, self.space.locate(queries), self.fit.neighbors
+        near = space.nearest(located, queries, max(count, own))
+        squares = np.where(near < 0, np.inf, space.neighborhood(located, near)[1])
+        order = np.lexsort((near, squares))
+        near, squares = np.take_along_axis(near, order, 1), np.take_along_axis(squares, order, 1)
+        masses = np.zeros(near.shape)
+        masses[:, :own] = self.fit.model.masses(*space.neighborhood(located, near[:, :own])[1:])
+        masses = np.where(near < 0, 0.0, masses * self.weight[near])
+        masses /= masses.max(axis=1, keepdims=True)
+        return near[:, :count], np.sqrt(squares[:, :count]), masses[:, :count]
 
     def predict(self, queries: Queries) -> Floats:
         near, weights = self.weigh(queries)
