@@ -103,7 +103,8 @@ def inline_svgs(chart: Chart, prefix: str) -> tuple[list[list[tuple[Panel, str]]
             groups.append([])
             for column, panel in enumerate(panels):
                 height = max(PANEL_INCHES[1], 0.6 + 0.17 * len(panel.y.levels))
-                figure = Figure((PANEL_INCHES[0], height), dpi=72)
+                # A colour bar takes its place by the layout that the figure has by then.
+                figure = Figure((PANEL_INCHES[0], height), dpi=72, layout="constrained")
                 for key, handle in _draw_panel(figure.add_subplot(), panel).items():
                     legend.setdefault(key, handle)
                 _lay_out(figure)
