@@ -153,3 +153,13 @@ def test_ordinary_tables_are_left_alone(name):
 def test_a_log_with_no_time_is_pointed_out():
     table = walk(0, 300).assign(date=np.random.default_rng(1).random(300))
     assert noticed(table) is None and follow_the_file(evidence_of(table))
+
+
+def test_a_number_with_a_histogram_names_no_units():
+    """Bookings of one party share their days of notice, which is a measure all the same."""
+    random = np.random.default_rng(0)
+    days, x = random.geometric(0.04, 3000).clip(max=70), random.random(3000)
+    y = random.normal(0, 1, 71)[days] + x + random.normal(0, 1, 3000)
+    assert noticed(pd.DataFrame({"days": days, "x": x, "y": y})) is None
+    labels = random.permutation(71)[days]
+    assert noticed(pd.DataFrame({"days": labels, "x": x, "y": y})) == (["days"], [], ())

@@ -24,10 +24,8 @@ _MOST_TRIED = 4
 # The least share of the residuals' variance, and the greatest chance of seeing it by luck: with no
 # sign of units, with one, and with more.
 _EVIDENCE = ((0.3, 1e-8), (0.1, 1e-4), (0.03, 5e-4))
-_WEAK_EVIDENCE = (
-    0.03,
-    0.015,
-)  # will do if the column was declared, or has traits or a name, and more
+# This will do if the column was declared, or has traits or a name and another sign.
+_WEAK_EVIDENCE = (0.03, 0.015)
 _LEAST_ROUGHNESS = 0.3  # of effects in the order of their numbers; 1 if that means nothing
 
 
@@ -72,7 +70,7 @@ class _Column:
 
     @property
     def merit(self) -> tuple[int, bool, int]:
-        return self.signs, bool(self._sizes.std() < 0.7 * self._sizes.mean()), len(self._sizes)
+        return self.signs, self._are_even, len(self._sizes)
 
     @cached_property
     def signs(self) -> int:
@@ -94,7 +92,18 @@ class _Column:
         # Of measured values, many occur just once. A few must count, perhaps with gaps.
         count, low, high = len(self._sizes), self._column.low, self._column.high
         counts = count >= _SOME_GROUPS or (low >= 0 and high <= 2 * count)
-        return bool(counts and (self._sizes == 1).mean() < 0.15)
+        return bool(counts and (self._sizes == 1).mean() < 0.15 and not self._is_histogram())
+
+    def _is_histogram(self) -> bool:
+        """Whether some numbers are common and some rare, and neighbors alike, as ages are."""
+        if self._are_even:
+            return False
+        logs = np.log(self._sizes)
+        return bool((np.diff(logs) ** 2).mean() < logs.var())  # half of what no order gives
+
+    @property
+    def _are_even(self) -> bool:
+        return bool(self._sizes.std() < 0.7 * self._sizes.mean())
 
     def _is_amount(self) -> bool:
         """Whether an output clearly rises or falls with it."""
