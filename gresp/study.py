@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from gresp.reports.optimum import Best, TradeOffs
     from gresp.reports.predictions import Predictions
     from gresp.reports.proposals import Proposals
+    from gresp.reports.ranges import Ranges
     from gresp.reports.words import RunRows
 
 
@@ -195,6 +196,12 @@ class Study:
         from gresp.reports.optimum import TradeOffs
 
         return TradeOffs(self._fitted())
+
+    def ranges(self) -> Ranges:
+        """Operating ranges, within which a run is likely to meet the bounds on the responses."""
+        from gresp.reports.ranges import Ranges
+
+        return Ranges(self._fitted())
 
     def predict(self, queries: Rows, level: float = 0.95) -> Predictions:
         """Each response with its intervals, and for measured values whether they agree.

@@ -10,8 +10,8 @@ from gmbl.arrays import Floats
 from gmbl.data.cells import FIRST_DATE, LAST_DATE
 
 # A guide is a faint reference line. Bars reach sideways from 0 to x, at the levels of the upright
-# axis. Text is its names alone, centred at x and y.
-Role = Literal["points", "curve", "guide", "optimum", "failed", "pending", "bars", "text"]
+# axis. Text is its names alone, centred at x and y. A region is the line around one.
+Role = Literal["points", "curve", "guide", "limit", "region", "optimum", "failed", "pending", "bars", "text"]
 
 CURVE_POINTS = 81
 FIELD_POINTS = 45  # along each side
@@ -112,6 +112,19 @@ class Field:
         x, y = across.grid(count), up.grid(count)
         points = np.column_stack([np.tile(x, len(y)), np.repeat(y, len(x))])
         return x, y, function(points).reshape(len(y), len(x))
+
+    def contour(self, level: float) -> tuple[Floats, Floats]:
+        """x and y of the line where the values cross this level, in pieces with NaN between."""
+        grid = np.array([*np.meshgrid(self.x, self.y), self.values - level])
+        corners = np.array([grid[:, :-1, :-1], grid[:, :-1, 1:], grid[:, 1:, 1:], grid[:, 1:, :-1]])
+        start = corners.reshape(4, 3, -1).transpose(2, 0, 1)  # (cells, sides, x y and value)
+        start = start[np.isfinite(start).all(axis=(1, 2))]
+        end = np.roll(start, -1, axis=1)
+        crosses = (start[..., 2] < 0) != (end[..., 2] < 0)  # Each cell has an even number.
+        start, end = start[crosses], end[crosses]
+        pieces = (start + (end - start) * start[:, 2:] / (start - end)[:, 2:]).reshape(-1, 2, 3)
+        x, y, _ = np.pad(pieces, [(0, 0), (0, 1), (0, 0)], constant_values=np.nan).reshape(-1, 3).T
+        return x, y
 
 
 @dataclass(frozen=True)

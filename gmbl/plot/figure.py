@@ -55,6 +55,8 @@ MARKS: dict[str, dict[str, Any]] = {
     "failed": {"marker": "X", "ms": 7, "mfc": "#d55e00", "mec": "white", "mew": 0.6, "ls": ""},
     "pending": {"marker": "s", "ms": 5, "mfc": "white", "mec": "#222222", "mew": 0.8, "ls": ""},
     "guide": {"color": "#888888", "lw": 1, "ls": "--"},
+    "limit": {"color": "#e8382f", "lw": 1.4},
+    "region": {"color": "#ff5fd2", "lw": 2},
     "text": {"ls": ""},
 }
 STYLE: Any = {

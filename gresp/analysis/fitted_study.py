@@ -4,10 +4,10 @@ It decides which runs count and how they came about, so that the surfaces, the p
 analysis agree on that.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from gresp.analysis.structure import Structure, declared_structure, found_struct
 from gresp.optimization.front import Front, pareto_front
 from gresp.optimization.optimum import Optimum, optimize
 from gresp.optimization.options import StudyOptions
+from gresp.optimization.ranges import OperatingRanges, operating_ranges
 from gresp.runs.problem import Cells, Problem
 from gresp.runs.table import RunsTable
 from gresp.spec import Terms
@@ -30,6 +31,8 @@ from gresp.surfaces.scales import AS_IT_IS
 
 if TYPE_CHECKING:
     from gresp.analysis.polynomial import PolynomialFit
+
+_Found = TypeVar("_Found")
 
 
 class FittedStudy:
@@ -89,17 +92,16 @@ class FittedStudy:
 
     @cached_property
     def optimum(self) -> Optimum:
-        self.table.require_goal()
-        with one_blas_thread():
-            return optimize(self.surfaces, self.problem.goals, self.problem.bounds, self.options)
+        return self._searched(optimize)
 
     @cached_property
     def front(self) -> Front:
-        self.table.require_goal()
+        return self._searched(pareto_front)
+
+    @cached_property
+    def ranges(self) -> OperatingRanges:
         with one_blas_thread():
-            return pareto_front(
-                self.surfaces, self.problem.goals, self.problem.bounds, self.options
-            )
+            return operating_ranges(self.optimum, self.options)
 
     def suggest(
         self, count: int, strategy: str, disaster: float | None, pareto: bool
@@ -119,6 +121,14 @@ class FittedStudy:
                 pareto=pareto,
                 options=self.options,
                 fitted=lambda: self.surfaces,
+            )
+
+    def _searched(self, search: Callable[..., _Found]) -> _Found:
+        self.table.require_goal()
+        problem = self.problem
+        with one_blas_thread():
+            return search(
+                self.surfaces, problem.goals, problem.bounds, self.options, problem.assurance
             )
 
     def _slipped_lines(self) -> list[int]:

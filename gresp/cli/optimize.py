@@ -18,14 +18,20 @@ from gresp.cli.options import (
 @command
 @runs_argument
 @pareto_option("Print the front of trade-offs between the goals, as rows.")
+@click.option(
+    "--ranges",
+    is_flag=True,
+    help="Print operating ranges, within which a run is likely to meet the bounds on responses.",
+)
 @study_options
 @surface_options
 @json_option
-def optimize(open_study: OpenStudy, pareto: bool, as_json: bool) -> None:
+def optimize(open_study: OpenStudy, pareto: bool, ranges: bool, as_json: bool) -> None:
     """Find the best settings that the runs support.
 
-    Prints them with the predicted responses and their intervals, and the best run so far.
-    RUNS may also be a MODEL.gmbl, which is then searched among its rows:
+    Prints them with the predicted responses and their intervals, and the best run so far. They keep
+    a margin to bounds on responses: see 'gresp help statistics'. RUNS may also be a MODEL.gmbl,
+    which is then searched among its rows:
 
     \b
       gresp optimize plant.gmbl --maximize yield --factor temp=170
@@ -33,8 +39,12 @@ def optimize(open_study: OpenStudy, pareto: bool, as_json: bool) -> None:
     """
     from gmbl.data.formats import is_bundle
 
+    if pareto and ranges:
+        raise click.UsageError("Give either --pareto or --ranges.")
     if is_bundle(click.get_current_context().params["runs"]):
         output.show(optimum_of_model(), as_json)
     else:
         study = open_study()
-        output.show(study.front() if pareto else study.best(), as_json)
+        output.show(
+            study.front() if pareto else study.ranges() if ranges else study.best(), as_json
+        )

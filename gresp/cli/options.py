@@ -88,7 +88,7 @@ def optimum_of_model() -> "ModelOptimum":
     from gresp import SearchSettings, optimize_model
 
     ctx = click.get_current_context()
-    for name in ("surface", "gmstring", "keep_outliers", "pareto"):
+    for name in ("surface", "gmstring", "keep_outliers", "pareto", "ranges"):
         if ctx.params[name] not in (None, False, "auto"):
             raise Clash(f"--{name.replace('_', '-')} is for a runs file, and not for a model.")
     model = Model.load(ctx.params["runs"])

@@ -46,6 +46,7 @@ def predict(
 
     Prints a row for each query: its columns, then Y_pred and the intervals for each response Y. If
     a query has a measured Y too, Y_agrees says whether that lies in the interval for one run.
+    With bounds on responses, reliability is the chance that one run meets them all.
     """
     if bool(query) == (queries is not None):
         raise click.UsageError('Give either --query "1 2 3" or --queries FILE.')

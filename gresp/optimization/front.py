@@ -19,15 +19,22 @@ import numpy as np
 from gmbl.arrays import Floats, Ints
 from gmbl.report import reporter
 from gresp.optimization.candidates import Candidates, SearchEffort
+from gresp.optimization.limits import Limits
 from gresp.optimization.objectives import (
     MARGIN_FOR_ROUNDING,
+    Assurance,
     Goal,
     Objective,
     ResponseBound,
     require_trade_off,
     undominated,
 )
-from gresp.optimization.optimum import extrapolation_of, lack_of_support
+from gresp.optimization.optimum import (
+    extrapolation_of,
+    lack_of_support,
+    limit_notices,
+    within_limits,
+)
 from gresp.optimization.options import StudyOptions
 from gresp.optimization.posterior import FORBIDDEN, Posterior, posterior_of
 from gresp.surfaces.fitted import OutlyingResult, Surfaces
@@ -43,6 +50,7 @@ class Front:
     """From the best in the first goal to the worst."""
 
     settings: Floats
+    reliability: Floats | None
     kept_from: tuple[OutlyingResult, ...]  # as for the optimum
     notices: tuple[str, ...]
     surfaces: Surfaces
@@ -55,12 +63,16 @@ def pareto_front(
     goals: Sequence[Goal],
     bounds: Sequence[ResponseBound],
     options: StudyOptions,
+    assurance: Assurance,
 ) -> Front:
     require_trade_off(goals)
     posterior, candidates = posterior_of(surfaces, goals, bounds, options)
+    limits = Limits(surfaces, bounds, assurance)
+    posterior, starts = within_limits(posterior, candidates, limits)
     count = _ROWS_FOR_TWO + _AND_FOR_EACH_MORE * (len(goals) - 2)
     archive = _Archive(posterior)
     if candidates.every is None:
+        archive.judge(starts)
         _search(archive, candidates, count)
     else:
         archive.judge(candidates.every)
@@ -78,10 +90,18 @@ def pareto_front(
     if np.any(objective.violation(posterior.means(settings)) > 0):
         wanted = " and ".join(map(str, bounds))
         notices.append(f"No setting is predicted to meet {wanted}. This comes closest.")
+    elif unmet := limit_notices(limits, settings):
+        notices += unmet
     elif len(settings) == 1:
         notices.append("The goals do not conflict: one setting is predicted to be best in all.")
     return Front(
-        settings, posterior.in_the_way, tuple(notices), surfaces, objective, candidates.effort
+        settings,
+        limits.reliability(settings) if bounds else None,
+        posterior.in_the_way,
+        tuple(notices),
+        surfaces,
+        objective,
+        candidates.effort,
     )
 
 
@@ -96,7 +116,9 @@ class _Archive:
         """The attainments (goals, settings), and how far each setting breaks a rule."""
         objective, means = self.posterior.objective, self.posterior.means(settings)
         broken = self.posterior.risk(settings) + self.extrapolation(settings)
-        broken += objective.violation(means, MARGIN_FOR_ROUNDING)
+        broken += objective.violation(means, MARGIN_FOR_ROUNDING) + self.posterior.shortfall(
+            settings
+        )
         self._judged.append((settings, objective.each(means).T, broken))
         return self._judged[-1][1].T, broken
 

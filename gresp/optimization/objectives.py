@@ -13,7 +13,7 @@ Source: Derringer and Suich (1980), Simultaneous Optimization of Several Respons
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -95,6 +95,18 @@ class ResponseBound:
     def __str__(self) -> str:
         sides = ((">=", self.low), ("<=", self.high))
         return " and ".join(f"{self.response} {s} {v:g}" for s, v in sides if math.isfinite(v))
+
+
+@dataclass(frozen=True)
+class Assurance:
+    """How surely the bounds are to hold at a recommended setting: see `limits.py`.
+
+    By factor, `tolerances` has how far it strays: an amount, plus a share of its setting.
+    """
+
+    confidence: float = 0.95
+    reliability: float = 0.0
+    tolerances: Mapping[str, tuple[float, float]] = field(default_factory=dict)
 
 
 class Objective(ABC):

@@ -9,13 +9,14 @@ or if kriging's standard error there is small all the same.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from gmbl.arrays import Bools, Floats
-from gresp.optimization.candidates import Score, SearchEffort
-from gresp.optimization.objectives import Goal, Objective, ResponseBound
+from gresp.optimization.candidates import Candidates, Score, SearchEffort
+from gresp.optimization.limits import Limits
+from gresp.optimization.objectives import Assurance, Goal, Objective, ResponseBound
 from gresp.optimization.options import StudyOptions
 from gresp.optimization.posterior import FORBIDDEN, Posterior, posterior_of
 from gresp.optimization.suspects import breakthroughs
@@ -29,6 +30,7 @@ _TIMES_DEVIATION_AT_RUNS, _SHARE_OF_SPREAD = 1.5, 0.25
 _SLIGHT_EXTRAPOLATION = 0.05
 _NEAR = 1e-3  # to a bound or constraint, in ranges
 _MORE_THAN_ROUNDING = 0.02
+_MOST_RANKED = 500  # runs
 _AS_GOOD = 1e-3  # of the results' range
 _CLEAR_ERRORS, _SLIGHT = 2.5, 0.02  # An effect is more standard errors, and more of the spread.
 # A log likelihood ratio that pure noise seldom reaches. Each factor is a further way to fit it.
@@ -41,6 +43,7 @@ class Optimum:
     settings: Floats
     predicted: dict[str, Estimate]
     desirability: float | None  # None with one goal.
+    reliability: float | None  # None with no bound on a response.
     best_run: int | None
     on_bound: tuple[str, ...]
     supported: bool
@@ -50,6 +53,7 @@ class Optimum:
     notices: tuple[str, ...]
     surfaces: Surfaces
     objective: Objective
+    limits: Limits  # as they were asked for
     search: SearchEffort
 
     @property
@@ -62,10 +66,12 @@ def optimize(
     goals: Sequence[Goal],
     bounds: Sequence[ResponseBound],
     options: StudyOptions,
+    assurance: Assurance = Assurance(),  # noqa: B008 (frozen)
 ) -> Optimum:
     posterior, candidates = posterior_of(surfaces, goals, bounds, options)
-    space, objective, starts = surfaces.space, posterior.objective, posterior.incumbents
-    extrapolation = extrapolation_of(posterior)
+    limits, extrapolation = Limits(surfaces, bounds, assurance), extrapolation_of(posterior)
+    posterior, starts = within_limits(posterior, candidates, limits)
+    space, objective = surfaces.space, posterior.objective
 
     def among_the_runs(settings: Floats) -> Floats:
         return posterior.safe_score(settings) - FORBIDDEN * extrapolation(settings)
@@ -84,6 +90,7 @@ def optimize(
     position = [] if by_cliff else _position_notices(posterior, best[0], held_back, by_failures)
     notices = [
         *(unsupported or position),
+        *limit_notices(limits, best),
         *_goal_notices(posterior, best),
         *_block_notices(space, best[0]),
     ]
@@ -96,6 +103,7 @@ def optimize(
         settings=best[0],
         predicted=predicted,
         desirability=float(objective.shown(posterior.means(best))[0]) if len(goals) > 1 else None,
+        reliability=float(limits.reliability(best)[0]) if bounds else None,
         best_run=best_run,
         on_bound=factors_on_bound(space, best[0]),
         supported=not (unsupported or posterior.in_the_way or breakthroughs(surfaces, goals)),
@@ -103,8 +111,25 @@ def optimize(
         notices=tuple(notices),
         surfaces=surfaces,
         objective=objective,
+        limits=limits,
         search=candidates.effort,
     )
+
+
+def within_limits(
+    posterior: Posterior, candidates: Candidates, limits: Limits
+) -> tuple[Posterior, Floats]:
+    """Keeping to them as far as can be done; and settings to search from, the best run first."""
+    if not limits.bounds:
+        return posterior, posterior.incumbents
+    extrapolation, runs = extrapolation_of(posterior), posterior.incumbents
+    limits, safe = limits.attainable(
+        lambda x: posterior.risk(x) + extrapolation(x), candidates, runs
+    )
+    kept = replace(posterior, limits=limits).ranking(
+        np.vstack([runs, posterior.finished[-_MOST_RANKED:]])
+    )
+    return kept, np.vstack([kept.incumbents, safe])
 
 
 def _off_the_flat(posterior: Posterior, best: Floats) -> Floats:
@@ -251,16 +276,33 @@ def _position_notices(
     return notices
 
 
+def limit_notices(limits: Limits, settings: Floats) -> list[str]:
+    """What was asked of the bounds, and none of these settings gives."""
+    if not limits.bounds:
+        return []
+    notices, asked, points = [], limits.assurance, limits.surfaces.points(settings)
+    straying = " and within the tolerances" if asked.tolerances else ""
+    for bound, is_kept in zip(limits.bounds, limits.keeps_margins(settings), strict=True):
+        means = limits.surfaces.responses[bound.response].mean(points)
+        if ((means < bound.low) | (means > bound.high)).all():
+            notices.append(f"No setting is predicted to meet {bound}. This one comes closest.")
+        elif not is_kept.any():
+            notices.append(
+                f"{bound} is only just met here, if at all, since it cannot be kept with "
+                f"{100 * asked.confidence:g}% confidence{straying}. Confirm it with more runs."
+            )
+    if (reached := limits.reliability(settings).max()) < asked.reliability:
+        notices.append(
+            f"No setting has a reliability of {asked.reliability:g}. The most is about "
+            f"{reached:.2f}. More runs, less noise or wider bounds would raise it."
+        )
+    return notices
+
+
 def _goal_notices(posterior: Posterior, best: Floats) -> list[str]:
-    """Which wishes the best setting is not predicted to meet."""
+    """Which goals the best setting is not predicted to meet."""
     means, notices = posterior.means(best), []
     low, high = posterior.interval(best, 1.0)
-    for bound in posterior.objective.bounds:
-        name = bound.response
-        if low[name][0] > bound.high or high[name][0] < bound.low:
-            notices.append(f"No setting is predicted to meet {bound}. This one comes closest.")
-        elif low[name][0] < bound.low or high[name][0] > bound.high:
-            notices.append(f"{bound} is only just met here, if at all. Confirm it with a run.")
     alone = len(posterior.objective.goals) == 1
     for goal in posterior.objective.goals:
         name = goal.response

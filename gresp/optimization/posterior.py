@@ -15,6 +15,7 @@ import numpy as np
 
 from gmbl.arrays import Floats
 from gresp.optimization.candidates import Candidates, fixed_factors
+from gresp.optimization.limits import Limits
 from gresp.optimization.objectives import Goal, Objective, ResponseBound, Values, objective_for
 from gresp.optimization.options import StudyOptions
 from gresp.optimization.suspects import Setback, setbacks
@@ -24,6 +25,7 @@ from gresp.surfaces.fitted import OutlyingResult, Surfaces
 from gresp.surfaces.response import ResponseFit
 
 FORBIDDEN = 1e4
+_UNSAFE = 50.0
 _INCUMBENTS = 5
 _SHORTLIST = 2000  # of more runs, only the best measured ones are predicted
 _CHANCE_TO_TRY, _CHANCE_TO_RECOMMEND = 0.75, 0.9
@@ -34,7 +36,8 @@ _CLOSEST = 0.04  # to a pending run, on the unit cube
 class Posterior:
     """`finished` are the candidates nearest to the finished runs, and `incumbents` the few of them
     with the best predicted scores, best first. `pending` are under way. `in_the_way` are the
-    `setbacks` without which the optimum would be a different one.
+    `setbacks` without which the optimum would be a different one. Only what is recommended
+    keeps to `limits`, since a run right on a bound tells most of where that lies.
     """
 
     surfaces: Surfaces
@@ -44,6 +47,7 @@ class Posterior:
     pending: Floats
     setbacks: tuple[Setback, ...] = ()
     in_the_way: tuple[OutlyingResult, ...] = ()
+    limits: Limits | None = None
 
     @property
     def space(self) -> DesignSpace:
@@ -84,7 +88,15 @@ class Posterior:
         return self.objective(self.means(settings))
 
     def safe_score(self, settings: Floats) -> Floats:
-        return self.score(settings) - FORBIDDEN * self.risk(settings)
+        return self._score_within_limits(settings) - FORBIDDEN * self.risk(settings)
+
+    def ranking(self, runs: Floats) -> "Posterior":
+        """With the best of these runs as its incumbents."""
+        scores = self._score_within_limits(runs) - FORBIDDEN * self.near_setbacks(runs)
+        return replace(self, incumbents=runs[np.argsort(-scores, kind="stable")[:_INCUMBENTS]])
+
+    def shortfall(self, settings: Floats) -> Floats:
+        return self.limits.shortfall(settings) if self.limits else np.zeros(len(settings))
 
     def log_success(self, settings: Floats) -> Floats:
         if not self.surfaces.experiments.failed.any():
@@ -129,6 +141,10 @@ class Posterior:
         surfaces = self.surfaces.with_pending(tried)
         return replace(self, surfaces=surfaces, pending=np.vstack([self.pending, pending]))
 
+    def _score_within_limits(self, settings: Floats) -> Floats:
+        short = self.shortfall(settings)
+        return self.score(settings) - _UNSAFE * (short + 0.1 * (short > 0))
+
     def _log_least(self, chance: float) -> float:
         """A process that fails at random is unsafe everywhere, so it is allowed twice that risk."""
         return min(np.log(chance), 2 * self.surfaces.success.log_where_safe)
@@ -154,10 +170,7 @@ def posterior_of(
         )
     posterior = Posterior(
         surfaces, objective, nearest, shortlist, nearest[:0], setbacks(surfaces, goals, bounds)
-    )
-    scores = posterior.score(shortlist) - FORBIDDEN * posterior.near_setbacks(shortlist)
-    best_first = np.argsort(-scores, kind="stable")
-    posterior = replace(posterior, incumbents=shortlist[best_first[:_INCUMBENTS]])
+    ).ranking(shortlist)
     return replace(posterior, in_the_way=_in_the_way(posterior, candidates)), candidates
 
 

@@ -11,13 +11,16 @@ from gmbl.reports.text import LONGEST_LINE, format_number
 from gmbl.serial import Json, to_json
 from gresp.analysis.fitted_study import FittedStudy
 from gresp.optimization.front import Front
+from gresp.optimization.limits import LIKELY
 from gresp.optimization.objectives import Goal
 from gresp.optimization.optimum import Optimum
 from gresp.reports.notices import notices_of
 from gresp.reports.words import (
+    chance_text,
     goal_json,
     inferred_limits,
     lines_text,
+    reliability_column,
     rounded,
     settings_text,
     span_text,
@@ -45,6 +48,7 @@ class Best(Result):
         block: The block that the predictions are for, or None.
         predicted: Each response there, with its 95% intervals.
         desirability: From 0 to 1 with several goals, and None with one.
+        reliability: The chance that one run there meets all bounds on the responses, if any.
         best_run: The best run so far, or None if none keeps to the bounds on the responses.
         on_bound: The factors that are at a bound.
         supported: False if these settings are only a guess. The `notices` say why.
@@ -59,6 +63,7 @@ class Best(Result):
         self.point = problem.point(found.settings)
         self.block = self._block_of(found.settings)
         self.predicted, self.desirability = found.predicted, found.desirability
+        self.reliability = found.reliability
         self.on_bound, self.supported = found.on_bound, found.supported
         self.surfaces, self.goals, self.search = found.surfaces.names(), found.goals, found.search
         self.best_run, self._block_of_run = None, None
@@ -89,10 +94,8 @@ class Best(Result):
         return [self._settings(), self._predictions(), *self._best_run()]
 
     def to_json(self) -> Json:
-        keys = (
-            "block predicted desirability best_run on_bound supported surfaces goals search notices"
-        )
-        found = {key: getattr(self, key) for key in ["point", *keys.split()]}
+        keys = "point block predicted desirability reliability best_run on_bound supported surfaces"
+        found = {key: getattr(self, key) for key in [*keys.split(), "goals", "search", "notices"]}
         found["point"] = dict.fromkeys(self._problem.spec.factors) | self.point
         return to_json(found | {"goals": list(map(goal_json, self.goals))})
 
@@ -105,6 +108,9 @@ class Best(Result):
             KeyFigure(f"predicted {name}", str(value), f"one run: {of_run} (95%)")
             for name, value, of_run, _ in estimates_table(self.predicted).rows
         ]
+        if self.reliability is not None:
+            chance = chance_text(self.reliability)
+            figures.append(KeyFigure("reliability", chance, "that one run meets all bounds"))
         table = settings_table(self._problem, self.point, self.on_bound)
         aims = aims_text(self.goals, self._problem.spec)
         return Section(f"{self.verdict} to {aims}", [KeyFigures(figures), table])
@@ -115,6 +121,13 @@ class Best(Result):
         if self.desirability is not None:
             blocks.append(
                 f"Desirability {self.desirability:.2f}, where 1 meets every goal in full."
+            )
+        if self.reliability is not None:
+            chance = chance_text(self.reliability)
+            low = self.reliability < LIKELY and not self._problem.assurance.reliability
+            blocks.append(
+                f"Reliability {chance}: the chance that one run meets all bounds."
+                + (f" --reliability {LIKELY} demands more." if low else "")
             )
         block = self._problem.spec.block
         return Section(
@@ -134,7 +147,9 @@ class Best(Result):
 
 
 class TradeOffs(list[Cells], TableResult):
-    """The front, from the best in the first goal on: settings, and Y_pred, Y_low and Y_high."""
+    """The front, from the best in the first goal on: settings, Y_pred, Y_low and Y_high, and
+    with bounds on responses the reliability.
+    """
 
     notices: Sequence[str] = ()
 
@@ -147,6 +162,9 @@ class TradeOffs(list[Cells], TableResult):
                 self, fit.estimates(points).tolist(), strict=True
             ):
                 row |= {f"{name}_pred": value, f"{name}_low": low, f"{name}_high": high}
+        if found.reliability is not None:
+            for row, chance in zip(self, found.reliability.tolist(), strict=True):
+                row[reliability_column(study.problem.table.names)] = chance
         self.notices = tuple(_notices(study, found))
 
     def table(self) -> tuple[Sequence[str], list[list[Cell]]]:

@@ -14,6 +14,7 @@ from gresp.reports.effects_chart import analysis_chart
 from gresp.reports.notices import notices_of
 from gresp.reports.optimum import Best
 from gresp.reports.pictures import surface_chart
+from gresp.reports.ranges import Ranges
 from gresp.reports.surface_chart import contour_axes
 from gresp.runs.problem import Problem, as_texts
 
@@ -28,7 +29,9 @@ def study_page(study: FittedStudy, goals: Sequence[Goal], axes: Sequence[str]) -
     if problem.goals:
         best = Best(study)
         chart = replace(surface_chart(study, best, columns), title="Around the best settings.")
-        notices, of_best = list(best.notices), [*best.sections(), Section("The surface", [chart])]
+        ranges = Ranges(study).sections() if problem.bounds else []
+        notices = list(best.notices)
+        of_best = [*best.sections(), *ranges, Section("The surface", [chart])]
     body = [*of_best[:1], Section("Notes", list(map(Notice, notices))), *of_best[1:]]
     for goal in goals:
         sections, own_notices = _analysis(study, goal)

@@ -25,8 +25,9 @@ from gmbl.files import FilePath
 from gmbl.reports.sections import TableResult
 from gresp.analysis.fitted_study import FittedStudy
 from gresp.optimization.candidates import fixed_factors
+from gresp.optimization.limits import Limits
 from gresp.reports.notices import notices_of
-from gresp.reports.words import lines_text
+from gresp.reports.words import lines_text, reliability_column
 from gresp.runs.problem import Problem
 from gresp.surfaces.fitted import Surfaces
 
@@ -50,15 +51,19 @@ class Predictions(dict[str, Column], TableResult):
     notices: Sequence[str] = ()
 
     def __init__(self, study: FittedStudy, queries: Batch, level: float) -> None:
+        self._of_chance = reliability_column([*study.problem.table.names, *queries.names])
+        self._least = study.problem.assurance.reliability
         with one_blas_thread():
-            columns, self.status, notices = _predict(study, queries.x, level)
+            columns, self.status, notices = _predict(study, queries.x, level, self._of_chance)
         super().__init__(columns)
         self._queries, self.fault = queries, queries.fault
         self.notices = (*notices_of(study, study.surfaces), *queries.notices, *notices)
 
     @property
     def all_ok(self) -> bool:
-        """Whether every query is ok, and every measured value agrees."""
+        """Whether every query is ok and reliable enough, and every measured value agrees."""
+        if np.any(self.get(self._of_chance, 1.0) < self._least):
+            return False
         verdicts = [cell for name in self if name.endswith("_agrees") for cell in self[name]]
         return not self._queries.blanks and set(self.status) <= {"ok"} and "no" not in verdicts
 
@@ -71,6 +76,8 @@ class Predictions(dict[str, Column], TableResult):
         columns |= {
             n: column.tolist() for n, column in self.items() if intervals or n.endswith("_pred")
         }
+        if bare:
+            columns.pop(self._of_chance, None)
         columns = {name: cells + [None] * queries.blanks for name, cells in columns.items()}
         if status:
             name = "gresp_status" if "status" in map(str.casefold, queries.names) else "status"
@@ -129,9 +136,12 @@ def _checked(problem: Problem) -> list[str]:
 
 
 def _predict(
-    study: FittedStudy, queries: Floats, level: float
+    study: FittedStudy, queries: Floats, level: float, of_chance: str
 ) -> tuple[dict[str, Column], Column, list[str]]:
-    """The columns, each query's status, and notices. `queries` are rows of `_query_schema`."""
+    """The columns, each query's status, and notices. `queries` are rows of `_query_schema`.
+
+    `of_chance` names the column for the reliability.
+    """
     problem = study.problem
     if not 0 < level < 1:
         raise GmblError(
@@ -158,6 +168,15 @@ def _predict(
             agrees = (low <= values) & (values <= high)
             columns[f"{name}_agrees"] = np.where(checked, np.where(agrees, "yes", "no"), "")
             notices.append(_verdict(name, agrees[checked], level))
+    if problem.bounds and all(bound.response in surfaces.responses for bound in problem.bounds):
+        columns[of_chance] = chances = np.full(len(settings), np.nan)
+        if len(points):
+            limits = Limits(surfaces, problem.bounds, problem.assurance)
+            chances[answered] = limits.reliability(settings[answered])
+        if unsure := int((chances < (least := problem.assurance.reliability)).sum()):
+            notices.append(
+                f"The reliability is under {least:g} for {count(unsure, 'query', 'queries')}."
+            )
     notices += surfaces.limit_notices(settings[answered], level)
     for kind, text in _TROUBLES.items():
         if number := int((status == kind).sum()):

@@ -1,5 +1,7 @@
 """The chart of a study: contours and curves through the optimum, and the progress by run.
 
+Bounds on responses are drawn as lines, and the reliability as if it were one more response.
+
 Three parts of a mixture are drawn in a triangle. Each corner has all that the lower bounds leave
 over in one part, and a blend lies at the mean of the corners, weighted by its shares of that rest.
 """
@@ -13,7 +15,7 @@ import numpy as np
 from gmbl.arrays import Floats
 from gmbl.data.text import find_name, listed
 from gmbl.errors import GmblError
-from gmbl.plot.chart import MOST_LEVELS, Axis, Band, Chart, Field, Panel, Series, strongest
+from gmbl.plot.chart import MOST_LEVELS, Axis, Band, Chart, Field, Panel, Role, Series, strongest
 from gresp.analysis.terms import is_mixture
 from gresp.optimization.optimum import Optimum
 from gresp.space import DesignSpace, Factor
@@ -22,6 +24,7 @@ from gresp.surfaces.experiments import Experiments
 MOST_CURVES = 8
 MOST_RESPONSES = 6
 
+_RELIABILITY = "reliability"
 _CORNERS = np.array([[0, 0], [1, 0], [0.5, 0.75**0.5]])
 
 
@@ -53,14 +56,35 @@ class _Slicer:
         legal &= ~self.space.excluded(settings)
         return np.where(legal[:, None], self.space.rested(settings), np.nan)
 
-    def predict(self, response: str, columns: Sequence[int], values: Floats) -> Floats:
-        """(2, points): the mean and its deviation."""
+    def predict(self, response: str | None, columns: Sequence[int], values: Floats) -> Floats:
+        """(2, points): the mean and its deviation. The response None is the reliability."""
         settings = self.settings(columns, values)
         legal = ~np.isnan(settings[:, 0])
         answers = np.full((2, len(values)), np.nan)
-        if legal.any():
+        if legal.any() and response is None:
+            answers[0, legal] = self.optimum.limits.reliability(settings[legal])
+        elif legal.any() and response:
             answers[:, legal] = self.optimum.surfaces.predict(response, settings[legal])
         return answers
+
+    def levels(self, response: str | None) -> list[tuple[Role, float, str]]:
+        """The values at which to draw a line, each with its role and label."""
+        limits = self.optimum.limits
+        if response is None:
+            return [("region", limits.likely, f"{100 * limits.likely:g}% pass")]
+        ends = (end for b in limits.bounds if b.response == response for end in (b.low, b.high))
+        # One that is far from all the runs would squash the curves.
+        values = self.optimum.surfaces.responses[response].values
+        near = (end for end in ends if np.abs(values - end).min() <= 2 * np.ptp(values))
+        return [("limit", end, "limit") for end in near]
+
+    def field(
+        self, response: str | None, x: Floats, y: Floats, values: Floats
+    ) -> tuple[Field, list[Series]]:
+        """With its lines."""
+        shades = Axis.around(response, values) if response else Axis(_RELIABILITY, 0, 1)
+        field, levels = Field(x, y, values, shades), self.levels(response)
+        return field, [Series(role, *field.contour(level), label) for role, level, label in levels]
 
 
 def contour_axes(space: DesignSpace, names: Sequence[str]) -> list[int]:
@@ -93,6 +117,8 @@ def study_chart(
 ) -> Chart:
     slicer, names = _Slicer(space, optimum), optimum.objective.names
     groups = [_panels(slicer, runs, name, axes, len(names) == 1) for name in names[:MOST_RESPONSES]]
+    if optimum.limits.bounds:
+        groups.append(_panels(slicer, runs, None, axes, alone=True))
     groups[-1].append(_progress_panel(runs, optimum))
 
     notes = (
@@ -100,6 +126,8 @@ def study_chart(
         if space.dimension > 1
         else []
     )
+    if optimum.limits.bounds:
+        notes.append("Reliability is the chance that one run meets all bounds.")
     if space.polytope.equal.any():
         notes.append("The other factors of an equality make up the difference.")
     if any(panel.x.scale == "hidden" for panel in groups[0]):
@@ -112,12 +140,12 @@ def study_chart(
 
 
 def _panels(
-    slicer: _Slicer, runs: Experiments, response: str, axes: Sequence[int], alone: bool
+    slicer: _Slicer, runs: Experiments, response: str | None, axes: Sequence[int], alone: bool
 ) -> list[Panel]:
     space = slicer.space
     free = np.flatnonzero(space.free & space.applies(slicer.optimum.settings[None])[0]).tolist()
     curves = [_curve_panel(slicer, runs, response, column) for column in free]
-    fits = [Axis.around(response, panel.series[-2].y) for panel in curves]
+    fits = [Axis.around("", panel.series[-2].y) for panel in curves]
     effects = np.array([fit.high - fit.low for fit in fits])
 
     numeric = {column: effects[i] for i, column in enumerate(free) if not space.categorical[column]}
@@ -128,7 +156,7 @@ def _panels(
 
     curves = [curves[i] for i in strongest(effects, MOST_CURVES)]
     ends = [np.array([panel.y.low, panel.y.high]) for panel in curves]
-    return [*filter(None, contours), *(replace(p, y=Axis.around(response, *ends)) for p in curves)]
+    return [*filter(None, contours), *(replace(p, y=Axis.around(p.y.label, *ends)) for p in curves)]
 
 
 def _planes(
@@ -156,14 +184,16 @@ def _axis(factor: Factor, best: float) -> tuple[Axis, Floats]:
     return axis, axis.grid()
 
 
-def _curve_panel(slicer: _Slicer, runs: Experiments, response: str, column: int) -> Panel:
+def _curve_panel(slicer: _Slicer, runs: Experiments, response: str | None, column: int) -> Panel:
     """Its series end with the fit and the optimum."""
     best = slicer.optimum.settings[[column]]
     axis, values = _axis(slicer.space.factors[column], best[0])
     mean, deviation = slicer.predict(response, [column], values[:, None])
     band = Band(axis.grid(), mean - 2 * deviation, mean + 2 * deviation, "± 2 standard errors")
-    peak = np.array([slicer.optimum.predicted[response].value])
+    optimum, sides = slicer.optimum, np.array(axis.limits())
+    peak = np.array([optimum.predicted[response].value if response else optimum.reliability])
     series = [
+        *(Series(role, sides, np.full(2, y), label) for role, y, label in slicer.levels(response)),
         Series("curve", axis.grid(), mean, "fit"),
         Series(
             "optimum",
@@ -172,33 +202,38 @@ def _curve_panel(slicer: _Slicer, runs: Experiments, response: str, column: int)
             "optimum",
         ),
     ]
-    if len(slicer.space.factors) == 1:  # only then do the runs lie in this panel's plane
+    if (
+        response and len(slicer.space.factors) == 1
+    ):  # only then do the runs lie in this panel's plane
         settings = runs.settings[:, 0]
         if axis.levels:
             settings = np.where(np.isin(settings, values), values.searchsorted(settings), np.nan)
         series.insert(0, Series("points", settings, runs.column(response), "runs"))
     heights = [band.low, band.high, *(each.y for each in series)]
-    return Panel(axis, Axis.around(response, *heights), series, band)
+    return Panel(
+        axis, Axis.around(response or _RELIABILITY, *heights), series, band if response else None
+    )
 
 
 def _contour_panel(
-    slicer: _Slicer, runs: Experiments, response: str, pair: Sequence[int]
+    slicer: _Slicer, runs: Experiments, response: str | None, pair: Sequence[int]
 ) -> Panel | None:
     best, settings = slicer.optimum.settings[list(pair)], runs.settings[:, pair]
     across, up = (_axis(slicer.space.factors[column], 0)[0] for column in pair)
     x, y, values = Field.sample(across, up, lambda at: slicer.predict(response, pair, at)[0], 61)
     if np.isfinite(values).sum() <= len(x):  # an equality ties the two together
         return None
-    series = _run_marks(runs, settings, best)
+    field, lines = slicer.field(response, x, y, values)
+    series = [*lines, *_run_marks(runs, settings, best)]
     across, up = (
         replace(axis, low=min(axis.low, run.min()), high=max(axis.high, run.max()))
         for axis, run in zip((across, up), settings.T, strict=True)
     )
-    return Panel(across, up, series, field=Field(x, y, values, Axis.around(response, values)))
+    return Panel(across, up, series, field=field)
 
 
 def _ternary_panel(
-    slicer: _Slicer, runs: Experiments, response: str, parts: Sequence[int]
+    slicer: _Slicer, runs: Experiments, response: str | None, parts: Sequence[int]
 ) -> Panel | None:
     best, lows = slicer.optimum.settings[list(parts)], slicer.space.polytope.low[list(parts)]
     if (rest := (best - lows).sum()) <= 0:
@@ -217,12 +252,13 @@ def _ternary_panel(
         return None
     tops = zip(parts, lows + rest, strict=True)
     names = tuple(f"{slicer.space.names[part]} {top:.4g}" for part, top in tops)
+    field, lines = slicer.field(response, x, y, values)
     series = [
+        *lines,
         Series("guide", *_CORNERS[[0, 1, 2, 0]].T),
         Series("text", np.array([0.1, 0.9, 0.5]), np.array([-0.08, -0.08, 0.94]), names=names),
         *_run_marks(runs, placed(runs.settings[:, parts]), placed(best)),
     ]
-    field = Field(x, y, values, Axis.around(response, values))
     return Panel(Axis("", 0, 1, "hidden"), Axis("", -0.1, 0.95, "hidden"), series, field=field)
 
 

@@ -78,3 +78,12 @@ def settings_text(cells: Mapping[str, float | str], digits: int = 6) -> str:
         f"{name} = {value if isinstance(value, str) else format_number(value, digits)}"
         for name, value in cells.items()
     )
+
+
+def chance_text(chance: float) -> str:
+    """Never 0% or 100%, which no runs can show."""
+    return "over 99%" if chance > 0.99 else "under 1%" if chance < 0.01 else f"{chance:.0%}"
+
+
+def reliability_column(taken: Iterable[str]) -> str:
+    return "gresp_reliability" if "reliability" in map(str.casefold, taken) else "reliability"

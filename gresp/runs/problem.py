@@ -1,5 +1,6 @@
 """A runs file read by a study: the numbers that the surfaces and the analysis work on."""
 
+import shlex
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -11,13 +12,22 @@ from gmbl.arrays import Bools, Floats, Ints
 from gmbl.data.table import Table
 from gmbl.data.text import count, format_number, listed
 from gmbl.errors import GmblError
-from gresp.optimization.objectives import Goal, ResponseBound
+from gresp.optimization.objectives import Assurance, Goal, ResponseBound
 from gresp.runs.attachments import CandidateList, with_descriptors
 from gresp.runs.columns import UNLABELLED, over_rows, read_columns, read_levels
 from gresp.runs.implied import mixtures, where_it_applies
 from gresp.runs.results import read_response
 from gresp.space import DesignSpace, Factor, LinearConstraint
-from gresp.spec import Exclude, GroupBy, Ignore, Importance, OnlyIf
+from gresp.spec import (
+    Confidence,
+    Exclude,
+    GroupBy,
+    Ignore,
+    Importance,
+    OnlyIf,
+    Reliability,
+    Tolerance,
+)
 from gresp.spec.constraints import parse_exclusion, parse_only_if, rules_of
 from gresp.spec.declarations import Declaration
 from gresp.spec.studyspec import StudySpec
@@ -50,6 +60,7 @@ class Problem:
     candidates: CandidateList | None
     goals: tuple[Goal, ...]
     bounds: tuple[ResponseBound, ...]
+    assurance: Assurance
     experiments: Experiments
     lines: list[int]
     finished: int
@@ -81,6 +92,7 @@ class Problem:
             candidates,
             _goals_of(spec, space),
             bounds,
+            _assurance_of(spec, space, bounds),
             replace(rows, settings=settings).only(usable),
             lines[usable].tolist(),
             finished,
@@ -219,6 +231,32 @@ def _goals_of(spec: StudySpec, space: DesignSpace) -> tuple[Goal, ...]:
             )
         goals.append(Goal(name, **details, on_factor=name in spec.factors))
     return tuple(goals)
+
+
+def _assurance_of(
+    spec: StudySpec, space: DesignSpace, bounds: tuple[ResponseBound, ...]
+) -> Assurance:
+    numeric = [factor.name for factor in space.factors if not factor.categorical]
+    tolerances = {}
+    for name, each in spec.by_name(Tolerance).items():
+        if name not in numeric:
+            raise GmblError(
+                f"--tolerance {each}: that is no numeric factor. Those are: "
+                f"{listed(numeric) or 'none'}."
+            )
+        tolerances[name] = (0.0, each.size / 100) if each.percent else (each.size, 0.0)
+    confidence, reliability = spec.one(Confidence), spec.one(Reliability)
+    if not bounds and (idle := reliability or spec.one(Tolerance)):
+        rule = shlex.quote(f"{spec.responses[0]} >= 80")
+        raise GmblError(
+            f"--{idle.flag} is about the bounds on responses, and there are none. Add one, as in "
+            f"--subject-to {rule}."
+        )
+    return Assurance(
+        confidence.chance if confidence else Assurance.confidence,
+        reliability.chance if reliability else Assurance.reliability,
+        tolerances,
+    )
 
 
 def _encoded(factor: Factor, cells: Cells) -> float:

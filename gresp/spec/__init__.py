@@ -1,6 +1,7 @@
 """What an experimenter declares: factors, responses, block, goals and constraints."""
 
 from gresp.spec.assumptions import Distribution, DriftBy, GroupBy, Hard, Linear, Terms, WeightBy
+from gresp.spec.assurance import Confidence, Reliability, Tolerance
 from gresp.spec.declarations import (
     BlockBy,
     ChooseFrom,
@@ -24,6 +25,7 @@ from gresp.spec.declarations import (
 __all__ = [
     "BlockBy",
     "ChooseFrom",
+    "Confidence",
     "Describe",
     "Distribution",
     "DriftBy",
@@ -41,8 +43,10 @@ __all__ = [
     "Minimize",
     "OnlyIf",
     "Possible",
+    "Reliability",
     "SubjectTo",
     "Terms",
+    "Tolerance",
     "Vary",
     "WeightBy",
     "Worksheet",

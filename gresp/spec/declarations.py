@@ -2,7 +2,7 @@
 
 A class gives its option's name and help, reads and writes the option's text, and reads its Python
 keyword. The commands, the study file, `Study` and the line that describes a study all go by
-`OPTIONS`, so a new option is one more class, here or in `assumptions.py`.
+`OPTIONS`, so a new option is one more class, here or in a file beside it.
 Help loads this module, so it needs no numpy.
 """
 
@@ -498,6 +498,9 @@ class Keywords(TypedDict, total=False):
     family: Texts | Mapping[str, str]
     linear: Texts
     terms: Texts | Mapping[str, Texts]
+    confidence: float
+    reliability: float
+    tolerance: Texts | Mapping[str, float | str]
 
 
 def from_keywords(keywords: Mapping[str, Any]) -> list[Declaration]:

@@ -103,16 +103,17 @@ class ResponseFit:
         return self.back(ends).T
 
     def long_run(self, points: Floats, level: float) -> Floats:
-        """(2, points): the ends of the interval for the average of many runs.
+        """(3, points): the prediction, and the interval for the average of many runs.
 
         On a log scale, that average lies further out than the median, which is what is predicted.
         """
-        mean, margin = self.surface.mean(points), self.surface.margins(points, level)[0]
-        outward = np.zeros(len(points))
-        if isinstance(self.transform, LogScale):
+        mean, (margin, outward) = self.surface.mean(points), np.zeros((2, len(points)))
+        if level:
+            margin = self.surface.margins(points, level)[0]
+        if level and isinstance(self.transform, LogScale):
             outward += self.transform.side * self.surface.scatter(points) ** 2 / 2
-        ends = [mean - margin + np.minimum(outward, 0), mean + margin + np.maximum(outward, 0)]
-        return self.for_search(np.array(ends))
+        ends = mean - margin + np.minimum(outward, 0), mean + margin + np.maximum(outward, 0)
+        return self.for_search(np.array([mean, *ends]))
 
     def chances(self, points: Floats, low: float, high: float) -> Floats:
         """(2, points): the chances that a new run lies below `low`, and that it is up to `high`."""

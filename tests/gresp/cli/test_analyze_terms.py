@@ -40,7 +40,7 @@ def by_term(findings, key="coefficients"):
 
 def test_an_effect_is_shown_with_what_it_may_stand_for(gresp):
     a, b, c = np.tile(corners(3), 2)
-    write(a=a, b=b, c=c, d=-a * b, e=b * c, y=3 * a + 2 * b + 4 * a * b + noise(16))
+    write(a=a, b=b, c=c, d=-a * b, e=b * c, y=3 * a + 2 * b + 4 * a * b + noise(16, 1))
     found = gresp.json(ANALYZE)
     assert (found["clear"], list(by_term(found, "left_out"))) == (["a", "b", "d"], ["c", "e"])
     assert by_term(found)["d"]["aliases"] == ["-a*b"]
