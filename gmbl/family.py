@@ -166,6 +166,7 @@ class Multinomial(Poisson):
 
 NORMAL, CLASSES = Family(), Multinomial()
 FAMILIES = {each.name: each for each in (NORMAL, Poisson(), LogNormal(), Binomial(), CLASSES)}
+NUMBER_FAMILIES = tuple(name for name, each in FAMILIES.items() if each.bounds.high == np.inf)
 
 
 def family_named(name: str, among: tuple[str, ...] = tuple(FAMILIES)) -> Family:

@@ -8,8 +8,9 @@ of two inputs is there if the search found it to help.
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import ClassVar
+from dataclasses import astuple, dataclass, replace
+from itertools import groupby
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -154,13 +155,20 @@ def widened_schema(schema: Schema, derived: tuple[Derived, ...]) -> Schema:
     return replace(schema, inputs=schema.inputs + more)
 
 
+def _stacked(alike: list[Derived]) -> Derived:
+    """One whose settings are arrays, so that it gives all their columns at once."""
+    settings: Any = map(np.array, zip(*map(astuple, alike), strict=True))
+    return type(alike[0])(*settings)
+
+
 class Encoder:
     """From rows or queries to columns. Gaps are filled by how the rows `x` go together."""
 
     def __init__(
         self, x: Floats, inputs: tuple[Input, ...], used: list[int], derived: tuple[Derived, ...]
     ) -> None:
-        self._x, self._inputs, self.used, self._derived = x, inputs, used, derived
+        self._x, self._inputs, self.used = x, inputs, used
+        self._derived = [_stacked(list(alike)) for _, alike in groupby(derived, type)]
         self._flagged = np.zeros(len(inputs), bool)
         self._flagged[[each.input for each in derived if isinstance(each, GapFlag)]] = True
         self._levelless = self._flagged & [column.kind == "category" for column in inputs]
@@ -176,7 +184,7 @@ class Encoder:
         """`x` itself if there is nothing to do. Unused inputs keep their gaps."""
         filled = self.filled(x) if filled is None else filled
         more = [each.values(x, filled) for each in self._derived]
-        return np.column_stack([filled, *more]) if more else filled
+        return np.concatenate([filled, *more], axis=1) if more else filled
 
     def filled(self, x: Floats) -> Floats:
         if not self.has_gaps(x).any():

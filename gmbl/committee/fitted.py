@@ -144,8 +144,9 @@ class FittedCommittee:
         if not (self._compiled and 0 < len(x) <= _PART_SIZES[0]):
             return None
         low, high, per_unit = self._ranges
-        used = x.take(self._inputs, axis=1)
-        beyond = (np.maximum(low - used, used - high) * per_unit).max(initial=0.0)
+        used, beyond = x.take(self._inputs, axis=1), 0.0
+        if np.count_nonzero((used >= low) & (used <= high)) < used.size:
+            beyond = (np.maximum(low - used, used - high) * per_unit).max()
         if not beyond < 1:
             return None
         queries = Queries(self.encoder.encode(x, x), compiled=True)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
+from operator import le
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -263,14 +264,16 @@ class Coverage:
         for column, codes in self._levels.items():
             values = x[:, column] if len(x) == 1 else np.unique(x[:, column])
             codes.update(value for value in values.tolist() if value >= 0)
-        self._lost, self._ranges = None, self.extent.T.tolist()
+        self._lost, self._ranges = None, self.extent.tolist()
         for column in self._levels:
-            self._ranges[column][0] = 0
+            self._ranges[0][column] = 0
 
     def holds(self, query: Floats, used: Sequence[bool]) -> bool:
         """Whether one query has no gap, and lies within the extent, in the inputs that are used."""
-        pairs = compress(zip(query.tolist(), self._ranges, strict=True), used)
-        return all(low <= value <= high for value, (low, high) in pairs)
+        values, (lows, highs) = query.tolist(), self._ranges
+        return all(compress(map(le, lows, values), used)) and all(
+            compress(map(le, values, highs), used)
+        )
 
     def without_lost_levels(self, queries: Floats, inputs: Sequence[Input]) -> Floats:
         """A level that the schema knows, but no row has any more, is as good as unseen."""

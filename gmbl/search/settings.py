@@ -22,14 +22,13 @@ from gmbl.data.bounds import Limits
 from gmbl.data.dataset import Dataset
 from gmbl.engine.exclusion import Exclusion, exclusion_for
 from gmbl.errors import GmblError
-from gmbl.family import CLASSES, Family, Poisson, family_named
+from gmbl.family import CLASSES, NUMBER_FAMILIES, Family, Poisson, family_named
 from gmbl.inspection.scores import Thresholds, check_metric
 
 MOST_SEPARATE_OUTPUTS = 4  # up to so many numbers, each gets members of its own
 RESERVED_ROWS = 2_000  # for the holdout, when only a sample is searched
 TUNING_SHARE = 0.8  # of a time limit
 MOST_LEARNERS = 200
-NUMBER_FAMILIES = ("normal", "poisson", "lognormal")
 
 _MOST_ROWS, _MOST_CELLS = 50_000, 1_500_000
 # Further learners add only noise, unless there are many rows for each input.

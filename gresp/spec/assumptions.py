@@ -12,7 +12,6 @@ from gmbl.data.text import listed, tidy
 from gmbl.errors import GmblError
 from gresp.spec.declarations import Declaration, Log, OfColumn
 
-FAMILY_NAMES = ("normal", "lognormal", "poisson", "binomial")
 _NONE, _ROWS = "none", "rows"
 
 
@@ -148,10 +147,12 @@ class Distribution(OfResponses):
     detail: str = ""
 
     def __post_init__(self) -> None:
+        from gmbl.family import CLASSES, FAMILIES  # loads numpy, which help does without
+
         self.family, self.detail = tidy(str(self.family)).lower(), tidy(str(self.detail))
-        if self.family not in FAMILY_NAMES:
+        if self.family not in (names := [name for name in FAMILIES if name != CLASSES.name]):
             raise GmblError(
-                f"--family {str(self)!r}: there is no such family. Use {listed(FAMILY_NAMES)}."
+                f"--family {str(self)!r}: there is no such family. Use {listed(names)}."
             )
         self._require(self.family == "binomial" or not self.detail, "only binomial takes a :")
 

@@ -66,7 +66,8 @@ class TargetEncoding(ExtraColumn):
         np.add.at(counts, (codes, folds), weight)
         whole, rows = sums.sum(axis=1), counts.sum(axis=1) + _PRIOR_ROWS
         stored = (whole[codes] - sums[codes, folds]) / (rows[codes] - counts[codes, folds])
-        return stored, lambda x: (whole / rows).take(x[:, self.input].astype(int) + 1, mode="clip")
+        means = whole / rows
+        return stored, lambda x: means.take(x[:, self.input].astype(int) + 1, mode="clip")
 
     def check(self, schema: Schema) -> None:
         require(0 <= self.input < len(schema.inputs) and schema.inputs[self.input].levels, "input")
@@ -98,7 +99,7 @@ def with_extras(
     learned = [extra.learn(x, y, weight) for extra in extras]
 
     def joined(x: Floats, more: Sequence[Floats]) -> Floats:
-        return np.ascontiguousarray(np.vstack([x.T, *more]) if more else x.T)
+        return np.ascontiguousarray(np.concatenate([x.T, more]) if more else x.T)
 
     stored = joined(x, [values for values, _ in learned])
     return stored, lambda x: joined(x, [find(x) for _, find in learned])

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gmbl.arrays import Floats, Ints
+from gmbl.arrays import Bools, Floats, Ints
 from gmbl.engine.runtime.jit import kernel
 
 _WHOLE = 2.0**30  # what the sizes of all rows' gradients add up to, and their curvatures
@@ -298,29 +298,31 @@ def add_trees(
 def add_for_point(
     point: Floats,
     routes: Routes,
-    trees: Ints,
+    trees: Any,
     depth: int,
     values: Floats,
+    goes_right: Bools,
     leaves: Ints,
     scores: Floats,
 ) -> None:
-    """`add_trees` for one point, which also gets its leaf in each tree.
+    """`add_trees` for one point, which also gets its leaf in each tree. `trees` are (nodes, trees).
 
     The trees take each step together, so that no step has to wait for the one before.
     """
-    columns, lows, highs = routes
-    for index in range(len(trees)):
+    (columns, lows, highs), count = routes, len(leaves)
+    for split in range(len(columns)):
+        value = point[np.uint64(columns[split])]
+        goes_right[split] = (value > lows[split]) & (value < highs[split])
+    for index in range(count):
         leaves[index] = 0
     for level in range(depth):
-        is_symmetric = trees.shape[1] == depth
-        first, spread = (level, 0) if is_symmetric else ((1 << level) - 1, 1)
-        for index in range(len(trees)):
-            split = trees[index, np.uint64(first + spread * leaves[index])]
-            value = point[np.uint64(columns[split])]
-            leaves[index] = 2 * leaves[index] + ((value > lows[split]) & (value < highs[split]))
+        first, spread = (level, 0) if len(trees) == depth else ((1 << level) - 1, 1)
+        for index in range(count):
+            split = trees[np.uint64(first + spread * leaves[index]), index]
+            leaves[index] = 2 * leaves[index] + goes_right[split]
     for target in range(len(scores)):
         total = 0.0
-        for index in range(len(trees)):
+        for index in range(count):
             total += values[index, target, np.uint64(leaves[index])]
         scores[target] += total
 
@@ -333,10 +335,11 @@ def _first_growth() -> None:
 
 _NONE, _TABLE, _NO_TREES = np.empty(0, np.int64), np.empty((0, 0)), np.empty((0, 0), np.int64)
 _NO_ROUTES, _NO_VALUES = Routes(_NONE, np.empty(0), np.empty(0)), np.empty((0, 0, 0))
+_NO_POINT_TREES = _NO_TREES.astype(np.uint32), 0, _NO_VALUES, np.empty(0, bool)
 FIRST_CALLS = (  # for `compile_ahead`
     _first_growth,
     partial(add_trees, _TABLE, _NO_ROUTES, _NO_TREES, 0, _NO_VALUES, _NONE, _TABLE),
-    partial(add_for_point, np.empty(0), _NO_ROUTES, _NO_TREES, 0, _NO_VALUES, _NONE, np.empty(0)),
+    partial(add_for_point, np.empty(0), _NO_ROUTES, *_NO_POINT_TREES, _NONE, np.empty(0)),
     partial(route, _TABLE, _NO_ROUTES, _NONE, 0, _NONE),
     partial(fit_leaves, _NONE, _TABLE, _TABLE, 0.0, _TABLE, _TABLE, _TABLE),
 )

@@ -73,6 +73,11 @@ class Trees(Fit):
         return whole[1:].reshape(-1, whole[0]).astype(np.int64)
 
     @cached_property
+    def splits_by_node(self) -> Any:
+        """Transposed and unsigned, as one point reads them fastest."""
+        return np.ascontiguousarray(self.splits.T % (len(self.edges) + 1), np.uint32)
+
+    @cached_property
     def inputs(self) -> set[int]:
         return {self.extras[~c].input if c < 0 else c for c in set(self.columns)}
 
@@ -290,8 +295,9 @@ class _FittedTrees(Refitted[_Leaves]):
         """The sums of its leaves' values, and those leaves."""
         fit, sums = self._fit, np.zeros(len(solution.base))
         leaves, routes = np.empty(len(fit.splits), np.int64), self._router.routes
+        trees, sides = fit.splits_by_node, np.empty(len(fit.edges) + 1, bool)
         _kernels().add_for_point(
-            x.ravel(), routes, fit.splits, fit.depth, solution.values, leaves, sums
+            x.ravel(), routes, trees, fit.depth, solution.values, sides, leaves, sums
         )
         return sums, leaves
 
