@@ -112,6 +112,7 @@ class Study:
         *,
         criterion: Literal["d", "i"] | None = None,
         blocks: int | None = None,
+        plots: int | None = None,
         augment: int | None = None,
         decimal_comma: bool = False,
     ) -> Design:
@@ -123,13 +124,15 @@ class Study:
             runs: How many. By default the kind's usual number.
             criterion: What optimal runs make surest: "d" the coefficients, "i" the predictions.
             blocks: Split the runs into so many blocks, and number them in the block's column.
+            plots: With `hard` factors, the number of whole plots. They are numbered in the group's
+                column, and the default kind is "optimal".
             augment: Add so many runs to a study that has some.
             decimal_comma: Write a new file with 1,5 and semicolons.
         """
         from gresp.designs.rows import Wishes, planned_rows
         from gresp.reports.design import Design
 
-        wishes = Wishes(kind, runs, criterion, blocks, augment, decimal_comma)
+        wishes = Wishes(kind, runs, criterion, blocks, augment, decimal_comma, plots)
         wishes.check()
         with self._store.changing():
             if augment:

@@ -77,10 +77,14 @@ def suggest(
     bounds: Sequence[ResponseBound] = (),
     disaster: float | None = None,
     pareto: bool = False,
+    hard: Sequence[str] = (),
     options: StudyOptions = StudyOptions(),  # noqa: B008 (frozen)
     fitted: Callable[[], Surfaces] | None = None,
 ) -> Suggestions:
-    """`count` feasible settings. `fitted` gives the surfaces, if the caller has its own."""
+    """`count` feasible settings. `fitted` gives the surfaces, if the caller has its own.
+
+    The `hard` factors stay as the first run has them.
+    """
     chooser = choose_strategy(strategy, disaster, pareto, goals)
     names = named_responses(goals, bounds)
     if options.gmstring:  # Refuse a bad one now, not after the opening runs have been paid for.
@@ -89,6 +93,9 @@ def suggest(
     left = None if space.every is None else without(space, space.every, spent)
     running_out = _running_out(left, count)
     if _too_little_to_fit(space, experiments, names, chooser.cautious):
+        if hard and count > 1:
+            plot, _ = _opening(space, goals, experiments, left, 1, chooser.cautious, options)
+            space, left = space.holding(hard, plot[0]), None
         settings, did = _opening(space, goals, experiments, left, count, chooser.cautious, options)
         return Suggestions(settings, did, tuple(goals), notices=running_out)
 
@@ -100,10 +107,15 @@ def suggest(
     without_result = experiments.settings[~surfaces.trusted.having(names[:1])]
     ahead = posterior.awaiting(without_result, experiments.settings[experiments.pending])
     repeats = dict(list(_to_confirm(posterior, experiments, chooser.cautious).items())[:count])
+    kept, first = np.isin(space.names, hard), next(iter(repeats.values()), None)
+    repeats = {run: x for run, x in repeats.items() if (x == first)[kept].all()}
     chosen, due = np.empty((count, len(space.factors))), list(repeats.values())
     with reporter().task("Choosing runs", count) as advance:
-        for row in chosen:
-            row[:] = due.pop(0) if due else space.tidy(chooser.next_run(ahead, candidates)[None])[0]
+        for number, row in enumerate(chosen):
+            if hard and number == 1:
+                candidates = candidates.holding(hard, chosen[0])
+            tidy = candidates.space.tidy
+            row[:] = due.pop(0) if due else tidy(chooser.next_run(ahead, candidates)[None])[0]
             ahead = ahead.awaiting(row[None], row[None])
             candidates.spend(row[None])
             advance(1)

@@ -15,6 +15,7 @@ from gmbl.engine.runtime.workers import one_blas_thread
 from gmbl.errors import GmblError
 from gmbl.family import LogScale
 from gresp.acquisition.proposals import Suggestions, suggest
+from gresp.analysis.plots import new_plots
 from gresp.analysis.slips import OddSetting, odd_settings
 from gresp.analysis.structure import Structure, declared_structure, found_structure
 from gresp.optimization.front import Front, pareto_front
@@ -119,9 +120,14 @@ class FittedStudy:
                 bounds=problem.bounds,
                 disaster=disaster,
                 pareto=pareto,
+                hard=problem.hard,
                 options=self.options,
                 fitted=lambda: self.surfaces,
             )
+
+    def next_plot(self) -> Cells:
+        """The cell that makes new runs a whole plot of their own, if the study has those."""
+        return new_plots(self.table.problem, 1, self._running)[0]
 
     def _searched(self, search: Callable[..., _Found]) -> _Found:
         self.table.require_goal()

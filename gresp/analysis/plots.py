@@ -9,7 +9,7 @@ suggest them, and then the results must differ between them by more than any fit
     stand in a row and keep three factors or more               most high interactions are large
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,11 +22,12 @@ from gresp.runs.labels import (
     cells,
     is_constant_within,
     is_named_as_label,
+    next_label,
     only_count,
     stretches,
 )
-from gresp.runs.problem import Problem
-from gresp.spec import Hard
+from gresp.runs.problem import Cells, Problem
+from gresp.spec import GroupBy
 from gresp.surfaces.observations import Observations
 
 _FEWEST_PLOTS, _FEWEST_LEFT = 6, 3  # and those left over to measure their error
@@ -47,7 +48,7 @@ class Plots(NamedTuple):
 
 def plots_of_hard_factors(problem: Problem) -> dict[str, Floats]:
     """The study's groups, completed by what its hard factors imply."""
-    runs, names = problem.experiments, list(problem.spec.by_name(Hard))
+    runs, names = problem.experiments, problem.hard
     groups = dict(runs.groups)
     if not names or not len(runs):
         return groups
@@ -56,11 +57,29 @@ def plots_of_hard_factors(problem: Problem) -> dict[str, Floats]:
     plots = stretches(np.column_stack([hard, *outer]))
     if outer and plots.max() > len(plots) / 1.5:  # The rows are in some other order.
         plots = cells(hard, *outer)
-    for name, labels in groups.items():
-        known = ~np.isnan(labels)
-        if not known.any() or cells(labels[known], hard[known]).max() == cells(labels[known]).max():
-            return groups | {name: np.where(known, labels, -1.0 - plots)}
+    if name := plot_column(problem):
+        return groups | {name: np.where(np.isnan(groups[name]), -1.0 - plots, groups[name])}
     return groups | {plots_name(names): plots.astype(float)}
+
+
+def plot_column(problem: Problem) -> str | None:
+    """The first of the study's groups within which its hard factors stay constant."""
+    runs = problem.experiments
+    hard = runs.settings[:, np.isin(problem.space.names, problem.hard)]
+    for name in problem.spec.by_name(GroupBy) if problem.hard else ():
+        labels, known = runs.groups[name], ~np.isnan(runs.groups[name])
+        if not known.any() or cells(labels[known], hard[known]).max() == cells(labels[known]).max():
+            return name
+    return None
+
+
+def new_plots(problem: Problem, count: int, running: Sequence[Cells] = ()) -> list[Cells]:
+    """For each of so many further whole plots, its label in their column, if there is one."""
+    if not (name := plot_column(problem)):
+        return [{}] * count
+    used = [*problem.table.column(name).labels(verbatim=True)[1]]
+    used += [str(run[name]) for run in running if name in run]
+    return [{name: next_label(used, later)} for later in range(count)]
 
 
 def plots_name(kept: list[str]) -> str:

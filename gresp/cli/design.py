@@ -41,6 +41,13 @@ from gresp.cli.options import OpenStudy, runs_argument, study_options
     help="Split the runs into N blocks, and number them in the --block column.",
 )
 @click.option(
+    "--plots",
+    type=Count(1, designs.MOST_PLOTS),
+    metavar="N",
+    help="Plan a split plot: set the --hard factors only N times, and number these whole plots in "
+    "the --group column (default plot). The default kind is then optimal.",
+)
+@click.option(
     "--augment",
     type=Count(1, designs.MOST_RUNS),
     metavar="N",

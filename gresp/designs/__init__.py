@@ -1,6 +1,6 @@
 """Plans of runs, which depend on the study and on earlier settings, but on no results."""
 
-MOST_RUNS = 10_000
+MOST_RUNS, MOST_PLOTS = 10_000, 200
 
 # Each is a function from a `DesignRequest` to settings. They are given by name, so that listing
 # them loads nothing.

@@ -7,6 +7,8 @@
                  that the runs can fit, and M* for the best way to share out runs over the region
     detectable   the change from a factor's low to its high value, in standard deviations of the
                  noise, that a t-test at 5% finds 4 times in 5; for the factor that is hardest
+    strata       in a split plot, the same for the factors of each stratum, by generalized least
+                 squares, if whole plots scatter as much as the runs within them
 
 M* comes from multiplying each setting's weight by its prediction variance, again and again.
 
@@ -16,20 +18,39 @@ Sources: Xu and Wu (2001); Kiefer and Wolfowitz (1960); Silvey, Titterington and
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import fdtri, ncfdtrinc
+from scipy.special import fdtri, ncfdtr, ncfdtrinc
 
 from gmbl.arrays import Floats, Ints
 from gresp.analysis import SIGNIFICANCE
 from gresp.analysis.regression import FEWEST_FOR_LENTH
+from gresp.analysis.strata import Strata
 from gresp.analysis.terms import ModelEffect, Term, TermModel, standardized, terms_of
 from gresp.designs.optimal import MOST_TERMS, planned_effects, pool_of
+from gresp.runs.labels import cells, is_constant_within
 from gresp.space import DesignSpace
 
 POWER = 0.8
+USUAL_EFFECT = 2  # times the noise
+_LEAST_DF = 0.9
 _LONGEST = 14  # words: the longest that a fraction of up to 10,000 runs can have for its shortest
+
+
+@dataclass(frozen=True)
+class Stratum:
+    """For the hardest of its factors. `power` is the chance to find the `USUAL_EFFECT`.
+
+    The figures are None if nothing is left to measure its error by.
+    """
+
+    name: str
+    count: int
+    factors: list[str]
+    df: float | None = None
+    detectable: float | None = None
+    power: float | None = None
 
 
 @dataclass(frozen=True)
@@ -47,9 +68,13 @@ class Assessment:
     lost_to_blocks: list[str]
     main_effect_correlation: float
     untried: list[str]
+    strata: list[Stratum]
 
 
-def assess(space: DesignSpace, settings: Floats, rng: np.random.Generator) -> Assessment:
+def assess(
+    space: DesignSpace, settings: Floats, rng: np.random.Generator, plots: Floats | None = None
+) -> Assessment:
+    """`plots` labels each run's whole plot."""
     model = TermModel(space, settings, scheffe=False)
     name, effects = _richest(model)
     blocks = model.of_kind("block")
@@ -62,19 +87,25 @@ def assess(space: DesignSpace, settings: Floats, rng: np.random.Generator) -> As
     held = {factor.name for factor in space.factors if not factor.free}
     free = [e for e in model.effects if held.isdisjoint(e.factors) and len(e.terms) == 1]
     untried = _untried(space, settings)
-    measurable = name and not untried and count <= MOST_TERMS
+    measurable = name and not untried and count <= MOST_TERMS and plots is None
+    strata, detectable = [], _detectable(model, [*blocks, *effects], spare) if name else None
+    if name and plots is not None:
+        strata = _strata(model, terms_of([*blocks, *effects]), plots[model.used])
+        sizes = [stratum.detectable or math.inf for stratum in strata]
+        detectable = max(sizes) if sizes and max(sizes) < math.inf else None
     return Assessment(
         name,
         count,
         spare,
         _efficiency(model, effects, pool_of(space, rng)) if measurable else None,
-        _detectable(model, [*blocks, *effects], spare) if name else None,
+        detectable,
         next((t for t, number in enumerate(words or (), 1) if number), None),
         {t: number for t, number in enumerate(words, 1) if number} if words else None,
         [] if model.eliminated else _alias_chains(model, terms_of(free)[1:], rng),
         _lost_to_blocks(model, terms_of(free)[1:]),
         _main_effect_correlation(model, free),
         untried,
+        strata,
     )
 
 
@@ -159,20 +190,51 @@ def _efficiency(model: TermModel, effects: Sequence[ModelEffect], pool: Floats) 
 def _detectable(model: TermModel, effects: Sequence[ModelEffect], spare: int) -> float | None:
     terms = terms_of(effects)
     df = spare or (len(terms) - 1) / 3 * (len(terms) > FEWEST_FOR_LENTH)
-    contrasts = np.vstack([*_contrasts(model, terms), np.zeros(len(terms))])
+    contrasts = np.vstack([*_contrasts(model, terms).values(), np.zeros(len(terms))])
     if not df or not contrasts.any():
         return None
     root = np.linalg.inv(np.linalg.qr(model.matrix(terms), mode="r"))
-    needed = ncfdtrinc(1, df, 1 - POWER, fdtri(1, df, 1 - SIGNIFICANCE))
-    return float(np.sqrt(needed) * np.linalg.norm(contrasts @ root, axis=1).max())
+    return _in_errors(df) * float(np.linalg.norm(contrasts @ root, axis=1).max())
 
 
-def _contrasts(model: TermModel, terms: Sequence[Term]) -> list[Floats]:
+def _in_errors(df: float) -> float:
+    """The effect that is detected, in its standard errors."""
+    return float(np.sqrt(ncfdtrinc(1, df, 1 - POWER, fdtri(1, df, 1 - SIGNIFICANCE))))
+
+
+def _strata(model: TermModel, terms: Sequence[Term], plots: Floats) -> list[Stratum]:
+    matrix, contrasts = model.matrix(terms), _contrasts(model, terms)
+    errors = Strata(matrix, np.zeros(len(plots)), plots[:, None], np.ones(len(plots)))
+    q, r = np.linalg.qr(errors.whiten(matrix))
+    columns, labels = dict(zip(model.space.names, model.settings.T, strict=True)), cells(plots)
+    whole = [name for name in contrasts if is_constant_within(columns[name], labels)]
+    strata = [
+        Stratum("whole plots", errors.counts[0], whole),
+        Stratum("runs", len(plots), [name for name in contrasts if name not in whole]),
+    ]
+
+    def with_power(stratum: Stratum) -> Stratum:
+        effects = np.linalg.solve(r.T, np.vstack([contrasts[n] for n in stratum.factors]).T)
+        sizes = np.linalg.norm(effects, axis=0)
+        dfs = errors.df_of_each(errors.loadings(q) @ (effects / sizes))
+        if not dfs.min() > _LEAST_DF:
+            return stratum
+        detectable, size, df = max(
+            (_in_errors(n) * s, s, n) for s, n in zip(sizes, dfs, strict=True)
+        )
+        missed = ncfdtr(1, df, (USUAL_EFFECT / size) ** 2, fdtri(1, df, 1 - SIGNIFICANCE))
+        power = 1 - float(np.nan_to_num(missed))
+        return replace(stratum, df=float(df), detectable=float(detectable), power=power)
+
+    return [with_power(stratum) for stratum in strata if stratum.factors]
+
+
+def _contrasts(model: TermModel, terms: Sequence[Term]) -> dict[str, Floats]:
     """Each free factor's main effect as weights of the coefficients: end to end, level to level.
 
     Under an equality the other factors make up the difference, around the mean of the runs.
     """
-    contrasts, centre, some = [], model.coded.mean(axis=0), model.settings[:1]
+    contrasts, centre, some = {}, model.coded.mean(axis=0), model.settings[:1]
     ways = np.eye(len(centre)) - np.linalg.pinv(model.normals * model.varied) @ model.normals
     for place, axis in enumerate(model.coding.axes):
         if axis.factor.free and model.varied[place] and ways[place, place] > 1e-9:
@@ -180,11 +242,11 @@ def _contrasts(model: TermModel, terms: Sequence[Term]) -> list[Floats]:
             limits = [values.max(), values.min()] if model.normals[:, place].any() else [1, -1]
             steps = np.outer(limits - centre[place], ways[:, place] / ways[place, place])
             ends = model.rows(terms, centre + steps, some.repeat(2, axis=0))
-            contrasts.append(ends[:1] - ends[1:])
+            contrasts[axis.factor.name] = ends[:1] - ends[1:]
     for effect in model.of_kind("levels"):
         if model.space.free[model.space.names.index(effect.name)]:
             shifts = np.array([[term == own for term in terms] for own in (None, *effect.terms)])
-            contrasts.append(np.diff(np.vstack([shifts, shifts[:1]]).astype(float), axis=0))
+            contrasts[effect.name] = np.diff(np.vstack([shifts, shifts[:1]]).astype(float), axis=0)
     return contrasts
 
 

@@ -15,10 +15,14 @@ helps, a few runs are drawn anew and the search goes on. Last, small steps leave
 Further runs that cannot complete the model give the second-order terms a prior, so that they serve
 the main effects first, and then part as many aliases as they can.
 
+In a split plot, each whole plot has its hard factors set already, and a column with a prior for its
+error. That gives the other terms the precision that generalized least squares would.
+
 Sources: Fedorov (1972); Meyer and Nachtsheim (1995); DuMouchel and Jones (1994) for the prior.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -57,6 +61,14 @@ def optimal(request: DesignRequest) -> Floats:
     """The runs are for the blocks that `request.dealt` gives them."""
     search = _Exchange(request, pool_of(request.space, request.rng), _tied(request.space))
     return request.space.tidy(search.best(refined=True))
+
+
+def within_plots(request: DesignRequest, wholes: Floats, plots: Ints) -> Floats:
+    """A run for each of `plots`, which are rows of `wholes`, whose hard factors it keeps."""
+    pool = np.vstack([pool_of(request.space, request.rng), wholes])
+    search = _Exchange(request, pool, _tied(request.space), _Plots(wholes, plots))
+    settings = search.best(refined=True)
+    return search.keeping_hard(request.space.tidy(settings), settings)
 
 
 def best_among(pool: Floats, request: DesignRequest) -> Floats:
@@ -122,11 +134,27 @@ def _estimable(model: TermModel) -> Ints:
     return variables_of(terms)[:, independent(model.matrix(terms))[0]]
 
 
+class _Plots(NamedTuple):
+    wholes: Floats
+    of_runs: Ints
+
+
+class _Options(NamedTuple):
+    """A move copies the columns that `changes` marks from one of the `targets`."""
+
+    starts: Floats
+    targets: Floats
+    changes: Bools
+
+
 class _Exchange:
     """Works on *points*: rows of the model's variables, each followed by its setting."""
 
-    def __init__(self, request: DesignRequest, pool: Floats, tied: Bools) -> None:
+    def __init__(
+        self, request: DesignRequest, pool: Floats, tied: Bools, plots: _Plots | None = None
+    ) -> None:
         self.space, self.rng = request.space, request.rng
+        self.hard = np.isin(self.space.names, request.hard if plots else ())
         earlier = pool[:0] if request.earlier is None else request.earlier
         self.model = TermModel(self.space, np.vstack([pool, earlier]), scheffe=False)
         # A column for each block takes the place of the intercept.
@@ -144,8 +172,27 @@ class _Exchange:
             first, second = self.pairs  # A square spans half as much as a product does.
             self.prior[:terms, :terms] += np.diag((second > 0) * np.where(first == second, 0.25, 1))
         self.moments = self._moments() if request.criterion == "i" else None
-        self._make_moves(pool.copy(), tied)
-        self.work = 0.0
+        self.work, self.option_of = 0.0, np.zeros(self.count, int)
+        if plots:
+            self._split(request, plots, tied)
+        else:
+            self.options = [self._options(self.space, pool.copy(), tied)]
+
+    def _split(self, request: DesignRequest, plots: _Plots, tied: Bools) -> None:
+        """Plots are taken to scatter as much as the runs within them."""
+        count = len(plots.wholes)
+        self.shifts = np.hstack([self.shifts, np.eye(count)[plots.of_runs]])
+        self.prior, self.size = np.pad(self.prior, (0, count)), self.size + count
+        self.prior[-count:, -count:] = np.eye(count)
+        self.moments = None if self.moments is None else np.pad(self.moments, (0, count))
+        _, firsts, kinds = np.unique(plots.wholes[:, self.hard], True, True, axis=0)
+        self.option_of = kinds.ravel()[plots.of_runs]
+        spaces = [self.space.holding(request.hard, plots.wholes[first]) for first in firsts]
+        self.options = [self._options(s, pool_of(s, self.rng), tied & s.free) for s in spaces]
+
+    def keeping_hard(self, moved: Floats, settings: Floats) -> Floats:
+        """Each moved setting, unless that changed a hard factor."""
+        return np.where((moved == settings)[:, self.hard].all(axis=1)[:, None], moved, settings)
 
     def _points(self, settings: Floats) -> Floats:
         variables = self.model.variables(self.model.coding.encode(settings), settings)
@@ -159,33 +206,37 @@ class _Exchange:
         rows = np.hstack([rows, np.tile(self.shifts.mean(axis=0), (len(rows), 1))])
         return rows.T @ rows / len(rows)
 
-    def _make_moves(self, pool: Floats, tied: Bools) -> None:
-        """A move copies the columns that `changes` marks from one of the `targets`.
-
-        Runs start from the pool, with each factor that is not tied at one of its coarse values.
-        """
+    def _options(self, space: DesignSpace, pool: Floats, tied: Bools) -> _Options:
+        """Runs start from the pool, with each factor that is not tied at a coarse value."""
         targets, changes = [], []
-        coarse = np.linspace(
-            0, 1, 3 if self.moments is None else 5
-        )  # I-optimal runs lie further in
+        # I-optimal runs lie further in.
+        coarse = np.linspace(0, 1, 3 if self.moments is None else 5)
         if tied.any():
             most = max(_POOL // 2, int(_WORK / 4 / self.count / self.size**2))
             targets.append(distinct(np.where(tied, pool, pool[0]))[:most])
             changes.append(np.tile(tied, (len(targets[0]), 1)))
-        for column in np.flatnonzero(self.space.free & ~tied):
-            factor = self.space.factors[column]
+        for column in np.flatnonzero(space.free & ~tied):
+            factor = space.factors[column]
             values = factor.choices or np.unique(factor.snap(factor.from_unit(coarse)))
             changes.append(np.tile(np.arange(len(tied)) == column, (len(values), 1)))
             targets.append(np.where(changes[-1], np.array(values)[:, None], pool[0]))
             pool[:, column] = self.rng.permutation(np.resize(values, len(pool)))
-        self.starts, self.targets = self._points(pool), self._points(np.vstack(targets))
-        self.changes = np.vstack(changes)[:, [*self.model.columns_of_variables, *range(len(tied))]]
+        marks = np.vstack(changes)[:, [*self.model.columns_of_variables, *range(len(tied))]]
+        return _Options(self._points(pool), self._points(np.vstack(targets)), marks)
 
     def _moves(self, run: int, point: Floats) -> Floats:
-        return np.where(self.changes, self.targets, point)
+        options = self.options[self.option_of[run]]
+        return np.where(options.changes, options.targets, point)
+
+    def _drawn(self, runs: Ints) -> Floats:
+        points = np.empty((len(runs), self.options[0].starts.shape[1]))
+        for place, options in enumerate(self.options):
+            rows = self.option_of[runs] == place
+            points[rows] = self.rng.choice(options.starts, rows.sum())
+        return points
 
     def best(self, refined: bool) -> Floats:
-        points = self.rng.choice(self.starts, self.count)
+        points = self._drawn(np.arange(self.count))
         found: dict[float, Floats] = {}  # by loss
         with reporter().task("Searching for a design", _WORK) as advance:
             for _ in range(_MOST_ROUNDS):
@@ -199,7 +250,7 @@ class _Exchange:
                 # Going on from a design that is a little worse gets out of wide hollows.
                 points = (points if loss < min(found) + 0.01 else found[min(found)]).copy()
                 some = self.rng.integers(self.count, size=self.rng.integers(2, 4 + self.count // 4))
-                points[some] = self.rng.choice(self.starts, len(some))
+                points[some] = self._drawn(some)
         finalists = list(found.items())
         if refined:  # The best on the grid need not be the best off it.
             self.work = 0
@@ -209,12 +260,14 @@ class _Exchange:
     def _refined(self, loss: float, points: Floats) -> tuple[float, Floats]:
         """By ever smaller steps in one numeric factor, while they gain enough to matter."""
         space = self.space
-        reach = np.ptp(space.to_unit(self._settings(self.starts)), axis=0)
-        ways = np.diag(reach)[space.free & ~space.categorical]
+        starts = np.vstack([options.starts for options in self.options])
+        reach = np.ptp(space.to_unit(self._settings(starts)), axis=0)
+        ways = np.diag(reach)[space.free & ~space.categorical & ~self.hard]
         for step in _STEPS if len(ways) else ():
             steps, before = np.tile(step * np.vstack([ways, -ways]), (self.count, 1)), np.inf
             while loss < before - 1e-4:
-                moved = _moved(space, self._settings(points).repeat(2 * len(ways), axis=0), steps)
+                settings = self._settings(points).repeat(2 * len(ways), axis=0)
+                moved = self.keeping_hard(_moved(space, settings, steps), settings)
                 near, before = self._points(moved).reshape(self.count, 2 * len(ways), -1), loss
                 loss, points = self._descended(points, _listed(near), 3e-3 / self.count)
         return loss, points

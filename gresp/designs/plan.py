@@ -20,17 +20,21 @@ from gresp.space.region import distinct
 
 
 class RunOrder(NamedTuple):
-    """Block by block, and in random order within each. The first `mirrored` chosen fold over."""
+    """Block by block, and in random order within each. The first `mirrored` chosen fold over.
+
+    A split plot goes plot by plot within that, and `plots` numbers them from 0.
+    """
 
     settings: Floats
     blocks: Ints
     mirrored: int = 0
+    plots: Ints | None = None
 
 
 def design(kind: str, request: DesignRequest) -> RunOrder:
     _require_freedom(request.space)
     try:
-        settings = _feasible(kind, request)
+        settings = feasible_runs(kind, request)
     except TooFewRuns as error:
         raise GmblError(f"{error} Raise --runs, or use --kind {fitting_kind(request)}.") from None
     return _in_blocks(request, settings, dealt=kind == "optimal")
@@ -42,28 +46,28 @@ def augment(request: DesignRequest) -> RunOrder:
     assert request.runs and request.earlier is not None
     mirrors = _fold_over(request.space, request.earlier)
     total = len(distinct(request.earlier)) + request.runs
-    if not 0 < len(mirrors) <= request.runs or _completes(request, total):
+    if not 0 < len(mirrors) <= request.runs or completes(request, total):
         return design("optimal", request)
     settings = mirrors
     if spare := request.runs - len(mirrors):
         earlier = np.vstack([request.earlier, mirrors])
         more = replace(request, runs=spare, earlier=earlier, blocks=0)
-        settings = np.vstack([mirrors, _feasible("optimal", more)])
+        settings = np.vstack([mirrors, feasible_runs("optimal", more)])
     return _in_blocks(request, settings, dealt=False)._replace(mirrored=len(mirrors))
 
 
 def fitting_kind(request: DesignRequest) -> str:
     """The kind that tells most in this many runs."""
-    if request.runs and _completes(request, request.runs):
+    if request.runs and completes(request, request.runs):
         return "optimal"
     for kind in ("dsd", "plackett-burman"):
         with suppress(GmblError):
-            _feasible(kind, request)
+            feasible_runs(kind, request)
             return kind
     return "fill"
 
 
-def _completes(request: DesignRequest, runs: int) -> bool:
+def completes(request: DesignRequest, runs: float) -> bool:
     try:
         return runs >= least_runs(request)
     except GmblError:  # The model is too large for an optimal design.
@@ -75,7 +79,7 @@ def _require_freedom(space: DesignSpace) -> None:
         raise GmblError("No factor can vary. Give one a range, as in --factor NAME=LO:HI.")
 
 
-def _feasible(kind: str, request: DesignRequest) -> Floats:
+def feasible_runs(kind: str, request: DesignRequest) -> Floats:
     space = request.space
     settings = space.rested(resolve_name(KINDS[kind])(request))
     broken = space.polytope.excess(settings) > space.polytope.tolerance

@@ -1,5 +1,6 @@
 """What a kind of design is asked for, and how it declines."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -17,6 +18,7 @@ class DesignRequest:
     """`runs` is None for the kind's usual number. They will follow the `earlier` settings.
 
     They are to be split into `blocks` new blocks; with 0, they join the study's first block.
+    With `hard` factors they lie in whole `plots`, of which None is the usual number.
     """
 
     space: DesignSpace
@@ -25,6 +27,8 @@ class DesignRequest:
     criterion: Literal["d", "i"] = "d"
     blocks: int = 1
     earlier: Floats | None = None
+    hard: Sequence[str] = ()
+    plots: int | None = None
 
     def dealt(self, runs: int) -> Ints:
         """The new block of each run, if the runs are dealt out in turn."""

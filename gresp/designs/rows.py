@@ -7,8 +7,10 @@ import numpy as np
 
 from gmbl.data.text import listed
 from gmbl.errors import GmblError
-from gresp.designs import KINDS, MOST_RUNS, plan
+from gresp.analysis.plots import new_plots
+from gresp.designs import KINDS, MOST_PLOTS, MOST_RUNS, plan
 from gresp.designs.request import DesignRequest
+from gresp.designs.split_plot import split_plot
 from gresp.runs.columns import UNLABELLED
 from gresp.runs.problem import Cells, Problem
 from gresp.spec.arguments import Clash, require_count
@@ -23,6 +25,7 @@ class Wishes(NamedTuple):
     blocks: int | None
     augment: int | None
     decimal_comma: bool
+    plots: int | None
 
     def check(self) -> None:
         if self.kind not in (None, *KINDS):
@@ -34,6 +37,8 @@ class Wishes(NamedTuple):
         for name in ("runs", "blocks", "augment"):
             if (number := getattr(self, name)) is not None:
                 require_count(f"--{name}", number, MOST_RUNS)
+        if self.plots is not None:
+            require_count("--plots", self.plots, MOST_PLOTS)
         if self.criterion and self.kind not in (None, "optimal"):
             raise Clash("--criterion is for --kind optimal.")
         if self.augment and (
@@ -51,7 +56,9 @@ class PlannedRows(NamedTuple):
 
 
 def planned_rows(problem: Problem, wishes: Wishes, seed: int) -> PlannedRows:
-    kind, runs, criterion, blocks, augment, _ = wishes
+    kind, runs, criterion, blocks, augment, _, plots = wishes
+    if plots and not problem.hard:
+        raise GmblError("--plots needs a factor that is set once for each. Name it with --hard.")
     if blocks and not problem.spec.block:
         raise GmblError("--blocks needs a column for the blocks. Name one, as in --block day.")
     rng = np.random.default_rng(seed % 2**64)
@@ -59,12 +66,18 @@ def planned_rows(problem: Problem, wishes: Wishes, seed: int) -> PlannedRows:
     if augment:
         earlier = problem.experiments.settings[~problem.experiments.failed]
         request = replace(request, earlier=earlier, blocks=blocks or int(_starts_a_block(problem)))
-    if augment and not kind:
+    if problem.hard:
+        request = replace(request, hard=problem.hard, plots=plots)
+        found = split_plot(kind or ("optimal" if criterion else None), request)
+    elif augment and not kind:
         found = plan.augment(request)
     else:
         found = plan.design(kind or ("optimal" if criterion else "fill"), request)
 
     rows = list(map(problem.cells, found.settings))
+    if found.plots is not None:
+        labels = new_plots(problem, found.plots.max() + 1)
+        rows = [row | labels[plot] for row, plot in zip(rows, found.plots, strict=True)]
     if blocks or (augment and request.blocks):  # They are numbered on from the highest in use.
         block = problem.space.factors[-1]
         used = block.levels if augment else ()

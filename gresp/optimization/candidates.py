@@ -6,7 +6,7 @@ Where the settings are a list, or few combinations of levels, each is scored ins
 The cautious strategies keep to a trust region, which is a small box around a run.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -58,6 +58,15 @@ class Candidates:
         # Untried levels tie, and their order in a list is not to decide among them.
         self._left = None if self.every is None else rng.permutation(self.every)
         self._spent = self.pool[:0]
+
+    def holding(self, names: Collection[str], setting: Floats) -> "Candidates":
+        """Those that have these factors as this setting has them."""
+        held = np.isin(self.space.names, list(names))
+        template = np.where(held, setting, self._template)
+        some = Candidates(self.space.holding(names, setting), template, self._settings, self.rng)
+        some.spend(self._spent[(self._spent == setting)[:, held].all(axis=1)])
+        some.effort = self.effort
+        return some
 
     def spend(self, settings: Floats) -> None:
         """Have `maximize_anew` pass over these feasible settings."""

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from gmbl.data.text import count, listed
 from gmbl.serial import Json, to_json
-from gresp.designs.assessment import Assessment, assess
+from gresp.analysis.plots import plot_column, plots_name, plots_of_hard_factors
+from gresp.designs.assessment import USUAL_EFFECT, Assessment, Stratum, assess
 from gresp.designs.plan import fitting_kind
 from gresp.designs.request import DesignRequest
 from gresp.designs.rows import PlannedRows, Wishes
-from gresp.reports.words import RunRows
+from gresp.reports.words import RunRows, chance_text
 from gresp.runs.problem import Problem
 
 _MOST_CHAINS, _LONGEST_CHAIN = 15, 8
@@ -19,6 +20,10 @@ _MODELS = {
     "interactions": "main effects and interactions, but no squares",
     "main effects": "all main effects",
 }
+_ASSUMED = (
+    "Effects are from low to high, at p 0.05, if plots scatter as much as the runs within them. "
+    "Set the hard factors anew for each plot, even where they stay the same."
+)
 _RESOLUTIONS = {
     3: "main effects are aliased with two-factor interactions",
     4: "main effects are clear of two-factor interactions, but those are aliased with each other",
@@ -37,14 +42,20 @@ class Design(RunRows):
         """`problem` has the new runs."""
         super().__init__(problem, planned.rows)
         runs, request, self.notices = problem.experiments, planned.request, notices
-        self.assessment = found = assess(problem.space, runs.settings[~runs.failed], request.rng)
+        plots = None
+        if problem.hard:
+            name = plot_column(problem) or plots_name(problem.hard)
+            plots = plots_of_hard_factors(problem)[name][~runs.failed]
+        found = assess(problem.space, runs.settings[~runs.failed], request.rng, plots)
+        self.assessment = found
         done = f"{'Added' if wishes.augment else 'Wrote'} {count(len(self), 'run')}"
         done += f" to {problem.table.source}"
         if planned.mirrored:
             done += f", with {planned.mirrored} that fold the design over"
         remarks = [f"{done}. Enter each result there, or 'fail'."]
         remarks += [tell(found) for tell in (_model, _resolution, _aliases, _detectable)]
-        if not (wishes.kind or wishes.criterion or wishes.augment):
+        remarks += [*map(_stratum, found.strata), *([_ASSUMED] if found.strata else [])]
+        if not (wishes.kind or wishes.criterion or wishes.augment or problem.hard):
             remarks.append(_advice(found, replace(request, runs=len(self))))
         self.remarks = tuple(filter(None, remarks))
 
@@ -87,7 +98,21 @@ def _aliases(found: Assessment) -> str:
     return " ".join(sentences)
 
 
+def _stratum(stratum: Stratum) -> str:
+    text = f"Against the {stratum.count:,} {stratum.name}: {listed(stratum.factors, 8)}."
+    if stratum.df is None:
+        more = "--runs" if stratum.name == "runs" else "--plots"
+        return f"{text} Too few are left to measure their scatter, and so to test. Raise {more}."
+    return (
+        f"{text} An effect of {USUAL_EFFECT} times the noise is found with a power of "
+        f"{chance_text(stratum.power or 0)}, and one of {stratum.detectable:.1f} times with 80% "
+        f"(error df {stratum.df:.3g})."
+    )
+
+
 def _detectable(found: Assessment) -> str:
+    if found.strata:
+        return ""
     if found.detectable is None:
         return "No run is left to measure the noise by." if found.model else ""
     return (

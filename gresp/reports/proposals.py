@@ -16,8 +16,8 @@ class Proposals(RunRows):
     """
 
     def __init__(self, study: FittedStudy, found: Suggestions) -> None:
-        problem, fitted = study.declared, found.surfaces
-        super().__init__(problem, map(problem.cells, found.settings))
+        problem, fitted, plot = study.declared, found.surfaces, study.next_plot()
+        super().__init__(problem, (problem.cells(row) | plot for row in found.settings))
         self.strategy, self.goals, self.search = found.strategy, found.goals, found.search
         self.surfaces = fitted.names() if fitted else {}
         kinds = "".join(f" Surface of {name}: {kind}." for name, kind in self.surfaces.items())

@@ -22,6 +22,7 @@ from gresp.spec import (
     Confidence,
     Exclude,
     GroupBy,
+    Hard,
     Ignore,
     Importance,
     OnlyIf,
@@ -123,6 +124,10 @@ class Problem:
     @property
     def responses(self) -> tuple[str, ...]:
         return self.experiments.names
+
+    @property
+    def hard(self) -> list[str]:
+        return list(self.spec.by_name(Hard))
 
     def point(self, setting: Floats, with_block: bool = False) -> Cells:
         """The number, or the name of the level, of each factor that applies."""

@@ -17,6 +17,7 @@ from gmbl.errors import GmblError
 from gresp.runs.problem import Cells, Problem, as_texts
 from gresp.runs.runsfile import Row, RunsFile
 from gresp.runs.sharing import Journal, LoopRecord, OpenRun, journal_for, under_way, writing
+from gresp.spec import GroupBy
 from gresp.spec.declarations import from_options
 from gresp.spec.studyspec import StudySpec
 from gresp.spec.syntax import FAIL
@@ -133,7 +134,8 @@ class Recorder:
                 reads = self._try_to_catch_up()
                 journal.about_to_write(number, self._count_finished(run))
                 if reads:
-                    self._write(run)
+                    groups = settings.keys() & self.spec.by_name(GroupBy)
+                    self._write(run, {name: settings[name] for name in groups})
                 else:  # A slip in some other row must not hold up this one.
                     self._file.append_unread([settings | results])
                 self._recorded.append(run.settings)
@@ -144,16 +146,16 @@ class Recorder:
             return error
         return None
 
-    def _write(self, run: Row) -> None:
-        changed = self._with_run(self._file, run)
+    def _write(self, run: Row, labels: Cells | None = None) -> None:
+        changed = self._with_run(self._file, run, labels)
         self._file.change_to(changed.data)
         self._file = changed
 
-    def _with_run(self, file: RunsFile, run: Row) -> RunsFile:
+    def _with_run(self, file: RunsFile, run: Row, labels: Cells | None = None) -> RunsFile:
         for index, row in enumerate(file.rows if self.fills_pending else []):
             if row.settings == run.settings and not row.finished:
                 return file.with_results(index, run.results)
-        return file.with_rows([file.cells_of(run)])
+        return file.with_rows([file.cells_of(run) | (labels or {})])
 
     def _catch_up(self) -> None:
         now = RunsFile.read(self.path, self.spec)

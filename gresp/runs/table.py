@@ -7,7 +7,7 @@ from typing import Self
 
 from gmbl.data.read import read_table
 from gmbl.data.table import Table
-from gmbl.data.text import CSV, Dialect
+from gmbl.data.text import CSV, Dialect, find_name
 from gmbl.errors import GmblError
 from gmbl.report import reporter
 from gresp.runs.attachments import with_listed_factors
@@ -17,7 +17,7 @@ from gresp.runs.recorder import Recorder
 from gresp.runs.runsfile import RunsFile
 from gresp.runs.sharing import journals_of, under_way, writing
 from gresp.runs.summary import summary_of
-from gresp.spec import Worksheet
+from gresp.spec import GroupBy, Hard, Worksheet
 from gresp.spec.studyfile import read_spec, study_path, write_spec
 from gresp.spec.studyspec import StudySpec
 
@@ -58,6 +58,7 @@ class RunsTable:
     def draft(cls, path: str, typed: StudySpec, dialect: Dialect = CSV) -> Self:
         """For a runs file that does not exist yet. Nothing is written until runs are added."""
         stored, notices = read_spec(path), []
+        typed = typed if stored else _with_plot_column(typed)
         spec = stored.changed_by(typed.spelled_as(stored.columns())) if stored else typed
         columns = _new_columns(spec, path)
         if stored and stored.factors and spec.factors != stored.factors:
@@ -75,6 +76,7 @@ class RunsTable:
 
     @classmethod
     def in_memory(cls, typed: StudySpec, earlier: RunsFile | None = None) -> Self:
+        typed = _with_plot_column(typed)
         file = earlier or RunsFile.draft(_IN_MEMORY, typed, _new_columns(typed, _IN_MEMORY), CSV)
         runs = cls._read(_IN_MEMORY, file.table, None, typed)
         return replace(runs, memory=replace(file, spec=runs.problem.spec))
@@ -152,6 +154,15 @@ class RunsTable:
 
 def has_runs_file(path: str) -> bool:
     return os.path.exists(path) and os.path.getsize(path) > 0
+
+
+def _with_plot_column(spec: StudySpec) -> StudySpec:
+    """A new file needs one if it has factors that are hard to change."""
+    if not spec.one(Hard) or spec.texts(GroupBy):
+        return spec
+    return spec.plus(
+        [GroupBy("plot" if find_name(spec.columns(), "plot") is None else "whole plot")]
+    )
 
 
 def _new_columns(spec: StudySpec, path: str) -> list[str]:

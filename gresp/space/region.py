@@ -7,7 +7,7 @@ that mean the same are equal.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
@@ -76,6 +76,16 @@ class DesignSpace:
         if self.candidates is not None:
             listing = {self.names[i]: self.candidates[:, i] for i in np.flatnonzero(self.listed)}
         return DesignSpace(factors, self.constraints, self.exclusions, self.only_if, listing)
+
+    def holding(self, names: Collection[str], setting: Floats) -> "DesignSpace":
+        """With these factors held at their values in this feasible setting."""
+
+        def held(factor: Factor, value: float) -> Factor:
+            choices = (value,) if factor.categorical else ()
+            return replace(factor, low=value, high=value, step=None, choices=choices)
+
+        pairs = zip(self.factors, setting.tolist(), strict=True)
+        return self.with_factors([held(f, value) if f.name in names else f for f, value in pairs])
 
     @property
     def dimension(self) -> int:

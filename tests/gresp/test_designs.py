@@ -175,7 +175,7 @@ def test_a_mixture_with_steps_and_a_process_factor_is_cut_to_the_runs_asked_for(
 def test_blocks_are_orthogonal_where_that_is_known_to_be_possible(
     kind, factors, runs, count, clear
 ):
-    x, blocks, _ = plan(factors, kind, runs, blocks=count)
+    x, blocks, *_ = plan(factors, kind, runs, blocks=count)
     terms = second_order(x) if clear == "all" else x
     assert as_set(x) == as_set(make(factors, kind, runs))
     assert (np.diff(blocks) >= 0).all() and np.ptp(np.bincount(blocks)) <= 2
