@@ -40,6 +40,7 @@ from gresp.optimization.posterior import FORBIDDEN, Posterior, posterior_of
 from gresp.surfaces.fitted import OutlyingResult, Surfaces
 
 _ROWS_FOR_TWO, _AND_FOR_EACH_MORE = 17, 8  # goals
+_END_WORK = 8  # times that of another row
 _OF_THE_SUM = 1e-3
 _MOST_KEPT = 1000  # With many goals, hardly any setting beats another.
 _SAME = 1e-4  # A smaller difference in attainment is none.
@@ -152,16 +153,17 @@ def _search(archive: _Archive, candidates: Candidates, count: int) -> None:
         return archive.judge(candidates.maximize(score, starts, thorough)[None])[0][:, 0]
 
     goals = len(archive.posterior.objective.goals)
-    alone = np.where(np.eye(goals), 0, -np.inf)
-    ends = np.array([aim_at(target, np.ones(goals), thorough=True) for target in alone])
-    extent = np.maximum(np.ptp(ends, axis=0), _SAME)
     if goals == 2:
         shares = np.linspace([0, 1], [1, 0], count)[1:-1]
     else:
         shares = candidates.rng.dirichlet(np.ones(goals), count)
-    with reporter().task("Finding the trade-offs", len(shares)) as advance:
+    with reporter().task("Finding the trade-offs", goals * _END_WORK + len(shares)) as advance:
+        ends = np.empty((goals, goals))
+        for end, target in zip(ends, np.where(np.eye(goals), 0, -np.inf), strict=True):
+            end[:] = aim_at(target, np.ones(goals), thorough=True)
+            advance(_END_WORK)
         for target in shares @ ends:
-            aim_at(target, extent, thorough=False)
+            aim_at(target, np.maximum(np.ptp(ends, axis=0), _SAME), thorough=False)
             advance(1)
 
 

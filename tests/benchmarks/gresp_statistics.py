@@ -6,6 +6,7 @@ All goes through the commands, so that `--parts plots` can also be run on anothe
 import argparse
 import itertools
 import json
+import os
 import shlex
 import tempfile
 from pathlib import Path
@@ -13,9 +14,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from click.testing import CliRunner
+from scipy.stats import multivariate_normal
 
 from gresp.cli import tool
-from tests.benchmarks.common import print_table
+from tests.benchmarks.common import print_table, run_process, script
 
 
 def gresp(command, runs, options):
@@ -127,7 +129,87 @@ def guesses(studies):
     print_table(["runs", *names], rows)
 
 
-PARTS = {part.__name__: part for part in (plots, guesses)}
+def limited_study(rng, factors, in_plots, opposed):
+    """Runs, the limits of u and v, and their true means and errors.
+
+    If y is `opposed` to the limits it is u + v, so that the optimum always presses on both.
+    """
+    runs = shuffled(ccd(factors), rng)
+    if in_plots:
+        runs = pd.concat([grid([plot % 3 - 1], *[[-1, 0, 1]] * 2) for plot in range(9)])
+        runs = runs.assign(plot=np.arange(81) // 9).groupby("plot").sample(4, random_state=rng)
+    names, seeds = list("abc"[:factors]), rng.integers(2**32, size=2)
+
+    def means(settings):
+        return np.column_stack([quadratic(settings, np.random.default_rng(s)) for s in seeds])
+
+    correlation = rng.uniform(-0.8, 0.8)
+    errors = np.array([[1, correlation], [correlation, 1]])
+    results = means(runs[names]) + rng.multivariate_normal([0, 0], errors, len(runs))
+    if in_plots:
+        results += rng.multivariate_normal([0, 0], errors, 9)[runs["plot"]]
+    true = means(runs[names])
+    goal = true.sum(axis=1) if opposed else quadratic(runs[names], rng)
+    runs = runs.assign(y=goal + rng.normal(size=len(runs)), u=results[:, 0])
+    limits = np.quantile(true, 0.7, axis=0).round(2)
+    return runs.assign(v=results[:, 1]).round(3), limits, means, errors * (1 + in_plots)
+
+
+def limits(studies):
+    """The stated and the true chance that a run at the optimum meets two limits."""
+
+    def judged(seed, factors, in_plots, opposed, option):
+        rng = np.random.default_rng([3, seed])
+        runs, (u, v), means, errors = limited_study(rng, factors, in_plots, opposed)
+        rules = f"--maximize y --subject-to 'u <= {u}' --subject-to 'v <= {v}' {option}"
+        found = gresp("optimize", runs, rules + (" --group plot" if in_plots else ""))
+        (mean,) = means(pd.DataFrame([found["point"]]))
+        true = multivariate_normal(mean, errors, seed=0).cdf([u, v])
+        stated = found["reliability"]
+        return stated, true, abs(stated - true), (mean <= [u, v]).mean()
+
+    layouts = {"ccd of 2": (2, False), "ccd of 3": (3, False), "9 plots of 4": (3, True)}
+    ways = [(False, ""), (False, "--reliability 0.9"), (True, ""), (True, "--confidence 0")]
+    rows = []
+    for (name, layout), way in itertools.product(layouts.items(), ways):
+        found = np.mean([judged(seed, *layout, *way) for seed in range(studies // 5)], axis=0)
+        rows.append([name, "opposed" if way[0] else "unrelated", way[1], *found])
+    names = ["stated", "true", "mean gap", "means within their limit"]
+    print_table(["runs", "goal", "option", *names], rows)
+
+
+def speed(_):
+    """CPU seconds of whole commands, for 50 runs of six factors and four goals."""
+    rng = np.random.default_rng(4)
+    runs = frame(rng.uniform(-1, 1, (50, 6))).round(2)
+    runs = runs.assign(**{name: quadratic(runs, rng) + rng.normal(size=50) for name in "wxyz"})
+    factors = " ".join(f"--factor {name}=-1:1" for name in "abcdef")
+    four = "--maximize w --minimize x --maximize y --minimize z"
+    bounded = f"{four} --subject-to 'x <= 50' --subject-to 'y >= 50' --reliability 0.9"
+    with tempfile.TemporaryDirectory() as folder:
+        runs.round(2).to_csv(path := Path(folder, "runs.csv"), index=False)
+
+        def seconds(line, goals):
+            command, *options = shlex.split(f"{line} {factors} {goals}")
+            before = sum(os.times()[2:4])
+            run_process([script("gresp"), command, path, *options])
+            return sum(os.times()[2:4]) - before
+
+        one = min(
+            seconds("optimize", "--maximize w --ignore x --ignore y --ignore z") for _ in "123"
+        )
+        rows = [["optimize, one goal", one, 1.0, "", ""]]
+        for line in (
+            *("optimize", "optimize --pareto", "analyze", "predict --query '0 0 0 0 0 0'"),
+            *("suggest --count 4", "suggest --count 4 --pareto", "graph"),
+            f"report --out '{folder}/r.html'",
+        ):
+            took = [seconds(line, goals) for goals in (four, bounded)]
+            rows.append([line.split(" '")[0], *(x for each in took for x in (each, each / one))])
+    print_table(["command", "seconds", "times one goal", "with two limits", "times one goal"], rows)
+
+
+PARTS = {part.__name__: part for part in (plots, guesses, limits, speed)}
 
 
 def main():
