@@ -10,7 +10,9 @@ and the path by a search on each sphere.
 Sources: Box and Wilson (1951) for the canonical analysis; Hoerl (1959) for the ridge.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 
@@ -202,16 +204,22 @@ class Shape:
         least = 1e-12 * np.ptp(self.fit.regression.linear)
         if not self.curved and np.abs(slope).max(initial=0) > least:
             direction = side * slope / np.linalg.norm(slope)
-            points = [self._point(r * direction) for r in _distances(2 * self.radius)]
+            points = self._possible(r * direction for r in _distances(2 * self.radius))
             if (side * np.diff([point.value for point in points]) >= 0).all():
                 return points, False
         bends = np.abs(self.quadratic.curvature).max(initial=0) > least or self.cubic
         if not (np.abs(slope).max(initial=0) > least or (bends and self.basis.size)):
             return [], False
-        points = [self._point(self._best_at(r, side)) for r in _distances(self.radius)]
+        points = self._possible(self._best_at(r, side) for r in _distances(self.radius))
         # One step past the best shows that it is the best.
         best = self._score(np.array([point.value for point in points])).argmax()
         return points[: best + 2], True
+
+    def _possible(self, path: Iterable[Floats]) -> list[FittedPoint]:
+        """A path may leave the bounds, but it ends where a mixture runs out of a part."""
+        parts = [self.coding.axes[axis].column for axis in self.fit.model.parts]
+        first, *rest = map(self._point, path)
+        return [first, *takewhile(lambda point: (point.setting[parts] > -1e-9).all(), rest)]
 
     def _best_at(self, radius: float, side: int) -> Floats:
         best = (self.quadratic if side > 0 else -self.quadratic).highest_at(radius)

@@ -26,6 +26,13 @@ Say once what can vary and what you want. Then run the rows, and type the result
   gresp analyze runs.csv                       # the classical second-order analysis
   gresp report runs.csv --out study.html       # all of it as one page, to hand on
 
+If a factor is hard to change, or a response has limits ('gresp help statistics'):
+
+\b
+  gresp design runs.csv ... --hard temp --plots 6 --response cost --subject-to "cost <= 5"
+  gresp optimize runs.csv --reliability 0.9    # the best settings where 9 runs in 10 pass
+  gresp optimize runs.csv --ranges             # operating ranges, which the report has too
+
 If a program can do the experiment and print its result, close the loop:
 
 \b

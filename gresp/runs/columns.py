@@ -203,7 +203,7 @@ def _over_its_range(column: Column) -> Vary | None:
         return Vary(column.name, low, high, origin="runs")
     if column.kind == "text":
         codes, levels = column.labels()
-        if len(levels) <= (codes >= 0).sum() / 2:  # Notes mostly differ.
+        if 1 < len(levels) <= (codes >= 0).sum() / 2:  # Notes mostly differ, or never do.
             return Vary(column.name, levels=levels, origin="runs")
     return None
 

@@ -144,13 +144,14 @@ class Surfaces:
         notices, points = [], self.points(settings)
         for name, fit in self.responses.items() if len(settings) else ():
             is_open = name not in self.trusted.possible and not isinstance(fit, CountedFit)
-            may_end = level and is_open and _spans_100(fit.values)
+            may_end = level and is_open and _nears_100(fit.values)
             if not (fit.about_limits or may_end):
                 continue
             ends = fit.estimates(points, level) if level else np.array(fit.interval(points, 2))
             if fit.about_limits and np.isin(ends, fit.possible).any():
                 notices.append(f"{fit.about_limits}.")
-            elif may_end and (ends > 100).any():
+            # Of results that all lie high, only a prediction beyond is worth a word.
+            elif may_end and (ends[:, : None if fit.values.min() < 25 else 1] > 100).any():
                 bounds = shlex.quote(f"{name}=0:100")
                 notices.append(f"If {name} cannot pass 100, add --bounds {bounds}.")
         return notices
@@ -206,8 +207,8 @@ def _limits(
     )
 
 
-def _spans_100(values: Floats) -> bool:
-    return bool(0 <= values.min() < 25 and 75 < values.max() <= 100)
+def _nears_100(values: Floats) -> bool:
+    return bool(values.min() >= 0 and 75 < values.max() <= 100)
 
 
 def _check_size(name: str, values: Floats) -> None:

@@ -155,3 +155,24 @@ def test_rough_results_that_fill_0_to_100_keep_to_it(ask, rng, noise, is_limited
     assert ("scatter over that range" in found["said"]) == is_limited
     assert (found["predicted"]["y"]["high"] <= 100) == is_limited
     assert ask("optimize", runs, f"{options} --bounds y=:")["predicted"]["y"]["high"] > 100
+
+
+def test_a_path_ends_where_a_mixture_runs_out_of_a_part(ask):
+    runs = pd.DataFrame({"a": [0, 0.5, 1, 0.2], "b": [1, 0.5, 0, 0.8], "y": [1, 2, 4, 3]})
+    shares = [step["point"]["b"] for step in ask("analyze", runs)["path"]]
+    assert 0 <= min(shares) < 0.1
+
+
+def test_a_remark_that_never_differs_is_no_factor(ask):
+    found = ask(
+        "optimize", pd.DataFrame({"a": range(6), "remark": "fine", "y": [1, 4, 6, 7, 6, 3]})
+    )
+    assert list(found["point"]) == ["a"] and "Not taken as a factor: remark" in found["said"]
+
+
+@pytest.mark.parametrize(("top", "asks"), [(103, True), (99, False)])
+def test_a_prediction_past_100_of_results_under_it_is_questioned(ask, top, asks):
+    a = np.array([-3, -2.5, -2, -1.5, -1.1, 1.1, 1.5, 2, 2.5, 3])
+    found = ask("optimize", pd.DataFrame({"a": a, "y": top - 3 * a**2}))
+    assert found["predicted"]["y"]["value"] == approx(top, abs=0.5)
+    assert ("--bounds y=0:100" in found["said"]) == asks
