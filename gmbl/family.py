@@ -177,9 +177,10 @@ def family_named(name: str, among: tuple[str, ...] = tuple(FAMILIES)) -> Family:
 
 
 def softmax(scores: Floats) -> Floats:
-    """Along the last axis."""
-    odds = np.exp(scores - np.maximum.reduce(scores, -1, keepdims=True))
-    return odds / np.add.reduce(odds, -1, keepdims=True)
+    """Along the last axis. It is made the first, as numpy is slow to reduce a short last one."""
+    scores = np.ascontiguousarray(scores.T)
+    odds = np.exp(scores - np.maximum.reduce(scores))
+    return np.ascontiguousarray((odds / np.add.reduce(odds)).T)
 
 
 @dataclass(frozen=True)
