@@ -5,6 +5,7 @@ A class is the response p_CLASS, as `gmbl predict` names its probability.
 
 import shlex
 from collections.abc import Iterator
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +30,7 @@ from gresp.spec.declarations import Declaration, OfColumn
 from gresp.spec.studyspec import StudySpec
 
 _OPTIONS = """factor log response ignore maximize minimize match importance bounds subject-to
-    exclude candidates""".split()  # noqa: SIM905
+    exclude candidates confidence""".split()  # noqa: SIM905
 _WIDEST_COUNTING_STEP, _FEWEST_STANDARDS = 2, 5
 _FEWEST_COMPLETE = 1 / 3  # of the rows
 
@@ -95,6 +96,16 @@ class Question:
         is_class = np.repeat([bool(y.classes) for y in outputs], [y.width for y in outputs])
         ends = (np.where(is_class, np.nan, getattr(found, end)) for end in Answers._fields[1:])
         return Answers(*map(self._by_name, (found.values, *ends)))
+
+    def margins(self, setting: Floats) -> dict[str, Floats]:
+        """From each response to the ends of its mean's interval, at the stated confidence."""
+        answers, normal = self.answers(setting[None]), NormalDist().inv_cdf
+        times = normal((1 + self.problem.assurance.confidence) / 2) / normal(0.975)
+        return {
+            name: times
+            * np.nan_to_num(np.array([answers.mean_low[name], answers.mean_high[name]]) - value)
+            for name, value in answers.value.items()
+        }
 
     def remoteness(self, settings: Floats, lenient: bool = False) -> Floats:
         """As `Support.remoteness`."""

@@ -25,7 +25,7 @@ from gresp.surfaces.fitted import OutlyingResult, Surfaces
 from gresp.surfaces.response import ResponseFit
 
 FORBIDDEN = 1e4
-_UNSAFE = 50.0
+UNSAFE = 50.0  # the penalty of a margin, below that of a bound itself
 _INCUMBENTS = 5
 _SHORTLIST = 2000  # of more runs, only the best measured ones are predicted
 _CHANCE_TO_TRY, _CHANCE_TO_RECOMMEND = 0.75, 0.9
@@ -143,7 +143,7 @@ class Posterior:
 
     def _score_within_limits(self, settings: Floats) -> Floats:
         short = self.shortfall(settings)
-        return self.score(settings) - _UNSAFE * (short + 0.1 * (short > 0))
+        return self.score(settings) - UNSAFE * (short + 0.1 * (short > 0))
 
     def _log_least(self, chance: float) -> float:
         """A process that fails at random is unsafe everywhere, so it is allowed twice that risk."""

@@ -121,6 +121,17 @@ def test_goals_bounds_constraints_and_mixtures():
     assert 0 < optimize_model(model, maximize="y", minimize="cost", search=QUICK).desirability < 1
 
 
+def test_a_bound_is_kept_with_a_margin():
+    x = np.linspace(0, 4, 60)
+    cost = x + np.random.default_rng(0).normal(0, 0.5, 60)
+    model = Model(Dataset({"x": x}, {"y": x, "cost": cost}), "L90:9")
+    kept, bare = (
+        optimize_model(model, maximize="y", subject_to="cost <= 2", confidence=level, search=QUICK)
+        for level in (None, 0)
+    )
+    assert 1.95 < kept.predicted["cost"].mean_high <= 2 < bare.predicted["cost"].mean_high - 0.1
+
+
 def test_a_probability_is_a_goal():
     x = np.linspace(0, 10, 200)
     model = model_of("A40:9", np.where(abs(x - 7) < 1.5, "pass", "no"), x=x)
