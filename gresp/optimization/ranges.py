@@ -11,7 +11,7 @@ from itertools import product
 
 import numpy as np
 
-from gmbl.arrays import Bools, Floats
+from gmbl.arrays import Floats
 from gresp.optimization.limits import Limits
 from gresp.optimization.optimum import Optimum, optimize
 from gresp.optimization.options import StudyOptions
@@ -26,7 +26,7 @@ _SHRINK = 0.9
 
 @dataclass(frozen=True)
 class OperatingRanges:
-    """From `low` to `high`, which are equal but for the `ranged` factors.
+    """From `low` to `high`, which are equal for a factor that has one setting.
 
     `reliability` is the least in there. If it is below `wanted`, they are only the safest setting.
     `predicted` has the least and the greatest prediction of each response.
@@ -34,7 +34,6 @@ class OperatingRanges:
 
     low: Floats
     high: Floats
-    ranged: Bools
     wanted: float
     reliability: float
     predicted: dict[str, tuple[float, float]]
@@ -57,7 +56,6 @@ def operating_ranges(optimum: Optimum, options: StudyOptions) -> OperatingRanges
     return OperatingRanges(
         low,
         high,
-        box.ranged,
         wanted,
         float(limits.reliability(settings).min()),
         {name: (float(each.min()), float(each.max())) for name, each in means.items()},

@@ -38,7 +38,7 @@ class Ranges(Result):
         is_safe = found.reliability >= found.wanted
         self.predicted = found.predicted if is_safe else {}
         self.ranges = {
-            name: (low, high[name]) if found.ranged[problem.space.names.index(name)] else low
+            name: (low, high[name]) if low != high[name] else low
             for name, low in self._low.items()
             if is_safe
         }
