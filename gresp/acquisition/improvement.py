@@ -9,7 +9,7 @@ Five runs in a row go from narrow to wide, so a batch holds both safe and bold b
 the best has to pay off. The more of a study is levels, the bolder they all are: a poor run rules
 out the numbers near it, but says little of a level in other company, and the few runs so far
 understate how good the best combination is. That boldness fades once half of the runs are about
-as good as the best, which shows a ceiling.
+as good as the best, which shows a ceiling, and as far as an earlier study shows the way.
 
 Source: Jones, Schonlau and Welch (1998), Efficient Global Optimization of Expensive Black-Box
 Functions.
@@ -59,9 +59,8 @@ def _boldness(posterior: Posterior) -> float:
     """From 0 to 1."""
     scores = posterior.objective.lenient(posterior.objective.measured())
     headroom = (scores.max() - np.median(scores)) / (np.ptp(scores) or 1) if len(scores) else 1
-    return categorical_share(posterior.space.factors) * float(
-        np.interp(headroom, _HEADROOM, (0, 1))
-    )
+    unknown = categorical_share(posterior.space.factors) * (1 - posterior.reliance)
+    return unknown * float(np.interp(headroom, _HEADROOM, (0, 1)))
 
 
 def _better_sides(posterior: Posterior) -> Floats:

@@ -5,12 +5,16 @@ by one. Each is then taken to come out as predicted, which leaves the means as t
 the variance around it, so that the next goes elsewhere. A suspect result that the optimum hangs on
 is repeated first, since it may be a typo or be real.
 
+While it is in doubt whether an earlier study is like this one, that share of the runs is chosen
+without it. Only the best run of a batch has to pay off, so this costs little if it is alike.
+
 Source: the kriging believer of Ginsbourger, Le Riche and Carraro (2010), Kriging Is Well-Suited to
 Parallelize Optimization.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pkgutil import resolve_name
 
 import numpy as np
@@ -20,6 +24,7 @@ from gmbl.errors import GmblError
 from gmbl.report import reporter
 from gresp.acquisition import STRATEGIES
 from gresp.acquisition.hypervolume import HypervolumeImprovement
+from gresp.acquisition.promise import promise_of
 from gresp.acquisition.strategy import Strategy
 from gresp.optimization.candidates import (
     SearchEffort,
@@ -39,7 +44,7 @@ from gresp.optimization.options import StudyOptions
 from gresp.optimization.posterior import Posterior, posterior_of
 from gresp.optimization.suspects import breakthroughs
 from gresp.space import DesignSpace
-from gresp.space.filling import fill, spread
+from gresp.space.filling import Promise, fill, spread
 from gresp.space.region import distinct
 from gresp.surfaces.experiments import Experiments
 from gresp.surfaces.fitted import Surfaces
@@ -47,7 +52,8 @@ from gresp.surfaces.local import check_gmstring
 from gresp.surfaces.outliers import repeats_of
 from gresp.surfaces.response import CountedFit
 
-_FEWEST_FOR_A_LIST = 5  # results
+_FEWEST_FOR_A_LIST = 5  # results; also with an earlier study
+_RELIANCE_NEEDED = (0.1, 0.5, 0.9, 0.3, 0.7)  # to follow an earlier study, for each run in turn
 _FEW_LEFT = 1000  # A random pool might miss them.
 
 
@@ -92,11 +98,12 @@ def suggest(
     spent = settings_meant(space, experiments.settings)
     left = None if space.every is None else without(space, space.every, spent)
     running_out = _running_out(left, count)
-    if _too_little_to_fit(space, experiments, names, chooser.cautious):
+    promise = None if chooser.cautious else promise_of(space, goals, experiments)
+    if _too_little_to_fit(space, experiments, names, chooser.cautious, bool(promise)):
+        opening = partial(_opening, goals, experiments, chooser.cautious, promise, options)
         if hard and count > 1:
-            plot, _ = _opening(space, goals, experiments, left, 1, chooser.cautious, options)
-            space, left = space.holding(hard, plot[0]), None
-        settings, did = _opening(space, goals, experiments, left, count, chooser.cautious, options)
+            space, left = space.holding(hard, opening(space, left, 1)[0][0]), None
+        settings, did = opening(space, left, count)
         return Suggestions(settings, did, tuple(goals), notices=running_out)
 
     surfaces = fitted() if fitted else options.fit(space, experiments)
@@ -105,7 +112,10 @@ def suggest(
     if running_out or space.listed.any() or not _repeats_differ(experiments, surfaces, names):
         candidates.spend(spent)
     without_result = experiments.settings[~surfaces.trusted.having(names[:1])]
-    ahead = posterior.awaiting(without_result, experiments.settings[experiments.pending])
+    views = [posterior]
+    if posterior.reliance:
+        views.append(replace(posterior, surfaces=surfaces.unguided()).ranking(posterior.finished))
+    views = [v.awaiting(without_result, experiments.settings[experiments.pending]) for v in views]
     repeats = dict(list(_to_confirm(posterior, experiments, chooser.cautious).items())[:count])
     kept, first = np.isin(space.names, hard), next(iter(repeats.values()), None)
     repeats = {run: x for run, x in repeats.items() if (x == first)[kept].all()}
@@ -114,9 +124,10 @@ def suggest(
         for number, row in enumerate(chosen):
             if hard and number == 1:
                 candidates = candidates.holding(hard, chosen[0])
-            tidy = candidates.space.tidy
+            needed = _RELIANCE_NEEDED[views[0].turn % len(_RELIANCE_NEEDED)]
+            tidy, ahead = candidates.space.tidy, views[0 if posterior.reliance > needed else -1]
             row[:] = due.pop(0) if due else tidy(chooser.next_run(ahead, candidates)[None])[0]
-            ahead = ahead.awaiting(row[None], row[None])
+            views = [view.awaiting(row[None], row[None]) for view in views]
             candidates.spend(row[None])
             advance(1)
     return Suggestions(
@@ -185,27 +196,28 @@ def _to_confirm(
 
 
 def _too_little_to_fit(
-    space: DesignSpace, experiments: Experiments, names: list[str], cautious: bool
+    space: DesignSpace, experiments: Experiments, names: list[str], cautious: bool, guided: bool
 ) -> bool:
     needed = space.dimension + 2 if cautious else 2 * space.dimension + 2
-    if not space.has_ranges:
+    if guided or not space.has_ranges:
         needed = min(needed, _FEWEST_FOR_A_LIST)
     measured = [values[np.isfinite(values)] for values in map(experiments.column, names)]
     return min(map(len, measured)) < needed or not any(map(np.ptp, measured))
 
 
 def _opening(
-    space: DesignSpace,
     goals: Sequence[Goal],
     experiments: Experiments,
+    cautious: bool,
+    promise: Promise | None,
+    options: StudyOptions,
+    space: DesignSpace,
     left: Floats | None,
     count: int,
-    cautious: bool,
-    options: StudyOptions,
 ) -> tuple[Floats, str]:
     """Spread over the region; cautious strategies stay around the best run, or the centre."""
     rng, taken = options.generator(experiments), experiments.settings
-    did = "space-filling"
+    did = "from the best of the earlier studies outward" if promise else "space-filling"
     if cautious:
         nearby = trust_region(space, _starting_point(space, goals[0], experiments), 500, rng)
         settings, did = spread(space, nearby, count, taken), "small steps"
@@ -213,9 +225,9 @@ def _opening(
         settings = np.vstack([left, fill(space, count - len(left), rng, np.vstack([taken, left]))])
         did = "what is left, and repeats" if len(left) else "repeats"
     elif left is not None and len(left) < _FEW_LEFT:
-        settings = spread(space, rng.permutation(left), count, taken)
+        settings = spread(space, rng.permutation(left), count, taken, promise)
     else:
-        settings = fill(space, count, rng, taken)
+        settings = fill(space, count, rng, taken, promise)
     settings = np.where(space.free, settings, fixed_factors(space, taken))
     return settings, f"{did}, until there are results enough to fit"
 

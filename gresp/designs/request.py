@@ -10,7 +10,7 @@ from gmbl.arrays import Floats, Ints
 from gmbl.errors import GmblError
 from gresp.designs import MOST_RUNS
 from gresp.space import DesignSpace
-from gresp.space.filling import fill
+from gresp.space.filling import Promise, fill
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,7 @@ class DesignRequest:
 
     They are to be split into `blocks` new blocks; with 0, they join the study's first block.
     With `hard` factors they lie in whole `plots`, of which None is the usual number.
+    Runs that fill the space lean toward the settings with most `promise`.
     """
 
     space: DesignSpace
@@ -29,6 +30,7 @@ class DesignRequest:
     earlier: Floats | None = None
     hard: Sequence[str] = ()
     plots: int | None = None
+    promise: Promise | None = None
 
     def dealt(self, runs: int) -> Ints:
         """The new block of each run, if the runs are dealt out in turn."""
@@ -49,4 +51,4 @@ def check_size(runs: int) -> None:
 
 
 def space_filling(request: DesignRequest) -> Floats:
-    return fill(request.space, request.runs, request.rng, request.earlier)
+    return fill(request.space, request.runs, request.rng, request.earlier, request.promise)

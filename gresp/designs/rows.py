@@ -6,7 +6,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from gmbl.data.text import listed
+from gmbl.engine.runtime.workers import one_blas_thread
 from gmbl.errors import GmblError
+from gresp.acquisition.promise import promise_of
 from gresp.analysis.plots import new_plots
 from gresp.designs import KINDS, MOST_PLOTS, MOST_RUNS, plan
 from gresp.designs.request import DesignRequest
@@ -66,6 +68,10 @@ def planned_rows(problem: Problem, wishes: Wishes, seed: int) -> PlannedRows:
     if augment:
         earlier = problem.experiments.settings[~problem.experiments.failed]
         request = replace(request, earlier=earlier, blocks=blocks or int(_starts_a_block(problem)))
+    elif kind in (None, "fill") and not (criterion or problem.hard):
+        with one_blas_thread():
+            promise = promise_of(problem.space, problem.goals, problem.experiments)
+        request = replace(request, promise=promise)
     if problem.hard:
         request = replace(request, hard=problem.hard, plots=plots)
         found = split_plot(kind or ("optimal" if criterion else None), request)

@@ -81,7 +81,9 @@ class Campaigner:
             self._note(f"Run {number} failed, as {': '.join([outcome.problem, *last_line])}")
 
     def _note(self, text: str) -> None:
-        """A suspect run or a drift is named once, though its figures keep changing."""
-        if (key := re.split(" where the others|, by about ", text)[0]) not in self._notices:
+        """A suspect run, a drift or a likeness is named once, though its figures keep changing."""
+        if (
+            key := re.split(r" where the others|, by about | \(likeness ", text)[0]
+        ) not in self._notices:
             self._notices[key] = text
             self.on_notice(text)

@@ -59,6 +59,12 @@ class Posterior:
         return {name: self.surfaces.responses[name] for name in self.objective.names}
 
     @property
+    def reliance(self) -> float:
+        """From 0 to 1: how sure it is that an earlier study is related to this one."""
+        guides = (guide for fit in self.responses.values() for guide in fit.runs.guides)
+        return max((abs(guide.likeness) for guide in guides), default=0.0)
+
+    @property
     def turn(self) -> int:
         """How many runs come before the next."""
         return len(self.finished) + len(self.pending)

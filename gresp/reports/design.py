@@ -53,9 +53,13 @@ class Design(RunRows):
         if planned.mirrored:
             done += f", with {planned.mirrored} that fold the design over"
         remarks = [f"{done}. Enter each result there, or 'fail'."]
+        if runs.earlier and not (request.promise or wishes.augment):
+            remarks.append("The earlier studies have no say in this design.")
         remarks += [tell(found) for tell in (_model, _resolution, _aliases, _detectable)]
         remarks += [*map(_stratum, found.strata), *([_ASSUMED] if found.strata else [])]
-        if not (wishes.kind or wishes.criterion or wishes.augment or problem.hard):
+        if request.promise:
+            remarks.append("The runs lean toward the settings where the earlier studies did best.")
+        elif not (wishes.kind or wishes.criterion or wishes.augment or problem.hard):
             remarks.append(_advice(found, replace(request, runs=len(self))))
         self.remarks = tuple(filter(None, remarks))
 

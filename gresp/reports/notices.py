@@ -15,6 +15,12 @@ from gresp.surfaces.response import CountedFit
 from gresp.surfaces.scales import AS_IT_IS
 
 _LEFT_OUT = "It is left out, unless you --keep-outliers."
+_LIKENESS = (
+    (0.8, "is like this study, and guides it"),
+    (0.25, "may be like this study, and guides it in part"),
+    (-0.25, "is unlike this study so far, and has little or no say"),
+    (-1.0, "seems the opposite of this study, and guides it in reverse"),
+)
 
 
 def notices_of(study: FittedStudy, surfaces: Surfaces | None) -> list[str]:
@@ -22,7 +28,11 @@ def notices_of(study: FittedStudy, surfaces: Surfaces | None) -> list[str]:
     of_runs = [suspect.remark for suspect in suspects_of(study, surfaces)]
     notices = [*study.table.notices, *study.declared.notices]
     if surfaces:
-        notices += [*study.structure.notices, *_of_responses(study, surfaces)]
+        notices += [
+            *study.structure.notices,
+            *_of_responses(study, surfaces),
+            *_of_priors(surfaces),
+        ]
     return notices + of_runs
 
 
@@ -43,6 +53,18 @@ def _of_responses(study: FittedStudy, surfaces: Surfaces) -> Iterator[str]:
                 f"{name} drifts with {clock.name}, by about {size} from the first run to the "
                 f"latest. That is fitted, and predictions are for now.{undo}"
             )
+
+
+def _of_priors(surfaces: Surfaces) -> Iterator[str]:
+    if surfaces.experiments.earlier and not surfaces.guides:
+        yield "A local surface is fitted to this study's runs alone, so --prior has no say."
+    for name, guides in surfaces.guides.items():
+        for guide in guides:
+            verdict = next(words for least, words in _LIKENESS if guide.likeness >= least)
+            if guide.shows_effects or guide.likeness:
+                yield f"For {name}, {guide.source} {verdict} (likeness {guide.likeness:.2f})."
+            else:
+                yield f"For {name}, {guide.source} shows only noise, so it has no say."
 
 
 def suspects_of(study: FittedStudy, surfaces: Surfaces | None) -> Iterator[Suspect]:

@@ -25,6 +25,7 @@ from gresp.spec import (
     Hard,
     Ignore,
     Importance,
+    LearnFrom,
     OnlyIf,
     Reliability,
     Tolerance,
@@ -83,6 +84,11 @@ class Problem:
         constraints, bounds = rules_of(spec, table.names)
         space, implied = _space_of(spec, factors, constraints, rows.settings, candidates)
         notices += implied + (candidates.notices(space, table) if candidates else [])
+        if spec.one(LearnFrom):
+            from gresp.runs.priors import read_priors  # It loads the surfaces.
+
+            earlier, of_priors = read_priors(spec, space, table)
+            rows, notices = replace(rows, earlier=earlier), notices + of_priors
         settings = np.where(np.isnan(rows.settings), space.rested(rows.settings), rows.settings)
         counts = np.any([rows.weights.get(name, np.ones(len(rows))) for name in rows.names], axis=0)
         usable = np.flatnonzero(~np.isnan(settings).any(axis=1) & counts)

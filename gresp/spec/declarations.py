@@ -7,6 +7,7 @@ Help loads this module, so it needs no numpy.
 """
 
 import math
+import os
 import re
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -408,16 +409,15 @@ class OnlyIf(_Rule):
 
 
 @dataclass(eq=False, repr=False)
-class ChooseFrom(Declaration):
+class _OfTable(Declaration):
     """`table` is given as a path, or as rows."""
 
-    flag, metavar = "candidates", "FILE"
-    help = "A table of what can be made. Designs, proposals and the optimum come from its rows."
+    metavar = "FILE"
 
     table: Rows
 
     def __post_init__(self) -> None:
-        self.table = Attachment.of(self.table, "candidates")
+        self.table = Attachment.of(self.table, self.flag)
 
     def __str__(self) -> str:
         return str(self.table.path)
@@ -432,6 +432,11 @@ class ChooseFrom(Declaration):
 
     def with_table(self, change: Callable[[Attachment], Attachment]) -> Self:
         return replace(self, table=change(self.table))
+
+
+class ChooseFrom(_OfTable):
+    flag = "candidates"
+    help = "A table of what can be made. Designs, proposals and the optimum come from its rows."
 
 
 @dataclass(eq=False, repr=False)
@@ -456,6 +461,26 @@ class Describe(OfColumn):
 
     def _value_text(self) -> str:
         return str(self.table.path)
+
+
+class LearnFrom(_OfTable):
+    flag, label = "prior", "prior"
+    help = "Runs of a related study. They guide this one as far as its own results bear them out."
+
+    @classmethod
+    def from_keyword(cls, value: Any) -> list[Declaration]:
+        """One table, or a list of them."""
+        if not isinstance(value, list | tuple) or any(map(_is_a_row, value)):
+            return [cls(value)]
+        return [cls(Attachment.of(table, f"prior {i}")) for i, table in enumerate(value, 1)]
+
+    @property
+    def identity(self) -> Hashable:
+        return os.path.realpath(self.table.path) if self.table.is_file else id(self.table.table)
+
+    @property
+    def key(self) -> Hashable:
+        return self.flag, self.identity
 
 
 class Encoding(_Text):
@@ -489,6 +514,7 @@ class Keywords(TypedDict, total=False):
     only_if: Texts
     candidates: Rows
     descriptors: Mapping[str, Rows]
+    prior: Rows
     encoding: str
     sheet: str
     group: Texts
@@ -515,6 +541,10 @@ def from_keywords(keywords: Mapping[str, Any]) -> list[Declaration]:
 def from_options(options: Iterable[tuple[str, str]]) -> list[Declaration]:
     """Each option is its flag and its text."""
     return [OPTIONS[flag].parse(text) for flag, text in options]
+
+
+def _is_a_row(value: Any) -> bool:
+    return isinstance(value, Mapping) and any(isinstance(x, str | Real) for x in value.values())
 
 
 def _text(value: Any) -> str:

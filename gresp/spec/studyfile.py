@@ -11,7 +11,7 @@ from gmbl.argfile import format_argfile, read_argfile
 from gmbl.data.write import format_header, write_csv
 from gmbl.errors import GmblError
 from gmbl.files import never, only_over, replacing
-from gresp.spec.declarations import OPTIONS, Declaration, OfColumn, from_options
+from gresp.spec.declarations import OPTIONS, Declaration, LearnFrom, OfColumn, from_options
 from gresp.spec.studyspec import StudySpec
 from gresp.spec.tables import Attachment
 
@@ -59,8 +59,8 @@ def write_spec(runs: str, spec: StudySpec) -> bool:
 
 def _storable(declaration: Declaration, spec: StudySpec, runs: str) -> Declaration:
     """A table that came from Python is saved, so that the commands can go on with the study."""
-    place = spec.all(type(declaration)).index(declaration)
-    number = place + 1 if isinstance(declaration, OfColumn) else ""
+    place = list(map(id, spec.all(type(declaration)))).index(id(declaration))
+    number = place + 1 if isinstance(declaration, OfColumn | LearnFrom) else ""
 
     def stored(file: Attachment) -> Attachment:
         path = file.path

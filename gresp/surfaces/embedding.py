@@ -31,6 +31,7 @@ class Embedded(NamedTuple):
     offsets: Floats  # A constant, an indicator for each block, and the age if there is a drift.
     batches: Floats  # A column for each way of grouping runs. NaN is a group of its own.
     variances: Floats  # of each run's own error, as a multiple of the usual
+    guides: Floats  # A column for each earlier study.
 
 
 class Embedding:
@@ -40,7 +41,7 @@ class Embedding:
 
     def __init__(self, runs: Observations) -> None:
         varies, factors = np.ptp(runs.points, axis=0) > 0, runs.factors
-        self.factors, self.shared = factors, runs.shared
+        self.factors, self.shared, self.guides = factors, runs.shared, runs.guides
         self._groupings, self._drifts = runs.groups.shape[1], runs.ages.any()
         self.used = [i for i, f in enumerate(factors) if f.free or (varies[i] and not f.block)]
         self._numbers = [i for i in self.used if not factors[i].categorical]
@@ -62,11 +63,13 @@ class Embedding:
         blocks = [points[:, [i]] == np.arange(len(self.factors[i].levels)) for i in self._blocks]
         offsets = np.ones((len(points), 1))
         shifts = [*blocks, offsets * _DRIFT * np.reshape(ages, (-1, 1))] if self._drifts else blocks
+        guides = [guide(self.factors, points) for guide in self.guides]
         return Embedded(
             np.hstack([numbers, *levels]) if levels else numbers,
             np.hstack([offsets, *shifts]) if shifts else offsets,
             np.full((len(points), self._groupings), np.nan),
             offsets[:, 0],
+            np.column_stack(guides) if guides else points[:, :0],
         )
 
     def of_runs(self, runs: Observations) -> Embedded:

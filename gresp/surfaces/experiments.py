@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,6 +10,9 @@ from gmbl.arrays import Bools, Floats, Ints
 from gmbl.data.bounds import Bounds
 from gmbl.errors import GmblError
 from gmbl.family import Family
+
+if TYPE_CHECKING:
+    from gresp.surfaces.earlier import EarlierStudy, Guide
 
 
 @dataclass(frozen=True)
@@ -20,7 +24,7 @@ class Experiments:
     By response, `families` has those that are known, `weights` each run's precision or number of
     trials, and `ages` the time of each run if it drifts, from -1 for the first to 0 for now.
     `groups` has, for each way in which runs share an error, a number for each run, or NaN if it
-    shares with none.
+    shares with none. The runs of `earlier` studies are none of these.
     """
 
     settings: Floats
@@ -33,6 +37,7 @@ class Experiments:
     weights: Mapping[str, Floats] = field(default_factory=dict)
     ages: Mapping[str, Floats] = field(default_factory=dict)
     groups: Mapping[str, Floats] = field(default_factory=dict)
+    earlier: tuple["EarlierStudy", ...] = ()
 
     def __len__(self) -> int:
         return len(self.settings)
@@ -62,6 +67,9 @@ class Experiments:
             ages={name: change(each, 0) for name, each in self.ages.items()},
             groups={name: change(each, np.nan) for name, each in self.groups.items()},
         )
+
+    def guides(self, response: str) -> tuple["Guide", ...]:
+        return tuple(each.guides[response] for each in self.earlier if response in each.runs.names)
 
     def having(self, responses: Sequence[str]) -> Bools:
         return np.all([np.isfinite(self.column(name)) for name in responses], axis=0)

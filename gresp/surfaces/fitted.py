@@ -22,6 +22,7 @@ from gmbl.family import NORMAL
 from gresp.space import DesignSpace
 from gresp.surfaces import SURFACES
 from gresp.surfaces.adjusted import Straightened, two_valued
+from gresp.surfaces.earlier import Guide, with_likeness
 from gresp.surfaces.experiments import Experiments
 from gresp.surfaces.kriging import KrigingSurface
 from gresp.surfaces.local import named_local
@@ -70,6 +71,7 @@ class Surfaces:
     """Fits each response that has a value, on the runs that have one.
 
     `trusted` are the `experiments` without the results that were left out as `suspects`.
+    `guides` are the earlier studies, with the likeness that the runs show, by response.
     """
 
     def __init__(
@@ -84,11 +86,15 @@ class Surfaces:
         self.coordinates = Coordinates(space, experiments.settings)
         self.responses: dict[str, ResponseFit] = {}
         self.suspects: list[OutlyingResult] = []
+        self.guides: dict[str, list[Guide]] = {}
+        self._unguided: dict[str, ResponseFit] = {}
         self.trusted = replace(experiments, responses=experiments.responses.copy())
         self.keeps_outliers = keep_outliers
         for name in experiments.names:
             if np.isfinite(experiments.column(name)).any():
                 self.responses[name] = self._fit(name, kind, gmstring)
+                if kind != "local" and not gmstring:
+                    self._follow_guides(name)
         self.success = Success(self.coordinates, experiments)
 
     def _fit(self, name: str, kind: str, gmstring: str | None) -> ResponseFit:
@@ -128,9 +134,33 @@ class Surfaces:
         surface = surface if gmstring else _straightened(surface, runs)
         return ResponseFit(surface, kriging, transform, runs, *limits)
 
+    def _follow_guides(self, name: str) -> None:
+        """The scale and the suspect results stay those that the runs show by themselves."""
+        fit = self.responses[name]
+        alone = Scaled(fit.transform, fit.kriging)
+        self.guides[name] = [with_likeness(g, fit.runs, alone) for g in self.trusted.guides(name)]
+        if heeded := tuple(guide for guide in self.guides[name] if guide.likeness):
+            runs = replace(fit.runs, guides=heeded)
+            transform, kriging, _ = Scaled.on(fit.transform, runs)
+            # What the guides explain is an effect of the factors too.
+            gain = kriging.evidence - fit.kriging.evidence
+            kriging.evidence_of_effect = fit.kriging.evidence_of_effect + gain
+            self._unguided[name] = fit
+            self.responses[name] = replace(
+                fit, surface=kriging, kriging=kriging, transform=transform, runs=runs
+            )
+
     def observations(self, name: str) -> Observations:
         """Of all runs. Those that do not count for this response have no value."""
-        return Observations.of(self.coordinates.factors, self.coordinates.runs, self.trusted, name)
+        runs = Observations.of(self.coordinates.factors, self.coordinates.runs, self.trusted, name)
+        fit = self.responses.get(name)
+        return replace(runs, guides=fit.runs.guides) if fit else runs
+
+    def unguided(self) -> "Surfaces":
+        """As if there were no earlier studies."""
+        other = copy(self)
+        other.responses = self.responses | self._unguided
+        return other
 
     def names(self) -> dict[str, str]:
         """The kind of each response's surface, in words."""

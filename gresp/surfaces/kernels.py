@@ -239,6 +239,19 @@ class Offsets(Fixed):
         return self._variance * points.offsets.sum(axis=1)
 
 
+class Follows(Fixed):
+    """g(x) g(x'): a multiple of what an earlier study predicts."""
+
+    def __init__(self, guide: int) -> None:
+        self._guide = guide
+
+    def covariance(self, first: Embedded, second: Embedded) -> Floats:
+        return np.outer(first.guides[:, self._guide], second.guides[:, self._guide])
+
+    def diagonal(self, points: Embedded, values: Values) -> Floats:
+        return points.guides[:, self._guide] ** 2
+
+
 class Independent(Fixed):
     """Noise: a run goes together only with itself."""
 

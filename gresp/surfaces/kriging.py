@@ -57,7 +57,9 @@ class KrigingSurface(Surface):
         standard = self._condition(runs.only(rows))
 
         if len(rows) < len(runs):
-            ranked = np.argsort(self.mean(runs.points) - self._level(self._embed(runs.points)))
+            ranked = np.argsort(
+                self.mean(runs.points) - self._embed(runs.points).offsets @ self._levels
+            )
             latest = np.arange(len(runs))[-_EXTRA_ROWS:]
             rows = np.unique([*rows, *latest, *ranked[:_EXTRA_ROWS], *ranked[-_EXTRA_ROWS:]])
             standard = self._condition(runs.only(rows))
@@ -121,11 +123,13 @@ class KrigingSurface(Surface):
         return later
 
     def _standardize(self, runs: Observations) -> None:
-        offsets, values = self._embed.of_runs(runs).offsets, runs.values
+        embedded, values = self._embed.of_runs(runs), runs.values
+        offsets = embedded.offsets
         self._levels = np.linalg.lstsq(offsets, values - values.mean())[0]
         self._levels[0] += values.mean()
         residuals = values - offsets @ self._levels
         self.scale = max(float(residuals.std()), 1e-13 * np.abs(values).max()) or 1.0
+        self._levels[0] -= self.scale * (embedded.guides @ self._prior.slopes).mean()
 
     def _likelihood(self, runs: Observations) -> Likelihood:
         return MarginalLikelihood(self._prior.kernel, *self._standard(runs))
@@ -154,7 +158,7 @@ class KrigingSurface(Surface):
         return self._prior.signal(first, second, self.parameters)
 
     def _level(self, points: Embedded) -> Floats:
-        return points.offsets @ self._levels
+        return points.offsets @ self._levels + self.scale * (points.guides @ self._prior.slopes)
 
     def _mean(self, points: Embedded, cross: Floats | None = None) -> Floats:
         cross = self._signal(points, self._runs) if cross is None else cross

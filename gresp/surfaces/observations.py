@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,11 +11,15 @@ from gmbl.family import Binomial, Family, Poisson
 from gresp.space import Factor
 from gresp.surfaces.experiments import Experiments
 
+if TYPE_CHECKING:
+    from gresp.surfaces.earlier import Guide
+
 
 @dataclass(frozen=True)
 class Observations:
     """`points` has a row for each run, in whatever units the fit takes. `groups` has a column for
     each way of grouping. The rest is as in `Experiments`; ages are all 0 if nothing drifts.
+    `guides` are the earlier studies that have a say.
     """
 
     factors: Sequence[Factor]
@@ -24,6 +29,7 @@ class Observations:
     ages: Floats
     groups: Floats
     family: Family | None = None
+    guides: tuple["Guide", ...] = ()
 
     @classmethod
     def of(
@@ -49,7 +55,7 @@ class Observations:
 
     @property
     def is_plain(self) -> bool:
-        return not (np.ptp(self.weights) or self.ages.any() or self.shared)
+        return not (np.ptp(self.weights) or self.ages.any() or self.shared or self.guides)
 
     @property
     def usual_weight(self) -> float:

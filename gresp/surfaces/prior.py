@@ -14,6 +14,7 @@ import numpy as np
 from gresp.space import Factor
 from gresp.surfaces.embedding import Embedding, categorical_share
 from gresp.surfaces.kernels import (
+    Follows,
     Gaussian,
     Independent,
     KernelTerm,
@@ -50,6 +51,9 @@ _LISTS = _Belief((-2.0, 2.5), (-0.3, 2.5), (-2.5, 3.0), (-5.0, 3.0), np.log(0.27
 _CATEGORIES = _Belief((0.5, 0.7), (0.3, 0.7), (-1.0, 0.7), (-3.0, 2.5), np.log(1.0), 0.6, 0.5)
 _LEVEL_LENGTH = np.log(0.82)
 _GROUP = (-2.0, 2.0)
+# Of a guide that is alike: the slope to expect, the variance about that, and how far it lowers the
+# log variances of the other parts.
+_SLOPE, _OF_SLOPE, _EXPLAINED = 0.9, (-2.5, 1.5), 1.0
 
 _ABSENT = -20.0  # the log variance of a part that has no say
 # Where searches start, besides the centre of the prior.
@@ -67,19 +71,29 @@ class Prior:
     """For a response of variance 1. `signal` is the kernel of its mean, `kernel` of its runs.
 
     `errors` are the terms that tell a run from the mean, by the name of their variance. The own
-    errors of `counted` results are known, and their noise is what they scatter beyond that.
+    errors of `counted` results are known, and their noise is what they scatter beyond that. The
+    kernel is of what is left once each guide has been taken off with its share of the `slopes`.
     """
 
     def __init__(self, embedding: Embedding, counted: bool = False) -> None:
         self._used = used = [embedding.factors[column] for column in embedding.used]
         belief = _belief(used)
+        likenesses = np.abs([guide.likeness for guide in embedding.guides])
+        self.slopes = np.full(len(likenesses), _SLOPE / max(likenesses.sum(), 1))
+        explained = _EXPLAINED * likenesses.max(initial=0)
+
+        def part(name: str, of_log: tuple[float, float]) -> Variance:
+            return Variance(name, of_log[0] - explained, of_log[1], _ABSENT, 8)
+
         self._lengths = lengths = _lengths(embedding, belief)
         self.signal = (
-            Variance("smooth", *belief.smooth, _ABSENT, 8) * Gaussian(lengths)
-            + Variance("rough", *belief.rough, _ABSENT, 8) * Matern(lengths)
-            + Variance("quadratic", *belief.quadratic, _ABSENT, 8) * SecondOrder(len(used))
+            part("smooth", belief.smooth) * Gaussian(lengths)
+            + part("rough", belief.rough) * Matern(lengths)
+            + part("quadratic", belief.quadratic) * SecondOrder(len(used))
             + Offsets(OFFSET_VARIANCE)
         )
+        for guide in range(len(likenesses)):
+            self.signal += Variance(f"guide {guide}", *_OF_SLOPE, _ABSENT, 8) * Follows(guide)
         self.errors: dict[str, KernelTerm] = {}
         for grouping in embedding.shared:
             name = f"group {grouping}"
