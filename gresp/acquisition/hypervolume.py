@@ -32,6 +32,8 @@ _TIE_BREAK = 1e-14
 
 
 class HypervolumeImprovement(Strategy):
+    weighs_cost = True
+
     def next_run(self, posterior: Posterior, candidates: Candidates) -> Floats:
         objective = posterior.objective
         values = posterior.means(np.vstack([posterior.finished, posterior.pending]))

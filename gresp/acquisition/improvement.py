@@ -33,6 +33,8 @@ _TIE_BREAK = 1e-14  # Where no fantasy gains, the one that comes closest wins.
 
 
 class ExpectedImprovement(Strategy):
+    weighs_cost = True
+
     def next_run(self, posterior: Posterior, candidates: Candidates) -> Floats:
         objective, boldness = posterior.objective, _boldness(posterior)
         widths = np.linspace(_NARROWEST, _WIDEST + _WIDER_FOR_LEVELS * boldness, _CYCLE)
@@ -42,7 +44,7 @@ class ExpectedImprovement(Strategy):
         expected = posterior.means(np.vstack([posterior.incumbents[:1], posterior.pending]))
         # A pass, or a count of 0, is often luck, and no mean could beat it.
         is_counted = any(isinstance(fit, CountedFit) for fit in posterior.responses.values())
-        to_beat = [expected] if is_counted else [expected, objective.measured()]
+        to_beat = [expected] if is_counted else [expected, posterior.measured()]
         best = max(objective.lenient(values).max(initial=-np.inf) for values in to_beat)
 
         def log_gain(settings: Floats) -> Floats:

@@ -29,6 +29,8 @@ _NUMBERS_PER_POINT = 4000  # about: alternatives x fantasies x responses
 
 
 class KnowledgeGradient(Strategy):
+    weighs_cost = True
+
     def next_run(self, posterior: Posterior, candidates: Candidates) -> Floats:
         log_gain = _log_gain(posterior, _alternatives(posterior, candidates), candidates.rng)
         return most_gainful(log_gain, _NUMBERS_PER_POINT, posterior, candidates)

@@ -15,6 +15,8 @@ from gresp.optimization.posterior import Posterior
 
 
 class Portfolio(Strategy):
+    weighs_cost = True
+
     def next_run(self, posterior: Posterior, candidates: Candidates) -> Floats:
         improves = not posterior.space.has_ranges or (len(posterior.pending) and posterior.turn % 2)
         strategy = ExpectedImprovement() if improves else KnowledgeGradient()

@@ -5,15 +5,12 @@ by one. Each is then taken to come out as predicted, which leaves the means as t
 the variance around it, so that the next goes elsewhere. A suspect result that the optimum hangs on
 is repeated first, since it may be a typo or be real.
 
-While it is in doubt whether an earlier study is like this one, that share of the runs is chosen
-without it. Only the best run of a batch has to pay off, so this costs little if it is alike.
-
 Source: the kriging believer of Ginsbourger, Le Riche and Carraro (2010), Kriging Is Well-Suited to
 Parallelize Optimization.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pkgutil import resolve_name
 
@@ -23,10 +20,13 @@ from gmbl.arrays import Floats
 from gmbl.errors import GmblError
 from gmbl.report import reporter
 from gresp.acquisition import STRATEGIES
+from gresp.acquisition.hedging import hedge_of
 from gresp.acquisition.hypervolume import HypervolumeImprovement
 from gresp.acquisition.promise import promise_of
 from gresp.acquisition.strategy import Strategy
+from gresp.acquisition.worth import Gain, gain_of
 from gresp.optimization.candidates import (
+    Score,
     SearchEffort,
     fixed_factors,
     settings_meant,
@@ -53,7 +53,6 @@ from gresp.surfaces.outliers import repeats_of
 from gresp.surfaces.response import CountedFit
 
 _FEWEST_FOR_A_LIST = 5  # results; also with an earlier study
-_RELIANCE_NEEDED = (0.1, 0.5, 0.9, 0.3, 0.7)  # to follow an earlier study, for each run in turn
 _FEW_LEFT = 1000  # A random pool might miss them.
 
 
@@ -71,6 +70,7 @@ class Suggestions:
     search: SearchEffort = field(default_factory=SearchEffort)
     notices: tuple[str, ...] = ()
     repeats: tuple[int, ...] = ()
+    gain: Gain | None = None
 
 
 def suggest(
@@ -84,6 +84,7 @@ def suggest(
     disaster: float | None = None,
     pareto: bool = False,
     hard: Sequence[str] = (),
+    cost: Score | None = None,
     options: StudyOptions = StudyOptions(),  # noqa: B008 (frozen)
     fitted: Callable[[], Surfaces] | None = None,
 ) -> Suggestions:
@@ -109,13 +110,23 @@ def suggest(
     surfaces = fitted() if fitted else options.fit(space, experiments)
     space = surfaces.space  # A factor may have another scale there.
     posterior, candidates = posterior_of(surfaces, goals, bounds, options)
+    candidates.cost = cost
+    hedge = hedge_of(
+        posterior, lambda runs: posterior_of(options.fit(space, runs), goals, bounds, options)[0]
+    )
+    notices = list(running_out)
+    if hedge.own_runs:
+        spent = settings_meant(space, hedge.own_runs.settings)
+        notices.append(
+            "This block may differ from the others by more than a shift, so some runs are chosen "
+            "by its own results alone."
+        )
+    if cost and not chooser.weighs_cost:
+        notices.append(f"--strategy {strategy} does not weigh the cost. auto, ei and kg do.")
     if running_out or space.listed.any() or not _repeats_differ(experiments, surfaces, names):
         candidates.spend(spent)
     without_result = experiments.settings[~surfaces.trusted.having(names[:1])]
-    views = [posterior]
-    if posterior.reliance:
-        views.append(replace(posterior, surfaces=surfaces.unguided()).ranking(posterior.finished))
-    views = [v.awaiting(without_result, experiments.settings[experiments.pending]) for v in views]
+    hedge = hedge.awaiting(without_result, experiments.settings[experiments.pending])
     repeats = dict(list(_to_confirm(posterior, experiments, chooser.cautious).items())[:count])
     kept, first = np.isin(space.names, hard), next(iter(repeats.values()), None)
     repeats = {run: x for run, x in repeats.items() if (x == first)[kept].all()}
@@ -124,10 +135,9 @@ def suggest(
         for number, row in enumerate(chosen):
             if hard and number == 1:
                 candidates = candidates.holding(hard, chosen[0])
-            needed = _RELIANCE_NEEDED[views[0].turn % len(_RELIANCE_NEEDED)]
-            tidy, ahead = candidates.space.tidy, views[0 if posterior.reliance > needed else -1]
+            tidy, ahead = candidates.space.tidy, hedge.next_view
             row[:] = due.pop(0) if due else tidy(chooser.next_run(ahead, candidates)[None])[0]
-            views = [view.awaiting(row[None], row[None]) for view in views]
+            hedge = hedge.awaiting(row[None], row[None])
             candidates.spend(row[None])
             advance(1)
     return Suggestions(
@@ -136,8 +146,9 @@ def suggest(
         goals=posterior.objective.goals,
         surfaces=surfaces,
         search=candidates.effort,
-        notices=(*running_out, *chooser.notices(posterior, chosen)),
+        notices=(*notices, *chooser.notices(posterior, chosen)),
         repeats=tuple(repeats),
+        gain=None if pareto else gain_of(posterior, chosen),
     )
 
 

@@ -10,11 +10,15 @@ from gresp.optimization.candidates import Candidates, Score
 from gresp.optimization.posterior import Posterior
 from gresp.space.chunks import in_chunks
 
+_THRIFT = 1.0
+_LEAST_COST = 0.02  # of the usual, or a free run would win whatever it gained
+
 
 class Strategy(ABC):
     """An acquisition function, maximized over the candidates."""
 
     cautious = False  # Whether it stays near earlier runs, also before there is anything to fit.
+    weighs_cost = False
 
     @abstractmethod
     def next_run(self, posterior: Posterior, candidates: Candidates) -> Floats:
@@ -28,10 +32,14 @@ class Strategy(ABC):
 def most_gainful(
     log_gain: Score, numbers_per_setting: int, posterior: Posterior, candidates: Candidates
 ) -> Floats:
-    """The setting with the highest expected gain, given that a run which fails gains nothing."""
+    """The setting with the highest expected gain for its cost. A run that fails gains nothing."""
+    cost = candidates.cost
+    least_cost = (_LEAST_COST * cost(candidates.pool).mean() or 1.0) if cost else 0.0
 
     def score(settings: Floats) -> Floats:
         gains = in_chunks(log_gain, settings, numbers_per_setting)
+        if cost:
+            gains = gains - _THRIFT * np.log(np.maximum(cost(settings), least_cost))
         return gains + posterior.log_success(settings) - posterior.proposal_penalty(settings)
 
     return candidates.maximize_anew(score, posterior.incumbents)

@@ -121,6 +121,7 @@ class FittedStudy:
                 disaster=disaster,
                 pareto=pareto,
                 hard=problem.hard,
+                cost=problem.cost,
                 options=self.options,
                 fitted=lambda: self.surfaces,
             )

@@ -58,6 +58,7 @@ class Candidates:
         # Untried levels tie, and their order in a list is not to decide among them.
         self._left = None if self.every is None else rng.permutation(self.every)
         self._spent = self.pool[:0]
+        self.cost: Score | None = None  # of a run, where proposals are to weigh it
 
     def holding(self, names: Collection[str], setting: Floats) -> "Candidates":
         """Those that have these factors as this setting has them."""
@@ -65,7 +66,7 @@ class Candidates:
         template = np.where(held, setting, self._template)
         some = Candidates(self.space.holding(names, setting), template, self._settings, self.rng)
         some.spend(self._spent[(self._spent == setting)[:, held].all(axis=1)])
-        some.effort = self.effort
+        some.effort, some.cost = self.effort, self.cost
         return some
 
     def spend(self, settings: Floats) -> None:

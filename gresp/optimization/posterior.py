@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gmbl.arrays import Floats
+from gmbl.arrays import Bools, Floats
 from gresp.optimization.candidates import Candidates, fixed_factors
 from gresp.optimization.limits import Limits
 from gresp.optimization.objectives import Goal, Objective, ResponseBound, Values, objective_for
@@ -63,6 +63,20 @@ class Posterior:
         """From 0 to 1: how sure it is that an earlier study is related to this one."""
         guides = (guide for fit in self.responses.values() for guide in fit.runs.guides)
         return max((abs(guide.likeness) for guide in guides), default=0.0)
+
+    @property
+    def blocks(self) -> Bools:
+        return np.array([factor.block for factor in self.space.factors])
+
+    def in_block(self, settings: Floats) -> Bools:
+        """Which of them are in the block that is predicted for."""
+        return (settings == self.incumbents[0])[:, self.blocks].all(axis=1)
+
+    def measured(self) -> Values:
+        """The results that compare with its predictions, which are those of its block."""
+        runs = self.surfaces.trusted
+        own = self.in_block(runs.settings[runs.having(self.objective.names)])
+        return {name: values[own] for name, values in self.objective.measured().items()}
 
     @property
     def turn(self) -> int:

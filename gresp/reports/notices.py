@@ -44,6 +44,11 @@ def _of_responses(study: FittedStudy, surfaces: Surfaces) -> Iterator[str]:
             how = "as counts (Poisson)" if isinstance(fit, CountedFit) else "on a log scale"
             option = shlex.quote(f"{name}=normal")
             yield f"{name} is fitted {how}, which suits the runs. --family {option} overrules that."
+        if fit.kriging.evidence_of_unlike_blocks and fit.surface.name.endswith("kriging"):
+            yield (
+                f"For {name}, the blocks differ by more than a shift. Each has its own surface, "
+                "which follows the others as far as they agree."
+            )
         if name in runs.ages and clock:
             middle = np.median(fit.kriging.left_out) + fit.kriging.drift * np.array([-0.5, 0.5])
             change = float(np.diff(fit.transform.inverse(middle))[0])

@@ -2,8 +2,10 @@
 
 from gmbl.data.text import count
 from gmbl.errors import GmblError
+from gmbl.reports.text import format_number
 from gmbl.serial import Json, to_json
 from gresp.acquisition.proposals import Suggestions
+from gresp.acquisition.worth import Gain
 from gresp.analysis.fitted_study import FittedStudy
 from gresp.reports.notices import notices_of
 from gresp.reports.words import RunRows, goal_json, inferred_limits
@@ -13,6 +15,7 @@ class Proposals(RunRows):
     """A list of runs, each {column: setting}.
 
     `strategy` says how they were chosen, and `surfaces` has the kind of each response's surface.
+    `gain` is what to expect of them, once there is a fit, and `cost` is that of all together.
     """
 
     def __init__(self, study: FittedStudy, found: Suggestions) -> None:
@@ -21,7 +24,10 @@ class Proposals(RunRows):
         self.strategy, self.goals, self.search = found.strategy, found.goals, found.search
         self.surfaces = fitted.names() if fitted else {}
         kinds = "".join(f" Surface of {name}: {kind}." for name, kind in self.surfaces.items())
-        self.remarks = (f"Strategy: {found.strategy}.{kinds}",)
+        self.gain = found.gain
+        self.cost = float(problem.cost(found.settings).sum()) if problem.cost else None
+        remarks = f"Strategy: {found.strategy}.{kinds}", _worth(self.gain, self.cost, len(self))
+        self.remarks = tuple(filter(None, remarks))
 
         notices = [*notices_of(study, fitted), *found.notices]
         notices += fitted.limit_notices(found.settings, level=None) if fitted else []
@@ -44,9 +50,27 @@ class Proposals(RunRows):
             "strategy": self.strategy,
             "surfaces": self.surfaces,
             "goals": list(map(goal_json, self.goals)),
+            "gain": to_json(self.gain),
+            "cost": self.cost,
             "search": to_json(self.search),
             "notices": list(self.notices),
         }
+
+
+def _worth(gain: Gain | None, cost: float | None, runs: int) -> str:
+    what = "This run" if runs == 1 else "This batch"
+    sentences = [] if cost is None else [f"{what} costs {format_number(cost, 4)}."]
+    if gain:
+        name, chance = gain.response or "desirability", f"{min(gain.chance, 0.99):.0%}"
+        size = format_number(float(f"{gain.expected:.2g}"))
+        if gain.chance < 0.005:
+            sentences.append(f"{what} has almost no chance to improve on the best {name} so far.")
+        else:
+            sentences.append(
+                f"{what} is expected to improve the best {name} by {size}. The chance of any gain "
+                f"is {chance}."
+            )
+    return " ".join(sentences)
 
 
 class NotAdded(GmblError):

@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gmbl.arrays import Floats
+from gmbl.arrays import Floats, Ints
 from gmbl.data.identifiers import numbers_the_rows
 from gmbl.data.table import Column, Table
 from gmbl.data.text import count, find_name, format_number, listed
 from gmbl.errors import GmblError
 from gresp.runs.columns import has_gaps_by_level, read_levels
 from gresp.space import DesignSpace, Factor
-from gresp.spec import Describe, Ignore, Vary
+from gresp.space.region import distinct
+from gresp.spec import Cost, Describe, Ignore, Vary
 from gresp.spec.studyspec import StudySpec
 
 MOST_CANDIDATES, MAX_LEVELS = 200_000, 1_000
@@ -49,6 +50,9 @@ def with_listed_factors(spec: StudySpec, names: list[str] | None) -> tuple[Study
     ]
     roles = [name for name in spec.roles() if name not in known]
     columns = {name: c for name, c in columns.items() if find_name(roles, name) is None}
+    if price := _price_column(spec, table, columns):
+        del columns[price]
+        spec = spec.plus([Ignore(price)])
     factors, notes = [], []
     for name, column in columns.items():
         described = find_name(list(spec.by_name(Describe)), name) is not None
@@ -74,6 +78,17 @@ def _candidates_table(spec: StudySpec) -> Table:
             "candidates, or declare ranges and levels with --factor."
         )
     return table
+
+
+def _price_column(spec: StudySpec, table: Table, columns: dict[str, Column]) -> str | None:
+    """The one that is all of --cost, unless it takes that column to tell the settings apart."""
+    if (index := find_name(list(columns), str(spec.one(Cost) or ""))) is None:
+        return None
+    name = list(columns)[index]
+    others = [c for c in table.columns if c is not columns[name]]
+    codes = np.column_stack([c.labels()[0] for c in [*others, columns[name]]]).astype(float)
+    is_setting = not others or len(distinct(codes[:, :-1])) < len(distinct(codes))
+    return None if is_setting else name
 
 
 def _is_note(column: Column, table: Table) -> bool:
@@ -151,12 +166,22 @@ class CandidateList:
             if cell and cell[0] is not None
         }
 
+    def rows_of(self, space: DesignSpace) -> Ints:
+        """For each of the space's candidates, the first row that has it."""
+        assert space.candidates is not None
+        first: dict[tuple[float, ...], int] = {}
+        # In single precision, since a step may change a listed number's last digits.
+        rows, allowed = (
+            settings[:, space.listed].astype(np.float32).tolist()
+            for settings in (self._settings(space), space.candidates)
+        )
+        for row, setting in enumerate(rows):
+            first.setdefault(tuple(setting), row)
+        return np.array([first[tuple(setting)] for setting in allowed])
+
     def notices(self, space: DesignSpace, runs: Table) -> list[str]:
         notices, source = list(self.table.notices), self.table.source
-        settings = np.column_stack(
-            [self.columns.get(f.name, np.full(len(self.table), f.low)) for f in space.factors]
-        )
-        if lines := self.table.lines[np.isnan(space.rested(settings)).any(axis=1)].tolist():
+        if lines := self.table.lines[np.isnan(self._settings(space)).any(axis=1)].tolist():
             notices.append(
                 f"Left out {count(len(lines), 'candidate')} with a setting missing: line "
                 f"{listed(list(map(str, lines)))} of {source}."
@@ -169,6 +194,10 @@ class CandidateList:
                 f"The runs have no column for its {listed(unused)}."
             )
         return notices
+
+    def _settings(self, space: DesignSpace) -> Floats:
+        columns = [self.columns.get(f.name, np.full(len(self.table), f.low)) for f in space.factors]
+        return space.rested(np.column_stack(columns))
 
 
 def with_descriptors(spec: StudySpec, factor: Factor) -> tuple[Factor, list[str]]:

@@ -15,11 +15,13 @@ from gmbl.errors import GmblError
 from gresp.optimization.objectives import Assurance, Goal, ResponseBound
 from gresp.runs.attachments import CandidateList, with_descriptors
 from gresp.runs.columns import UNLABELLED, over_rows, read_columns, read_levels
+from gresp.runs.costs import RunCost
 from gresp.runs.implied import mixtures, where_it_applies
 from gresp.runs.results import read_response
 from gresp.space import DesignSpace, Factor, LinearConstraint
 from gresp.spec import (
     Confidence,
+    Cost,
     Exclude,
     GroupBy,
     Hard,
@@ -30,7 +32,7 @@ from gresp.spec import (
     Reliability,
     Tolerance,
 )
-from gresp.spec.constraints import parse_exclusion, parse_only_if, rules_of
+from gresp.spec.constraints import OtherLevels, parse_exclusion, parse_only_if, rules_of
 from gresp.spec.declarations import Declaration
 from gresp.spec.studyspec import StudySpec
 from gresp.spec.syntax import FAIL, level_value
@@ -63,6 +65,7 @@ class Problem:
     goals: tuple[Goal, ...]
     bounds: tuple[ResponseBound, ...]
     assurance: Assurance
+    cost: RunCost | None
     experiments: Experiments
     lines: list[int]
     finished: int
@@ -92,6 +95,7 @@ class Problem:
         settings = np.where(np.isnan(rows.settings), space.rested(rows.settings), rows.settings)
         counts = np.any([rows.weights.get(name, np.ones(len(rows))) for name in rows.names], axis=0)
         usable = np.flatnonzero(~np.isnan(settings).any(axis=1) & counts)
+        cost = spec.one(Cost)
         return cls(
             table,
             spec,
@@ -100,6 +104,9 @@ class Problem:
             _goals_of(spec, space),
             bounds,
             _assurance_of(spec, space, bounds),
+            RunCost(str(cost), space, candidates, _other_levels(spec, candidates))
+            if cost
+            else None,
             replace(rows, settings=settings).only(usable),
             lines[usable].tolist(),
             finished,
@@ -202,9 +209,7 @@ def _space_of(
     candidates: CandidateList | None,
 ) -> tuple[DesignSpace, list[str]]:
     """With the rules that the rows imply too, and a notice of each of those."""
-    others = dict(spec.former_levels)
-    for name, levels in candidates.levels.items() if candidates else ():
-        others[name] = (*others.get(name, ()), *levels)
+    others = _other_levels(spec, candidates)
     exclusions = {text: parse_exclusion(text, factors, others) for text in spec.texts(Exclude)}
     only_if, notices = dict(parse_only_if(text, factors, others) for text in spec.texts(OnlyIf)), []
     sources = [{factor.name: values for factor, values in zip(factors, runs.T, strict=True)}]
@@ -227,6 +232,13 @@ def _space_of(
                 for rule in sums
             ]
     return space, notices
+
+
+def _other_levels(spec: StudySpec, candidates: CandidateList | None) -> OtherLevels:
+    others = dict(spec.former_levels)
+    for name, levels in candidates.levels.items() if candidates else ():
+        others[name] = (*others.get(name, ()), *levels)
+    return others
 
 
 def _goals_of(spec: StudySpec, space: DesignSpace) -> tuple[Goal, ...]:

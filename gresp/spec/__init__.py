@@ -5,6 +5,7 @@ from gresp.spec.assurance import Confidence, Reliability, Tolerance
 from gresp.spec.declarations import (
     BlockBy,
     ChooseFrom,
+    Cost,
     Describe,
     Encoding,
     Exclude,
@@ -27,6 +28,7 @@ __all__ = [
     "BlockBy",
     "ChooseFrom",
     "Confidence",
+    "Cost",
     "Describe",
     "Distribution",
     "DriftBy",

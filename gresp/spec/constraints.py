@@ -55,14 +55,14 @@ def parse_constraint(text: str, names: Sequence[str]) -> list[Limits]:
 
 
 def parse_exclusion(text: str, factors: Sequence[Factor], others: OtherLevels) -> Condition:
-    return _ConditionParser("--exclude", text, factors, others).all_of_it()
+    return ConditionParser("--exclude", text, factors, others).all_of_it()
 
 
 def parse_only_if(
     text: str, factors: Sequence[Factor], others: OtherLevels
 ) -> tuple[str, Condition]:
     """The two sides of FACTOR: CONDITION."""
-    parser = _ConditionParser("--only-if", text, factors, others)
+    parser = ConditionParser("--only-if", text, factors, others)
     if not (name := parser.take_name()) or not parser.take(":"):
         raise parser.error('start with a factor and a colon, as in "gamma: kernel = rbf|poly"')
     return name, parser.all_of_it()
@@ -178,7 +178,7 @@ class _Parser:
         return _error(self.text, problem)
 
 
-class _ConditionParser(_Parser):
+class ConditionParser(_Parser):
     def __init__(
         self, option: str, text: str, factors: Sequence[Factor], others: OtherLevels
     ) -> None:

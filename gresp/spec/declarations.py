@@ -483,6 +483,14 @@ class LearnFrom(_OfTable):
         return self.flag, self.identity
 
 
+class Cost(_Text):
+    flag, metavar, label = "cost", "FORMULA", "cost"
+    help = (
+        'What a run costs: a column of the candidates, or a formula such as "5 + 2*time". '
+        "Proposals weigh their gain against it."
+    )
+
+
 class Encoding(_Text):
     flag, metavar = "encoding", "NAME"
     help = "Encoding of RUNS, such as cp1252 or utf-16 (default utf-8)."
@@ -515,6 +523,7 @@ class Keywords(TypedDict, total=False):
     candidates: Rows
     descriptors: Mapping[str, Rows]
     prior: Rows
+    cost: str
     encoding: str
     sheet: str
     group: Texts

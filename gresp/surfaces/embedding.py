@@ -46,6 +46,7 @@ class Embedding:
         self.used = [i for i, f in enumerate(factors) if f.free or (varies[i] and not f.block)]
         self._numbers = [i for i in self.used if not factors[i].categorical]
         self._blocks = [i for i, f in enumerate(factors) if f.block and varies[i]]
+        self.block_count = sum(len(factors[i].levels) for i in self._blocks)
         self._tables = [
             (i, table) for i in self.used if factors[i].categorical for table in _tables(factors[i])
         ]

@@ -239,6 +239,19 @@ class Offsets(Fixed):
         return self._variance * points.offsets.sum(axis=1)
 
 
+class SameBlock(Fixed):
+    """1 within a block. `blocks` are the columns of the offsets that indicate them."""
+
+    def __init__(self, blocks: slice) -> None:
+        self._blocks = blocks
+
+    def covariance(self, first: Embedded, second: Embedded) -> Floats:
+        return first.offsets[:, self._blocks] @ second.offsets[:, self._blocks].T
+
+    def diagonal(self, points: Embedded, values: Values) -> Floats:
+        return points.offsets[:, self._blocks].sum(axis=1)
+
+
 class Follows(Fixed):
     """g(x) g(x'): a multiple of what an earlier study predicts."""
 

@@ -32,8 +32,9 @@ _ARRAYS = 16  # that the kernel works with, which are quickest if all fit in the
 
 class KrigingSurface(Surface):
     """`scale` is the deviation of the values within their blocks. `evidence` is that of the
-    values in their own units, and `evidence_of_effect` its excess over noise alone. `relevance`
-    is 1 / length for each factor, and `parameters` are those of the kernel, by name.
+    values in their own units, and `evidence_of_effect` its excess over noise alone. Likewise
+    `evidence_of_unlike_blocks` is over blocks that differ by a shift, and 0 if they are taken to.
+    `relevance` is 1 / length for each factor, and `parameters` are those of the kernel, by name.
     """
 
     name = "kriging"
@@ -44,11 +45,11 @@ class KrigingSurface(Surface):
         self._standardize(runs)
 
         rows = np.sort(np.random.default_rng(0).permutation(len(runs))[:_TUNING_ROWS])
-        (self.parameters, evidence), of_no_effect = self._prior.estimate(
-            self._likelihood(runs.only(rows))
-        )
+        found = self._prior.estimate(self._likelihood(runs.only(rows)))
+        self.parameters, evidence = found.best
         self.evidence = evidence - len(rows) * np.log(self.scale)
-        self.evidence_of_effect = evidence - of_no_effect
+        self.evidence_of_effect = evidence - found.no_effect
+        self.evidence_of_unlike_blocks = evidence - found.only_shifts
         self.checked_rows = rows
         self.relevance = np.zeros(len(runs.factors))
         np.maximum.at(self.relevance, self._embed.columns, 1 / np.exp(self.parameters["lengths"]))

@@ -4,6 +4,9 @@ The kernel's parts are very smooth, rougher, and a global quadratic. The runs de
 so one model ranges from the classical second-order fit to a purely local one. For categories the
 first part is a product over the factors, so two settings go together the more levels they share,
 and a level's effect is learned from every run that has it.
+
+Each block has a constant, and also a rough part of its own if the runs clearly call for that. Each
+earlier study adds a multiple of its guide: see `earlier.py`.
 """
 
 from collections.abc import Sequence
@@ -22,13 +25,15 @@ from gresp.surfaces.kernels import (
     Matern,
     Offsets,
     OwnErrors,
+    SameBlock,
     SameGroup,
     SecondOrder,
     Variance,
 )
-from gresp.surfaces.likelihood import Estimated, Likelihood
+from gresp.surfaces.likelihood import Estimated, Likelihood, Start
 
 OFFSET_VARIANCE = 4.0
+BY_BLOCK = "by block"
 
 
 class _Belief(NamedTuple):
@@ -50,7 +55,7 @@ _RANGES = _Belief((-0.7, 2.5), (-1.5, 2.5), (-2.0, 3.0), (-4.0, 3.0), np.log(0.3
 _LISTS = _Belief((-2.0, 2.5), (-0.3, 2.5), (-2.5, 3.0), (-5.0, 3.0), np.log(0.27), 0.7, 0.5)
 _CATEGORIES = _Belief((0.5, 0.7), (0.3, 0.7), (-1.0, 0.7), (-3.0, 2.5), np.log(1.0), 0.6, 0.5)
 _LEVEL_LENGTH = np.log(0.82)
-_GROUP = (-2.0, 2.0)
+_GROUP, _OF_A_BLOCK = (-2.0, 2.0), (-0.5, 1.5)
 # Of a guide that is alike: the slope to expect, the variance about that, and how far it lowers the
 # log variances of the other parts.
 _SLOPE, _OF_SLOPE, _EXPLAINED = 0.9, (-2.5, 1.5), 1.0
@@ -64,7 +69,15 @@ _PLAIN = {"smooth": _ABSENT, "rough": _ABSENT, "quadratic": 0, "noise": -3}
 _NO_EFFECT = {"smooth": _ABSENT, "rough": _ABSENT, "quadratic": _ABSENT, "noise": 0}
 _MUCH_NOISE = -3.0
 _SPARE_RUNS = 3
-_PLAIN_MUST_GAIN = 1.0
+_PLAIN_MUST_GAIN, _BLOCKS_MUST_GAIN = 1.0, 2.5
+
+
+class Hypotheses(NamedTuple):
+    """The most probable parameters, and the evidence for two simpler accounts of the runs."""
+
+    best: Estimated
+    only_shifts: float  # between the blocks
+    no_effect: float  # of the factors at all
 
 
 class Prior:
@@ -92,6 +105,10 @@ class Prior:
             + part("quadratic", belief.quadratic) * SecondOrder(len(used))
             + Offsets(OFFSET_VARIANCE)
         )
+        self._has_blocks = embedding.block_count > 0
+        if self._has_blocks:
+            same = SameBlock(slice(1, 1 + embedding.block_count))
+            self.signal += Variance(BY_BLOCK, *_OF_A_BLOCK, _ABSENT, 8) * same * Matern(lengths)
         for guide in range(len(likenesses)):
             self.signal += Variance(f"guide {guide}", *_OF_SLOPE, _ABSENT, 8) * Follows(guide)
         self.errors: dict[str, KernelTerm] = {}
@@ -104,13 +121,16 @@ class Prior:
             self.errors.values(), self.signal + OwnErrors() if counted else self.signal
         )
 
-    def estimate(self, likelihood: Likelihood) -> tuple[Estimated, float]:
-        """The most probable parameters, and the evidence for the factors having no effect at all.
-
-        A plain quadratic is common enough in a small region to be a hypothesis of its own,
+    def estimate(self, likelihood: Likelihood) -> Hypotheses:
+        """A plain quadratic is common enough in a small region to be a hypothesis of its own,
         which the priors on the other two parts would all but rule out.
         """
-        climb, runs, usual = likelihood.climb, likelihood.runs, self._lengths.centre
+        runs, usual = likelihood.runs, self._lengths.centre
+        absent = {BY_BLOCK: _ABSENT} if self._has_blocks else {}
+
+        def climb(starts: Sequence[Start], held: Sequence[str] = ()) -> Estimated:
+            return likelihood.climb([{**start, **absent} for start in starts], [*held, *absent])
+
         found = [climb([{}, _NOISY, {"lengths": usual + 0.7, **_EXACT}])]
         if found[0].values["noise"] > _MUCH_NOISE:  # It may be fine detail instead.
             found.append(climb([{"lengths": usual - 1.2, **_DETAILED}]))
@@ -118,8 +138,13 @@ class Prior:
         if len(runs.features) >= slopes * (slopes + 3) // 2 + runs.offsets.shape[1] + _SPARE_RUNS:
             values, evidence = climb([_PLAIN], held=["lengths", "smooth", "rough"])
             found.append(Estimated(values, evidence - _PLAIN_MUST_GAIN))
-        best = max(found, key=lambda estimated: estimated.evidence)
-        return best, climb([_NO_EFFECT], held=["lengths", "smooth", "rough", "quadratic"]).evidence
+        best = shifted = max(found, key=lambda estimated: estimated.evidence)
+        if self._has_blocks:
+            values, evidence = likelihood.climb([{}, {**found[0].values, BY_BLOCK: -2}])
+            if evidence - _BLOCKS_MUST_GAIN > shifted.evidence:
+                best = Estimated(values, evidence - _BLOCKS_MUST_GAIN)
+        no_effect = climb([_NO_EFFECT], held=["lengths", "smooth", "rough", "quadratic"])
+        return Hypotheses(best, shifted.evidence, no_effect.evidence)
 
 
 def _belief(factors: Sequence[Factor]) -> _Belief:

@@ -3,6 +3,7 @@
 A table plays the lab. A campaign starts from 5 random rows and goes on in batches of 5. Its
 shortfall is the table's best less the best so far, averaged over the ends of all batches but the
 first. BayBE runs too where it can be imported; otherwise its figures come from the data folder.
+A table's ratio is gresp's shortfall over the lower of theirs.
 """
 
 import argparse
@@ -20,6 +21,7 @@ from gresp import Study
 from tests.benchmarks.common import data_folder, print_table
 
 BATCH = 5
+MINIMIZED = ("silver", "dyes", "pce10", "catalysts")
 
 
 class Lab(NamedTuple):
@@ -38,18 +40,17 @@ class Lab(NamedTuple):
 
 
 def real_labs():
+    folder, labs = data_folder() / "labs", {}
+    for name in pd.read_csv(folder / "peers.csv")["table"]:
+        table = pd.read_csv(folder / f"{name}.csv")
+        labs[name] = Lab(table, 30 if len(table) <= 200 else 50, -1 if name in MINIMIZED else 1)
+    return labs
+
+
+def described_labs():
     folder = data_folder() / "labs"
-    arylation, suzuki, barrel, silver = (
-        pd.read_csv(folder / f"{name}.csv") for name in ("arylation", "suzuki", "barrel", "silver")
-    )
     files = {name: folder / f"arylation_{name}.csv" for name in ("base", "ligand", "solvent")}
-    return {
-        "arylation": Lab(arylation),
-        "suzuki": Lab(suzuki),
-        "barrel": Lab(barrel),
-        "silver": Lab(silver, 30, -1),
-        "arylation, descriptors": Lab(arylation, descriptors=files),
-    }
+    return {"arylation, descriptors": real_labs()["arylation"]._replace(descriptors=files)}
 
 
 def other_labs():
@@ -90,9 +91,9 @@ def synthetic_blends(parts, rows):
 
 
 class Gresp:
-    def __init__(self, lab, seed):
+    def __init__(self, lab, seed, **more):
         goal = {"maximize" if lab.sign > 0 else "minimize": lab.response}
-        self.study = Study(candidates=lab.settings, descriptors=lab.descriptors or {}, **goal)
+        self.study = Study(candidates=lab.settings, descriptors=lab.descriptors, **goal, **more)
         self.lab, self.rows = lab, {tuple(row): i for i, row in enumerate(lab.settings.values)}
 
     def tell(self, rows):
@@ -166,22 +167,24 @@ def campaign(kind, lab, seed):
 
 
 def compare(labs, seeds, runs_baybe):
-    published = pd.read_csv(data_folder() / "labs" / "peers.csv", index_col=0)["baybe"]
-    lines, ratios = [], []
+    published = pd.read_csv(data_folder() / "labs" / "peers.csv", index_col=0)
+    lines, ratios, errors = [], [], []
     for name, lab in labs.items():
         ours, planners = zip(*(campaign(Gresp, lab, seed) for seed in seeds), strict=True)
         covered = np.mean([planner.interval_holds() for planner in planners])
         random = np.mean([campaign(Random, lab, seed)[0] for seed in seeds])
-        peer = published.get(name, np.nan)
+        random = published["random"].get(name, random)
+        peer = published["baybe"].get(name, np.nan)
         if runs_baybe and not lab.descriptors:
             peer = np.mean([campaign(Baybe, lab, seed)[0] for seed in seeds])
-        ratios.append(np.mean(ours) / peer)
+        ratios.append(np.mean(ours) / np.fmin(peer, random))
         error = np.std(ours, ddof=1) / len(ours) ** 0.5
+        errors.append(error / np.mean(ours))
         lines.append([name, np.mean(ours), error, peer, random, ratios[-1], f"{covered:.0%}"])
     header = ["table", "gresp", "standard error", "BayBE", "random", "ratio", "interval holds"]
     print_table(header, lines)
-    if np.isfinite(ratios).any():
-        print(f"gresp / BayBE, geometric mean: {np.exp(np.nanmean(np.log(ratios))):.2f}\n")
+    mean, error = np.exp(np.log(ratios).mean()), np.linalg.norm(errors) / len(errors)
+    print(f"gresp over the better peer, geometric mean: {mean:.2f} ± {mean * error:.2f}\n")
 
 
 def time_a_batch(kinds):
@@ -201,8 +204,11 @@ def time_a_batch(kinds):
         print(f"gresp / BayBE: {seconds[Gresp] / seconds[Baybe]:.2f}")
 
 
+LABS = {"real": real_labs, "descriptors": described_labs, "others": other_labs}
+
+
 def main():
-    parts = ["real", "others", "speed"]
+    parts = [*LABS, "speed"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=12)
     parser.add_argument("--first-seed", type=int, default=0)
@@ -215,4 +221,4 @@ def main():
             if part == "speed":
                 time_a_batch([Gresp, Baybe] if has_baybe else [Gresp])
             else:
-                compare(real_labs() if part == "real" else other_labs(), seeds, has_baybe)
+                compare(LABS[part](), seeds, has_baybe)

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from gmbl.engine.runtime.workers import one_blas_thread
-from gresp import Study
 from tests.benchmarks.common import data_folder, print_table
 from tests.benchmarks.labs import BATCH, Gresp, Lab
 
@@ -42,14 +41,12 @@ def pairs(kind):
 
 class Guided(Gresp):
     def __init__(self, lab, seed, earlier):
-        super().__init__(lab, seed)
-        self.study = Study(candidates=lab.settings, maximize=lab.response, prior=earlier)
+        super().__init__(lab, seed, prior=earlier)
 
 
 class AfterABlock(Gresp):
     def __init__(self, lab, seed, earlier):
-        super().__init__(lab, seed)
-        self.study = Study(candidates=lab.settings, maximize=lab.response, block="part=new")
+        super().__init__(lab, seed, block="part=new")
         self.study.tell(earlier.assign(part="old"))
 
     def tell(self, rows):

@@ -118,3 +118,14 @@ def test_one_that_cannot_serve_is_refused_or_named():
     with pytest.raises(GmblError, match="no column for y"):
         study_with(OLD.assign(cost=1.5).rename(columns={"y": "z"}))
     assert "prior has no say" in study_with(OLD[:3]).ask().notices[0]
+
+
+@pytest.mark.parametrize("differ", [False, True])
+def test_blocks_get_surfaces_of_their_own_only_if_they_differ_by_more_than_a_shift(differ):
+    old = OLD.assign(y=process(OLD.assign(temp=300 - OLD.temp)) if differ else OLD.y + 30)
+    study = Study(factors=FACTORS, maximize="y", block="rig=new", family="normal")
+    study.tell(pd.concat([old.assign(rig="old"), campaign(18, 1).assign(rig="new")]))
+    best = study.best()
+    assert best.point["temp"] == pytest.approx(170, abs=10)
+    for notices in (best.notices, study.ask(5).notices):
+        assert any("by more than a shift" in notice for notice in notices) == differ

@@ -1,0 +1,74 @@
+"""Choosing a batch while it is in doubt whether other runs say anything of the next ones.
+
+Those are the runs of an earlier study, or of other blocks. A share of the batch, as large as the
+doubt, is chosen without them. Only the best run of a batch has to pay off, so that costs little if
+they are alike, and saves the batch if they mislead.
+
+Blocks are in doubt only where another is so large that it would drown this one's own results. The
+odds that they differ by no more than a shift are then
+
+    evidence(all runs) / (evidence(this block) evidence(the others))
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gmbl.arrays import Floats
+from gresp.optimization.posterior import Posterior
+from gresp.surfaces.experiments import Experiments
+from gresp.surfaces.scales import Scaled
+
+_RELIANCE_NEEDED = (0.1, 0.5, 0.9, 0.3, 0.7)  # to go by the other runs too, for each run in turn
+_FEWEST_IN_A_BLOCK, _DROWNS = 5, 2  # runs; times as many runs
+
+
+@dataclass(frozen=True)
+class Hedge:
+    """`whole` goes by all runs, and `wary` leaves the doubtful ones out. `reliance` is the chance
+    that `whole` is right. `own_runs` are those of this block, if the others are in doubt.
+    """
+
+    whole: Posterior
+    wary: Posterior | None = None
+    reliance: float = 1.0
+    own_runs: Experiments | None = None
+
+    @property
+    def next_view(self) -> Posterior:
+        needed = _RELIANCE_NEEDED[self.whole.turn % len(_RELIANCE_NEEDED)]
+        return self.wary if self.wary and self.reliance < needed else self.whole
+
+    def awaiting(self, tried: Floats, pending: Floats) -> "Hedge":
+        wary = self.wary and self.wary.awaiting(tried, pending)
+        return replace(self, whole=self.whole.awaiting(tried, pending), wary=wary)
+
+
+def hedge_of(posterior: Posterior, refit: Callable[[Experiments], Posterior]) -> Hedge:
+    if (reliance := _blocks_agree(posterior)) < max(_RELIANCE_NEEDED):
+        runs = posterior.surfaces.experiments
+        own = runs.only(np.flatnonzero(posterior.in_block(runs.settings)))
+        return Hedge(posterior, refit(own), reliance, own)
+    if 0 < posterior.reliance < max(_RELIANCE_NEEDED):
+        wary = replace(posterior, surfaces=posterior.surfaces.unguided())
+        return Hedge(posterior, wary.ranking(posterior.finished), posterior.reliance)
+    return Hedge(posterior)
+
+
+def _blocks_agree(posterior: Posterior) -> float:
+    trusted, log_odds = posterior.surfaces.trusted, 0.0
+    for name, fit in posterior.responses.items():
+        settings = trusted.settings[trusted.having([name])]
+        own = posterior.in_block(settings)
+        sizes = np.unique(settings[~own][:, posterior.blocks], return_counts=True)[1]
+        if not _FEWEST_IN_A_BLOCK <= own.sum() <= sizes.max(initial=0) / _DROWNS:
+            return 1.0
+        # Evidence compares only for the same runs, and of very many a fit is tuned on a sample.
+        checked = fit.kriging.checked_rows
+        parts = [fit.runs.only(checked[own[checked] == is_own]) for is_own in (True, False)]
+        if any(len(np.unique(part.values)) < 2 for part in parts):
+            return 1.0
+        apart = sum(Scaled.on(fit.transform, part).kriging.evidence for part in parts)
+        log_odds += fit.kriging.evidence - fit.kriging.evidence_of_unlike_blocks - apart
+    return float(1 + np.tanh(log_odds / 2)) / 2
