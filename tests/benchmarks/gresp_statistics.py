@@ -129,12 +129,12 @@ def guesses(studies):
     print_table(["runs", *names], rows)
 
 
-def limited_study(rng, factors, in_plots, opposed):
+def limited_study(rng, factors, copies, in_plots, opposed):
     """Runs, the limits of u and v, and their true means and errors.
 
     If y is `opposed` to the limits it is u + v, so that the optimum always presses on both.
     """
-    runs = shuffled(ccd(factors), rng)
+    runs = shuffled(pd.concat([ccd(factors)] * copies), rng)
     if in_plots:
         runs = pd.concat([grid([plot % 3 - 1], *[[-1, 0, 1]] * 2) for plot in range(9)])
         runs = runs.assign(plot=np.arange(81) // 9).groupby("plot").sample(4, random_state=rng)
@@ -158,9 +158,9 @@ def limited_study(rng, factors, in_plots, opposed):
 def limits(studies):
     """The stated and the true chance that a run at the optimum meets two limits."""
 
-    def judged(seed, factors, in_plots, opposed, option):
+    def judged(seed, factors, copies, in_plots, opposed, option):
         rng = np.random.default_rng([3, seed])
-        runs, (u, v), means, errors = limited_study(rng, factors, in_plots, opposed)
+        runs, (u, v), means, errors = limited_study(rng, factors, copies, in_plots, opposed)
         rules = f"--maximize y --subject-to 'u <= {u}' --subject-to 'v <= {v}' {option}"
         found = gresp("optimize", runs, rules + (" --group plot" if in_plots else ""))
         (mean,) = means(pd.DataFrame([found["point"]]))
@@ -168,7 +168,12 @@ def limits(studies):
         stated = found["reliability"]
         return stated, true, abs(stated - true), (mean <= [u, v]).mean()
 
-    layouts = {"ccd of 2": (2, False), "ccd of 3": (3, False), "9 plots of 4": (3, True)}
+    layouts = {
+        "ccd of 2": (2, 1, False),
+        "the same, twice": (2, 2, False),
+        "ccd of 3": (3, 1, False),
+        "9 plots of 4": (3, 1, True),
+    }
     ways = [(False, ""), (False, "--reliability 0.9"), (True, ""), (True, "--confidence 0")]
     rows = []
     for (name, layout), way in itertools.product(layouts.items(), ways):

@@ -30,6 +30,7 @@ CALLS = {
         lambda: Study("mixture.csv").ask(append=False, strategy="pmax")
     ),
     "optimize r.csv": lambda: Study("r.csv").best(),
+    "optimize r.csv --ranges": lambda: Study("r.csv").ranges(),
     "optimize plating.csv": lambda: Study("plating.csv").best(),
     "optimize mixture.csv --pareto": lambda: Study("mixture.csv").front(),
     "predict r.csv --query 'temp=160 time=40 catalyst=9 yield=3'": (
