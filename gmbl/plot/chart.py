@@ -11,7 +11,9 @@ from gmbl.data.cells import FIRST_DATE, LAST_DATE
 
 # A guide is a faint reference line. Bars reach sideways from 0 to x, at the levels of the upright
 # axis. Text is its names alone, centred at x and y. A region is the line around one.
-Role = Literal["points", "curve", "guide", "limit", "region", "optimum", "failed", "pending", "bars", "text"]
+Role = Literal[
+    "points", "curve", "guide", "limit", "region", "optimum", "failed", "pending", "bars", "text"
+]
 
 CURVE_POINTS = 81
 FIELD_POINTS = 45  # along each side

@@ -18,8 +18,24 @@ HEIGHT = 13  # lines inside a panel's frame
 NARROWEST, WIDEST = 40, 72  # columns of a panel, with its labels
 SHADES = "·░▒▓█"
 FILLS = "·-:~+=/^,_"  # of the area where each class is predicted
-SYMBOLS = {"points": "o", "curve": "•", "guide": "-", "optimum": "★", "failed": "x", "pending": "?", "limit": "!", "region": "+"}
-COLORS = {"limit": "red", "region": "green", "curve": "magenta", "optimum": "red", "failed": "red", "pending": "yellow"}
+SYMBOLS = {
+    "points": "o",
+    "curve": "•",
+    "guide": "-",
+    "optimum": "★",
+    "failed": "x",
+    "pending": "?",
+    "limit": "!",
+    "region": "+",
+}
+COLORS = {
+    "limit": "red",
+    "region": "green",
+    "curve": "magenta",
+    "optimum": "red",
+    "failed": "red",
+    "pending": "yellow",
+}
 CLASS_COLORS = ("blue", "yellow", "green", "magenta", "red", "cyan")
 # uniplot colours all series or none, and white is lost on a light terminal, so its code is removed.
 PLAIN, _PLAIN_CODE = "white", "\x1b[37m"
@@ -135,7 +151,9 @@ def _layers(series: Series, panel: Panel, inner: int) -> list[_Layer]:
     symbol, color = SYMBOLS[series.role], COLORS.get(series.role, PLAIN)
     if series.group is not None:
         symbol, color = _letter(series.group), CLASS_COLORS[series.group % len(CLASS_COLORS)]
-    layer = _Layer(series.x, series.y, series.role in ("curve", "guide", "limit", "region"), symbol, color)
+    layer = _Layer(
+        series.x, series.y, series.role in ("curve", "guide", "limit", "region"), symbol, color
+    )
     if series.role == "points":
         # More points than this would blot the picture out. The lowest and highest always stay.
         room = inner * HEIGHT / (6 if panel.field else 4)
