@@ -4,6 +4,7 @@ import warnings
 import zlib
 from collections.abc import Sequence
 from datetime import date, time, timedelta
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -106,25 +107,41 @@ class _Estimator(BaseEstimator):
         if not inputs or not all(isinstance(name, str) and name not in inputs for name in outputs):
             outputs = [f"target {column}" for column in range(y.shape[1])]
         weights, rows = _weights_and_rows(sample_weight, len(y))
-        if rows is not None:
-            X, y, groups = (
-                None if each is None else _safe_indexing(each, rows) for each in (X, y, groups)
-            )
-        dataset = Dataset(X, y, inputs, outputs, categorical, groups=groups, weights=weights)
-        dataset = dataset.with_gaps() if self._takes_gaps else dataset
-        if len(dataset) < (len(y) if weights is None else np.count_nonzero(weights)):
-            remedy = "drop those rows" if self._takes_gaps else "impute first, or give no gmstring"
-            raise GmblError(f"the data are incomplete ({' '.join(dataset.notices)}); {remedy}")
-        if self.gmstring is None and not (self.time or self.horizon):
-            dataset = _in_fixed_order_if_copied(dataset)
-        if self.gmstring is None:
-            self.model_ = self._searched(dataset, outputs)
+        read = partial(
+            self._dataset, input_names=inputs, output_names=outputs, categorical=categorical
+        )
+        if rows is None:
+            self.model_ = self._model(read(X, y, groups, weights), outputs)
         else:
-            self.model_ = Model(dataset, self.gmstring)
-            self.model_.time = self.time
+            given = X, y, groups, None
+            copies = (None if each is None else _safe_indexing(each, rows) for each in given)
+            self.model_ = self._model(read(*copies), outputs)
+            predictor = self.model_.predictor
+            # Groups and series count a row once, however often it was pasted.
+            if (predictor.group_inputs or predictor.time_inputs) and (np.diff(rows) == 0).any():
+                self.model_ = self._model(read(X, y, groups, weights), outputs)
         for notice in self.model_.notices:
             warnings.warn(notice, GmblWarning, stacklevel=3)
         return self
+
+    def _dataset(self, X: Any, y: Any, groups: Any, weights: Any, **columns: Any) -> Dataset:
+        dataset = Dataset(X, y, groups=groups, weights=weights, **columns)
+        if self._takes_gaps:
+            dataset = max(dataset.with_gaps(), dataset.with_gaps(outputs=y.shape[1] > 1), key=len)
+        if len(dataset) < (len(y) if weights is None else np.count_nonzero(weights)):
+            remedy = "drop those rows" if self._takes_gaps else "impute first, or give no gmstring"
+            raise GmblError(f"the data are incomplete ({' '.join(dataset.notices)}); {remedy}")
+        return dataset
+
+    def _model(self, dataset: Dataset, outputs: list[Any]) -> Model:
+        if self.gmstring is None:
+            is_ordered = self.time or self.horizon
+            return self._searched(
+                dataset if is_ordered else _in_fixed_order_if_copied(dataset), outputs
+            )
+        model = Model(dataset, self.gmstring)
+        model.time = self.time
+        return model
 
     def _searched(self, dataset: Dataset, outputs: list[Any]) -> Model:
         def names(chosen: Any, option: str) -> list[str]:
@@ -174,7 +191,12 @@ class GMBLRegressor(RegressorMixin, _Estimator):
 
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """Rows of one group are left out together while searching. Weights are precisions."""
-        X, values = self._validated(X, y, multi_output=True, y_numeric=True)
+        gaps = np.zeros((0, 0), bool)
+        if self._takes_gaps and len(shape := np.shape(y)) == 2 and shape[1] > 1:
+            gaps = np.isnan(np.asarray(y, np.float64))  # scikit-learn's check allows none
+        known = np.where(gaps, 0.0, y) if gaps.any() else y
+        X, values = self._validated(X, known, multi_output=True, y_numeric=True)
+        values = np.where(gaps, np.nan, values) if gaps.any() else values
         self._output_shape = values.shape[1:]
         return self._learn(
             X, values.reshape(len(values), -1).astype(np.float64), y, groups, sample_weight
@@ -231,7 +253,7 @@ class GMBLClassifier(ClassifierMixin, _Estimator):
 
 
 def _weights_and_rows(sample_weight: Any, count: int) -> tuple[Floats | None, Ints | None]:
-    """Only the weights' ratios count.
+    """The weights, and the rows of copies that may stand for them. Only their ratios count.
 
     scikit-learn's checks demand that 1, 2 and 3 give exactly what so many copies of the rows give.
     """
@@ -245,7 +267,7 @@ def _weights_and_rows(sample_weight: Any, count: int) -> tuple[Floats | None, In
     copies = ratios.round()
     if copies.max() > _MOST_COPIES or not np.allclose(ratios, copies, rtol=0.01):
         return weights, None
-    return None, np.repeat(np.arange(count), copies.astype(np.int64))
+    return weights, np.repeat(np.arange(count), copies.astype(np.int64))
 
 
 def _in_fixed_order_if_copied(dataset: Dataset) -> Dataset:

@@ -68,5 +68,5 @@ def predict(
             columns[-1] = ["missing" if status else None] * batch.blanks
         answers.print(batch, prediction, names, columns)
     answers.end()
-    if strict and (answers.troubles or answers.has_blanks):
+    if strict and (answers.troubles.keys() - {"new"} or answers.has_blanks):
         raise click.exceptions.Exit(NOT_ALL_OK)

@@ -97,7 +97,7 @@ def _show(model: Model, as_json: bool) -> None:
     report = model.report
     assert report
     if as_json and report.saved and is_bundle(report.saved):
-        info(f"Saved to {report.saved}, with {contents(report, model.dataset)}.")
+        info(f"Saved to {report.saved}, with {contents(report, model.dataset, model.window)}.")
     show(report, as_json)
     if report.interrupted:
         raise KeyboardInterrupt

@@ -2,7 +2,7 @@
 
 A new row is predicted from those before it. If it stands out, it waits without weight until other
 rows bear it out: alike ones, or those that come just before or after it, as after a real change.
-The first row of a new class waits for a second.
+The first row of a new class waits for a second, and `strays` has the rule for a far input.
 """
 
 import math
@@ -13,10 +13,10 @@ import numpy as np
 
 from gmbl.arrays import Bools, Floats, Growing, Ints
 from gmbl.committee.intervals import IntervalModel
-from gmbl.committee.outliers import agreeing, borne_out, is_slip, least_gap
+from gmbl.committee.outliers import AROUND, IN_A_ROW, agreeing, borne_out, is_slip, least_gap
+from gmbl.committee.strays import Strays
 from gmbl.engine.rows import Rows
 
-_AROUND, _IN_A_ROW = 4, 2  # of so many rows on either side, so many must agree
 _TAIL_ROWS = (100, 3_000)
 _NORMAL_INDEX, _ROWS_TO_TELL = 0.2, 1_000
 
@@ -33,9 +33,15 @@ class Admission:
     """`waiting` are the rows that have no weight. `classes` are the columns of new classes."""
 
     def __init__(
-        self, memory: Rows, intervals: dict[int, IntervalModel], classes: Ints, waiting: Ints
+        self,
+        memory: Rows,
+        intervals: dict[int, IntervalModel],
+        classes: Ints,
+        waiting: Ints,
+        strays: Strays,
     ) -> None:
         self._memory, self._intervals, self._classes = memory, intervals, classes
+        self._strays = strays
         self.waiting, self._errors = waiting, Growing(memory.y[:0])
 
     def screen(self, start: int, ahead: Forecaster) -> None:
@@ -49,9 +55,13 @@ class Admission:
         waiting = np.append(self.waiting, new[self._stand_out(new, errors[start:], ahead)])
         if len(waiting):
             waiting = waiting[~self._borne_out(waiting, start)]
+        doubted = np.append(self.waiting, new)
+        if len(far := doubted[self._strays.are_far(doubted)]):
+            waiting = np.union1d(waiting, self._strays.among(far, ahead.means))
         if len(self._classes):
             lone = self._classes[np.nansum(memory.y[:, self._classes], axis=0) == 1]
             waiting = np.union1d(waiting, np.nonzero(memory.y[:, lone] == 1)[0])
+        self._strays.believe(np.setdiff1d(doubted, waiting) if len(waiting) else doubted)
         self.waiting = waiting
 
     def _misses(self, rows: Ints, ahead: Forecaster) -> Floats:
@@ -92,10 +102,10 @@ class Admission:
             news = agreeing(ends[0], own[rows]) | agreeing(ends[1], own[rows])
             if not len(some := np.flatnonzero((worst == column) & news)):
                 continue
-            around = rows[some, None] + np.r_[-_AROUND:0, 1 : _AROUND + 1]
+            around = rows[some, None] + np.r_[-AROUND:0, 1 : AROUND + 1]
             inside = (around >= 0) & (around < len(own))
             beside = agreeing(own.take(around, mode="clip"), own[rows[some], None]) & inside
-            cleared[some] |= beside.sum(axis=1) >= _IN_A_ROW
+            cleared[some] |= beside.sum(axis=1) >= IN_A_ROW
             some = some[~cleared[some]]
             cleared[some] = borne_out(memory.x, memory.y[:, column], own, rows[some])
         return cleared

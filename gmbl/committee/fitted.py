@@ -18,6 +18,7 @@ from gmbl.committee.fitted_blend import FittedBlend
 from gmbl.committee.gradients import gradients_of
 from gmbl.committee.intervals import ErrorFeatures, IntervalModel
 from gmbl.committee.member import Queries
+from gmbl.committee.strays import Strays
 from gmbl.data.sentinels import is_sentinel
 from gmbl.engine.exclusion import Exclusion
 from gmbl.engine.rows import Rows
@@ -101,8 +102,9 @@ class FittedCommittee:
                 if isinstance(pool := each.blend.pool, LogPool)
                 for column in range(each.columns.start + len(pool.offsets), each.columns.stop)
             ]
+            strays = Strays(memory, self._inputs.tolist(), np.delete(np.arange(old), self.ignored))
             self._admission = Admission(
-                memory, models, np.array(new_classes, np.int64), self.ignored
+                memory, models, np.array(new_classes, np.int64), self.ignored, strays
             )
         self._admission.screen(
             old, Forecaster(lambda x: self.predict(Queries(x)), self.noise_scales, typical_errors)

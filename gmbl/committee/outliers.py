@@ -21,12 +21,15 @@ from gmbl.committee.parts import Part, require
 from gmbl.data.copies import copy_groups, row_hashes
 from gmbl.data.schema import Schema
 
+AROUND, IN_A_ROW = 4, 2  # of so many added rows on either side, so many must agree
+
 _LEAST_INDEX = 0.15
 _SURPRISE, _SLIP_SURPRISE = 5.0, 1.5  # minus the log of that probability
 _LEAST_GAP = 1.5
 _SLIPS = (0.001, 0.01, 0.1, 10.0, 100.0, 1000.0)
 _COINCIDENCE = 0.025  # what is less likely than this is none
 _MOST_ALLIES, _MOST_RANKED = 8, 20_000
+_FEW_VALUES = 20  # Among more, a new one is only the next day or the next patient.
 
 
 @dataclass(frozen=True)
@@ -148,7 +151,9 @@ class _Ranks:
     def __init__(self, x: Floats, rows: Ints) -> None:
         self._sorted, self._others = np.sort(x[rows], axis=0).T, max(len(rows) - 1, 1)
         first, last = self._places(x[rows])
-        self._middles, self._alone = (first + last) / 2, (last - first == 1).mean(axis=0)
+        has_few = (1 / (last - first)).sum(axis=0) <= _FEW_VALUES
+        self._middles = (first + last) / 2
+        self._alone = np.where(has_few, (last - first == 1).mean(axis=0), 1.0)
 
     def _places(self, x: Floats) -> Ints:
         """(2, rows, inputs): where each value starts and ends among the sorted ones."""
@@ -166,6 +171,6 @@ class _Ranks:
         return sides * between.clip(1) / self._others, (nearer - 1).clip(1) / self._others
 
     def chance_of_being_alone(self, point: Floats) -> float:
-        """With a value that no other row has, in an input whose values mostly recur."""
+        """With a value that no other row has, in an input of few values that mostly recur."""
         first, last = self._places(point[None])[:, 0]
         return float(self._alone[last - first == 1].min(initial=1.0))

@@ -15,6 +15,7 @@ Limits = tuple[float | None, float | None]
 
 _FEWEST_AT_LIMIT, _FEWEST_NEAR_LIMIT, _LEAST_SHARE = 5, 3, 0.02  # rows, and their share of all
 _NEAR = 0.02  # of the values' range
+_CLEARLY = 2.5  # standard deviations of a count
 _PERCENT_WITH_ERRORS = (-5, 105)
 
 
@@ -91,7 +92,7 @@ def possible_values(
                 "they are, and predictions keep to the bounds"
             )
         return stated, ""
-    bounds, reason = _piled_up(x, y), "many values lie at the limit"
+    bounds, reason = _piled_up(x, y), "many values lie at or near the limit"
     least, most = _PERCENT_WITH_ERRORS
     if "%" in name + unit and least <= y.min() and y.max() <= most:
         bounds, reason = bounds.within(Bounds(0.0, 100.0).holding(y)), "it is in %"
@@ -129,11 +130,13 @@ def _piled_up(x: Floats, y: Floats) -> Bounds:
 
 
 def _crowded(x: Floats, y: Floats) -> Bounds:
-    """0, and 1 or 100, are limits if the values of many different inputs come right up to them."""
+    """0, and 1 or 100, are limits if the values of many different inputs come right up to them:
+    clearly more than if they were spread evenly."""
 
     def is_crowded(limit: float) -> bool:
         near = np.abs(y - limit) < _NEAR * np.ptp(y)
-        enough = max(_FEWEST_NEAR_LIMIT, _LEAST_SHARE * len(y))
+        even = _NEAR * len(y)
+        enough = max(_FEWEST_NEAR_LIMIT, even + _CLEARLY * even**0.5)
         return bool(near.sum() >= enough and copy_groups(list(x[near].T)).max() + 1 >= enough)
 
     top = 1.0 if y.max() <= 1 else 100.0

@@ -81,7 +81,7 @@ class NewRows:
     def _far_numbers(self, name: str, column: int) -> Iterator[str]:
         y, fitted, known = self.y[:, column], self._fitted[:, column], self._known_y[:, column]
         scored, misses = ~np.isnan(y - fitted), abs(y - fitted)
-        is_large = misses > _LARGE * self.promised[column]
+        is_large = misses > np.minimum(_LARGE * self.promised[column], abs(fitted) / 2)
         is_absurd = misses > np.nanmax(known - np.nanmin(known)) * (1 + self._beyond)
         small = np.nanquantile(abs(known[known != 0]), 0.1) if np.nansum(abs(known)) else 0.0
         is_tiny = abs(y) < np.minimum(_TINY * abs(fitted), small)
@@ -94,7 +94,9 @@ class NewRows:
                 if not _are_too_many(len(rows := tried[flagged[tried]]), len(tried), share):
                     continue  # Most batches end here, without the cost of intervals.
                 reach = self._reach[:, column]
-                rows = rows[misses[rows] > reaches * reach[rows]]
+                # Toward 0 the second reach is shorter, as it would be on a log scale.
+                shorter = np.where((y < fitted) & (reach < fitted), reach / fitted, 0.0)
+                rows = rows[misses[rows] > ((reaches - shorter).clip(0) * reach)[rows]]
                 if _are_too_many(len(rows), len(tried), share):
                     how = _how_they_miss(y[rows], fitted[rows], float(np.median(reach[rows])))
                     yield f"in {_share(len(rows), tried, counted)}, {name} {how}"
@@ -172,7 +174,8 @@ class NewRows:
         assert fits.margin is not None
         skew = 1.0 if fits.skew is None else fits.skew ** np.sign(self.y - fits.mean)
         margin = fits.margin * skew / np.sqrt(np.minimum(self.precision, 1))[:, None]
-        return np.maximum(margin, 0.02 * np.nanstd(self._known_y, axis=0))
+        rounding = np.minimum(0.02 * np.nanstd(self._known_y, axis=0), abs(fits.mean) / 4)
+        return np.maximum(margin, rounding)
 
     @cached_property
     def _known(self) -> Ints:

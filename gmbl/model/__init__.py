@@ -92,6 +92,7 @@ class Model(Inspecting, Storing):
             save: Save the model to this file, which is checked before the work too. If writing
                 fails after the work, the error is a `NotSaved`, which has the model.
         """
+        from gmbl.search.report import OF_STRUCTURE
         from gmbl.search.run import search
         from gmbl.search.settings import Options
         from gmbl.storage.saving import guard_for
@@ -132,6 +133,8 @@ class Model(Inspecting, Storing):
             check_replaceable(save, guard_for(save, dataset))
         with dataset.turns.reading():
             report = search(dataset, options, start.predictor if start else None)
+            if start and start._report and report.predictor is start.predictor:
+                report = replace(report, **{f: getattr(start._report, f) for f in OF_STRUCTURE})
             # A search that was cut short may have only a gmstring to show.
             plain = isinstance(report.predictor, GmstringPredictor)
             model = cls(without_gaps(dataset) if plain else dataset, report.predictor)
@@ -166,7 +169,7 @@ class Model(Inspecting, Storing):
         except GmblError as error:
             raise NotSaved(str(error), self) from None
         finally:
-            steps = next_steps(self._report, self.dataset, path)
+            steps = next_steps(self._report, self.dataset, path, self._window)
             self._report = replace(self._report, next_steps=steps)
 
 

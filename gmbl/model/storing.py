@@ -161,12 +161,13 @@ class Storing(Updating):
             ignored = self.predictor.ignored_outputs(self.memory)
         with locked(path):
             seen = self._seen.get(real)
-            draft = saving.draft(path, saved, self.dataset, ignored, seen)
+            copy = saving.draft_of_copy(path, saved, self.dataset, ignored, self._seen)
+            draft = copy or saving.draft(path, saved, self.dataset, ignored, seen)
             if (keep_better or hurried) and os.path.isfile(path):
                 check_replaceable(path, draft.guard)
                 if not at_least_as_good(saved, self.dataset, path, hurried):
                     return False
-            if written := draft.write(path, seen):
+            if (written := draft.write(path, seen)) and not copy:
                 self._seen = self._seen | {real: written}
         return True
 

@@ -133,7 +133,7 @@ class Updating(ModelCore):
         data, seen = self.dataset, dict(self._seen)
         ignored = self.predictor.ignored_outputs(self.memory)
         self._drop(gone)
-        for path in list(seen)[:1]:  # Its own file gets every row. A copy gets the window.
+        for path in list(seen)[:1]:  # Its own file gets every row, and copies get them from there.
             seen[path] = seen[path].with_unsaved(data, gone, ignored)
         self._seen = {path: each.after_window(gone) for path, each in seen.items()}
 
@@ -182,10 +182,20 @@ class Updating(ModelCore):
         rows = self._ignored
         if not len(rows := rows[(rows >= first) & (rows < end)]):
             return []
+        from gmbl.committee.strays import Strays
         from gmbl.inspection.suspects import ignored_rows
+        from gmbl.reports.addition import WAITS
 
-        remark = "waits for rows that agree"
-        return ignored_rows(self.memory, self.predictor, self.dataset, rows, remark)
+        memory, predictor = self.memory, self.predictor
+        inputs = [
+            i for i, used in enumerate(predictor.needed) if used and i not in predictor.time_inputs
+        ]
+        strays = Strays(memory, inputs, np.delete(np.arange(len(memory)), self._ignored))
+        found = ignored_rows(memory, predictor, self.dataset, rows, WAITS)
+        for place, row in enumerate(rows):
+            if names := [memory.inputs[index].name for index in strays.far_inputs(row)]:
+                found[place] = replace(found[place], remark=f"{listed(names)} is far out of range")
+        return found
 
     def _unexplained(self, first: int, end: int) -> str | None:
         from gmbl.inspection.batches import FEWEST_ROWS

@@ -14,6 +14,8 @@ from gmbl.reports.suspects import Suspect, Suspects
 from gmbl.reports.text import cell_text
 from gmbl.serial import Json, to_json
 
+WAITS = "waits for rows that agree"  # the remark on a row that is held back for its output
+
 _NAMED = 6
 
 
@@ -72,7 +74,7 @@ def held_back_notices(suspects: Sequence[Suspect]) -> Iterator[str]:
         own = [each for each in suspects if each.output == output]
         places = [
             f"{cell_text(each.recorded, 15)} on line {each.line} (predicted "
-            f"{cell_text(each.predicted, 4)})"
+            f"{cell_text(each.predicted, 4)}{'' if each.remark == WAITS else f'; {each.remark}'})"
             for each in own
         ]
         those, them = ("That row gets", "it") if len(own) == 1 else ("Those rows get", "them")

@@ -9,7 +9,9 @@ from gmbl.reports.sections import Command
 from gmbl.search.report import SearchReport
 
 
-def next_steps(report: SearchReport, data: Dataset, wanted: str | None) -> list[str | Command]:
+def next_steps(
+    report: SearchReport, data: Dataset, wanted: str | None, window: int | None
+) -> list[str | Command]:
     """`wanted` is the file that the search was to write."""
     if not (saved := report.saved):
         if wanted:
@@ -18,17 +20,18 @@ def next_steps(report: SearchReport, data: Dataset, wanted: str | None) -> list[
             return ["To keep a model, add --save NAME.gmbl."]
         return [f"To use this model, give --gmstring '{report.gmstring}', or add --save NAME.gmbl."]
     if is_bundle(saved):
-        opening = f"Saved to {saved}, with {contents(report, data)}. To use it, or to hand it on:"
-        return [opening, *_commands([saved], data)]
+        opening = f"Saved to {saved}, with {contents(report, data, window)}."
+        return [f"{opening} To use it, or to hand it on:", *_commands([saved], data)]
     return [f"Saved to {saved}. To use it:", *_commands([*_naming(data), "--model", saved], data)]
 
 
-def contents(report: SearchReport, data: Dataset) -> str:
+def contents(report: SearchReport, data: Dataset, window: int | None) -> str:
     """What a .gmbl file shows of the data."""
     pairs = zip(data.schema.inputs, report.predictor.used, strict=True)
     names = [part.name for part, used in pairs if used and part.name not in data.blank]
     names += [*(y.name for y in data.schema.outputs), *filter(None, (data.group, data.weight))]
-    return f"its {count(len(data), 'row')} in only the columns used ({listed(names, 30)})"
+    rows = "all its rows" if window else f"its {count(len(data), 'row')}"
+    return f"{rows} in only the columns used ({listed(names, 30)})"
 
 
 def _commands(words: list[str], data: Dataset) -> list[str | Command]:

@@ -24,6 +24,8 @@ _LEADERS, _INPUTS = 5, 20  # that are shown
 _BAR = 30  # characters for the most important input
 _LAST_VALUE = "repeating the last value"
 _FORECASTS = "For later rows, forecasts of {} in all were made from earlier origins."
+OF_STRUCTURE = ("later", "known_groups", "new_groups", "repeats")  # fields of a report
+
 _UNSAVED = saved_as(None)
 
 
@@ -59,7 +61,7 @@ class Added:
     rows: int
     scored_rows: int  # without those that were held back, and a sample if they are many
     scores: list[Score]
-    promised: list[Score]  # the largest error that the search promised on any kind of rows
+    promised: list[Score]  # for known or new groups, or else the largest that the search promised
     broken: list[str]  # the outputs whose error is clearly larger than that
 
     def sentences(self, only_broken: bool = False) -> Iterator[str]:

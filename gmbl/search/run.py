@@ -33,7 +33,7 @@ from gmbl.search.by_output import search_by_output
 from gmbl.search.folds import Split, Validation, validation_for
 from gmbl.search.judge import Judge
 from gmbl.search.outliers import OutlierSearch
-from gmbl.search.report import SearchReport
+from gmbl.search.report import OF_STRUCTURE, SearchReport
 from gmbl.search.settings import Clock, Options, compile_kernels
 from gmbl.search.structure.search import StructureSearch
 from gmbl.search.tuning import Tuning, sample_of
@@ -124,14 +124,16 @@ class _Search:
             most = (
                 len(self.start.used) if self.options.max_inputs is None else self.options.max_inputs
             )
-            rivals = [each for each in _rivals(self.start, predictor) if sum(each.used) <= most]
+            found = predictor
+            rivals = [each for each in _rivals(self.start, found) if sum(each.used) <= most]
             predictor, held, out_of_fold = (
                 judge.best([*rivals, predictor]),
                 held[:0],
                 out_of_fold[:0],
             )
             notices.append("there is no holdout, as these rows may have steered the earlier search")
-            figures = {}
+            kept = OF_STRUCTURE if predictor is found else ()
+            figures = {name: figures[name] for name in kept if name in figures}
             if predictor is self.start:
                 notices.append("nothing better than the earlier model was found")
         report = judge.report(predictor, self.gmstring, self.board, held, out_of_fold)

@@ -12,6 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from gmbl.arrays import Floats
+from gmbl.data.copies import copy_groups
 from gmbl.data.dataset import Dataset
 from gmbl.engine.exclusion import Exclusion
 from gmbl.engine.rows import Rows
@@ -24,7 +25,7 @@ from gmbl.inspection.scores import Score, as_shown, score
 from gmbl.search.report import Added, SearchReport
 
 _ADDED_ROWS, _LEFT_OUT_ROWS, _GLANCED_ROWS = 300, 150, 25
-_STEADY, _BROKEN, _WRONG_DATA = 1.3, 1.5, 2.0  # times the promised error
+_STEADY, _BROKEN, _WRONG_DATA, _HUGE = 1.3, 1.5, 2.0, 4.0  # times the promised error
 _LEAST_SKILL, _SKILL_LEFT = 0.1, 1 / 3
 
 
@@ -51,12 +52,21 @@ def with_added_rows(
     size = len(memory) - searched
     rows = searched + evenly(size, min(size, _ADDED_ROWS))
     exclusion = exclusion._replace(ordered=exclusion.ordered or bool(report.later))
+    promises = [promise.scores for promise in report.promises()] or [report.scores]
+    is_alone = not exclusion.ordered and exclusion.groups is None
+    if is_alone and report.known_groups and report.new_groups:
+        # The two promises differ widely, so only the commoner kind of row is scored.
+        groups = copy_groups(list(memory.x[:, report.predictor.group_inputs].T))
+        is_new = ~np.isin(groups[rows], groups[:searched])
+        if is_new.mean() > 0.5:
+            rows, promises, exclusion = rows[is_new], [report.new_groups.scores], Exclusion(groups)
+        else:
+            rows, promises = rows[~is_new], [report.known_groups.scores]
     fitted = cross_validate(memory, report.predictor, rows, exclusion)[0]
     answered = ~np.isnan(fitted + memory.y[rows]).any(axis=1)
     if not answered.any():
         return replace(report, added=Added(size, 0, [], [], []) if size else None)
     y, fitted = memory.y[rows[answered]], fitted[answered]
-    promises = [promise.scores for promise in report.promises()] or [report.scores]
     promised = [max(each, key=_typical) for each in zip(*promises, strict=True)]
     errors = _errors(memory, y, fitted)
     broken = [each.name for each, own in zip(promised, errors, strict=True) if _exceeds(own, each)]
@@ -132,8 +142,9 @@ def _typical(score: Score) -> float:
 
 
 def _exceeds(errors: Floats, promised: Score) -> bool:
-    """By the mean error too, which a few large ones do not hide."""
+    """By the mean error too. Huge errors are capped, as their scatter would hide the others."""
     typical = _typical(promised)
+    errors = np.minimum(errors, _HUGE * typical) if typical else errors
     rounding = 1e-9 * errors.max()
     return bool(typical and _is_clearly_higher((errors / (_BROKEN * typical)) ** 2, 1.0)) or (
         promised.mae is not None and _is_clearly_higher(errors, _BROKEN * promised.mae + rounding)

@@ -97,6 +97,20 @@ def draft(
     return as_new
 
 
+def draft_of_copy(
+    path: FilePath, saved: ModelFile, data: Dataset, ignored: Bools, seen: dict[str, Seen]
+) -> Draft | None:
+    """Of a model with a window, for another file than its own: with the rows that it left there."""
+    own, *_ = [*seen, None]
+    if not (saved.window and own and own != os.path.realpath(path) and takes_rows(path, data)):
+        return None
+    if not (is_bundle(own) and seen[own].is_of(ModelFile.read(own))):
+        return None
+    whole = draft(own, saved, data, ignored, seen[own])
+    whole.guard(own)
+    return replace(whole, guard=guard_for(path, whole.data))
+
+
 def _fits_rows_of(ours: ModelFile, theirs: ModelFile) -> bool:
     """Whether the file has the inputs that we use; and if we are a new search, in our codes."""
     used = {

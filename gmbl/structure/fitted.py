@@ -7,7 +7,7 @@ from statistics import NormalDist
 import numpy as np
 
 from gmbl.arrays import Bools, Floats, Ints
-from gmbl.committee.outliers import is_slip
+from gmbl.committee.outliers import agreeing, is_slip
 from gmbl.engine.exclusion import Exclusion
 from gmbl.engine.predictor import Fits
 from gmbl.structure.blend import KNOWN, LATER, NEW, MixedBlend
@@ -16,7 +16,8 @@ from gmbl.structure.panel import Panel
 from gmbl.structure.terms import TIME
 
 _DRAWS = 8  # of plausible values for a query's gaps
-_SLIP_LEVEL, _SLIP_REACHES = 0.999, 2.0
+_WILD_LEVEL = 0.999
+_WILD_REACHES = 2.0, 5.0  # of that interval: if a slipped decimal point would explain it, or not
 
 Ask = Callable[[FittedMixed], Forecast]  # some queries, put to any model
 _Asked = tuple[int, Bools, Ask]  # a situation, and the queries that are in it
@@ -121,13 +122,25 @@ class FittedStructure:
         parts["mean"] = parts["mean"].clip(*self.panel.committee.bounds(memory))
         return Fits(**parts)
 
-    def slips(self, rows: Ints) -> Ints:
-        """Those that lie far from the rest of their group, and would fit with the decimal point
-        moved. The committee misses them, as it knows no group's level."""
-        fits = self.leave_out(rows, Exclusion(), 1, _SLIP_LEVEL)
-        y, reach = self.panel.memory.y[rows], fits.reaches.mean(axis=0)
-        is_far = abs(y - fits.mean) > _SLIP_REACHES * fits.reaches.max(axis=0)
-        return rows[(is_far & is_slip(y, fits.mean, reach)).any(axis=1)]
+    def misses(self, rows: Ints) -> tuple[Floats, Bools]:
+        """Each row's errors from the rest of its group, and which of those are wild."""
+        fits, y = self.leave_out(rows, Exclusion(), 1, _WILD_LEVEL), self.panel.memory.y[rows]
+        slipped, errors = is_slip(y, fits.mean, fits.reaches.mean(axis=0)), y - fits.mean
+        return errors, abs(errors) > np.where(slipped, *_WILD_REACHES) * fits.reaches.max(axis=0)
+
+    def wild(self, rows: Ints, with_them: "FittedStructure") -> Ints:
+        """Of rows that do not count here: those far off, unless the row beside them agrees.
+
+        Among the new rows a wild one can hide, as it bends its series' scale or the common moves.
+        Without them, intervals may be too wide to show it. So both fits are asked.
+        """
+        errors, is_wild = self.misses(rows)
+        is_wild |= with_them.misses(rows)[1]
+        places, groups = np.argsort(self.panel.order)[rows], self.panel.groups[rows]
+        for at in np.flatnonzero(is_wild.any(axis=1)):
+            beside = (abs(places - places[at]) == 1) & (groups == groups[at])
+            is_wild[at] &= ~agreeing(errors[beside], errors[at]).any(axis=0)
+        return rows[is_wild.any(axis=1)]
 
 
 def among_others(rows: Ints, labels: Ints, offsets: Floats | None) -> Ask:

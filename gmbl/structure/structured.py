@@ -8,6 +8,7 @@ import numpy as np
 
 from gmbl.arrays import Floats, Ints
 from gmbl.committee.parts import require
+from gmbl.committee.strays import Strays
 from gmbl.data.schema import Schema
 from gmbl.data.text import count
 from gmbl.engine.exclusion import Exclusion
@@ -159,9 +160,15 @@ class Structured(Wrapper):
         doubted = np.setdiff1d(
             np.append(doubted, earlier.panel.ignored if earlier else ignored), ignored
         )
-        if len(doubted) and len(slips := fitted.slips(doubted)):
-            return without(np.union1d(ignored, slips))
-        return fitted
+        if not len(doubted):
+            return fitted
+        # The committee misses wild rows, as it knows no group's level.
+        before = without(np.union1d(ignored, doubted))
+        wild = before.wild(doubted, fitted)
+        strays = Strays(memory, inputs, np.flatnonzero(before.panel.counts))
+        if len(far := doubted[strays.are_far(doubted)]):
+            wild = np.union1d(wild, strays.among(far, lambda x: before.predict(x, None).mean))
+        return without(np.union1d(ignored, wild)) if len(wild) else fitted
 
     def seconds_per_query(self, memory: Rows) -> float:
         own = _MODEL_SECONDS * sum(len(blend.models) for blend in self.blends)

@@ -188,7 +188,7 @@ class Question:
     def _hold_time(self, column: int, declared: Vary | None, x: Floats) -> None:
         part, data = self._inputs[column], self.model.dataset
         if declared and len(declared.levels) != 1:
-            raise GmblError(f"A date can only be held, as in --factor {part.name}=2026/05/31.")
+            raise GmblError(f"A date can only be held, as in --factor {part.name}=2026-05-31.")
         if declared:
             only = [index == column for index in range(len(self._inputs))]
             self._template[column] = data.encode({part.name: declared.levels}, only)[0, column]

@@ -187,7 +187,8 @@ class Vary(OfColumn):
             self._require(is_step, "STEP must be above 0 and at most HI - LO")
             return
         first, *others = self.levels
-        looks_like_range = ":" in first or re.fullmatch(r"[-+]?[0-9.]+(,|-|\.\.)[-+0-9.,]+", first)
+        range_but_no_date = r"(?!\d{4}-\d\d-\d\d$)[-+]?[0-9.]+(,|-|\.\.)[-+0-9.,]+"
+        looks_like_range = ":" in first or re.fullmatch(range_but_no_date, first)
         self._require(self.low is self.high is self.step is None, "it has a range and levels")
         self._require(
             others or not looks_like_range, "this is no range and no number with a decimal point"

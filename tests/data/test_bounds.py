@@ -45,3 +45,8 @@ def test_a_search_keeps_percentages_to_100(tmp_path):
     path = tmp_path / "d.csv"
     path.write_text("x,y\n" + "".join(f"{x},{20 + 2 * x}%\n" for x in range(30)))
     assert Model.search(Dataset.load(path)).predict([[60]]).values[0, 0] == 100
+
+
+def test_values_that_only_begin_near_0_seldom_make_it_a_limit():
+    tables = np.random.default_rng(0).uniform(0, 200, (100, 80))
+    assert sum(possible_values("y", y[:, None], y)[0] != Bounds() for y in tables) <= 5

@@ -39,7 +39,9 @@ def frequent_switches():
 
 
 @pytest.mark.parametrize("case", [plain, tuned, grouped])
-def test_each_answer_is_that_of_the_rows_before_or_after_a_change(case):
+def test_each_answer_is_that_of_the_rows_before_or_after_a_change(case, monkeypatch):
+    # Trees take a row in roughly once they have been asked often, and that count would differ.
+    monkeypatch.setattr("gmbl.committee.member._MOST_JOINING", 0)
     model, rows, queries = case()
     model.window = len(model.dataset) - 20
     alone, done, asked = (

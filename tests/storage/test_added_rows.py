@@ -159,3 +159,30 @@ def test_a_new_subject_and_later_rows_of_a_walk_may_lie_far_off():
     y = x + np.r_[np.linspace(0, 5, 100), np.linspace(5, 8, 20)]
     Model.search(Dataset(x[:100], y[:100]), spec="L90:9", time=True, save="t.gmbl")
     assert Model.add_to("t.gmbl", Dataset(x[100:], y[100:])).misfit is None
+
+
+@pytest.mark.parametrize("typo", [55, -9999])
+def test_a_mistyped_input_is_held_back_also_after_saving(typo):
+    before = Model.load("m.gmbl").predict(MORE[:, :2]).values
+    added = Model.add_to("m.gmbl", data_of(np.array([[typo, 5, 11.7]])))
+    assert "a is far out of range" in " ".join(added.notices)
+    after = Model.load("m.gmbl").predict(MORE[:, :2]).values
+    np.testing.assert_allclose(after, before, atol=NOISE / 3)
+
+
+def test_new_ground_is_believed_if_the_trend_explains_it_or_rows_agree():
+    model = Model.load("m.gmbl")
+    assert not model.add([25, 5], model.predict([25, 5]).values[0] + NOISE).held_back
+    waiting = [len(model.add([a, 5], 12).held_back) for a in (-80, -81, -82)]
+    assert waiting == [1, 1, 0] and not len(model.predictor.ignored(model.memory))
+    assert [len(model.add([5, -9999], y).held_back) for y in (9, 10, 11)] == [1, 1, 1]
+
+
+@pytest.mark.parametrize("factor", [0.1, 1])
+def test_an_output_that_spans_decades_is_judged_in_proportion(factor):
+    random = np.random.default_rng(0)
+    x = random.random((140, 1))
+    life = np.exp(8 * x[:, 0] + random.normal(0, 0.2, 140))
+    model = Model.search(Dataset(x[:120], life[:120]))
+    misfit = model.add(x[120:], factor * life[120:, None]).misfit
+    assert "other units" in misfit if factor < 1 else misfit is None

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 from gmbl import Dataset, GmblError, Model
+from gmbl.cli import tool
 from gmbl.search import run
 from tests.plant import WILD_ROW
 from tests.storage.test_added_rows import data_of, sensor
@@ -212,3 +214,19 @@ def test_an_outlier_in_one_output_counts_on_in_another(tmp_path):
     again.remove(151)
     again.window = 20
     assert len(again.dataset) == 21 and np.isfinite(answers(again)).all()
+
+
+def test_a_copy_has_the_rows_before_the_window(tuned):
+    Model.set_window("m.gmbl", 40)
+    model = Model.load("m.gmbl")
+    model.add(data_of(sensor(60, 3)))
+    for _ in range(2):
+        model.save("copy.gmbl")
+    assert len(lines_in("copy.gmbl")) == 210 and len(lines_in()) == 150
+    assert len(Model.load("copy.gmbl").dataset) == 40
+
+
+def test_a_search_may_go_on_from_a_file_and_replace_it(tuned):
+    Model.set_window("m.gmbl", 40)
+    done = CliRunner().invoke(tool, "search m.gmbl --model m.gmbl --save m.gmbl --seconds 1")
+    assert done.exit_code == 0 and len(lines_in()) == 150

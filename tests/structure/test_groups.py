@@ -1,10 +1,14 @@
 """Rows in groups: the errors that are promised for known and new groups are those that they get."""
 
+import copy
+
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 
-from gmbl import Dataset, Model
+from gmbl import Dataset, GmblWarning, Model
+from gmbl.cli import tool
 from gmbl.sklearn import GMBLRegressor
 from tests.structure.tables import dataset, error_and_coverage, growth, patients
 
@@ -102,3 +106,41 @@ def test_classes_gain_from_their_groups():
 def test_rows_may_be_called_independent():
     report = Model.search(dataset(ROWS[:60]), independent=True).report
     assert report.new_groups is None and not report.notices
+
+
+def test_a_mistyped_input_in_a_known_group_is_held_back(model):
+    model, row = copy.deepcopy(model), FURTHER_VISITS[:1].assign(dose=55.0)
+    assert len(model.add(row.iloc[:, :-1], row.pressure).held_back) == 1
+    assert error_and_coverage(model, FURTHER_VISITS)[0] < 2.4
+
+
+@pytest.mark.parametrize(
+    ("rows", "kind"),
+    [(patients(2, first=500), "new_groups"), (FURTHER_VISITS, "known_groups")],
+)
+def test_added_rows_are_scored_like_the_promise_beside_them(model, rows, kind):
+    model = copy.deepcopy(model)
+    model.add(rows.iloc[:, :-1], rows.pressure)
+    added = model.report.added
+    assert added.promised == getattr(model.report, kind).scores and not added.broken
+    assert added.scores[0].rmse == pytest.approx(added.promised[0].rmse, rel=0.35)
+
+
+def test_a_search_that_goes_on_keeps_the_error_for_new_groups(model):
+    again = Model.search(model.dataset, start=model, seconds=1).report.new_groups
+    assert again.scores[0].rmse == pytest.approx(model.report.new_groups.scores[0].rmse, rel=0.2)
+
+
+def test_small_whole_weights_count_in_groups():
+    is_high = np.arange(len(ROWS)) % 2
+    x, y = ROWS.iloc[:, :-1], ROWS.pressure + 8 * is_high
+    with pytest.warns(GmblWarning, match="groups"):
+        fitted = GMBLRegressor(seconds=1).fit(x, y, sample_weight=1 + 2 * is_high).predict(x)
+    assert (fitted - ROWS.pressure).mean() == pytest.approx(6, abs=0.5)
+
+
+def test_a_new_group_is_ok_for_strict(model, tmp_path):
+    copy.deepcopy(model).save(path := str(tmp_path / "m.gmbl"))
+    assert (
+        not CliRunner().invoke(tool, ["predict", path, "--query", "Z 50 5", "--strict"]).exit_code
+    )

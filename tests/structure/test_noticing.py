@@ -163,3 +163,12 @@ def test_a_number_with_a_histogram_names_no_units():
     assert noticed(pd.DataFrame({"days": days, "x": x, "y": y})) is None
     labels = random.permutation(71)[days]
     assert noticed(pd.DataFrame({"days": labels, "x": x, "y": y})) == (["days"], [], ())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_settings_that_recur_are_no_groups(seed):
+    random = np.random.default_rng(seed)
+    settings, own = random.integers(0, 30, (150, 4)), random.normal(size=150)
+    rows = random.integers(0, 150, 350)
+    table = pd.DataFrame(settings[rows], columns=list("abcd"))
+    assert noticed(table.assign(y=own[rows] + random.normal(0, 0.1, 350))) is None

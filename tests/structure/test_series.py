@@ -1,10 +1,13 @@
 """Series: a forecast goes on from its own series, and gets the error that was promised."""
 
+import copy
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from gmbl import Dataset, GmblError, Model
+from gresp import optimize_model
 from tests.structure.tables import dataset, error_and_coverage, split_in_time, stores, walk
 
 ROWS, LATER = split_in_time(stores(0, months=60), "month", 12)
@@ -117,3 +120,23 @@ def test_a_steady_rise_goes_on_and_a_long_season_comes_round():
 def test_the_page_draws_the_forecast(model):
     page = model.page().html()
     assert "What lies ahead" in page and "sales, Store D against month" in page
+
+
+@pytest.mark.parametrize("factor", [10, 3])
+def test_a_lone_wild_value_in_a_new_period_waits_for_the_next(model, factor):
+    model, (first, second) = copy.deepcopy(model), LATER[:2].to_numpy().tolist()
+    before = model.predict(second[:2]).values
+    assert len(model.add(first[:2], factor * first[2]).held_back) == 1
+    assert model.predict(second[:2]).values == pytest.approx(before, rel=0.01)
+    model.add(second[:2], factor * second[2])
+    assert not len(model.predictor.ignored(model.memory))
+
+
+def test_a_search_finds_a_typo_that_is_alone_in_its_period():
+    table = pd.concat([ROWS, LATER[:1].assign(sales=10 * LATER.sales[:1])])
+    assert Model.search(dataset(table)).report.wild_rows == 1
+
+
+def test_settings_for_a_later_date(model):
+    found = optimize_model(model, factors={"month": "2024-03-01"}, maximize="sales")
+    assert "month = 2024-03-01" in str(found)

@@ -57,7 +57,8 @@ def check_files(ctx: click.Context, argfiles: Iterable[str]) -> None:
         raise click.UsageError("Only one file can come from standard input (-).", ctx)
     for param, path in given:
         if isinstance(param.type, OutputFile) and path != "-":
-            others = [other for name, other in inputs.items() if name != param.type.updates]
+            updated = inputs.get(param.type.updates or "")  # A model with rows may be DATA too.
+            others = [other for other in inputs.values() if other != updated]
             _check_output(path, [*others, *argfiles])
             param.type.check(path)
 

@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from gmbl.arrays import Floats, Ints
+from gmbl.data.copies import copy_groups
 from gmbl.data.identifiers import names_units
 from gmbl.search.structure.evidence import LOOKED_AT, Evidence, means_by
 from gmbl.structure.panel import Layout, scattered
@@ -35,7 +36,8 @@ def find_groups(evidence: Evidence) -> Layout | None:
     likely = sorted((each for each in columns if each.has_units), key=lambda each: each.merit)
     for column in likely[::-1][:_MOST_TRIED]:
         is_sure = (column.has_traits or column.is_named) and column.signs > 1
-        if column.groups_differ(*_WEAK_EVIDENCE if is_sure else _EVIDENCE[min(column.signs, 2)]):
+        needed = _WEAK_EVIDENCE if is_sure else _EVIDENCE[min(column.signs, 2)]
+        if column.groups_differ(*needed, by_setting=column.signs < 2):
             return Layout((column.index,))
     return None
 
@@ -112,20 +114,29 @@ class _Column:
             (abs(codes @ y) > 0.4 * np.linalg.norm(codes) * np.linalg.norm(y, axis=0)).any()
         )
 
-    def groups_differ(self, least_share: float, most_chance: float) -> bool:
-        """By an analysis of variance of the residuals."""
+    def groups_differ(
+        self, least_share: float, most_chance: float, by_setting: bool = False
+    ) -> bool:
+        """By an analysis of variance of the residuals.
+
+        If `by_setting`, rows with equal inputs count as one. What they share is no sign of groups.
+        """
         from scipy.special import fdtrc
 
         evidence, rows, codes = self._evidence, self._rows, self._codes
-        sizes = np.bincount(codes)
-        if not 1 < len(sizes) < len(rows):
+        if not 0 < codes.max() < len(rows) - 1:
             return False
         # Curves in the groups' traits, or another name for the groups, would explain them away.
         inputs = evidence.memory.inputs
         traits = [i for i in self._constant if 2 * len(inputs[i].levels) <= len(self._sizes)]
         residuals = evidence.residuals(rows, self._varying, splines=True)
         residuals = evidence.residuals(rows, traits, splines=False, targets=residuals)
-        means, freedom = means_by(codes, residuals), (len(sizes) - 1, len(rows) - len(sizes))
+        settings = copy_groups(list(evidence.x[rows][:, [self.index, *self._varying]].T))
+        if by_setting and settings.max() > 2 * codes.max():
+            residuals = means_by(settings, residuals)
+            codes = codes[np.unique(settings, return_index=True)[1]]
+        sizes = np.bincount(codes)
+        means, freedom = means_by(codes, residuals), (len(sizes) - 1, len(codes) - len(sizes))
         between = sizes @ (means**2).sum(axis=1) / freedom[0]
         within = ((residuals - means[codes]) ** 2).sum() / freedom[1] + 1e-12
         share = (between - within) / (between + (sizes.mean() - 1) * within)
