@@ -16,6 +16,8 @@ from gresp.surfaces.surface import Coordinates, Surface
 class PolynomialSurface(Surface):
     """The fit must have measured its noise."""
 
+    overconfidence = 1.0
+
     def __init__(self, fit: PolynomialFit, coordinates: Coordinates, name: str) -> None:
         self.name, self._fit, self._coordinates = name, fit, coordinates
         regression, runs = fit.regression, fit.runs

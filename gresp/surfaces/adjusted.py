@@ -16,6 +16,7 @@ class _Amended(Surface):
         self._inner, self.name, self.noise = surface, surface.name, surface.noise
         self.checked_rows, self.left_out = surface.checked_rows, surface.left_out
         self.degrees_of_freedom = surface.degrees_of_freedom
+        self.overconfidence = surface.overconfidence
 
     def predict(self, points: Floats) -> tuple[Floats, Floats]:
         return self.mean(points), self._inner.predict(points)[1]

@@ -20,6 +20,8 @@ class Surface(ABC):
     degrees_of_freedom: float  # of that
     checked_rows: Ints  # All runs, or a sample if there are many.
     left_out: Floats  # Each of those, predicted from the other runs.
+    # Chances widen the deviation by this, as it takes the surface's fitted shape for known.
+    overconfidence = 1.5
 
     @abstractmethod
     def mean(self, points: Floats) -> Floats: ...
