@@ -17,8 +17,6 @@ from gresp.surfaces.surface import Surface
 
 LEVEL = 0.95
 _SLOPE_BEYOND = 0.05
-# A surface takes its fitted shape for known, and a search finds where it errs on the good side.
-_OVERCONFIDENCE = 1.5
 _RUNS_FOR_AN_INTERVAL = 3
 _MOST_EVENTS = 2.0**40
 _SHARES = 100
@@ -129,8 +127,7 @@ class ResponseFit:
         ends = np.where(
             [low > self.possible.low, high < self.possible.high], ends, [-np.inf, np.inf]
         )
-        doubt = deviation * (1 if self.surface.name == "polynomial" else _OVERCONFIDENCE)
-        spread = np.hypot(doubt, self.surface.scatter(points))
+        spread = np.hypot(self.surface.overconfidence * deviation, self.surface.scatter(points))
         return stdtr(self.surface.degrees_of_freedom, (ends[:, None] - mean) / spread)
 
 
