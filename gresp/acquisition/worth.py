@@ -1,6 +1,9 @@
 """What a batch is worth: by how much its best result is expected to beat the best so far.
 
-    gain = E[max(best of the batch - best so far, 0)]
+    gain = E[s log(1 + g / s)],    g = max(best of the batch - best so far, 0)
+
+Here s is the deviation of the results so far. Small gains count in full, and large ones less, since
+real responses meet ceilings that a normal distribution knows nothing of.
 
 The results of the batch and of the pending runs are drawn together from the surfaces, with their
 noise. A run that fails or breaks a bound gains nothing, and nor does one that a pending run beats.
@@ -13,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gmbl.arrays import Floats
-from gresp.optimization.objectives import Values
+from gresp.optimization.objectives import Objective, Values
 from gresp.optimization.posterior import Posterior
 from gresp.surfaces.response import CountedFit, ResponseFit
 
@@ -34,8 +37,9 @@ class Gain(NamedTuple):
 def gain_of(posterior: Posterior, batch: Floats) -> Gain | None:
     """`posterior` knows nothing yet of the `batch`. None while no run keeps to the bounds."""
     objective, runs, fits = posterior.objective, posterior.surfaces.trusted, posterior.responses
-    rng = np.random.default_rng(0)
-    measured = posterior.measured()
+    if not runs.having(objective.names).any():
+        return None
+    measured, rng = posterior.measured(), np.random.default_rng(0)
     by_results = len(measured[objective.names[0]]) > 0 and not any(
         isinstance(fit, CountedFit) or fit.runs.ages.any() for fit in fits.values()
     )
@@ -45,25 +49,27 @@ def gain_of(posterior: Posterior, batch: Floats) -> Gain | None:
     points = posterior.surfaces.points(settings)
     drawn = {name: _draws(fit, points, by_results, rng) for name, fit in fits.items()}
 
-    def merit(values: Values) -> Floats:
-        shown, goal = objective.shown(values), objective.goals[0]
-        if len(objective.goals) == 1:
-            shown = (
-                -np.abs(shown - goal.target) if goal.kind == "match" else np.sign(goal.aim) * shown
-            )
-        return np.where(objective.violation(values) > 0, -np.inf, shown)
-
-    merits = merit(drawn | objective.of_factors(settings)) + np.zeros((_DRAWS, 1))
+    merits = _merit(objective, drawn | objective.of_factors(settings)) + np.zeros((_DRAWS, 1))
     works = np.log(rng.random(merits.shape)) < posterior.log_success(settings)
     to_beat = merits[:, : len(rivals)].max(axis=1, initial=-np.inf)
     if by_results:
-        to_beat = np.maximum(to_beat, merit(measured).max())
+        to_beat = np.maximum(to_beat, _merit(objective, measured).max())
     if not (known := np.isfinite(to_beat)).any():
         return None
     best = np.where(works, merits, -np.inf)[known, len(rivals) :].max(axis=1)
     gains, goals = np.maximum(best - to_beat[known], 0), objective.goals
+    spread = np.std(objective.shown(objective.measured())) or 1.0
+    gains = spread * np.log1p(gains / spread)
     figures = gains.mean(), (gains > 0).mean()
     return Gain(goals[0].response if len(goals) == 1 else None, *map(float, figures))
+
+
+def _merit(objective: Objective, values: Values) -> Floats:
+    """In the units of the gain, with more as better."""
+    merit, (goal, *others) = objective.shown(values), objective.goals
+    if not others:
+        merit = -np.abs(merit - goal.target) if goal.kind == "match" else np.sign(goal.aim) * merit
+    return np.where(objective.violation(values) > 0, -np.inf, merit)
 
 
 def _best_of(posterior: Posterior, settings: Floats) -> Floats:

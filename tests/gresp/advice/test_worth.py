@@ -80,7 +80,7 @@ def test_a_cost_that_is_a_setting_stays_a_factor():
 
 
 @pytest.mark.parametrize(("goal", "side"), [("maximize", 1), ("minimize", -1)])
-def test_the_gain_of_one_run_is_its_expected_improvement(goal, side):
+def test_the_gain_of_one_run_equals_the_integral(goal, side):
     study = study_of(
         RUNS.assign(y=side * RUNS.y), surface="kriging", family="normal", **{goal: "y"}
     )
@@ -88,9 +88,10 @@ def test_the_gain_of_one_run_is_its_expected_improvement(goal, side):
     surface = fitted.responses["y"].surface
     (mean,), (error,) = surface.predict(fitted.points(pd.DataFrame(proposals).to_numpy()))
     spread = np.hypot(error, surface.noise)
-    z = (side * mean - RUNS.y.max()) / spread
-    assert proposals.gain.chance == pytest.approx(norm.cdf(z), abs=0.03)
-    assert proposals.gain.expected == pytest.approx(spread * (z * norm.cdf(z) + norm.pdf(z)), 0.15)
+    beyond, s = norm(side * mean - RUNS.y.max(), spread), RUNS.y.std(ddof=0)
+    expected = beyond.expect(lambda gain: s * np.log1p(gain / s), lb=0)
+    assert proposals.gain.chance == pytest.approx(beyond.sf(0), abs=0.03)
+    assert proposals.gain.expected == pytest.approx(expected, 0.15)
     assert "expected to improve the best y by" in proposals.remarks[1]
 
 
