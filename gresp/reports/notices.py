@@ -66,7 +66,7 @@ def _of_priors(surfaces: Surfaces) -> Iterator[str]:
     for name, guides in surfaces.guides.items():
         for guide in guides:
             verdict = next(words for least, words in _LIKENESS if guide.likeness >= least)
-            if guide.shows_effects or guide.likeness:
+            if guide.shows_effects:
                 yield f"For {name}, {guide.source} {verdict} (likeness {guide.likeness:.2f})."
             else:
                 yield f"For {name}, {guide.source} shows only noise, so it has no say."

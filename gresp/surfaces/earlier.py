@@ -31,8 +31,8 @@ from gresp.surfaces.scales import Scaled
 from gresp.surfaces.surface import Coordinates
 
 _EVEN_ODDS = 1.0  # The evidence of an effect at which a guide is half believed.
-_BEFOREHAND = np.array([0.5, 0.45, 0.05])  # the chances of alike, unrelated and opposite
-_SLIGHT = 0.05  # A smaller credence or likeness has no say.
+_BEFOREHAND = np.array([0.65, 0.3, 0.05])  # the chances of alike, unrelated and opposite
+_LEAST_CREDENCE, _LEAST_LIKENESS = 0.25, 0.05  # to have a say
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +70,7 @@ class Guide:
 
     @property
     def shows_effects(self) -> bool:
-        return self.credence > 0.5
+        return self.credence > _LEAST_CREDENCE
 
     def __call__(self, factors: Sequence[Factor], points: Floats) -> Floats:
         """likeness g(x), at points of this study's `Coordinates`. A held number is at its value."""
@@ -91,7 +91,7 @@ class Guide:
 
 def with_likeness(guide: Guide, runs: Observations, alone: Scaled) -> Guide:
     """As these runs judge it. `alone` is their fit without any guide."""
-    if guide.credence < _SLIGHT:
+    if not guide.shows_effects:
         return guide
 
     def evidence(likeness: float) -> float:
@@ -101,7 +101,7 @@ def with_likeness(guide: Guide, runs: Observations, alone: Scaled) -> Guide:
     logs = np.array([evidence(1), alone.kriging.evidence, evidence(-1)])
     chances = np.exp(logs - logs.max()) * _BEFOREHAND * [guide.credence, 1, guide.credence]
     likeness = float(chances[0] - chances[2]) / chances.sum()
-    return replace(guide, likeness=likeness if abs(likeness) > _SLIGHT else 0.0)
+    return replace(guide, likeness=likeness if abs(likeness) > _LEAST_LIKENESS else 0.0)
 
 
 def _as_earlier(earlier: Factor, factor: Factor, values: Floats) -> Floats:

@@ -51,13 +51,19 @@ def error(study):
         OLD.drop(columns="salt"),
         campaign(40, 0, ("Li", "Na", "K")),
         OLD.assign(temp=OLD.temp + 273, time=OLD.time * 60),
-        OLD.assign(y=-OLD.y),
         [OTHER, OLD],
     ],
-    ids=["alike", "lacks a factor", "other levels", "other units", "opposite", "several"],
+    ids=["alike", "lacks a factor", "other levels", "other units", "several"],
 )
 def test_a_related_study_sharpens_predictions(prior):
     assert error(study_with(prior)) < 0.7 * error(study_with(None))
+
+
+def test_an_opposite_study_guides_in_reverse_once_the_runs_show_that():
+    ours = campaign(10, 1)
+    study = study_with(OLD.assign(y=-OLD.y), ours)
+    assert error(study) < 0.7 * error(study_with(None, ours))
+    assert "prior seems the opposite" in " ".join(study.best().notices)
 
 
 def test_neither_the_units_of_its_results_nor_the_order_of_its_columns_matter():
