@@ -1,13 +1,13 @@
-"""Choosing a batch while it is in doubt whether other runs say anything of the next ones.
+"""Choosing a batch while something that the surfaces rest on is in doubt.
 
-Those are the runs of an earlier study, or of other blocks. A share of the batch, as large as the
-doubt, is chosen without them. Only the best run of a batch has to pay off, so that costs little if
-they are alike, and saves the batch if they mislead.
+A share of the batch, as large as the doubt, is chosen without it. Only the best run of a batch has
+to pay off, so that costs little if it is true, and saves the batch if it misleads. In doubt may be
 
-Blocks are in doubt only where another is so large that it would drown this one's own results. The
-odds that they differ by no more than a shift are then
-
-    evidence(all runs) / (evidence(this block) evidence(the others))
+    an earlier study    by its likeness
+    the other blocks    if one is so large that it would drown this block's own results. The odds
+                        of a mere shift are evidence(all) / (evidence(own) evidence(others))
+    a limit             that a shifted log puts just beyond the best result so far. On a list,
+                        that would keep all runs beside the best one
 """
 
 from collections.abc import Callable
@@ -16,17 +16,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gmbl.arrays import Floats
+from gmbl.family import NORMAL, LogScale
 from gresp.optimization.posterior import Posterior
 from gresp.surfaces.experiments import Experiments
 from gresp.surfaces.scales import Scaled
 
-_RELIANCE_NEEDED = (0.1, 0.5, 0.9, 0.3, 0.7)  # to go by the other runs too, for each run in turn
+_RELIANCE_NEEDED = (0.1, 0.5, 0.9, 0.3, 0.7)  # to go by it, for each run in turn
+_ON_A_LIMIT = 0.4  # the reliance on one that only the results so far suggest
 _FEWEST_IN_A_BLOCK, _DROWNS = 5, 2  # runs; times as many runs
 
 
 @dataclass(frozen=True)
 class Hedge:
-    """`whole` goes by all runs, and `wary` leaves the doubtful ones out. `reliance` is the chance
+    """`whole` goes by everything, and `wary` leaves out what is in doubt. `reliance` is the chance
     that `whole` is right. `own_runs` are those of this block, if the others are in doubt.
     """
 
@@ -53,7 +55,22 @@ def hedge_of(posterior: Posterior, refit: Callable[[Experiments], Posterior]) ->
     if 0 < posterior.reliance < max(_RELIANCE_NEEDED):
         wary = replace(posterior, surfaces=posterior.surfaces.unguided())
         return Hedge(posterior, wary.ranking(posterior.finished), posterior.reliance)
+    if not posterior.space.has_ranges and (names := _near_a_guessed_limit(posterior)):
+        runs = posterior.surfaces.experiments
+        plain = replace(runs, families={**runs.families, **dict.fromkeys(names, NORMAL)})
+        return Hedge(posterior, refit(plain), _ON_A_LIMIT)
     return Hedge(posterior)
+
+
+def _near_a_guessed_limit(posterior: Posterior) -> list[str]:
+    """The responses on a shifted log whose origin lies just beyond their best result."""
+    fits, goals = posterior.responses, posterior.objective.goals
+    scales = [(goal, fits[goal.response].transform) for goal in goals if not goal.on_factor]
+    return [
+        goal.response
+        for goal, scale in scales
+        if isinstance(scale, LogScale) and scale.origin and scale.side * goal.aim == -np.inf
+    ]
 
 
 def _blocks_agree(posterior: Posterior) -> float:

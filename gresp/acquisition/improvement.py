@@ -6,10 +6,11 @@ Z is standard normal, and a pending run counts as if it had come out as predicte
 has hope 0 and width 1. A narrow one stays near the best runs; a wide one tries what is least known.
 
 Five runs in a row go from narrow to wide, so a batch holds both safe and bold bets, of which only
-the best has to pay off. The more of a study is levels, the bolder they all are: a poor run rules
-out the numbers near it, but says little of a level in other company, and the few runs so far
-understate how good the best combination is. That boldness fades once half of the runs are about
-as good as the best, which shows a ceiling, and as far as an earlier study shows the way.
+the best has to pay off. All are wider on a list, which has no fine steps to gain by. The more of a
+study is levels, the bolder they all are: a poor run rules out the numbers near it, but says little
+of a level in other company, and the few runs so far understate how good the best combination is.
+That boldness fades once half of the runs are about as good as the best, which shows a ceiling, and
+as far as an earlier study shows the way.
 
 Source: Jones, Schonlau and Welch (1998), Efficient Global Optimization of Expensive Black-Box
 Functions.
@@ -21,13 +22,13 @@ from gmbl.arrays import Floats
 from gresp.acquisition.strategy import Strategy, fantasies, most_gainful
 from gresp.optimization.candidates import Candidates
 from gresp.optimization.posterior import Posterior
-from gresp.surfaces.embedding import categorical_share
+from gresp.surfaces.embedding import categorical_share, listed_share
 from gresp.surfaces.response import CountedFit
 
 _PAIRS = 16  # of fantasies
 _CYCLE = 5
 _NARROWEST, _WIDEST = 0.4, 1.2
-_WIDER_FOR_LEVELS, _HOPE_FOR_LEVELS = 0.8, 2.0
+_WIDER_FOR_LEVELS, _HOPE_FOR_LEVELS, _WIDER_FOR_LISTS = 0.8, 2.0, 0.5
 _HEADROOM = (0.15, 0.5)  # from the median to the best run, in ranges: for no boldness, and for all
 _TIE_BREAK = 1e-14  # Where no fantasy gains, the one that comes closest wins.
 
@@ -38,6 +39,7 @@ class ExpectedImprovement(Strategy):
     def next_run(self, posterior: Posterior, candidates: Candidates) -> Floats:
         objective, boldness = posterior.objective, _boldness(posterior)
         widths = np.linspace(_NARROWEST, _WIDEST + _WIDER_FOR_LEVELS * boldness, _CYCLE)
+        widths *= 1 + _WIDER_FOR_LISTS * listed_share(posterior.surfaces.coordinates.factors)
         draws, weights = fantasies(len(posterior.responses), _PAIRS, candidates.rng)
         draws = draws * widths[posterior.turn % _CYCLE]
         hope = _HOPE_FOR_LEVELS * boldness * _better_sides(posterior)

@@ -88,6 +88,13 @@ def categorical_share(factors: Sequence[Factor]) -> float:
     return min(levels / max(levels + numbers, 1) / _MOSTLY, 1)
 
 
+def listed_share(factors: Sequence[Factor]) -> float:
+    """Likewise, how far it is one of numbers from a list. The rest is ranges."""
+    numbers = [factor for factor in factors if factor.free and not factor.categorical]
+    listed = sum(bool(factor.choices) for factor in numbers) / max(len(numbers), 1)
+    return (1 - categorical_share(factors)) * listed
+
+
 def _knots(factor: Factor) -> tuple[Floats, Floats]:
     """The listed values on the unit scale, and how far each moves."""
     unit = factor.to_unit(np.array(factor.choices))

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gresp.space import Factor
-from gresp.surfaces.embedding import Embedding, categorical_share
+from gresp.surfaces.embedding import Embedding, categorical_share, listed_share
 from gresp.surfaces.kernels import (
     Follows,
     Gaussian,
@@ -49,10 +49,11 @@ class _Belief(NamedTuple):
 
 
 # By the kind of factor; a study gets their mean. Runs from a list are too far apart to show a
-# response as smooth. With many levels, few runs cannot tell how large effects are, and most of
-# those have yet to be seen, so the variances are held high.
+# response as smooth. Its best row is often at an edge, which only a trend leads to, so the
+# quadratic is held high. With many levels, few runs cannot tell how large effects are, and most of
+# those have yet to be seen, so all the variances are held high.
 _RANGES = _Belief((-0.7, 2.5), (-1.5, 2.5), (-2.0, 3.0), (-4.0, 3.0), np.log(0.3), 0.7, 0.7)
-_LISTS = _Belief((-2.0, 2.5), (-0.3, 2.5), (-2.5, 3.0), (-5.0, 3.0), np.log(0.27), 0.7, 0.5)
+_LISTS = _Belief((-2.0, 1.5), (-0.3, 1.5), (-0.3, 1.0), (-4.0, 2.0), np.log(0.45), 0.7, 0.5)
 _CATEGORIES = _Belief((0.5, 0.7), (0.3, 0.7), (-1.0, 0.7), (-3.0, 2.5), np.log(1.0), 0.6, 0.5)
 _LEVEL_LENGTH = np.log(0.82)
 _GROUP, _OF_A_BLOCK = (-2.0, 2.0), (-0.5, 1.5)
@@ -148,8 +149,7 @@ class Prior:
 
 
 def _belief(factors: Sequence[Factor]) -> _Belief:
-    levels, numbers = categorical_share(factors), [f for f in factors if not f.categorical]
-    lists = (1 - levels) * sum(bool(factor.choices) for factor in numbers) / max(len(numbers), 1)
+    levels, lists = categorical_share(factors), listed_share(factors)
     shares = np.array([1 - lists - levels, lists, levels])
     return _Belief(*(shares @ each for each in zip(_RANGES, _LISTS, _CATEGORIES, strict=True)))
 
