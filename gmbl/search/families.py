@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from gmbl.arrays import Floats
 from gmbl.committee.learner import Sample
 from gmbl.data.text import listed
 from gmbl.errors import GmblError
@@ -19,10 +20,10 @@ from gmbl.search.blending import standard_errors
 from gmbl.search.pilot import run_pilot, some_rows
 
 _FEWEST_ROWS = 20
-_DECADES = 2  # that an output must span
+_DECADES, _MANY_DECADES = 2, 3  # The first an output must span.
 _DISPERSIONS = (0.5, 10.0)  # of counts; whole grades have less, and whole prices far more
 _AT_THE_TOP = 0.05  # of the rows
-_GAIN = 0.02
+_GAIN, _CLEARLY = 0.02, 1.4
 
 
 def choose_family(sample: Sample, columns: list[int], stated: str | None) -> Family:
@@ -44,10 +45,24 @@ def choose_family(sample: Sample, columns: list[int], stated: str | None) -> Fam
         dispersion = np.mean(errors**2) + 1e-300
         loss = np.log(dispersion) + np.log(family.variance(pilot.fitted) + 1e-300).mean()
         fits = not isinstance(family, Poisson) or _DISPERSIONS[0] < dispersion < _DISPERSIONS[1]
+        if isinstance(family, LogNormal):
+            fits = _are_in_proportion(errors[0, :, 0], pilot.fitted[:, 0])
         own = sample.losses(pilot.fitted, held.y) * held.weight
         if fits and loss < least and not clearly_lower(plain.losses, own):
             best, least = family, loss
     return best
+
+
+def _are_in_proportion(log_errors: Floats, means: Floats) -> bool:
+    """Unless they clearly grow more slowly, with a variance of the mean to the power 1.5, not 2.
+
+    A fit on logs would then give the large values too little care. But over very many decades no
+    other fit gets the small ones right.
+    """
+    logs = np.log(means) - np.log(means).mean()
+    if np.ptp(np.quantile(logs, [0.05, 0.95])) > _MANY_DECADES * np.log(10):
+        return True
+    return bool(np.mean(log_errors**2) < _CLEARLY * np.mean(log_errors**2 * np.exp(logs / 2)))
 
 
 def family_notice(name: str, family: Family) -> str:

@@ -5,6 +5,11 @@ import pytest
 import statsmodels.api as sm
 
 from gmbl import Dataset, GmblError, Model
+from gmbl.engine.exclusion import Exclusion
+from gmbl.engine.rows import Rows
+from gmbl.search.families import choose_family
+from gmbl.search.folds import Validation
+from gmbl.search.tuning import sample_of
 
 
 def family_of(model):
@@ -73,3 +78,15 @@ def test_a_stated_family_is_taken_and_checked():
         Model.search(Dataset(x, x[:, 0] % 7), family="lognormal")
     with pytest.raises(GmblError, match="no family 'weibull'"):
         Model.search(Dataset(x, x[:, 0] % 7), family="weibull")
+
+
+@pytest.mark.parametrize(("power", "family"), [(0.5, "normal"), (1.0, "lognormal")])
+def test_errors_must_be_in_proportion_for_logs(power, family):
+    random = np.random.default_rng(0)
+    x = random.random(600)
+    mean = np.exp(5.5 * x)
+    y = mean + 0.2 * mean**power * random.normal(size=600).clip(-3, 3)
+    sample = sample_of(
+        Rows.of(Dataset(x[:, None], y)), [0], (), Validation(*[Exclusion()] * 3), "rmse"
+    )
+    assert choose_family(sample, [0], None).name == family
