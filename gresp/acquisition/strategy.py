@@ -10,7 +10,6 @@ from gresp.optimization.candidates import Candidates, Score
 from gresp.optimization.posterior import Posterior
 from gresp.space.chunks import in_chunks
 
-_THRIFT = 1.0
 _LEAST_COST = 0.02  # of the usual, or a free run would win whatever it gained
 
 
@@ -39,7 +38,7 @@ def most_gainful(
     def score(settings: Floats) -> Floats:
         gains = in_chunks(log_gain, settings, numbers_per_setting)
         if cost:
-            gains = gains - _THRIFT * np.log(np.maximum(cost(settings), least_cost))
+            gains = gains - np.log(np.maximum(cost(settings), least_cost))
         return gains + posterior.log_success(settings) - posterior.proposal_penalty(settings)
 
     return candidates.maximize_anew(score, posterior.incumbents)

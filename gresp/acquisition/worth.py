@@ -7,7 +7,7 @@ real responses meet ceilings that a normal distribution knows nothing of.
 
 The results of the batch and of the pending runs are drawn together from the surfaces, with their
 noise. A run that fails or breaks a bound gains nothing, and nor does one that a pending run beats.
-Where no measured result compares with new ones, as with a drift, in a new block, or where a pass is
+Where results do not compare with new ones, as with a drift or blocks, or where a pass is
 luck, the long-run means of the batch and of the best runs are compared instead.
 """
 
@@ -39,8 +39,8 @@ def gain_of(posterior: Posterior, batch: Floats) -> Gain | None:
     objective, runs, fits = posterior.objective, posterior.surfaces.trusted, posterior.responses
     if not runs.having(objective.names).any():
         return None
-    measured, rng = posterior.measured(), np.random.default_rng(0)
-    by_results = len(measured[objective.names[0]]) > 0 and not any(
+    measured, rng = objective.measured(), np.random.default_rng(0)
+    by_results = bool(posterior.in_block(runs.settings).all()) and not any(
         isinstance(fit, CountedFit) or fit.runs.ages.any() for fit in fits.values()
     )
     rivals = _best_of(posterior, runs.settings[runs.pending])
@@ -58,7 +58,7 @@ def gain_of(posterior: Posterior, batch: Floats) -> Gain | None:
         return None
     best = np.where(works, merits, -np.inf)[known, len(rivals) :].max(axis=1)
     gains, goals = np.maximum(best - to_beat[known], 0), objective.goals
-    spread = np.std(objective.shown(objective.measured())) or 1.0
+    spread = np.std(objective.shown(measured)) or 1.0
     gains = spread * np.log1p(gains / spread)
     figures = gains.mean(), (gains > 0).mean()
     return Gain(goals[0].response if len(goals) == 1 else None, *map(float, figures))

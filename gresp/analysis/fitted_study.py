@@ -168,7 +168,8 @@ class FittedStudy:
             if self.options.surface != "auto" or self.options.gmstring:
                 break
             is_stated = bool(self.problem.spec.of_response(Terms, name))
-            if is_stated or (isinstance(fit.transform, LogScale) and not fit.transform.origin):
+            on_logs = isinstance(fit.transform, LogScale) and not fit.transform.origin
+            if is_stated or (on_logs and not fit.runs.guides):
                 from gresp.analysis.polynomial_surface import surface_if_fit
 
                 try:

@@ -61,10 +61,12 @@ def _of_responses(study: FittedStudy, surfaces: Surfaces) -> Iterator[str]:
 
 
 def _of_priors(surfaces: Surfaces) -> Iterator[str]:
-    if surfaces.experiments.earlier and not surfaces.guides:
-        yield "A local surface is fitted to this study's runs alone, so --prior has no say."
-    for name, guides in surfaces.guides.items():
-        for guide in guides:
+    for name, fit in surfaces.responses.items():
+        is_replaced = fit.runs.guides and fit.surface is not fit.kriging
+        if surfaces.trusted.earlier and (name not in surfaces.guides or is_replaced):
+            yield f"For {name}, --prior has no say, since only kriging can follow it."
+            continue
+        for guide in surfaces.guides.get(name, ()):
             verdict = next(words for least, words in _LIKENESS if guide.likeness >= least)
             if guide.shows_effects:
                 yield f"For {name}, {guide.source} {verdict} (likeness {guide.likeness:.2f})."

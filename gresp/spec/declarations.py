@@ -491,6 +491,10 @@ class Cost(_Text):
         "Proposals weigh their gain against it."
     )
 
+    @classmethod
+    def from_keyword(cls, value: Any) -> list[Declaration]:
+        return [cls(_text(value))]
+
 
 class Encoding(_Text):
     flag, metavar = "encoding", "NAME"

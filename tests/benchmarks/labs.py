@@ -114,7 +114,7 @@ class Gresp:
 class Baybe:
     """With its defaults, one-hot levels, and no repeats."""
 
-    def __init__(self, lab, seed):
+    def __init__(self, lab, seed, task=None):
         import baybe
         import torch
 
@@ -126,9 +126,13 @@ class Baybe:
             else baybe.parameters.CategoricalParameter(name, sorted(set(column)), encoding="OHE")
             for name, column in lab.settings.items()
         ]
+        settings = lab.settings
+        if task:
+            parameters.append(task)
+            settings = settings.assign(**{task.name: task.active_values[0]})
         self.lab = lab
         self.campaign = baybe.Campaign(
-            baybe.searchspace.SearchSpace.from_dataframe(lab.settings, parameters),
+            baybe.searchspace.SearchSpace.from_dataframe(settings, parameters),
             baybe.targets.NumericalTarget(lab.response, minimize=lab.sign < 0).to_objective(),
             allow_recommending_already_measured=False,
             allow_recommending_already_recommended=False,

@@ -2,6 +2,7 @@
 
 One part of a table plays the lab, and 60 random rows of another are the earlier campaign. The new
 one has 20 runs in batches of 5. Its shortfall is as in `labs.py`, and is shown over the cold one.
+The way "BayBE" runs its task parameter, and needs it installed.
 """
 
 import argparse
@@ -11,7 +12,7 @@ import pandas as pd
 
 from gmbl.engine.runtime.workers import one_blas_thread
 from tests.benchmarks.common import data_folder, print_table
-from tests.benchmarks.labs import BATCH, Gresp, Lab
+from tests.benchmarks.labs import BATCH, Baybe, Gresp, Lab
 
 EARLIER, RUNS = 60, 20
 # The new part, and the earlier one.
@@ -36,7 +37,7 @@ def pairs(kind):
     splits += [(suzuki, "pair", [new], [old]) for new, old in SUZUKI[kind]]
     for table, column, *parts in splits:
         new, old = (table[table[column].isin(part)].drop(columns=column) for part in parts)
-        yield f"{column} {parts[0][0]} after {parts[1][0]}", Lab(new, RUNS), old
+        yield f"{column} {parts[0][0]} after {parts[1][0]}", Lab(new.reset_index(drop=True), RUNS), old
 
 
 class Guided(Gresp):
@@ -51,6 +52,17 @@ class AfterABlock(Gresp):
 
     def tell(self, rows):
         self.study.tell(self.lab.table.iloc[rows].assign(part="new"))
+
+
+class BaybeTask(Baybe):
+    def __init__(self, lab, seed, earlier):
+        from baybe.parameters import TaskParameter
+
+        super().__init__(lab, seed, TaskParameter("part", ["new", "old"], active_values=["new"]))
+        self.campaign.add_measurements(earlier.assign(part="old"))
+
+    def tell(self, rows):
+        self.campaign.add_measurements(self.lab.table.iloc[rows].assign(part="new"))
 
 
 def shortfall(planner, seed, starts_at_random):
@@ -68,7 +80,7 @@ def trial(way, lab, old, seed):
     earlier = old.iloc[rng.permutation(len(old))[:EARLIER]]
     if "shuffled" in way:
         earlier = earlier.assign(**{lab.response: rng.permutation(earlier[lab.response])})
-    kind = AfterABlock if "block" in way else Guided
+    kind = AfterABlock if "block" in way else BaybeTask if way == "BayBE" else Guided
     return shortfall(kind(lab, seed, None if way == "cold" else earlier), seed, "design" not in way)
 
 
@@ -94,7 +106,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=24)
     parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--ways", nargs="+", choices=ways, default=ways)
+    parser.add_argument("--ways", nargs="+", choices=[*ways, "BayBE"], default=ways)
     options = parser.parse_args()
     seeds = range(options.first_seed, options.first_seed + options.seeds)
     with one_blas_thread():
