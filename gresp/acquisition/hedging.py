@@ -29,7 +29,8 @@ _FEWEST_IN_A_BLOCK, _DROWNS = 5, 2  # runs; times as many runs
 @dataclass(frozen=True)
 class Hedge:
     """`whole` goes by everything, and `wary` leaves out what is in doubt. `reliance` is the chance
-    that `whole` is right. `own_runs` are those of this block, if the others are in doubt.
+    that `whole` is right. If the other blocks are in doubt, `own_runs` are this one's, and all that
+    failed.
     """
 
     whole: Posterior
@@ -50,7 +51,7 @@ class Hedge:
 def hedge_of(posterior: Posterior, refit: Callable[[Experiments], Posterior]) -> Hedge:
     if (reliance := _blocks_agree(posterior)) < max(_RELIANCE_NEEDED):
         runs = posterior.surfaces.experiments
-        own = runs.only(np.flatnonzero(posterior.in_block(runs.settings)))
+        own = runs.only(np.flatnonzero(posterior.in_block(runs.settings) | runs.failed))
         return Hedge(posterior, refit(own), reliance, own)
     if 0 < posterior.reliance < max(_RELIANCE_NEEDED):
         wary = replace(posterior, surfaces=posterior.surfaces.unguided())

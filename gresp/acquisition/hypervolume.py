@@ -32,7 +32,7 @@ _TIE_BREAK = 1e-14
 
 
 class HypervolumeImprovement(Strategy):
-    weighs_cost = True
+    seeks_gains = True
 
     def next_run(self, posterior: Posterior, candidates: Candidates) -> Floats:
         objective = posterior.objective

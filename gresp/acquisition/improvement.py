@@ -34,7 +34,7 @@ _TIE_BREAK = 1e-14  # Where no fantasy gains, the one that comes closest wins.
 
 
 class ExpectedImprovement(Strategy):
-    weighs_cost = True
+    seeks_gains = True
 
     def next_run(self, posterior: Posterior, candidates: Candidates) -> Floats:
         objective, boldness = posterior.objective, _boldness(posterior)

@@ -29,7 +29,7 @@ _NUMBERS_PER_POINT = 4000  # about: alternatives x fantasies x responses
 
 
 class KnowledgeGradient(Strategy):
-    weighs_cost = True
+    seeks_gains = True
 
     def next_run(self, posterior: Posterior, candidates: Candidates) -> Floats:
         log_gain = _log_gain(posterior, _alternatives(posterior, candidates), candidates.rng)

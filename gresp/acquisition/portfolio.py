@@ -15,7 +15,7 @@ from gresp.optimization.posterior import Posterior
 
 
 class Portfolio(Strategy):
-    weighs_cost = True
+    seeks_gains = True
 
     def next_run(self, posterior: Posterior, candidates: Candidates) -> Floats:
         improves = not posterior.space.has_ranges or (len(posterior.pending) and posterior.turn % 2)

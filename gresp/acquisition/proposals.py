@@ -20,7 +20,7 @@ from gmbl.arrays import Floats
 from gmbl.errors import GmblError
 from gmbl.report import reporter
 from gresp.acquisition import STRATEGIES
-from gresp.acquisition.hedging import hedge_of
+from gresp.acquisition.hedging import Hedge, hedge_of
 from gresp.acquisition.hypervolume import HypervolumeImprovement
 from gresp.acquisition.promise import promise_of
 from gresp.acquisition.strategy import Strategy
@@ -111,9 +111,11 @@ def suggest(
     space = surfaces.space  # A factor may have another scale there.
     posterior, candidates = posterior_of(surfaces, goals, bounds, options)
     candidates.cost = cost
-    hedge = hedge_of(
-        posterior, lambda runs: posterior_of(options.fit(space, runs), goals, bounds, options)[0]
-    )
+
+    def refit(runs: Experiments) -> Posterior:
+        return posterior_of(options.fit(space, runs), goals, bounds, options)[0]
+
+    hedge = hedge_of(posterior, refit) if chooser.seeks_gains else Hedge(posterior)
     notices = list(running_out)
     if hedge.own_runs:
         spent = settings_meant(space, hedge.own_runs.settings)
@@ -121,7 +123,7 @@ def suggest(
             "This block may differ from the others by more than a shift, so some runs are chosen "
             "by its own results alone."
         )
-    if cost and not chooser.weighs_cost:
+    if cost and not chooser.seeks_gains:
         notices.append(f"--strategy {strategy} does not weigh the cost. auto, ei and kg do.")
     if running_out or space.listed.any() or not _repeats_differ(experiments, surfaces, names):
         candidates.spend(spent)

@@ -17,7 +17,7 @@ class Strategy(ABC):
     """An acquisition function, maximized over the candidates."""
 
     cautious = False  # Whether it stays near earlier runs, also before there is anything to fit.
-    weighs_cost = False
+    seeks_gains = False  # Whether it goes by an expected gain, and so heeds costs and doubts.
 
     @abstractmethod
     def next_run(self, posterior: Posterior, candidates: Candidates) -> Floats:

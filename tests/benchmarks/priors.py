@@ -37,7 +37,11 @@ def pairs(kind):
     splits += [(suzuki, "pair", [new], [old]) for new, old in SUZUKI[kind]]
     for table, column, *parts in splits:
         new, old = (table[table[column].isin(part)].drop(columns=column) for part in parts)
-        yield f"{column} {parts[0][0]} after {parts[1][0]}", Lab(new.reset_index(drop=True), RUNS), old
+        yield (
+            f"{column} {parts[0][0]} after {parts[1][0]}",
+            Lab(new.reset_index(drop=True), RUNS),
+            old,
+        )
 
 
 class Guided(Gresp):
