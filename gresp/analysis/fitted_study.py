@@ -13,7 +13,6 @@ import numpy as np
 
 from gmbl.engine.runtime.workers import one_blas_thread
 from gmbl.errors import GmblError
-from gmbl.family import LogScale
 from gresp.acquisition.proposals import Suggestions, suggest
 from gresp.analysis.plots import new_plots
 from gresp.analysis.slips import OddSetting, odd_settings
@@ -28,7 +27,7 @@ from gresp.spec import Terms
 from gresp.surfaces.experiments import Experiments
 from gresp.surfaces.fitted import Surfaces
 from gresp.surfaces.observations import Observations
-from gresp.surfaces.scales import AS_IT_IS
+from gresp.surfaces.scales import AS_IT_IS, is_plain_log
 
 if TYPE_CHECKING:
     from gresp.analysis.polynomial import PolynomialFit
@@ -162,14 +161,14 @@ class FittedStudy:
 
     def _with_polynomials(self, surfaces: Surfaces) -> Surfaces:
         """Stated terms are the surface. So is a plane on a log scale, the classical power law, if
-        the runs need no more.
+        the runs need no more; and the analysis of groups, if it explains them better.
         """
         for name, fit in list(surfaces.responses.items()):
             if self.options.surface != "auto" or self.options.gmstring:
                 break
             is_stated = bool(self.problem.spec.of_response(Terms, name))
-            on_logs = isinstance(fit.transform, LogScale) and not fit.transform.origin
-            if is_stated or (on_logs and not fit.runs.guides):
+            may_suit = is_plain_log(fit.transform) or fit.runs.groups.size > 0
+            if is_stated or (may_suit and not fit.runs.guides):
                 from gresp.analysis.polynomial_surface import surface_if_fit
 
                 try:

@@ -10,7 +10,10 @@ from gmbl.inspection.paired import paired_gain
 from gresp.analysis.polynomial import PolynomialFit
 from gresp.surfaces.counted import count_variance
 from gresp.surfaces.response import ResponseFit
+from gresp.surfaces.scales import is_plain_log
 from gresp.surfaces.surface import Coordinates, Surface
+
+_LESS_NOISE = 1.25
 
 
 class PolynomialSurface(Surface):
@@ -62,7 +65,9 @@ class PolynomialSurface(Surface):
 def surface_if_fit(
     polynomial: PolynomialFit, coordinates: Coordinates, fit: ResponseFit, is_stated: bool
 ) -> Surface | None:
-    """One that was not stated must be a plane, and must not predict clearly worse than `fit`."""
+    """One that was not stated must not predict clearly worse than `fit`. It must also be a plane
+    on logs, or explain much of what `fit` leaves to the groups, as a hard factor's curve may.
+    """
     regression = polynomial.regression
     if math.isnan(regression.error.noise) or (
         regression.strata and not regression.strata.measured.all()
@@ -70,10 +75,15 @@ def surface_if_fit(
         return None
     if is_stated:
         return PolynomialSurface(polynomial, coordinates, "the stated terms")
-    if not polynomial.simplified or len(polynomial.rows) < len(fit.runs):
+    surface = PolynomialSurface(
+        polynomial, coordinates, "first-order" if polynomial.simplified else "the terms of analyze"
+    )
+    is_power_law = polynomial.simplified and is_plain_log(fit.transform)
+    explains_groups = regression.strata and _LESS_NOISE * surface.noise < fit.surface.noise
+    if not (is_power_law or explains_groups) or len(polynomial.rows) < len(fit.runs):
         return None
     rows = fit.surface.checked_rows
     misses = regression.deleted[rows], regression.y[rows] - fit.surface.left_out
     if np.isnan(misses[0]).any() or paired_gain(misses[0] ** 2 - misses[1] ** 2).is_clear:
         return None
-    return PolynomialSurface(polynomial, coordinates, "first-order")
+    return surface

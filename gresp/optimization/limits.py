@@ -36,6 +36,7 @@ _SPARE_DEVIATIONS = 0.005  # of the reliability, for rounding
 # What is asked for in place of what cannot be had. It is less than the most, to leave a choice.
 _OF_THE_WIDEST_MARGIN, _BELOW_THE_MOST_RELIABLE = 0.8, 0.02  # the latter in deviations
 _RELIABILITY_FIRST = 10.0
+_NEARLY_ALL = 0.97
 
 
 @dataclass(frozen=True)
@@ -64,9 +65,9 @@ class Limits:
         return lacking.sum(axis=(0, 1)) + self._unreliability(settings)
 
     def keeps_margins(self, settings: Floats) -> Bools:
-        """(bounds, settings)"""
+        """(bounds, settings), but for what rounding a setting takes away."""
         slack, margin = self._room(settings)
-        return (slack + MARGIN_FOR_ROUNDING - margin).min(axis=1) >= 0
+        return (slack + MARGIN_FOR_ROUNDING - _NEARLY_ALL * margin).min(axis=1) >= 0
 
     def reliability(self, settings: Floats) -> Floats:
         return in_chunks(self._reliability, settings, _DRAWS * len(self.bounds))

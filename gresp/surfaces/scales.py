@@ -33,7 +33,7 @@ _LEAST_SKEW, _LEAST_RATIO = 0.8, 5.0  # the latter of the greatest value to the 
 _LEAST_RUNS = 8
 _GAPS = (0.5, 0.05)  # from the origin to the nearest value, over that from there to the median
 _LEAST_COUNT, _USUAL_COUNT = 2, 20  # Counts that are all larger scatter much as normal values do.
-_REACH = 3.0  # of a plain log beyond the greatest value, so that it holds for its intervals
+_REACH = 100.0  # of a plain log beyond the greatest value, so that it holds at untried corners
 MUST_GAIN = 2.0
 # A plain log needs more. Within one decade it changes little, and people expect their own units.
 _OVER_DECADES, _WITHIN_A_DECADE = 4.0, 10.0
@@ -70,6 +70,10 @@ def family_of(transform: Transform) -> Family:
     if isinstance(transform, Link):
         return transform.family
     return NORMAL if transform is AS_IT_IS else LogNormal()
+
+
+def is_plain_log(transform: Transform) -> bool:
+    return isinstance(transform, LogScale) and not transform.origin
 
 
 def on_scale(transform: Transform, runs: Observations) -> Observations:

@@ -129,3 +129,15 @@ def test_weights_equal_statsmodels_and_an_error_column_is_asked_about(ask, gresp
     assert found["r2"] == approx(theirs.rsquared)
     best = ask("optimize", runs.assign(se=error), f"{ranges} --weight 1/se^2")
     assert best["point"] == approx({"a": 0.3, "b": 0}, abs=0.05)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_optimum_follows_a_hard_factors_clear_curve(ask, grid, seed):
+    rng, plots = np.random.default_rng(seed), np.array([-1, 1, 0, -1, 0, 1, -1, 1])
+    runs = grid(plot=range(8), b=[-1, -0.3, 0.3, 1]).assign(c=rng.choice(list("ABC"), 32))
+    runs.insert(1, "a", plots[runs["plot"]])
+    y = -6 * (runs.a - 0.2) ** 2 - 6 * (runs.b - 0.2) ** 2 + 3 * (runs.c == "B")
+    runs["y"] = y + rng.normal(0, 1.2, 8)[runs["plot"]] + rng.normal(0, 0.5, 32)
+    factors = "--factor a=-1:1 --factor b=-1:1 --factor c=A|B|C"
+    found = ask("optimize", runs, f"--maximize y --group plot {factors}")
+    assert found["point"]["a"] == approx(0.2, abs=0.2)

@@ -176,3 +176,11 @@ def test_a_prediction_past_100_of_results_under_it_is_questioned(ask, top, asks)
     found = ask("optimize", pd.DataFrame({"a": a, "y": top - 3 * a**2}))
     assert found["predicted"]["y"]["value"] == approx(top, abs=0.5)
     assert ("--bounds y=0:100" in found["said"]) == asks
+
+
+def test_a_power_law_holds_at_corners_far_beyond_the_results(ask, grid, rng):
+    runs = grid(a=[-1, 0, 1], b=[-1, 0, 1], c=[-1, 0, 1]).query("a * b * c == 0")
+    runs["y"] = np.exp(2 + 2 * runs.sum(axis=1) + rng.normal(0, 0.05, len(runs)))
+    found = ask("optimize", runs, "--maximize y --subject-to 'y <= 2700'")
+    assert 2200 < np.exp(2 + 2 * sum(found["point"].values())) < 2750
+    assert "only just" not in found["said"]
