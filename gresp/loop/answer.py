@@ -1,47 +1,48 @@
-"""Reading the responses from a command's last line of output."""
+"""The cells in a command's last line of output. What a word means is for the runs file to say."""
 
 import json
 import re
 from collections.abc import Sequence
 
 from gmbl.data.text import find_name
-from gresp.spec.syntax import FAIL, OUTCOMES, as_number
+from gresp.spec.syntax import FAIL, OUT_OF, as_number
 
 
 def read_answer(
-    line: str, responses: Sequence[str], in_words: Sequence[str] = ()
-) -> list[float] | None:
-    """One finite number for each response, or None if the line does not hold exactly that.
+    line: str, responses: Sequence[str], weights: Sequence[str] = ()
+) -> dict[str, float | str]:
+    """A finite number or a word for each response, or nothing if the line does not hold just that.
 
-    The line is a JSON object, `name=value` pairs, or bare numbers in the order of `responses`.
-    For those `in_words`, a word for pass or fail is 1 or 0.
+    The line is a JSON object, `name=value` pairs, or bare values in the order of `responses`.
+    Those of the `weights` that it names come along.
     """
+    names = [*responses, *weights]
     if line.lstrip().startswith("{"):
-        texts = _from_json(line, responses)
+        texts = _from_json(line, names)
     elif re.search(r"[=:]", line):
-        texts = [_named(line, name) for name in responses]
-    else:
-        texts = _bare(line.strip())
-    for place, name in enumerate(responses[: len(texts)]):
-        if name in in_words:
-            word = texts[place].strip('"').lower()
-            texts[place] = str((OUTCOMES | {FAIL: 0}).get(word, word))
-    numbers = [number for text in texts if (number := as_number(text)) is not None]
-    return numbers if len(numbers) == len(texts) == len(responses) else None
+        texts = [_named(line, name) for name in names]
+    elif len(texts := _bare(line.strip().strip('"'))) != len(responses):
+        return {}
+    cells = {name: _cell(text) for name, text in zip(names, texts, strict=False)}
+    if any(cells.get(name, "") == "" for name in responses):
+        return {}
+    return {n: cell for n, cell in cells.items() if n in responses or isinstance(cell, float)}
 
 
-def as_results(values: list[float] | None, responses: Sequence[str]) -> dict[str, float | str]:
-    return {name: values[index] if values else FAIL for index, name in enumerate(responses)}
+def _cell(text: str) -> float | str:
+    word = text.strip('"')
+    number = as_number(word)
+    return number if number is not None else FAIL if word.lower() == FAIL else word
 
 
-def _from_json(line: str, responses: Sequence[str]) -> list[str]:
+def _from_json(line: str, wanted: Sequence[str]) -> list[str]:
     try:
         values = json.loads(line)
     except (ValueError, RecursionError):
         return []
     names = list(values)
-    found = (find_name(names, name) for name in responses)
-    return [str(values[names[index]]) for index in found if index is not None]
+    found = (find_name(names, name) for name in wanted)
+    return ["" if index is None else str(values[names[index]]) for index in found]
 
 
 def _named(line: str, name: str) -> str:
@@ -52,6 +53,8 @@ def _named(line: str, name: str) -> str:
 
 
 def _bare(line: str) -> list[str]:
+    if OUT_OF.fullmatch(line):
+        return [line]
     if "." not in line and "[" not in line and re.search(r"\d,\d", line):
         return []  # 88,67 may be one number or two
     return re.split(r"\s*[,;]\s*|\s+", line.removeprefix("[").removesuffix("]").strip())

@@ -16,7 +16,6 @@ from gresp.reports.proposals import Proposals
 from gresp.reports.words import RunRows, inferred_limits
 from gresp.runs.problem import Cells, Problem
 from gresp.runs.recorder import Recorder
-from gresp.runs.results import with_outcomes
 from gresp.runs.table import RunsTable
 
 _LAST_WORDS = 200  # characters of a failed command's error output
@@ -52,8 +51,7 @@ class Campaigner:
         path = (
             self.table.path if isinstance(experiment, Program) else os.path.abspath(self.table.path)
         )
-        spec = with_outcomes(problem.spec, problem.table)
-        recorder = Recorder(path, spec, self._note, fills_pending=pending)
+        recorder = Recorder(path, problem.spec, self._note, fills_pending=pending)
         Loop(recorder, experiment, self._propose, self._finish, budget, jobs).run()
         study = FittedStudy(replace(self.table, problem=recorder.problem()), self.options)
         notices = list(self._notices.values())
@@ -74,7 +72,7 @@ class Campaigner:
         self._runs.append(finished.cells)
         number, outcome = self.table.problem.finished + len(self._runs), finished.outcome
         self.on_run(number, RunRows(self.table.problem, [finished.cells]))
-        if outcome.values is None:
+        if finished.failed:
             last_line = [
                 line[:_LAST_WORDS] for line in outcome.error_output.strip().splitlines()[-1:]
             ]

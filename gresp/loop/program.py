@@ -20,7 +20,6 @@ from gmbl.serial import to_json
 from gresp.loop.answer import read_answer
 from gresp.loop.supervisor import GRACE_SECONDS, OWN_GROUP, Assignment, Report
 from gresp.runs.problem import Cells, Problem, as_texts
-from gresp.spec import Distribution
 from gresp.spec.arguments import Clash
 from gresp.spec.studyspec import StudySpec
 
@@ -34,10 +33,10 @@ _SUPERVISOR = (
 
 @dataclass(frozen=True)
 class Outcome:
-    """The responses of a run, or why it failed and the end of its error output."""
+    """What a run gave, if anything. If that is no result: why, and the end of its error output."""
 
-    values: list[float] | None
-    problem: str = ""
+    answer: Cells
+    problem: str
     error_output: str = ""
 
 
@@ -53,8 +52,8 @@ class Function:
     def run(self, spec: StudySpec, settings: Cells, *_: object) -> Outcome:
         answer = self.function(dict(settings))
         line = json.dumps(to_json(answer), default=str)
-        values = read_answer(line, spec.responses, _passes_or_fails(spec))
-        return Outcome(values, f"it returned {answer!r:.200}, and no {_wanted(spec.responses)}")
+        cells = read_answer(line, spec.responses, spec.weights)
+        return Outcome(cells, f"it returned {answer!r:.200}, and no {_wanted(spec.responses)}")
 
 
 @dataclass(frozen=True)
@@ -111,7 +110,7 @@ class Program:
             str(journal),
             number,
             settings,
-            _passes_or_fails(spec),
+            spec.weights,
         )
         report = _supervised(job, stop)
         if report.cannot_start:
@@ -124,9 +123,9 @@ class Program:
                 "The process that watches the command was ended, so this run has no result. "
                 "The same command resumes."
             )
-        if report.values is not None:
-            return Outcome(report.values)
-        return Outcome(None, self._problem(report, spec.responses), report.error_output)
+        return Outcome(
+            report.answer or {}, self._problem(report, spec.responses), report.error_output
+        )
 
     def _problem(self, report: Report, responses: Sequence[str]) -> str:
         code, line = report.code, report.last_line
@@ -161,13 +160,8 @@ def experiment_of(
     return Program(list(map(str, given)), timeout, environment)
 
 
-def _passes_or_fails(spec: StudySpec) -> list[str]:
-    only = spec.responses[0] if len(spec.responses) == 1 else ""
-    return [each.response or only for each in spec.all(Distribution) if each.family == "binomial"]
-
-
 def _wanted(responses: Sequence[str]) -> str:
-    return f"number for {', '.join(responses)}"
+    return f"result for {', '.join(responses)}"
 
 
 def _locate(program: str, settings: Iterable[str]) -> str:

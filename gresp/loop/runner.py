@@ -9,12 +9,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from gmbl.errors import GmblError
-from gresp.loop.answer import as_results
 from gresp.loop.program import Experiment, Outcome
 from gresp.runs.problem import Cells, Problem
 from gresp.runs.recorder import Recorder
 from gresp.runs.sharing import Journal, planning
-from gresp.spec.syntax import FAIL
+from gresp.spec.syntax import FAIL, NO_RESULT
 
 # So many failures in a row end the loop. A region where runs fail must not, hence the leeway.
 FAILURES_AT_FIRST, FAILURES_LATER = 5, 10
@@ -27,6 +26,7 @@ _ERROR_LINES = 15
 class Finished:
     cells: Cells
     outcome: Outcome
+    failed: bool
 
 
 _Job = Future[Finished | None]
@@ -109,10 +109,10 @@ class Loop:
         outcome = self.experiment.run(spec, settings, self._stop, journal.file, number)
         if outcome is None:
             return None
-        results = as_results(outcome.values, spec.responses)
+        results = self.recorder.results_of(outcome.answer)
         journal.keep(number, results)
-        self.recorder.record(settings, results, journal, number, self._stop)
-        return Finished(settings | results, outcome)
+        written = self.recorder.record(settings | results, journal, number, self._stop)
+        return Finished(written, outcome, self.recorder.has_failed(written))
 
     def _collect(self) -> None:
         """Wait for a job of ours or, with none, give those of other processes some time."""
@@ -125,15 +125,16 @@ class Loop:
                 self.show(finished)
 
     def _check_failures(self, at_first: int) -> None:
-        worked = [finished.outcome.values is not None for finished in self._history]
+        worked = [not finished.failed for finished in self._history]
         failures = worked[::-1].index(True) if any(worked) else len(worked)
         if failures < (FAILURES_LATER if any(worked) else at_first):
             return
         last = self._history[-1].outcome
+        mark = NO_RESULT if NO_RESULT in self._history[-1].cells.values() else FAIL
         output = "\n".join(last.error_output.rstrip().splitlines()[-_ERROR_LINES:])
         raise GmblError(
             f"The command failed in {'the last' if any(worked) else 'all'} {failures} of its "
-            f"runs; in the last, {last.problem}. They are marked {FAIL} in {self.recorder.path}. "
+            f"runs; in the last, {last.problem}. They are marked {mark} in {self.recorder.path}. "
             "If the command is at fault, remove those marks, or proposals avoid these settings."
             + (f"\nIts error output ended:\n{output}" if output else "")
         )

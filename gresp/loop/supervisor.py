@@ -18,7 +18,8 @@ import threading
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from gresp.loop.answer import as_results, read_answer
+from gresp.loop.answer import read_answer
+from gresp.spec.syntax import NO_RESULT
 
 GRACE_SECONDS = 0.3
 # In a group of its own, a process gets no Ctrl-C from the terminal, which would pass for a failure.
@@ -38,14 +39,14 @@ class Assignment(NamedTuple):
     journal: str
     number: int  # of the run in that journal
     settings: dict[str, float | str]
-    in_words: list[str]  # the responses that pass or fail
+    weights: list[str]
 
 
 class Report(NamedTuple):
     """`code` is the exit code, or None if the command was ended or could not be started."""
 
     code: int | None = None
-    values: list[float] | None = None
+    answer: dict[str, float | str] | None = None
     last_line: str = ""
     error_output: str = ""
     cannot_start: str = ""
@@ -119,13 +120,13 @@ def _supervise(job: Assignment, ending: threading.Event) -> Report:
     if (code := process.returncode) is None:
         code = _end_with_children(process)
     last_line = next(filter(str.strip, reversed(output.text().splitlines())), "")
-    values = read_answer(last_line, job.responses, job.in_words) if code == 0 else None
-    return Report(code, values, last_line, errors.text(), timed_out=timed_out and code is None)
+    answer = read_answer(last_line, job.responses, job.weights) if code == 0 else None
+    return Report(code, answer, last_line, errors.text(), timed_out=timed_out and code is None)
 
 
 def _keep(job: Assignment, report: Report) -> None:
     """With the settings again, in case another loop has cleared this journal away meanwhile."""
-    entries = (job.settings, as_results(report.values, job.responses))
+    entries = (job.settings, report.answer or dict.fromkeys(job.responses, NO_RESULT))
     with suppress(OSError), open(job.journal, "ab", buffering=0) as file:
         file.write("".join(json.dumps([job.number, entry]) + "\n" for entry in entries).encode())
 

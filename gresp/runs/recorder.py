@@ -6,7 +6,9 @@ by its result, which other runs may share. An older run that is gone was deleted
 If a loop is killed before it has seen the loss, the next command does the same from its journal.
 """
 
+import itertools
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
@@ -14,16 +16,17 @@ from functools import reduce
 
 from gmbl.data.text import Cell, count
 from gmbl.errors import GmblError
+from gresp.runs.incoming import are_results, as_written, has_failed
 from gresp.runs.problem import Cells, Problem, as_texts
-from gresp.runs.runsfile import Row, RunsFile
+from gresp.runs.runsfile import Row, RunsFile, Unfit
 from gresp.runs.sharing import Journal, LoopRecord, OpenRun, journal_for, under_way, writing
-from gresp.spec import GroupBy
 from gresp.spec.declarations import from_options
 from gresp.spec.studyspec import StudySpec
-from gresp.spec.syntax import FAIL
+from gresp.spec.syntax import FAIL, NO_RESULT
 
 _RETRY_SECONDS = 0.2
 _SILENT_ATTEMPTS = 5
+_PATIENCE_SECONDS = 20.0  # with a file that is gone or garbled, and not just held by a program
 
 _Settings = tuple[Cell, ...]
 
@@ -39,6 +42,7 @@ class Recorder:
         self._file = RunsFile.read(path, spec)  # the last that made sense
         self._earlier = [row.settings for row in self._file.rows if row.finished]
         self._recorded: list[_Settings] = []
+        self._without_result: list[_Settings] = []
 
     def journal(self) -> AbstractContextManager[Journal]:
         return journal_for(self.path, self.fills_pending, self.spec.of_columns().options())
@@ -59,22 +63,39 @@ class Recorder:
         """Raise if the file could not take these runs, before they are paid for."""
         self._file.with_rows(runs)
 
-    def record(
-        self, settings: Cells, results: Cells, journal: Journal, number: int, stop: threading.Event
-    ) -> None:
-        """Keep trying, as a spreadsheet may hold the file."""
-        attempts = 0
-        while error := self._try_to_record(settings, results, journal, number):
-            attempts += 1
-            if attempts == _SILENT_ATTEMPTS or stop.is_set():
-                then = "The next gresp command adds it" if stop.is_set() else "It is kept meanwhile"
-                reason = str(error).rstrip(".")
-                self._warn(
-                    f"Cannot record the run {self._text(settings | results)}. {reason}. {then}."
-                )
-            if stop.is_set():
-                return
+    def results_of(self, answer: Cells) -> Cells:
+        """The answer of a command, unless it is nonsense: then the run has no result."""
+        if answer and are_results(self._file.table, self.spec, answer):
+            return answer
+        return dict.fromkeys(self.spec.responses, NO_RESULT)
+
+    def has_failed(self, results: Cells) -> bool:
+        table, spec = self._file.table, self.spec
+        return any(has_failed(table, spec, name, results[name]) for name in spec.responses)
+
+    def record(self, run: Cells, journal: Journal, number: int, stop: threading.Event) -> Cells:
+        """Returns the run as it is written. It keeps trying, as a spreadsheet may hold the file."""
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        for attempt in itertools.count(1):
+            try:
+                return self._record(run, journal, number)
+            except Unfit as error:
+                notice = self._set_aside(run, error)
+                journal.discard(number)
+                raise GmblError(notice) from error
+            except (GmblError, OSError) as error:
+                fault = f"Cannot record the run {self._text(run)}. {str(error).rstrip('.')}."
+                left = f"{fault} The next gresp command adds it."
+                is_held = isinstance(error.__cause__, PermissionError)
+                if stop.is_set():
+                    self._warn(left)
+                    break
+                if not is_held and time.monotonic() > deadline:
+                    raise GmblError(left) from error
+                if attempt == _SILENT_ATTEMPTS:
+                    self._warn(f"{fault} It is kept meanwhile.")
             stop.wait(_RETRY_SECONDS)
+        return run
 
     def close(self, journal: Journal) -> None:
         """Look at the file a last time. If that fails, the next command checks for our runs."""
@@ -108,13 +129,24 @@ class Recorder:
     def _add_unwritten(self, run: OpenRun, checks_columns: bool) -> None:
         """Unless its loop got that far."""
         self._catch_up()
-        cells = run.settings | run.results
+        is_whole = run.results.keys() >= set(self.spec.responses)
+        cells = run.settings | (self.results_of(run.results) if is_whole else run.results)
         row = self._file.row_of(cells)
         if checks_columns and not self._needed_columns() <= cells.keys():
             self._warn(f"An earlier loop of another study left a run: {self._text(cells)}.")
         elif run.rows_before is None or self._count_finished(row) <= run.rows_before:
-            self._write(row)
-            self._warn(f"Added a run that an earlier loop finished: {self._text(cells)}.")
+            try:
+                written = self._text(self._write(cells))
+                self._warn(f"Added a run that an earlier loop finished: {written}.")
+            except Unfit as error:
+                self._warn(self._set_aside(cells, error))
+
+    def _set_aside(self, run: Cells, error: Unfit) -> str:
+        """Keep a run that the file cannot take. Returns the notice of that."""
+        text, path = self._text(run), f"{self.path}.unrecorded"
+        with open(path, "a", encoding="utf-8") as file:
+            print(text, file=file)
+        return f"The run {text} is not recorded, but kept in {path}. {error}"
 
     def _needed_columns(self) -> set[str]:
         return {*self.spec.factors, *self.spec.responses} - self.problem().space.only_if.keys()
@@ -125,44 +157,57 @@ class Recorder:
             return True
         return False
 
-    def _try_to_record(
-        self, settings: Cells, results: Cells, journal: Journal, number: int
-    ) -> Exception | None:
-        run = self._file.row_of(settings | results)
-        try:
-            with writing(self.path):
-                reads = self._try_to_catch_up()
-                journal.about_to_write(number, self._count_finished(run))
-                if reads:
-                    groups = settings.keys() & self.spec.by_name(GroupBy)
-                    self._write(run, {name: settings[name] for name in groups})
-                else:  # A slip in some other row must not hold up this one.
-                    self._file.append_unread([settings | results])
-                self._recorded.append(run.settings)
-                journal.keep_copy(self._file.data)
-                with suppress(OSError):  # Trying again would record the run twice.
-                    journal.finish(number)
-        except (GmblError, OSError) as error:
-            return error
-        return None
+    def _record(self, cells: Cells, journal: Journal, number: int) -> Cells:
+        run = self._file.row_of(cells)
+        with writing(self.path):
+            reads = self._try_to_catch_up()
+            journal.about_to_write(number, self._count_finished(run))
+            if reads:
+                cells = self._write(cells)
+            else:  # A slip in some other row must not hold up this one.
+                (cells,) = as_written(self._file.table, self.spec, [cells])
+                self._file.append_unread([cells])
+            self._recorded.append(run.settings)
+            journal.keep_copy(self._file.data)
+            with suppress(OSError):  # Trying again would record the run twice.
+                journal.finish(number)
+        return cells
 
-    def _write(self, run: Row, labels: Cells | None = None) -> None:
-        changed = self._with_run(self._file, run, labels)
+    def _write(self, cells: Cells) -> Cells:
+        (written,) = as_written(self._file.table, self.spec, [cells])
+        changed = self._keeping_failures(self._with_run(self._file, written)).fit_to_use()
         self._file.change_to(changed.data)
         self._file = changed
+        if NO_RESULT in cells.values():
+            self._without_result.append(changed.row_of(cells).settings)
+        return written
 
-    def _with_run(self, file: RunsFile, run: Row, labels: Cells | None = None) -> RunsFile:
+    def _keeping_failures(self, file: RunsFile) -> RunsFile:
+        """A column's first `pass` must not turn our runs without a result into measured ones."""
+        if not self._without_result:
+            return file
+        marks: list[Cells] = [dict.fromkeys(self.spec.responses, NO_RESULT)]
+        then, now = (as_written(each.table, self.spec, marks)[0] for each in (self._file, file))
+        for index, row in enumerate(file.rows if now != then else []):
+            if row.settings in self._without_result and row.results == tuple(then.values()):
+                file = file.with_results(index, tuple(now.values()))
+        return file
+
+    def _with_run(self, file: RunsFile, cells: Cells) -> RunsFile:
+        cells = {name: cell for name, cell in cells.items() if file.table.find(name) is not None}
+        run = file.row_of(cells)
         for index, row in enumerate(file.rows if self.fills_pending else []):
             if row.settings == run.settings and not row.finished:
-                return file.with_results(index, run.results)
-        return file.with_rows([file.cells_of(run) | (labels or {})])
+                return file.with_results(index, run.results, file.others_of(cells))
+        return file.with_rows([cells])
 
     def _catch_up(self) -> None:
         now = RunsFile.read(self.path, self.spec)
         if now.data == self._file.data:
             return
         if lost := _overwritten(self._file.rows, now.rows, self._earlier, self._recorded):
-            restored = reduce(self._with_run, lost, now)
+            place = {row: index for index, row in enumerate(self._file.rows)}
+            restored = reduce(self._with_run, (self._file.run_at(place[row]) for row in lost), now)
             now.change_to(restored.data)
             now = restored
             self._warn(

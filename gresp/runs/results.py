@@ -1,7 +1,8 @@
 """The cells of a response: numbers, `fail`, words for pass or fail, or successes as in 7/20."""
 
-import re
 import shlex
+from collections import Counter
+from difflib import get_close_matches
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +15,8 @@ from gmbl.errors import GmblError
 from gmbl.family import FAMILIES, Binomial, Family, Poisson
 from gresp.spec import Distribution, WeightBy
 from gresp.spec.studyspec import StudySpec
-from gresp.spec.syntax import FAIL, OUTCOMES, as_number, level_value
+from gresp.spec.syntax import FAIL, NO_RESULT, OUT_OF, OUTCOMES, as_number, level_value
 
-_OUT_OF = re.compile(r"([0-9]+) ?(?:/|of|out of) ?([1-9][0-9]*)")
 _OPPOSITES_OF_FAIL = {"pass", "passed", "ok", "good", "success"}
 
 
@@ -34,45 +34,53 @@ def read_results(column: Column, spec: StudySpec, name: str = "") -> Results:
 
     `name` is the response's, if the column has another.
     """
-    stated = _stated(spec, name or column.name)
+    stated = stated_family(spec, name or column.name)
     codes, labels = column.labels(verbatim=True) if column.stored.words else (np.zeros(0, int), [])
     words = [label.lower() for label in labels]
-    if meanings := _meanings(words, stated):
-        values, trials = np.array([*meanings, (np.nan, 1)])[codes].T
+    given = [word for word in dict.fromkeys(words) if word != NO_RESULT]
+    if meanings := _meanings(given, stated):
+        known = dict(zip(given, meanings, strict=True))
+        values, trials = np.array([known.get(word, (np.nan, 1)) for word in [*words, ""]])[codes].T
         return Results(values, np.isnan(values) & (codes >= 0), True, trials)
-    failed = np.array([text.lower() == FAIL for text in column.texts()], bool)
+    texts = [text.lower() for text in column.texts()]
+    if NO_RESULT in words:
+        as_fail = [FAIL if word.lower() == NO_RESULT else word for word in column.stored.words]
+        stored = column.stored._replace(words=as_fail)
+        column = Column(column.name, column.number, stored, column.origin)
+    if given:
+        _refuse_odd_words(column, np.array([*words, FAIL])[codes].tolist(), stated)
     try:
-        return Results(column.numbers(as_dates=False), failed)
+        return Results(column.numbers(as_dates=False), np.isin(texts, (FAIL, NO_RESULT)))
     except StrayWordError as error:
         advice = f"For a run that gave no result, write {FAIL}."
-        if len(labels) == 2 and column.kind == "text":
-            option = shlex.quote(f"{column.name}=binomial:{labels[0]}")
+        commonest = Counter(filter(None, column.texts())).most_common(2)
+        are_two = len(commonest) == 2 and sum(n for _, n in commonest) > 0.8 * (codes >= 0).sum()
+        if column.kind == "text" and are_two:
+            option = shlex.quote(f"{column.name}=binomial:{min(commonest)[0]}")
             advice = f"If it is pass or fail, name the success, as in --family {option}."
         raise GmblError(f"{error} {advice}") from error
 
 
-def with_outcomes(spec: StudySpec, table: Table) -> StudySpec:
-    """With each column of such words declared as binomial, so that new results may be words."""
-    worded = (name for name in spec.responses if read_results(table.column(name), spec).in_words)
-    return spec.plus(Distribution("binomial", name) for name in worded if not _stated(spec, name))
-
-
 def result_cell(word: str) -> float | str:
     """A cell among words, as it is compared and written."""
-    return FAIL if word.lower() == FAIL else level_value(word)
+    return word.lower() if word.lower() in (FAIL, NO_RESULT) else level_value(word)
 
 
-def _stated(spec: StudySpec, name: str) -> Distribution | None:
+def stated_family(spec: StudySpec, name: str) -> Distribution | None:
     return next(iter(spec.of_response(Distribution, name)), None)
+
+
+def _success(stated: Distribution | None) -> str:
+    return stated.detail.lower() if stated and as_number(stated.detail) is None else ""
 
 
 def _meanings(words: list[str], stated: Distribution | None) -> list[tuple[float, float]] | None:
     """The successes and the trials of each word, if they are such words."""
-    success = stated.detail.lower() if stated and as_number(stated.detail) is None else ""
+    success = _success(stated)
     known: dict[str, float] = {"0": 0, "1": 1, **OUTCOMES}
     others = {word for word in words if word not in (success, FAIL, "0", "1")}
     if success and len(others) <= 1:
-        known |= dict.fromkeys(others, 0) | {success: 1}
+        known |= {word: 0 for word in others if _may_oppose(word, success)} | {success: 1}
     is_due = bool(stated and stated.family == "binomial" and stated.response) and words == [FAIL]
     has_opposite = success in words or _OPPOSITES_OF_FAIL.intersection(words) or is_due
     known[FAIL] = 0 if has_opposite and all(known.get(word) for word in others) else np.nan
@@ -80,10 +88,35 @@ def _meanings(words: list[str], stated: Distribution | None) -> list[tuple[float
         return None
     if all(word in known for word in words):
         return [(known[word], 1) for word in words]
-    pairs = [
-        (np.nan, 1) if w == FAIL else (m := _OUT_OF.fullmatch(w)) and m.groups() for w in words
-    ]
+    pairs = [(np.nan, 1) if w == FAIL else (m := OUT_OF.fullmatch(w)) and m.groups() for w in words]
     return [(float(pair[0]), float(pair[1])) for pair in pairs if pair] if all(pairs) else None
+
+
+def _may_oppose(word: str, success: str) -> bool:
+    """Not a number, nor a misspelt `pass` or `fail`."""
+    is_slip = (
+        success == "pass"
+        and word not in OUTCOMES
+        and get_close_matches(word, [success, FAIL], cutoff=0.7)
+    )
+    return as_number(word) is None and not is_slip
+
+
+def _refuse_odd_words(column: Column, words: list[str], stated: Distribution | None) -> None:
+    """Where most cells are outcomes, the fault lies with the others. `words` are by row."""
+    counts = Counter(word for word in words if word not in (FAIL, NO_RESULT))
+    outcomes = set(OUTCOMES)
+    if success := _success(stated):
+        others = [w for w, _ in counts.most_common() if w != success and _may_oppose(w, success)]
+        outcomes = {success, *others[:1]}
+    for sound, also, form in (
+        (set(filter(OUT_OF.fullmatch, counts)), (), "successes out of trials, such as 7/20"),
+        (outcomes & counts.keys(), ("0", "1"), "a word for pass or fail"),
+    ):
+        odd = counts.keys() - {*sound, *also}
+        if sound and sum(counts[word] for word in sound) >= sum(counts[word] for word in odd):
+            fault = f"is not like the other cells, which have {form}. Correct it."
+            column.refuse(np.isin(words, list(odd)), fault)
 
 
 class Response(NamedTuple):
@@ -103,7 +136,7 @@ def read_response(table: Table, spec: StudySpec, name: str) -> Response:
     values, _, in_words, trials = read_results(column, spec)
     weights, notices = _weights(table, spec, name, values)
     values = values if weights is None else np.where(weights > 0, values, np.nan)
-    stated = _stated(spec, name)
+    stated = stated_family(spec, name)
     if stated and not stated.response and not _is_meant(stated, name, table, spec):
         stated = None
     family = FAMILIES[stated.family] if stated else None
@@ -162,6 +195,8 @@ def _weights(
 def _shares(column: Column, values: Floats, trials: Floats | None) -> Floats:
     """Whole numbers are successes, and others are shares already."""
     seen, name = values[~np.isnan(values)], shlex.quote(column.name)
+    if trials is not None and column.unit != "%" and (seen > 1).sum() > (seen % 1 > 0).sum():
+        column.refuse(values % 1 > 0, "is no number of successes, as the others are. Correct it.")
     if column.unit == "%":
         shares = values / 100
     else:

@@ -10,7 +10,7 @@ import io
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
@@ -22,21 +22,26 @@ from gmbl.data.cells import reads_two_ways
 from gmbl.data.formats.delimited import Reader
 from gmbl.data.formats.records import Lines
 from gmbl.data.read import format_of
-from gmbl.data.table import Column, Table
+from gmbl.data.table import CellError, Column, Table
 from gmbl.data.text import WHITE_SPACE, Cell, Dialect
 from gmbl.data.write import format_cell, format_header
 from gmbl.errors import GmblError
 from gmbl.files import is_gzip, replacing, unless_changed
 from gresp.runs.columns import UNLABELLED, label_value, read_columns
+from gresp.runs.incoming import as_written
 from gresp.runs.problem import Cells, as_texts
-from gresp.runs.results import read_results, result_cell
+from gresp.runs.results import read_response, read_results, result_cell
 from gresp.spec import GroupBy
 from gresp.spec.studyspec import StudySpec
-from gresp.spec.syntax import FAIL
+from gresp.spec.syntax import FAIL, NO_RESULT
 
 _LINE_END = re.compile(r"\r\n?|\n")
 _QUOTED = r'"(?:[^"]|"")*"'
 _CTRL_Z = "\x1a"  # Some programs still end a file with it, and read nothing after it.
+
+
+class Unfit(GmblError):
+    """The file cannot take some cells, however long one waits."""
 
 
 class Row(NamedTuple):
@@ -149,7 +154,8 @@ class RunsFile:
         """With these results in the empty cells of a pending row, and `others` such as a weight."""
         spans, named = self._cell_spans(row), self.cells_of(Row((), None, results))
         for name, cell in (others or {}).items():
-            if self.table.index(name) < len(spans) and self._cell(row, name) is None:
+            is_open = name in self.spec.weights or self._cell(row, name) is None
+            if self.table.index(name) < len(spans) and is_open:
                 named[name] = cell
 
         def filled(without_marks: bool) -> bytes:
@@ -167,7 +173,7 @@ class RunsFile:
         """A run with results completes a pending row with its settings. Others are added."""
         file, added = self, []
         pending = [(index, row) for index, row in enumerate(self.rows) if not row.finished]
-        for cells in runs:
+        for cells in as_written(self.table, self.spec, runs):
             run = self.row_of(cells)
             waiting = (
                 (index, row)
@@ -177,11 +183,28 @@ class RunsFile:
             )
             if run.finished and (found := next(waiting, None)):
                 pending.remove(found)
-                others = {name: cells[name] for name in cells.keys() - self.cells_of(run).keys()}
-                file = file.with_results(found[0], run.results, others)
+                file = file.with_results(found[0], run.results, self.others_of(cells))
             else:
                 added.append(cells)
-        return file.with_rows(added) if added else file
+        return (file.with_rows(added) if added else file).fit_to_use()
+
+    def fit_to_use(self) -> "RunsFile":
+        """This file, unless a family or a weight rules out one of its results."""
+        try:
+            for name in self.spec.responses:
+                read_response(self.table, self.spec, name)
+        except GmblError as error:
+            raise self._unfit(error) from error
+        return self
+
+    def others_of(self, cells: Cells) -> Cells:
+        """Those that a `Row` does not hold."""
+        return {name: cells[name] for name in cells.keys() - self.cells_of(self.row_of(cells))}
+
+    def run_at(self, row: int) -> Cells:
+        """With its groups and weights."""
+        others = {n: self._cell(row, n) for n in [*self.spec.by_name(GroupBy), *self.spec.weights]}
+        return self.cells_of(self.rows[row]) | {n: c for n, c in others.items() if c is not None}
 
     def _is_in_groups(self, row: int, cells: Cells) -> bool:
         labels = ((self._cell(row, name), cells.get(name)) for name in self.spec.by_name(GroupBy))
@@ -220,15 +243,22 @@ class RunsFile:
         now.change_to(now._inserted(now._end, self._lines(rows, without_marks=not usual_reads)))
 
     def _first_to_read_as(self, meant: list[Row], attempts: Iterable[bytes]) -> "RunsFile":
+        cause = None
         for data in attempts:
             changed = RunsFile(self.path, self.spec, data)
-            with suppress(GmblError):
-                same_shape = changed.table.names == self.table.names and len(changed.table) == len(
-                    meant
-                )
-                if same_shape and all(map(_same, changed.rows, meant)):
+            try:
+                if changed.table.names != self.table.names or len(changed.table) != len(meant):
+                    continue
+                if all(map(_same, changed.rows, meant)):
                     return changed
-        raise GmblError(
+            except GmblError as error:
+                cause = cause or error
+        raise self._unfit(cause)
+
+    def _unfit(self, cause: GmblError | None) -> Unfit:
+        if cause and isinstance(cause.__cause__ or cause, CellError):
+            return Unfit(f"Cannot add to {self.path}, which would then have a fault: {cause}")
+        return Unfit(
             f"Cannot add to {self.path}: the new cells would not read back as they are meant, or "
             "would change how the others read. Save it as plain CSV, with only a header and runs."
         )
@@ -341,7 +371,9 @@ def _same(found: Row, meant: Row) -> bool:
 
 
 def _value(cell: Cell) -> Cell:
-    return label_value(cell) if isinstance(cell, str) else cell
+    if not isinstance(cell, str):
+        return cell
+    return FAIL if cell == NO_RESULT else label_value(cell)
 
 
 def _encode(text: str, encoding: str, path: str) -> bytes:

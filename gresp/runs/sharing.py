@@ -11,6 +11,7 @@ nothing. Each line is the JSON [number of the run, entry], and a run's entries a
     {response: result}    it has ended. The command's supervisor writes this too, after the settings
     a whole number        it is about to be written, and so many finished rows have its settings
     null                  it is in the runs file
+    false                 the runs file cannot take it, and it is kept elsewhere
 
 The first line is [-1, [whether the loop fills pending rows, the options that read its file]].
 Beside the journal lies a copy of the runs file as the loop last wrote it, by which a later command
@@ -84,6 +85,8 @@ class LoopRecord:
                     record.fills_pending, record.options = entry
                 elif entry is None:
                     record.recorded += [runs.pop(number).settings] if number in runs else []
+                elif entry is False:
+                    runs.pop(number, None)
                 elif isinstance(entry, int):
                     runs[number].rows_before = entry
                 elif entry != runs.setdefault(number, OpenRun(entry)).settings:
@@ -121,6 +124,9 @@ class Journal:
     def finish(self, number: int) -> None:
         """Call it under the same `writing` as the run is recorded, so that it counts once."""
         self._add(number, None)
+
+    def discard(self, number: int) -> None:
+        self._add(number, False)
 
     def keep_copy(self, content: bytes) -> None:
         draft = self.file.with_suffix(".draft")

@@ -9,9 +9,10 @@ from gmbl.data.table import Column, Table
 from gmbl.data.text import Cell, count, listed
 from gmbl.errors import GmblError
 from gresp.runs.columns import read_levels
+from gresp.runs.incoming import has_failed
 from gresp.runs.problem import Cells, Problem
 from gresp.runs.results import read_results, result_cell
-from gresp.spec.syntax import FAIL
+from gresp.spec.syntax import FAIL, NO_RESULT
 from gresp.spec.tables import Rows, table_of
 
 
@@ -20,6 +21,7 @@ def told_runs(problem: Problem, runs: Rows, results: Rows) -> list[Cells]:
     runs = _as_rows(runs)
     tables = [table_of(runs, "the runs")]
     if results is not None:
+        results = _with_failures_named(problem, results)
         tables.append(table_of(_as_rows(_in_order_of(runs, results)), "the results"))
     return _side_by_side(problem, tables)
 
@@ -27,6 +29,21 @@ def told_runs(problem: Problem, runs: Rows, results: Rows) -> list[Cells]:
 def rows_table(rows: Rows, what: str) -> Table:
     """One row or several."""
     return table_of(_as_rows(rows), what)
+
+
+def _with_failures_named(problem: Problem, results: Rows) -> Rows:
+    """A bare "fail" may stand in place of a run's results by name."""
+    names = problem.responses
+
+    def named(result: Rows) -> Rows:
+        if isinstance(result, str) and result.lower() in (FAIL, NO_RESULT):
+            return dict.fromkeys(names, NO_RESULT if len(names) > 1 else result)
+        return result if isinstance(result, Mapping) or len(names) > 1 else {names[0]: result}
+
+    if not isinstance(results, list | tuple):
+        return named(results) if isinstance(results, str) else results
+    has_names = len(names) > 1 or any(isinstance(result, Mapping) for result in results)
+    return list(map(named, results)) if has_names else results
 
 
 def _as_rows(rows: Rows) -> Rows:
@@ -95,8 +112,8 @@ def _side_by_side(problem: Problem, tables: Sequence[Table]) -> list[Cells]:
             raise GmblError(f"Run {number} has no {listed(lacking)}. Give every setting.")
         if len(tables) > 1 and not run.keys() & problem.responses:
             raise GmblError(f'Run {number} has no result. If it gave none, tell "{FAIL}".')
-        if any(run.get(name) == FAIL for name in problem.responses):
-            run |= {name: FAIL for name in problem.responses if name not in run}
+        if any(has_failed(problem.table, problem.spec, n, run.get(n)) for n in problem.responses):
+            run |= {name: NO_RESULT for name in problem.responses if name not in run}
     return runs
 
 
@@ -114,10 +131,14 @@ def _cells(problem: Problem, name: str, column: Column) -> list[Cell]:
         return [None if np.isnan(index) else levels[int(index)] for index in indices]
     if not factor and name not in problem.responses:
         return column.cells()
-    if not factor and read_results(column, problem.spec, name).in_words:
-        return [cell and result_cell(str(cell)) for cell in column.cells(verbatim=True)]
-    failed = [not factor and text.lower() == FAIL for text in column.texts()]
+    if factor:
+        values = column.numbers(as_dates=False)
+    else:
+        values, failed, in_words, _ = read_results(column, problem.spec, name)
+        words = [cell and result_cell(str(cell)) for cell in column.cells(verbatim=True)]
+        if in_words:
+            return words
     return [
-        FAIL if fails else None if np.isnan(value) else value
-        for fails, value in zip(failed, column.numbers(as_dates=False).tolist(), strict=True)
+        words[row] if not factor and failed[row] else None if np.isnan(value) else value
+        for row, value in enumerate(values.tolist())
     ]

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from gmbl.data.text import find_name
 from gmbl.errors import GmblError
-from gresp.spec.assumptions import Distribution, GroupBy, OfResponses
+from gresp.spec.assumptions import Distribution, GroupBy, OfResponses, WeightBy
 from gresp.spec.declarations import (
     OPTIONS,
     Aim,
@@ -75,6 +75,11 @@ class StudySpec:
         return [str(each) for each in self._by_key.values() if each.flag == kind.flag]
 
     @property
+    def weights(self) -> list[str]:
+        """The columns that give them."""
+        return list(self.by_name(WeightBy))
+
+    @property
     def encoding(self) -> str:
         return str(self.one(Encoding) or "utf-8")
 
@@ -112,7 +117,8 @@ class StudySpec:
     def of_columns(self) -> "StudySpec":
         """Only what it takes to read and write the runs file."""
         factors = [replace(factor, origin="runs") for factor in self.factors.values()]
-        others = [*self.all(BlockBy), *self.all(Distribution), *self.all(Encoding)]
+        kinds = (BlockBy, GroupBy, WeightBy, Distribution, Encoding)
+        others = [each for each in self.all(Declaration) if isinstance(each, kinds)]
         return StudySpec([*factors, *map(Measure, self.responses), *others])
 
     def spelled_as(self, columns: Sequence[str]) -> "StudySpec":

@@ -6,6 +6,8 @@ import re
 from gmbl.data.text import is_identifier
 
 FAIL = "fail"  # in place of the responses of a run that gave none
+NO_RESULT = "no-result"  # the same, also where `fail` is the opposite of `pass`
+OUT_OF = re.compile(r"([0-9]+) ?(?:/|of|out of) ?([1-9][0-9]*)")
 OUTCOMES = {  # the words for pass or fail
     **dict.fromkeys(["yes", "y", "true", "pass", "passed", "ok", "good", "success"], 1),
     **dict.fromkeys(["no", "n", "false", "failed", "failure", "nok", "ng", "bad"], 0),

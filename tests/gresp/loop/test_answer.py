@@ -1,5 +1,6 @@
 import pytest
 
+from gresp import Study
 from gresp.loop.answer import read_answer
 
 
@@ -16,7 +17,7 @@ from gresp.loop.answer import read_answer
     ],
 )
 def test_forms_of_an_answer(line):
-    assert read_answer(line, ["Yield", "cost"]) == [1.5, -2000]
+    assert read_answer(line, ["Yield", "cost"]) == {"Yield": 1.5, "cost": -2000}
 
 
 @pytest.mark.parametrize(
@@ -37,10 +38,13 @@ def test_forms_of_an_answer(line):
     ],
 )
 def test_nonsense_is_no_answer(line):
-    assert read_answer(line, ["y"]) is None
+    runs = Study(factors={"a": (0, 1)}, maximize="y")
+    runs.tell({"a": 0, "y": 2.5})
+    answer = read_answer(line, ["y"])
+    assert not answer or runs.run(lambda run: answer, 2).failed == 1
 
 
 @pytest.mark.parametrize("line", ["88,67", "88,67 3", "1,5;2"])
 def test_a_decimal_comma_never_makes_two_numbers(line):
     for responses in (["a", "b"], ["a", "b", "c"]):
-        assert read_answer(line, responses) is None
+        assert not read_answer(line, responses)
