@@ -21,7 +21,7 @@ from gresp.runs.labels import (
     MOST_GROUPS,
     cells,
     is_constant_within,
-    is_named_as_label,
+    is_labelled,
     next_label,
     only_count,
     stretches,
@@ -126,11 +126,8 @@ def _replicates(problem: Problem) -> dict[str, Ints]:
             found[factor.name] = cells(values)
         elif problem.spec.factors[factor.name].origin == "runs" and np.ptp(values):
             labels = problem.table.column(factor.name).labels()[1]
-            stand_together = stretches(values[:, None])[-1] + 1 == len(labels) > 3
             is_counter = only_count(labels) and all(np.bincount(cells(values)) > 3)
-            if (is_named_as_label(factor.name) and (is_counter or factor.categorical)) or (
-                factor.categorical and is_counter and stand_together
-            ):
+            if is_labelled(factor.name, labels) and (is_counter or factor.categorical):
                 found[factor.name] = cells(values)
     return found | {name: cells(np.nan_to_num(each, nan=-1)) for name, each in runs.groups.items()}
 

@@ -12,7 +12,7 @@ from gmbl.arrays import Floats, Ints
 from gmbl.data.table import Column
 
 MOST_GROUPS = 1000
-_FEWEST_GROUPS = 4
+_FEWEST_GROUPS, _FEWEST_BY_LAYOUT = 4, 6
 _WORDS = {
     *("batch", "lot", "plot", "wholeplot", "wp", "plate", "tray", "group", "unit", "subject"),
     *("run", "sample", "specimen", "wafer", "id", "block", "blk", "rep", "replicate", "field"),
@@ -25,6 +25,11 @@ _NUMBERED = re.compile(r"(.*?)([0-9]+)")
 def is_named_as_label(name: str) -> bool:
     words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)
     return any(word.lower().removesuffix("s") in _WORDS for word in words)
+
+
+def is_labelled(name: str, labels: Sequence[str]) -> bool:
+    """By the column's name, or by cells such as `plot 1`."""
+    return is_named_as_label(name) or (all(map(is_named_as_label, labels)) and only_count(labels))
 
 
 def only_count(labels: Sequence[str]) -> bool:
@@ -54,8 +59,8 @@ def constant_within(column: Column, factors: Sequence[Column]) -> list[str]:
     """If the column groups the runs, the factors that stay constant within each group; else [].
 
     A solvent has a constant boiling point too, and is a factor all the same. So the labels must
-    be all that there is to it: by their name, or as their rows stand together and they only count
-    or share their settings, or as their rows are repeats.
+    be all that there is to it. Either their name says so, or they only count, their rows stand
+    together or are repeats, and what is constant looks set by a plan and not like a property.
     """
     codes, labels = column.labels()
     rows = np.flatnonzero(codes >= 0)
@@ -69,15 +74,23 @@ def constant_within(column: Column, factors: Sequence[Column]) -> list[str]:
     others = {f.name: f.labels()[0][rows].astype(int) for f in factors if f is not column}
     varied = {name: values for name, values in others.items() if np.ptp(values)}
     constant = [name for name, values in varied.items() if is_constant_within(values, groups)]
-    stand_together = stretches(groups[:, None])[-1] + 1 == len(labels)
-    share_settings = any(len(np.unique(varied[name])) < len(labels) for name in constant)
-    are_repeats = len(constant) == len(varied) > 1 and (share_settings or only_count(labels))
-    if column.kind == "number" and not share_settings and len(constant) < 2:
+    # For each constant factor, how many groups have each of its values.
+    firsts = np.unique(groups, return_index=True)[1]
+    shares = [np.unique(varied[name][firsts], return_counts=True)[1] for name in constant]
+    are_shared = [each.max() > 1 for each in shares]
+    if column.kind == "number" and not any(are_shared) and len(constant) < 2:
         return []  # It may be the same setting in other units.
-    is_label = is_named_as_label(column.name) or are_repeats
-    return (
-        constant if is_label or (stand_together and (only_count(labels) or share_settings)) else []
-    )
+    if is_labelled(column.name, labels):
+        return constant
+    stand_together = stretches(groups[:, None])[-1] + 1 == len(labels)
+    are_repeats = len(constant) == len(varied) > 1
+    if column.kind == "number":
+        is_planned = all(are_shared) or (are_repeats and len(labels) >= _FEWEST_BY_LAYOUT)
+    else:  # L1 to L8 may well be ligands, of which some have a property in common.
+        are_even = all(each.min() > 1 and np.ptp(each) <= 1 for each in shares)
+        is_design = are_even or (all(are_shared) and are_repeats and len(constant) > 2)
+        is_planned = is_design and len(labels) >= _FEWEST_BY_LAYOUT
+    return constant if is_planned and only_count(labels) and (stand_together or are_repeats) else []
 
 
 def next_label(labels: Sequence[str], later: int = 0) -> str:

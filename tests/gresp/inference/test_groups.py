@@ -141,3 +141,29 @@ def test_the_optimum_follows_a_hard_factors_clear_curve(ask, grid, seed):
     factors = "--factor a=-1:1 --factor b=-1:1 --factor c=A|B|C"
     found = ask("optimize", runs, f"--maximize y --group plot {factors}")
     assert found["point"]["a"] == approx(0.2, abs=0.2)
+
+
+@pytest.mark.parametrize("stem", ["Pd", ""])
+@pytest.mark.parametrize("properties", [["mw"], ["mw", "teeth"]])
+def test_numbered_levels_with_properties_are_no_groups(gresp, grid, stem, properties):
+    runs = grid(catalyst=range(5), temp=[60, 60, 80, 100])
+    own = {"mw": [300, 410, 520, 350, 610], "teeth": [1, 1, 2, 2, 2]}
+    runs = runs.assign(**{name: np.array(own[name])[runs.catalyst] for name in properties})
+    runs.assign(catalyst=[f"{stem}{n + 1}" for n in runs.catalyst], y=range(20)).to_csv(
+        "r.csv", index=False
+    )
+    assert "groups" not in Study("r.csv", maximize="y").summary()
+
+
+@pytest.mark.parametrize("stem", ["", "L", "plot "])
+def test_numbered_loads_of_a_plan_are_groups(gresp, split_plot, stem):
+    loads = stem + split_plot.pop("plot").astype(str)
+    split_plot.assign(load=loads).to_csv("r.csv", index=False)
+    assert "groups load" in Study("r.csv", maximize="y").summary()
+
+
+def test_numbered_levels_that_interact_with_a_factor_are_no_replicates(ask, grid, rng):
+    runs = grid(catalyst=range(5), temp=[0, 1, 2], time=[0, 1, 2])
+    y = 3 * rng.normal(size=(5, 3))[runs.catalyst, runs.temp] + rng.normal(0, 0.3, 45)
+    found = ask("optimize", runs.assign(catalyst="Pd" + runs.catalyst.astype(str), y=y))
+    assert "catalyst" in found["point"] and "--group none" not in found["said"]
