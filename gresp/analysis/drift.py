@@ -6,13 +6,14 @@ evidence that it gains with one. It asks for less if the polynomial's t-test agr
 sharper of the two in a small design.
 """
 
+import shlex
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from gmbl.arrays import Floats
+from gmbl.arrays import Floats, Ints
 from gmbl.data.identifiers import numbers_the_rows
 from gmbl.data.table import Column
 from gmbl.errors import GmblError
@@ -32,15 +33,19 @@ _AGREES, _AGREES_BY_ROW = 0.02, 0.005  # Rows may well be in no order of time.
 # leave of a recorded time.
 _MOST_PLANNED, _LEAST_LEFT = 0.7, 0.02
 _MOST_TERMS = 200
+_FAR, _MOST_ODD = 2.0, 2  # spans of the other times; runs at each end
 
 
 class Clock(NamedTuple):
-    """`ages` has each run's, from -1 for the first to 0 for the latest with a result."""
+    """`ages` has each run's, from -1 for the first to 0 for the latest with a result. `doubt` is a
+    notice of times that may be mistyped.
+    """
 
     name: str
     ages: Floats
     is_stated: bool
     is_recorded: bool
+    doubt: str = ""
 
 
 def clock_of(problem: Problem) -> Clock | None:
@@ -51,6 +56,18 @@ def clock_of(problem: Problem) -> Clock | None:
     stated, by_row = spec.one(DriftBy), spec.one(DriftByRow)
     column = table.column(stated.name) if stated else None if by_row else _time_column(problem)
     times = np.arange(len(table), dtype=float) if column is None else column.numbers()
+    doubt = ""
+    if column is not None and len(odd := _far_off(times)):
+        doubt = f"{column.where(odd[0])}: {column.texts()[odd[0]]} is far from the other times"
+        doubt += "".join(f", as is line {table.lines[row]}" for row in odd[1:])
+        if stated:
+            doubt += ". The drift is fitted to it as it stands, so check it."
+        else:
+            times = np.where(np.isin(np.arange(len(times)), odd), np.nan, times)
+            option = shlex.quote(column.name)
+            doubt += (
+                f", so the drift goes by its row. Correct it, or keep it with --drift {option}."
+            )
     # A run without a time is taken to follow the one above it.
     known = np.flatnonzero(~np.isnan(times))
     if not len(known):
@@ -61,7 +78,16 @@ def clock_of(problem: Problem) -> Clock | None:
         return None
     ages = np.where(done, (times - times[done].max()) / span, 0.0)
     name = "the order of the rows" if column is None else column.name
-    return Clock(name, ages, bool(stated or by_row), column is not None)
+    return Clock(name, ages, bool(stated or by_row), column is not None, doubt)
+
+
+def _far_off(times: Floats) -> Ints:
+    """The rows of a few times that would hide any drift among the others, as a wrong year does."""
+    known = np.sort(times[~np.isnan(times)])
+    inner = known[_MOST_ODD:-_MOST_ODD]
+    if len(known) < _FEWEST_RUNS or len(np.unique(inner)) < _FEWEST_TIMES:
+        return np.zeros(0, int)
+    return np.flatnonzero(np.maximum(inner[0] - times, times - inner[-1]) > _FAR * np.ptp(inner))
 
 
 def _time_column(problem: Problem) -> Column | None:

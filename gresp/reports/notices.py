@@ -58,6 +58,8 @@ def _of_responses(study: FittedStudy, surfaces: Surfaces) -> Iterator[str]:
                 f"{name} drifts with {clock.name}, by about {size} from the first run to the "
                 f"latest. That is fitted, and predictions are for now.{undo}"
             )
+    if runs.ages and clock and clock.doubt:
+        yield clock.doubt
 
 
 def _of_priors(surfaces: Surfaces) -> Iterator[str]:

@@ -184,3 +184,13 @@ def test_a_power_law_holds_at_corners_far_beyond_the_results(ask, grid, rng):
     found = ask("optimize", runs, "--maximize y --subject-to 'y <= 2700'")
     assert 2200 < np.exp(2 + 2 * sum(found["point"].values())) < 2750
     assert "only just" not in found["said"]
+
+
+@pytest.mark.parametrize(("row", "year"), [(23, 2062), (9, 2025)])
+def test_a_mistyped_date_is_named_and_hides_no_drift(ask, runs, row, year):
+    dates = [f"{year if n == row else 2026}-05-{n + 1:02}" for n in range(24)]
+    assert "far from" not in ask("optimize", runs.assign(date=dates))["said"]
+    runs = runs.assign(date=dates, y=runs.y - np.linspace(0, 15, 24).round(2))
+    best = ask("optimize", runs)
+    assert best["predicted"]["y"]["value"] == approx(65.3, abs=1) and dates[row] in best["said"]
+    assert "as it stands" in ask("optimize", runs, "--maximize y --drift date")["said"]
