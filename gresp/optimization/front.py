@@ -97,7 +97,7 @@ def pareto_front(
         notices.append("The goals do not conflict: one setting is predicted to be best in all.")
     return Front(
         settings,
-        limits.reliability(settings) if bounds else None,
+        limits.reliability(settings) if limits.is_known else None,
         posterior.in_the_way,
         tuple(notices),
         surfaces,

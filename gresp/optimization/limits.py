@@ -6,6 +6,8 @@ A setting whose prediction lies right on a bound breaks it half of the time. So 
                  at an end of its tolerance
     reliability  one new run meets all the bounds with at least some chance
 
+No mean of counts is ever 0, so a bound such as `defects <= 0` has only the second rule.
+
 That chance counts the noise, the doubt about the surface, failed runs, and factors that stray
 evenly within their tolerances. The responses' errors go together as those of left-out runs do
 (a Gaussian copula). Given draws for the earlier responses, the next has a normal chance to pass,
@@ -26,7 +28,7 @@ from gresp.optimization.candidates import Candidates, Score
 from gresp.optimization.objectives import MARGIN_FOR_ROUNDING, Assurance, ResponseBound
 from gresp.space.chunks import in_chunks
 from gresp.surfaces.fitted import Surfaces
-from gresp.surfaces.response import ResponseFit
+from gresp.surfaces.response import CountedFit, ResponseFit
 
 LIKELY = 0.9  # the reliability that counts as safe, unless one is demanded
 
@@ -37,6 +39,21 @@ _SPARE_DEVIATIONS = 0.005  # of the reliability, for rounding
 _OF_THE_WIDEST_MARGIN, _BELOW_THE_MOST_RELIABLE = 0.8, 0.02  # the latter in deviations
 _RELIABILITY_FIRST = 10.0
 _NEARLY_ALL = 0.97
+
+
+def on_the_mean(bound: ResponseBound, fit: ResponseFit, chance: float = 0.0) -> ResponseBound:
+    """A side that no mean can meet is moved to the mean at which one run has this chance to."""
+    if not isinstance(fit, CountedFit):
+        return bound
+    (least, most), trials = fit.family.bounds, fit.runs.usual_weight
+    if not chance:
+        room = np.inf
+    elif np.isfinite(most):
+        room = 1 - chance ** (1 / trials)
+    else:
+        room = -np.log(chance) / trials
+    low = most - room if bound.low == most else bound.low
+    return replace(bound, low=low, high=least + room if bound.high == least else bound.high)
 
 
 @dataclass(frozen=True)
@@ -51,6 +68,24 @@ class Limits:
     @property
     def likely(self) -> float:
         return self.assurance.reliability or LIKELY
+
+    @property
+    def is_known(self) -> bool:
+        """Whether there are bounds, and runs enough to say how they scatter."""
+        some = (fit.estimates(fit.points[:1]) for fit in self._fits)
+        return bool(self.bounds) and not any(np.isnan(each).any() for each in some)
+
+    @cached_property
+    def on_means(self) -> list[ResponseBound]:
+        return list(map(on_the_mean, self.bounds, self._fits))
+
+    @property
+    def of_single_runs(self) -> list[ResponseBound]:
+        return [a for a, b in zip(self.bounds, self.on_means, strict=True) if a != b]
+
+    def as_meant(self) -> "Limits":
+        """With a reliability, if nothing else would keep some bound."""
+        return self.demanding(self.likely) if self.of_single_runs else self
 
     def demanding(self, reliability: float) -> "Limits":
         return replace(self, assurance=replace(self.assurance, reliability=reliability))
@@ -116,7 +151,7 @@ class Limits:
         moved = self._strayed(settings, np.vstack([np.zeros(settings.shape[1]), strays, -strays]))
         points, outward = self.surfaces.points(moved), np.array([[-1.0], [1.0]])
         slack, margin = np.empty((2, len(self.bounds), 2, len(settings)))
-        for place, (bound, fit) in enumerate(zip(self.bounds, self._fits, strict=True)):
+        for place, (bound, fit) in enumerate(zip(self.on_means, self._fits, strict=True)):
             mean, *ends = fit.long_run(points, self.assurance.confidence).reshape(
                 3, -1, len(settings)
             )

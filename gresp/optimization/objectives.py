@@ -13,9 +13,10 @@ Source: Derringer and Suich (1980), Simultaneous Optimization of Several Respons
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
@@ -130,7 +131,7 @@ class Objective(ABC):
             if not len(values):
                 raise GmblError(f"No run has a value of {name} yet. Fill in some results first.")
         self.goals = tuple(goal.with_limits(self._seen[goal.response]) for goal in goals)
-        self.bounds = tuple(bounds)
+        self.bounds = self._on_runs = tuple(bounds)
         self._spans = {name: np.ptp(v) or np.abs(v).max() or 1.0 for name, v in self._seen.items()}
 
     @abstractmethod
@@ -140,6 +141,12 @@ class Objective(ABC):
     @abstractmethod
     def shown(self, values: Values) -> Floats:
         """The number that users know this objective by."""
+
+    def predicting_within(self, bounds: Sequence[ResponseBound]) -> Self:
+        """With other bounds for predictions. Measured runs are judged as before."""
+        other = copy(self)
+        other.bounds = tuple(bounds)
+        return other
 
     def of_factors(self, settings: Floats) -> dict[str, Floats]:
         """The values of the factors that have a goal. One that does not apply counts as 0."""
@@ -167,14 +174,16 @@ class Objective(ABC):
         for name in {bound.response for bound in self.bounds}:
             floor = max(bound.low for bound in self.bounds if bound.response == name)
             ceiling = min(bound.high for bound in self.bounds if bound.response == name)
-            kept[name] = np.clip((floor + ceiling) / 2, low[name], high[name])
+            if floor > -math.inf or ceiling < math.inf:
+                kept[name] = np.clip((floor + ceiling) / 2, low[name], high[name])
         for goal in self.goals:
             wanted[goal.response] = np.clip(goal.aim, low[goal.response], high[goal.response])
         return self.attainment(wanted) - self._strict_penalty(kept)
 
     def of_runs(self) -> Floats:
         """Each run's score as measured; NaN if it lacks a response or breaks a bound."""
-        return np.where(self.violation(self._runs) == 0, self.attainment(self._runs), np.nan)
+        broken = self.predicting_within(self._on_runs).violation(self._runs)
+        return np.where(broken == 0, self.attainment(self._runs), np.nan)
 
     def measured(self) -> Values:
         """The values of the runs that have them all."""

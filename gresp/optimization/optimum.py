@@ -43,7 +43,7 @@ class Optimum:
     settings: Floats
     predicted: dict[str, Estimate]
     desirability: float | None  # None with one goal.
-    reliability: float | None  # None with no bound on a response.
+    reliability: float | None  # None with no bound on a response, or too few runs.
     best_run: int | None
     on_bound: tuple[str, ...]
     supported: bool
@@ -103,7 +103,7 @@ def optimize(
         settings=best[0],
         predicted=predicted,
         desirability=float(objective.shown(posterior.means(best))[0]) if len(goals) > 1 else None,
-        reliability=float(limits.reliability(best)[0]) if bounds else None,
+        reliability=float(limits.reliability(best)[0]) if limits.is_known else None,
         best_run=best_run,
         on_bound=factors_on_bound(space, best[0]),
         supported=not (unsupported or posterior.in_the_way or breakthroughs(surfaces, goals)),
@@ -123,7 +123,8 @@ def within_limits(
     if not limits.bounds:
         return posterior, posterior.incumbents
     extrapolation, runs = extrapolation_of(posterior), posterior.incumbents
-    limits, safe = limits.attainable(
+    posterior = replace(posterior, objective=posterior.objective.predicting_within(limits.on_means))
+    limits, safe = limits.as_meant().attainable(
         lambda x: posterior.risk(x) + extrapolation(x), candidates, runs
     )
     kept = replace(posterior, limits=limits).ranking(
@@ -280,18 +281,28 @@ def limit_notices(limits: Limits, settings: Floats) -> list[str]:
     """What was asked of the bounds, and none of these settings gives."""
     if not limits.bounds:
         return []
-    notices, asked, points = [], limits.assurance, limits.surfaces.points(settings)
+    notices, points = [], limits.surfaces.points(settings)
+    if limits.of_single_runs and not limits.assurance.reliability:
+        notices.append(
+            f"No average meets {' and '.join(map(str, limits.of_single_runs))}, so one run is to "
+            f"meet the bounds with a chance of {limits.likely:g}. --reliability P sets another."
+        )
+    asked = limits.as_meant().assurance
     straying = " and within the tolerances" if asked.tolerances else ""
-    for bound, is_kept in zip(limits.bounds, limits.keeps_margins(settings), strict=True):
+    for bound, on_mean, is_kept in zip(
+        limits.bounds, limits.on_means, limits.keeps_margins(settings), strict=True
+    ):
         means = limits.surfaces.responses[bound.response].mean(points)
-        if ((means < bound.low) | (means > bound.high)).all():
+        if ((means < on_mean.low) | (means > on_mean.high)).all():
             notices.append(f"No setting is predicted to meet {bound}. This one comes closest.")
         elif not is_kept.any():
             notices.append(
                 f"{bound} is only just met here, if at all, since it cannot be kept with "
                 f"{100 * asked.confidence:g}% confidence{straying}. Confirm it with more runs."
             )
-    if (reached := limits.reliability(settings).max()) < asked.reliability:
+    if asked.reliability and not limits.is_known:
+        notices.append("There are too few runs to tell the reliability. Add runs with suggest.")
+    elif (reached := limits.reliability(settings).max()) < asked.reliability:
         notices.append(
             f"No setting has a reliability of {asked.reliability:g}. The most is about "
             f"{reached:.2f}. More runs, less noise or wider bounds would raise it."

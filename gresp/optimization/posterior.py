@@ -15,7 +15,7 @@ import numpy as np
 
 from gmbl.arrays import Bools, Floats
 from gresp.optimization.candidates import Candidates, fixed_factors
-from gresp.optimization.limits import Limits
+from gresp.optimization.limits import Limits, on_the_mean
 from gresp.optimization.objectives import Goal, Objective, ResponseBound, Values, objective_for
 from gresp.optimization.options import StudyOptions
 from gresp.optimization.suspects import Setback, setbacks
@@ -179,6 +179,8 @@ def posterior_of(
     """With what may be proposed."""
     space, experiments = surfaces.space, surfaces.experiments
     objective = objective_for(goals, bounds, surfaces.trusted, space)
+    at_even_odds = [on_the_mean(each, surfaces.responses[each.response], 0.5) for each in bounds]
+    objective = objective.predicting_within(at_even_odds)
     rows = surfaces.trusted.having(objective.names[:1])
     finished = experiments.settings[rows]
     template = fixed_factors(space, finished, measured_only=True)

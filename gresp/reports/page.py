@@ -29,7 +29,9 @@ def study_page(study: FittedStudy, goals: Sequence[Goal], axes: Sequence[str]) -
     if problem.goals:
         best = Best(study)
         chart = replace(surface_chart(study, best, columns), title="Around the best settings.")
-        ranges = Ranges(study).sections() if problem.bounds else []
+        ranges = (
+            Ranges(study).sections() if problem.bounds and study.optimum.limits.is_known else []
+        )
         notices = list(best.notices)
         of_best = [*best.sections(), *ranges, Section("The surface", [chart])]
     body = [*of_best[:1], Section("Notes", list(map(Notice, notices))), *of_best[1:]]

@@ -32,6 +32,10 @@ class Ranges(Result):
                 "Operating ranges are where the responses keep their bounds, and there are none. "
                 f'Add one, as in --subject-to "{problem.responses[0]} >= 80".'
             )
+        if not study.optimum.limits.is_known:
+            raise GmblError(
+                "There are too few runs to tell operating ranges. Add runs with suggest."
+            )
         found, self._problem = study.ranges, problem
         self._low, high = problem.point(found.low), problem.point(found.high)
         self.wanted, self.reliability = found.wanted, found.reliability

@@ -117,7 +117,7 @@ def study_chart(
 ) -> Chart:
     slicer, names = _Slicer(space, optimum), optimum.objective.names
     groups = [_panels(slicer, runs, name, axes, len(names) == 1) for name in names[:MOST_RESPONSES]]
-    if optimum.limits.bounds:
+    if optimum.reliability is not None:
         groups.append(_panels(slicer, runs, None, axes, alone=True))
     groups[-1].append(_progress_panel(runs, optimum))
 
@@ -126,7 +126,7 @@ def study_chart(
         if space.dimension > 1
         else []
     )
-    if optimum.limits.bounds:
+    if optimum.reliability is not None:
         notes.append("Reliability is the chance that one run meets all bounds.")
     if space.polytope.equal.any():
         notes.append("The other factors of an equality make up the difference.")

@@ -172,7 +172,7 @@ class CountedFit(ResponseFit):
         return self._distribution(points)(np.floor(events + np.array([[-1e-9], [1e-9]])))
 
     def _results(self, events: Floats) -> Floats:
-        return np.clip(events / self.runs.usual_weight, *self.family.bounds)
+        return np.clip(events / self.runs.usual_weight, *self.family.bounds) + 0.0  # never -0
 
     def _distribution(self, points: Floats) -> Callable[[Floats], Floats]:
         """The chance that a new run has at most so many events, for (2, points) or (2, 1)."""

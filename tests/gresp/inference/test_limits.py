@@ -140,3 +140,27 @@ def test_the_study_file_keeps_them(gresp):
     options = "--subject-to 'y <= 3' --reliability 0.8 --confidence 0.5 --tolerance a=2%"
     gresp(f"design r.csv --factor a=0:1 --maximize y {options}")
     assert "confidence 0.5; reliability 0.8; tolerance a=2%" in Study("r.csv").summary()
+
+
+@pytest.mark.parametrize("family", ["poisson", "binomial:10"])
+def test_a_bound_that_no_mean_can_meet_is_kept_by_its_chance(ask, grid, runs, rng, family):
+    faults = rng.poisson(np.exp(runs.a - 3.2))
+    runs = runs.assign(v=faults if family == "poisson" else 10 - faults)
+    bound = "v <= 0" if family == "poisson" else "v >= 1"
+    options = f"--maximize y --subject-to '{bound}' --family v={family} --terms linear"
+    found, surer = (ask("optimize", runs, options + more) for more in (" --reliability 0.6", ""))
+    assert found["reliability"] == approx(0.6, abs=0.01) and "No setting" not in found["said"]
+    study = study_of(runs, subject_to=bound, family={"v": family})
+    tried = study.predict(grid(a=np.linspace(0, 4, 41), b=np.linspace(0, 4, 21)))
+    best = tried["y_pred"][tried["reliability"] >= 0.6].max()
+    assert found["predicted"]["y"]["value"] == approx(best, abs=0.1)
+    assert surer["reliability"] > 0.8 and "a chance of 0.9" in surer["said"]
+
+
+def test_two_runs_give_no_reliability(runs):
+    factors = {"a": (0, 4), "b": (0, 4)}
+    study = Study(factors=factors, maximize="y", subject_to="y >= 0", reliability=0.1)
+    study.tell(runs[::21].drop(columns="v"))
+    found = study.predict({"a": 1, "b": 1})
+    assert np.isnan(found["reliability"]).all() and not found.all_ok
+    assert study.best().reliability is None and "Operating" not in study.report().html()
