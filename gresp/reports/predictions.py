@@ -1,7 +1,7 @@
 """What the surfaces predict for queries, in gmbl's columns, and whether measured results agree.
 
-A query is read as gmbl reads one. Its inputs are the factors, the block and then the responses, of
-which the last two are optional. A result agrees if it lies in the interval for one run.
+A query is read as gmbl reads one. Its inputs are the factors, the block and then the responses
+and weights, of which the last are optional. A result agrees if it lies in the interval for one run.
 """
 
 import os
@@ -17,7 +17,7 @@ from gmbl.data.queries import Batch, from_file, from_texts
 from gmbl.data.roles import match_inputs
 from gmbl.data.schema import Input, Output, Schema
 from gmbl.data.table import Table
-from gmbl.data.text import Cell, count
+from gmbl.data.text import Cell, count, find_name
 from gmbl.engine.runtime.workers import one_blas_thread
 from gmbl.errors import GmblError
 from gmbl.family import Binomial
@@ -28,8 +28,10 @@ from gresp.optimization.candidates import fixed_factors
 from gresp.optimization.limits import Limits
 from gresp.reports.notices import notices_of
 from gresp.reports.words import lines_text, reliability_column
+from gresp.runs.incoming import measured_in
 from gresp.runs.problem import Problem
 from gresp.surfaces.fitted import Surfaces
+from gresp.surfaces.response import CountedFit, ResponseFit
 
 Column = np.ndarray[Any, Any]
 
@@ -54,7 +56,7 @@ class Predictions(dict[str, Column], TableResult):
         self._of_chance = reliability_column([*study.problem.table.names, *queries.names])
         self._least = study.problem.assurance.reliability
         with one_blas_thread():
-            columns, self.status, notices = _predict(study, queries.x, level, self._of_chance)
+            columns, self.status, notices = _predict(study, queries, level, self._of_chance)
         super().__init__(columns)
         self._queries, self.fault = queries, queries.fault
         self.notices = (*notices_of(study, study.surfaces), *queries.notices, *notices)
@@ -62,7 +64,7 @@ class Predictions(dict[str, Column], TableResult):
     @property
     def all_ok(self) -> bool:
         """Whether every query is ok and reliable enough, and every measured value agrees."""
-        if np.any(self.get(self._of_chance, 1.0) < self._least):
+        if self._least and not np.all(self.get(self._of_chance, 1.0) >= self._least):
             return False
         verdicts = [cell for name in self if name.endswith("_agrees") for cell in self[name]]
         return not self._queries.blanks and set(self.status) <= {"ok"} and "no" not in verdicts
@@ -101,7 +103,18 @@ def predict_batches(
         batches = from_file(queries, schema, needed, *notation)
     else:
         batches = map(_without_empty_columns, from_texts(queries, schema, needed))
-    return (Predictions(study, batch, level) for batch in batches)
+    return _in_like_columns(Predictions(study, batch, level) for batch in batches)
+
+
+def _in_like_columns(batches: Iterator[Predictions]) -> Iterator[Predictions]:
+    """A batch without measured values keeps the verdicts' columns of those before it."""
+    names: list[str] = []
+    for found in batches:
+        if set(found) < set(names):
+            blank = np.full(len(found.status), "")
+            found.update({name: found.pop(name, blank) for name in names})
+        names = list(found)
+        yield found
 
 
 def _without_empty_columns(batch: Batch) -> Batch:
@@ -121,7 +134,10 @@ def _query_schema(problem: Problem) -> tuple[Schema, list[bool]]:
         else Input(f.name)
         for f in space.factors
     ]
-    inputs += [Input(name, sparse=True) for name in _checked(problem)]
+    inputs += [
+        Input(name, "category" if _is_binomial(problem, name) else "number", sparse=True)
+        for name in _measurable(problem)
+    ]
     needed = {f.name for f in space.factors if f.free} - space.only_if.keys()
     schema = Schema(
         tuple(inputs), tuple(map(Output, problem.responses)), tuple(problem.table.names)
@@ -129,16 +145,69 @@ def _query_schema(problem: Problem) -> tuple[Schema, list[bool]]:
     return schema, [part.name in needed for part in inputs]
 
 
-def _checked(problem: Problem) -> list[str]:
-    """The responses whose measured values a query may have. No pass or fail can disagree."""
-    families = problem.experiments.families
-    return [name for name in problem.responses if not isinstance(families.get(name), Binomial)]
+def _measurable(problem: Problem) -> list[str]:
+    """The columns in which a query may say how its run turned out."""
+    return [n for n in problem.table.names if n in (*problem.responses, *problem.spec.weights)]
+
+
+def _is_binomial(problem: Problem, name: str) -> bool:
+    return isinstance(problem.experiments.families.get(name), Binomial)
+
+
+def _measured(problem: Problem, queries: Batch) -> tuple[Floats, Floats]:
+    """Each (queries, responses): the values as they are fitted, and their weights, or NaN."""
+    names, given = _measurable(problem), dict[str, list[Cell]]()
+    numbers = dict(zip(names, queries.x[:, -len(names) :].T, strict=True))
+    for name in names:
+        place = find_name(queries.names, name)
+        if place is None or all(cell is None for cell in queries.columns[place]):
+            continue
+        if _is_binomial(problem, name):
+            given[name] = queries.columns[place]
+        elif name in problem.spec.weights:
+            given[name] = [None if np.isnan(value) else value for value in numbers[name].tolist()]
+    measured = np.column_stack([numbers[name] for name in problem.responses])
+    weights = np.full(measured.shape, np.nan)
+    for place, name in enumerate(problem.responses if given else ()):
+        values, own = measured_in(problem.table, problem.spec, name, given, "the queries")
+        if _is_binomial(problem, name):
+            measured[:, place] = values
+        if own is not None:
+            counts = ~np.isnan(values) | any(n in given for n in problem.spec.weights)
+            weights[:, place] = np.where(counts & (own > 0), own, np.nan)
+    return measured, weights
+
+
+def _estimates(fit: ResponseFit, points: Floats, level: float, times: Floats) -> Floats:
+    """`_ENDS` and the noise, for runs that have so many `times` the usual weight."""
+    estimates = np.c_[fit.estimates(points, level), fit.noise(points)]
+    if not len(rows := np.flatnonzero(times != 1)):
+        return estimates
+    if isinstance(fit, CountedFit):
+        for each in np.unique(times[rows]):
+            weights, own = (each * fit.runs.weights).round(9), times == each
+            weighed = replace(fit, runs=replace(fit.runs, weights=weights))
+            estimates[own] = _estimates(weighed, points[own], level, np.ones(own.sum()))
+        return estimates
+    # A weight changes the run's own error, and not that of its groups.
+    kriging, rows = fit.kriging, rows[~np.isnan(estimates[rows, 1])]
+    share = np.exp(kriging.parameters["noise"][0]) * (kriging.scale / kriging.noise) ** 2
+    variance = 1 - share + share / times[rows]
+    if len(rows):
+        mean, (of_mean, of_run) = (
+            fit.surface.mean(points[rows]),
+            fit.surface.margins(points[rows], level),
+        )
+        margin = np.sqrt(of_mean**2 + variance * np.maximum(of_run**2 - of_mean**2, 0))
+        estimates[rows, 1:3] = fit.back(np.array([mean - margin, mean + margin])).T
+        estimates[rows, -1] *= np.sqrt(variance)
+    return estimates
 
 
 def _predict(
-    study: FittedStudy, queries: Floats, level: float, of_chance: str
+    study: FittedStudy, queries: Batch, level: float, of_chance: str
 ) -> tuple[dict[str, Column], Column, list[str]]:
-    """The columns, each query's status, and notices. `queries` are rows of `_query_schema`.
+    """The columns, each query's status, and notices. `queries` go by `_query_schema`.
 
     `of_chance` names the column for the reliability.
     """
@@ -149,29 +218,34 @@ def _predict(
         )
     if not study.surfaces.responses:
         raise GmblError("No run has a result yet. Fill in some results first.")
-    given, checked = np.hsplit(queries, [len(problem.space.factors)])
-    measured = np.full((len(queries), len(problem.responses)), np.nan)
-    measured[:, np.isin(problem.responses, _checked(problem))] = checked
-    settings, status = _settings(problem, given)
+    measured, weights = _measured(problem, queries)
+    settings, status = _settings(problem, queries.x[:, : len(problem.space.factors)])
     surfaces, notices = _without_the_queries(study, settings, measured)
     answered, columns = ~np.isnan(settings).any(axis=1), dict[str, Column]()
     points = surfaces.points(settings[answered])
     for name, fit in surfaces.responses.items():
         estimates = np.full((len(settings), len(_ENDS) + 1), np.nan)
+        place, runs = problem.responses.index(name), surfaces.trusted
+        known = runs.weights.get(name, np.ones(len(runs)))[runs.having([name])]
+        times = np.nan_to_num(
+            weights[answered, place] / np.quantile(known, 0.5, method="higher"), nan=1
+        )
         if len(points):
-            estimates[answered] = np.c_[fit.estimates(points, level), fit.noise(points)]
+            estimates[answered] = _estimates(fit, points, level, times)
         columns |= dict(
             zip((f"{name}_{end}" for end in (*_ENDS, "noise")), estimates.T, strict=True)
         )
-        values, (low, high) = measured[:, problem.responses.index(name)], estimates.T[1:3]
-        if (checked := ~np.isnan(values + low)).any():
-            agrees = (low <= values) & (values <= high)
+        values, (low, high) = measured[:, place], estimates.T[1:3]
+        checked, agrees = ~np.isnan(values + low), (low <= values) & (values <= high)
+        is_header = not len(values) and find_name(queries.names, name) is not None  # of a pipe
+        if checked.any() or is_header:
             columns[f"{name}_agrees"] = np.where(checked, np.where(agrees, "yes", "no"), "")
+        if checked.any():
             notices.append(_verdict(name, agrees[checked], level))
     if problem.bounds and all(bound.response in surfaces.responses for bound in problem.bounds):
         columns[of_chance] = chances = np.full(len(settings), np.nan)
-        if len(points):
-            limits = Limits(surfaces, problem.bounds, problem.assurance)
+        limits = Limits(surfaces, problem.bounds, problem.assurance)
+        if len(points) and limits.is_known:
             chances[answered] = limits.reliability(settings[answered])
         if unsure := int((chances < (least := problem.assurance.reliability)).sum()):
             notices.append(

@@ -4,7 +4,10 @@ import json
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+import statsmodels.api as sm
+from scipy import stats
 
 from gmbl.errors import GmblError
 from gresp import Study
@@ -113,3 +116,32 @@ def test_a_bare_fail_may_be_told_among_results_by_name():
 def test_a_misspelt_outcome_is_named(rows, family):
     with pytest.raises(GmblError, match="line 4"):
         study_of(rows=rows, family=family)
+
+
+@pytest.mark.parametrize(
+    ("header", "cell", "option", "answers"),
+    [
+        ("a,y", "45/50", "", {"y=2/20": "no", "y=17/20": "yes", "y=1/2": "yes", "y=250/500": "no"}),
+        ("a,y,n", "45,50", "--family binomial --weight n", {"y=18 n=20": "yes", "y=18": "no"}),
+        ("a,y", "pass", "--level 0.5", {"y=fail": "no"}),
+    ],
+)
+def test_a_confirmation_run_is_checked_for_its_own_trials(gresp, header, cell, option, answers):
+    Path("r.csv").write_text("\n".join([header, *(f"0.{a},{cell}" for a in range(10))]))
+    queries = [word for query in answers for word in ("--query", f"a=0.45 {query}")]
+    found = gresp(f"predict r.csv --maximize y {option} --strict", *queries, exits=3)
+    assert [line.split(",")[-1] for line in found.stdout.split()[1:]] == list(answers.values())
+
+
+def test_a_query_has_the_interval_of_its_own_weight():
+    a, errors = np.arange(10) / 10, np.tile([0.2, 3], 5)
+    y = 5 * a + errors * np.random.default_rng(0).normal(size=10)
+    rows = [f"{value},{error}" for value, error in zip(y, errors, strict=True)]
+    study = study_of("a,y,sem", rows, weight="1/sem^2", terms="a", family="normal", drift="none")
+    found = study.predict([{"a": 0.45, "y": 4, "sem": sem} for sem in (0.2, 3)])
+    fit = sm.WLS(y, sm.add_constant(a), errors**-2).fit()
+    mean = fit.get_prediction([1, 0.45])
+    spread = np.sqrt(mean.se_mean**2 + fit.scale * errors[:2] ** 2)
+    theirs = mean.predicted_mean + np.outer(spread, stats.t.interval(0.95, 8))
+    assert np.c_[found["y_low"], found["y_high"]] == pytest.approx(theirs)
+    assert list(found["y_agrees"]) == ["no", "yes"]
