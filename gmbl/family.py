@@ -71,7 +71,6 @@ class Family:
         return y - mean, self.variance(mean)
 
 
-@dataclass(frozen=True)
 class _LogLink(Family):
     bounds = Bounds(0.0)
 
@@ -85,7 +84,6 @@ class _LogLink(Family):
         return self.inverse_link(linear + variance / 2)
 
 
-@dataclass(frozen=True)
 class Poisson(_LogLink):
     name = "poisson"
     words = "counts"
@@ -97,7 +95,6 @@ class Poisson(_LogLink):
         return 2 * (y * (self.link(y) - self.link(mean)) - y + mean)
 
 
-@dataclass(frozen=True)
 class LogNormal(_LogLink):
     """The logarithm is normal, so the inverse link gives the median, and `mean` lies above it."""
 
@@ -121,7 +118,6 @@ class LogNormal(_LogLink):
         return self.link(y) - linear, np.ones(np.shape(linear))
 
 
-@dataclass(frozen=True)
 class Binomial(Family):
     """A result is the share of successes, and its weight the number of trials."""
 
@@ -146,7 +142,6 @@ class Binomial(Family):
         return Poisson().deviance(y, mean) + Poisson().deviance(1 - y, 1 - mean)
 
 
-@dataclass(frozen=True)
 class Multinomial(Poisson):
     """Classes: a 0/1 column for each, whose means add up to 1."""
 

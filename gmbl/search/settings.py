@@ -275,6 +275,6 @@ def compile_kernels() -> None:
     from gmbl.committee.fits import feature_kernels, local_kernels, tree_kernels
     from gmbl.engine.runtime.jit import compile_ahead
 
-    compile_ahead(
-        *local_kernels.FIRST_CALLS, *tree_kernels.FIRST_CALLS, *feature_kernels.FIRST_CALLS
-    )
+    # The largest of each begin side by side. The local ones share code, so one process takes both.
+    local, trees = local_kernels.FIRST_CALLS, tree_kernels.FIRST_CALLS
+    compile_ahead(local[0], trees[0], *local[1:], *trees[1:], *feature_kernels.FIRST_CALLS)

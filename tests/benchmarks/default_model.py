@@ -7,6 +7,7 @@ import os
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -60,12 +61,13 @@ def loop():
         def ours(query, model=model):
             return model.predict(query).values
 
-        asking = [min(cpu_seconds(ask, each) for _ in range(3)) for each in (ours, peer.predict)]
+        theirs = partial(peer.predict, thread_count=1)
+        asking = [min(cpu_seconds(ask, each) for _ in range(3)) for each in (ours, theirs)]
         seconds.append(np.array([*asking, cpu_seconds(learn)]) / len(rows))
         print(f"{name}: {seconds[-1] * 1e6} microseconds", file=sys.stderr)
-    one, theirs, added = np.exp(np.log(seconds).mean(axis=0)).tolist()
-    yield "one query, eight tables", one, "CatBoost's predict", theirs
-    yield "add a row, then a query", added, "CatBoost's predict", theirs
+    one, peers, added = np.exp(np.log(seconds).mean(axis=0)).tolist()
+    yield "one query, eight tables", one, "CatBoost's predict", peers
+    yield "add a row, then a query", added, "CatBoost's predict", peers
 
 
 def queries():

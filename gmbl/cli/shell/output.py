@@ -16,7 +16,6 @@ import click
 
 from gmbl.data.text import Cell, plain
 from gmbl.report import Advance, Reporter
-from gmbl.reports.sections import Result, TableResult
 from gmbl.reports.text import table_lines, wrapped
 from gmbl.serial import to_json
 
@@ -26,6 +25,7 @@ if TYPE_CHECKING:
 
     from gmbl.reports.page import Page
     from gmbl.reports.picture import Picture
+    from gmbl.reports.sections import Result
 
 PATIENCE = 0.5  # seconds before bars appear; shorter work never imports rich
 
@@ -90,6 +90,8 @@ def _bold(text: str) -> str:
 
 def show(result: Result, as_json: bool = False) -> None:
     """Print a result's notices, and then the result."""
+    from gmbl.reports.sections import TableResult
+
     notices(result.notices)
     if as_json:
         print_json(result)

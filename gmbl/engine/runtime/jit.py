@@ -21,6 +21,7 @@ from contextvars import ContextVar
 from functools import cache, cached_property, partial, update_wrapper
 from opcode import EXTENDED_ARG, opmap
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, TypeVar, overload
 
@@ -46,10 +47,13 @@ _LOAD_GLOBAL = opmap["LOAD_GLOBAL"]
 _VERSIONS = (sys.version, numba.__version__, llvmlite.__version__, np.__version__)
 # A program of its own, as `multiprocessing` would run the caller's main script once more.
 _CHILD = """
-import pickle, sys
+import os, pickle, sys
 sys.path[:] = pickle.load(sys.stdin.buffer)
-kernel, types = pickle.load(sys.stdin.buffer)
-kernel.compile(types)
+while sys.stdin.buffer.peek(1):
+    kernel, types = pickle.load(sys.stdin.buffer)
+    kernel.compile(types)
+    print(flush=True)
+os._exit(0)
 """
 
 _looking_ahead = ContextVar("looking ahead", default=False)
@@ -166,6 +170,20 @@ def _compile_side_by_side(missing: list[tuple[Any, ...]]) -> None:
     compiling_here = threading.Lock()
     children: list[subprocess.Popen[bytes]] = []
     has_python = bool(sys.executable) and not hasattr(sys, "frozen")
+    idle: SimpleQueue[Any] = SimpleQueue()  # A child takes longer to start than a small kernel.
+
+    def started() -> Any:
+        child: Any = subprocess.Popen(
+            [sys.executable, "-P", "-c", _CHILD],
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | {"NUMBA_CACHE_DIR": numba.config.CACHE_DIR},
+        )
+        children.append(child)
+        child.stdin.write(pickle.dumps(sys.path))
+        return child
 
     def compile_one(_: None, job: tuple[Any, ...]) -> None:
         wanted, types = job
@@ -174,23 +192,24 @@ def _compile_side_by_side(missing: list[tuple[Any, ...]]) -> None:
                 return wanted.compile(types)
             finally:
                 compiling_here.release()
-        with suppress(OSError, pickle.PicklingError):
-            request = pickle.dumps(sys.path) + pickle.dumps(job)
-            child = subprocess.Popen(
-                [sys.executable, "-P", "-c", _CHILD],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                env=os.environ | {"NUMBA_CACHE_DIR": numba.config.CACHE_DIR},
-            )
-            children.append(child)
-            child.communicate(request)
+        with suppress(OSError, ValueError, pickle.PicklingError):
+            request = pickle.dumps(job)
+            try:
+                child = idle.get_nowait()
+            except Empty:
+                child = started()
+            child.stdin.write(request)
+            if child.stdout.readline():
+                idle.put(child)
 
     try:
         thread_map(compile_one, None, missing, "Compiling")
+        while not idle.empty():
+            idle.get().communicate()
     finally:
         for child in children:
-            child.kill()
+            with child:
+                child.kill()
 
 
 class KernelCache(NullCache):
