@@ -167,5 +167,5 @@ def test_each_notice_of_a_search_is_a_warning_in_the_commands_words():
 def test_each_output_uses_the_rows_that_have_it():
     x = np.random.default_rng(0).random((60, 1))
     y = np.where(np.arange(60)[:, None] % 2 == [0, 1], x * [1, -2], np.nan)
-    found = GMBLRegressor(seconds=1).fit(x, y).predict([[0.5]])
+    found = GMBLRegressor().fit(x, y).predict([[0.5]])
     assert found[0] == pytest.approx([0.5, -1], abs=0.05)

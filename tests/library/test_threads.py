@@ -21,13 +21,13 @@ def plain():
 
 
 def tuned():
-    return Model.search(data_of(sensor(80, 0)), seconds=1), sensor(30, 1).tolist(), QUERIES
+    return Model.search(data_of(sensor(80, 0))), sensor(30, 1).tolist(), QUERIES
 
 
 def grouped():
     rows = tables.patients(0, count=18).sample(frac=1, random_state=0)
     more = rows[-24:].to_numpy().tolist()
-    return Model.search(tables.dataset(rows[:-24]), seconds=1), more, [row[:-1] for row in more[:3]]
+    return Model.search(tables.dataset(rows[:-24])), more, [row[:-1] for row in more[:3]]
 
 
 @pytest.fixture(autouse=True)

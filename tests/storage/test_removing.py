@@ -22,7 +22,7 @@ ROWS, QUERIES = sensor(150, 0), sensor(9, 5)[:, :2]
 
 @pytest.fixture(scope="module")
 def searched():
-    return pickle.dumps(Model.search(data_of(ROWS), seconds=1))
+    return pickle.dumps(Model.search(data_of(ROWS)))
 
 
 @pytest.fixture
@@ -194,7 +194,7 @@ def test_a_window_beside_a_datafile(tuned):
 
 def test_the_latest_rows_of_series_are_latest_in_time():
     table = tables.stores(0, count=3, months=36)[::-1]
-    model = Model.search(tables.dataset(table), seconds=1)
+    model = Model.search(tables.dataset(table))
     model.window = 60
     assert len(np.unique(model.dataset.x[:, 1])) == 20
     assert model.dataset.x[:, 1].max() == tables.dataset(table).x[:, 1].max()
@@ -228,5 +228,5 @@ def test_a_copy_has_the_rows_before_the_window(tuned):
 
 def test_a_search_may_go_on_from_a_file_and_replace_it(tuned):
     Model.set_window("m.gmbl", 40)
-    done = CliRunner().invoke(tool, "search m.gmbl --model m.gmbl --save m.gmbl --seconds 1")
+    done = CliRunner().invoke(tool, "search m.gmbl --model m.gmbl --save m.gmbl")
     assert done.exit_code == 0 and len(lines_in()) == 150

@@ -127,7 +127,7 @@ def test_added_rows_are_scored_like_the_promise_beside_them(model, rows, kind):
 
 
 def test_a_search_that_goes_on_keeps_the_error_for_new_groups(model):
-    again = Model.search(model.dataset, start=model, seconds=1).report.new_groups
+    again = Model.search(model.dataset, start=model).report.new_groups
     assert again.scores[0].rmse == pytest.approx(model.report.new_groups.scores[0].rmse, rel=0.2)
 
 
@@ -135,7 +135,7 @@ def test_small_whole_weights_count_in_groups():
     is_high = np.arange(len(ROWS)) % 2
     x, y = ROWS.iloc[:, :-1], ROWS.pressure + 8 * is_high
     with pytest.warns(GmblWarning, match="groups"):
-        fitted = GMBLRegressor(seconds=1).fit(x, y, sample_weight=1 + 2 * is_high).predict(x)
+        fitted = GMBLRegressor().fit(x, y, sample_weight=1 + 2 * is_high).predict(x)
     assert (fitted - ROWS.pressure).mean() == pytest.approx(6, abs=0.5)
 
 
