@@ -15,7 +15,7 @@ from gmbl.data.dataset import Dataset
 from gmbl.engine.runtime.options import options
 from gmbl.errors import GmblError, GmblWarning
 from gmbl.inspection.prediction import Prediction, query_notices
-from gmbl.model import Model
+from gmbl.model import Model, as_searched
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -127,7 +127,7 @@ class _Estimator(BaseEstimator):
     def _dataset(self, X: Any, y: Any, groups: Any, weights: Any, **columns: Any) -> Dataset:
         dataset = Dataset(X, y, groups=groups, weights=weights, **columns)
         if self._takes_gaps:
-            dataset = max(dataset.with_gaps(), dataset.with_gaps(outputs=y.shape[1] > 1), key=len)
+            dataset = as_searched(dataset, None, keep_outliers=True)
         if len(dataset) < (len(y) if weights is None else np.count_nonzero(weights)):
             remedy = "drop those rows" if self._takes_gaps else "impute first, or give no gmstring"
             raise GmblError(f"the data are incomplete ({' '.join(dataset.notices)}); {remedy}")

@@ -23,7 +23,7 @@ _MANY = 30  # So many settings would hardly all differ.
 def numbers_the_rows(name: str, values: Floats) -> bool:
     """The name suggests it, and the values must bear it out: whole numbers that nearly all differ,
     and that count or else are many. Pipes with an `ID` of 10, 16 and 25 mm do not."""
-    words = _words(name)
+    words = words_of(name)
     if not (words & _ID_WORDS or ((words or "#" in name) and words <= _COUNTING_WORDS)):
         return False
     values = values[~np.isnan(values)]
@@ -35,11 +35,11 @@ def numbers_the_rows(name: str, values: Floats) -> bool:
 
 def names_units(name: str) -> bool:
     """Whether it suggests units that have several rows each. It is one sign among others."""
-    words = _words(name)  # patient_age names no patient
+    words = words_of(name)  # patient_age names no patient
     return bool(
         words & _ID_WORDS or (words & _UNIT_WORDS and words <= _UNIT_WORDS | _COUNTING_WORDS)
     )
 
 
-def _words(name: str) -> set[str]:
+def words_of(name: str) -> set[str]:
     return {word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)}

@@ -132,6 +132,12 @@ class Rows:
                 built.append(build())
             return built[0]
 
+    def cached_for(
+        self, owner: object, name: str, build: Callable[[], T], lasting: bool = False
+    ) -> T:
+        """`cached`, by the identity of its `owner`. That is kept too, so no other gets its id."""
+        return self.cached((name, id(owner)), lambda: (owner, build()), lasting)[1]
+
 
 def _sizes(y: Floats) -> Floats:
     """The largest magnitude in each column."""

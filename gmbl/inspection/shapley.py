@@ -41,9 +41,8 @@ def reasons_for(memory: Rows, predictor: Predictor, queries: Floats, values: Flo
     if not len(used) or not len(answered):
         return Reasons(base, by_input)
 
-    # The predictor is kept with its paths, so that no other can get its id.
-    _, rows, starts, places = memory.cached(
-        ("reasons", id(predictor)), lambda: (predictor, *_paths(memory, predictor, used))
+    rows, starts, places = memory.cached_for(
+        predictor, "reasons", lambda: _paths(memory, predictor, used)
     )
     base[answered] = starts.mean(axis=0)
     taken = np.zeros((len(rows), len(used) - 1, queries.shape[1]), bool)

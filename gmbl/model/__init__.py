@@ -92,7 +92,7 @@ class Model(Inspecting, Storing):
             save: Save the model to this file, which is checked before the work too. If writing
                 fails after the work, the error is a `NotSaved`, which has the model.
         """
-        from gmbl.search.report import OF_STRUCTURE
+        from gmbl.search.report import KINDS_OF_ROWS
         from gmbl.search.run import search
         from gmbl.search.settings import Options
         from gmbl.storage.saving import guard_for
@@ -134,7 +134,7 @@ class Model(Inspecting, Storing):
         with dataset.turns.reading():
             report = search(dataset, options, start.predictor if start else None)
             if start and start._report and report.predictor is start.predictor:
-                report = replace(report, **{f: getattr(start._report, f) for f in OF_STRUCTURE})
+                report = replace(report, **{f: getattr(start._report, f) for f in KINDS_OF_ROWS})
             # A search that was cut short may have only a gmstring to show.
             plain = isinstance(report.predictor, GmstringPredictor)
             model = cls(without_gaps(dataset) if plain else dataset, report.predictor)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from math import isnan
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -28,9 +28,6 @@ from gmbl.inspection.prediction import (
 from gmbl.inspection.scores import at_thresholds
 from gmbl.inspection.shapley import reasons_for
 from gmbl.model.core import ModelCore, reading
-
-if TYPE_CHECKING:
-    pass
 
 
 class Asking(ModelCore):

@@ -84,9 +84,9 @@ class Inspecting(Asking):
             if [use.name for use in measured] == [p.name for p in self.dataset.schema.inputs]:
                 return measured
         memory, predictor = self.memory, self.predictor
-        # The predictor is kept with its shares, so that no other can get its id.
-        key = "importance", id(predictor)
-        return list(memory.cached(key, lambda: (predictor, input_uses(memory, predictor)))[1])
+        return list(
+            memory.cached_for(predictor, "importance", lambda: input_uses(memory, predictor))
+        )
 
     @reading
     def suspects(self) -> Suspects:

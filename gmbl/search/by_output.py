@@ -13,14 +13,13 @@ from gmbl.engine.predictor import Predictor
 from gmbl.engine.rows import Rows
 from gmbl.errors import GmblError
 from gmbl.inspection.importance import input_uses
-from gmbl.search.report import SearchReport
+from gmbl.search.report import KINDS_OF_ROWS, SearchReport
 from gmbl.search.settings import Options
 from gmbl.structure.by_output import ByOutput
 
 Search = Callable[[Dataset, Options, Predictor | None], SearchReport]
 
 _SCORES = ("scores", "holdout", "baseline", "holdout_baseline", "last_value")
-_KINDS_OF_ROWS = ("later", "known_groups", "new_groups", "repeats")
 _AT_ONCE = 1e-3  # seconds, after Ctrl-C
 
 
@@ -59,7 +58,7 @@ def _joined(reports: Sequence[SearchReport], dataset: Dataset) -> SearchReport:
     models: Any = tuple(report.predictor for report in reports)
     model = ByOutput(models, tuple(len(report.schema.outputs) for report in reports))
     figures: dict[str, Any] = {name: _side_by_side(reports, name) for name in _SCORES}
-    for name in _KINDS_OF_ROWS:
+    for name in KINDS_OF_ROWS:
         kinds = [getattr(report, name) for report in reports]
         lists = {key: _side_by_side(kinds, key) for key in ("scores", "baseline", "last_value")}
         figures[name] = replace(kinds[0], **lists) if all(kinds) else None

@@ -24,7 +24,7 @@ _LEADERS, _INPUTS = 5, 20  # that are shown
 _BAR = 30  # characters for the most important input
 _LAST_VALUE = "repeating the last value"
 _FORECASTS = "For later rows, forecasts of {} in all were made from earlier origins."
-OF_STRUCTURE = ("later", "known_groups", "new_groups", "repeats")  # fields of a report
+KINDS_OF_ROWS = ("later", "known_groups", "new_groups", "repeats")  # fields of a report
 
 _UNSAVED = saved_as(None)
 

@@ -33,7 +33,7 @@ from gmbl.search.by_output import search_by_output
 from gmbl.search.folds import Split, Validation, validation_for
 from gmbl.search.judge import Judge
 from gmbl.search.outliers import OutlierSearch
-from gmbl.search.report import OF_STRUCTURE, SearchReport
+from gmbl.search.report import KINDS_OF_ROWS, SearchReport
 from gmbl.search.settings import Clock, Options, compile_kernels
 from gmbl.search.structure.search import StructureSearch
 from gmbl.search.tuning import Tuning, sample_of
@@ -132,7 +132,7 @@ class _Search:
                 out_of_fold[:0],
             )
             notices.append("there is no holdout, as these rows may have steered the earlier search")
-            kept = OF_STRUCTURE if predictor is found else ()
+            kept = KINDS_OF_ROWS if predictor is found else ()
             figures = {name: figures[name] for name in kept if name in figures}
             if predictor is self.start:
                 notices.append("nothing better than the earlier model was found")

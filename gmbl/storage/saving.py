@@ -101,7 +101,7 @@ def draft_of_copy(
     path: FilePath, saved: ModelFile, data: Dataset, ignored: Bools, seen: dict[str, Seen]
 ) -> Draft | None:
     """Of a model with a window, for another file than its own: with the rows that it left there."""
-    own, *_ = [*seen, None]
+    own = next(iter(seen), None)
     if not (saved.window and own and own != os.path.realpath(path) and takes_rows(path, data)):
         return None
     if not (is_bundle(own) and seen[own].is_of(ModelFile.read(own))):

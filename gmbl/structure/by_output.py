@@ -151,9 +151,8 @@ class ByOutput(Part, Predictor):
 
     def _shares(self, memory: Rows) -> list[_Share]:
         """Kept with the memory, and brought up to date when rows have been added."""
-        # The model is kept too, so that no other can get its id.
-        _, lock, shares, seen = memory.cached(
-            id(self), lambda: (self, threading.Lock(), list[_Share](), [0]), lasting=True
+        lock, shares, seen = memory.cached_for(
+            self, "shares", lambda: (threading.Lock(), list[_Share](), [0]), lasting=True
         )
         with lock:
             if seen[0] < len(memory):

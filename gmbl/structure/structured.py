@@ -137,9 +137,8 @@ class Structured(Wrapper):
 
     def _fitted(self, memory: Rows) -> FittedStructure:
         """Kept with the memory, and brought up to date when rows have been added."""
-        # The model is kept too, so that no other can get its id.
-        _, lock, kept = memory.cached(
-            id(self), lambda: (self, threading.Lock(), list[FittedStructure]()), lasting=True
+        lock, kept = memory.cached_for(
+            self, "fitted", lambda: (threading.Lock(), list[FittedStructure]()), lasting=True
         )
         with lock:
             if not kept or len(kept[0].panel.x) < len(memory):

@@ -13,7 +13,7 @@ from gresp.analysis.polynomial import PolynomialFit
 from gresp.analysis.regression import Regression, Source
 from gresp.analysis.terms import ModelEffect, standardized, terms_of
 from gresp.optimization.objectives import Goal
-from gresp.runs.labels import is_constant_within
+from gresp.runs.labels import is_constant_within, numbered
 from gresp.runs.problem import Problem
 from gresp.surfaces.scales import family_of
 
@@ -89,7 +89,7 @@ def _groups(problem: Problem, fit: PolynomialFit) -> list[Findings]:
     factors = [(i, f.name) for i, f in enumerate(problem.space.factors) if not f.block]
     found = []
     for place, way in enumerate(fit.runs.shared):
-        labels = np.unique(fit.runs.groups[:, way], return_inverse=True, equal_nan=False)[1]
+        labels = numbered(fit.runs.groups[:, way])
         is_known = strata.measured[place] and not fit.regression.exact
         found.append(
             {

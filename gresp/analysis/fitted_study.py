@@ -163,9 +163,9 @@ class FittedStudy:
         """Stated terms are the surface. So is a plane on a log scale, the classical power law, if
         the runs need no more; and the analysis of groups, if it explains them better.
         """
+        if self.options.surface != "auto" or self.options.gmstring:
+            return surfaces
         for name, fit in list(surfaces.responses.items()):
-            if self.options.surface != "auto" or self.options.gmstring:
-                break
             is_stated = bool(self.problem.spec.of_response(Terms, name))
             may_suit = is_plain_log(fit.transform) or fit.runs.groups.size > 0
             if is_stated or (may_suit and not fit.runs.guides):

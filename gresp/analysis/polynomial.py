@@ -40,7 +40,7 @@ from gresp.analysis.terms import (
     standardized,
     terms_of,
 )
-from gresp.runs.labels import cells
+from gresp.runs.labels import cells, numbered
 from gresp.space import DesignSpace
 from gresp.surfaces.observations import Observations
 from gresp.surfaces.scales import AS_IT_IS, Transform, on_scale
@@ -94,8 +94,7 @@ class PolynomialFit:
     def replicates(self) -> Ints:
         """Runs with the same settings, in the same block and groups, share a number."""
         labels = self.runs.groups[:, self.runs.shared].T
-        groups = [np.unique(each, return_inverse=True, equal_nan=False)[1] for each in labels]
-        return cells(self.model.settings, *groups)
+        return cells(self.model.settings, *map(numbered, labels))
 
     def source_of(self, effect: ModelEffect) -> str:
         """Its row in the analysis of variance. In groups, each effect has an error of its own."""

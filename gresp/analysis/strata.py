@@ -23,7 +23,7 @@ from scipy.sparse import csr_array, hstack
 
 from gmbl.arrays import Floats
 from gmbl.errors import GmblError
-from gresp.runs.labels import MOST_GROUPS
+from gresp.runs.labels import MOST_GROUPS, numbered
 
 _STEPS, _SETTLED = 100, 1e-7
 _LEAST_RESIDUAL = 1e-8  # of all the variance
@@ -175,8 +175,7 @@ class Strata:
 
 
 def _indicators(labels: Floats, roots: Floats) -> csr_array:
-    columns = np.unique(labels, return_inverse=True, equal_nan=False)[1]
-    return csr_array((roots, (np.arange(len(labels)), columns)))
+    return csr_array((roots, (np.arange(len(labels)), numbered(labels))))
 
 
 def _inverse(information: Floats) -> Floats:

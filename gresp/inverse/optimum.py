@@ -15,7 +15,7 @@ from gresp.inverse.question import Question
 from gresp.optimization.candidates import Candidates, SearchEffort, fixed_factors
 from gresp.optimization.objectives import Objective, Values
 from gresp.optimization.options import SearchSettings
-from gresp.optimization.posterior import FORBIDDEN, UNSAFE
+from gresp.optimization.posterior import FORBIDDEN, margin_penalty
 
 _ROWS_TRIED, _STARTS = 500, 10
 _LEEWAY = 1.05  # times the least remoteness, if no setting is among the rows
@@ -58,9 +58,7 @@ def best_setting(question: Question, search: SearchSettings, seed: int) -> BestS
         if among.any():  # Only these are worth a prediction.
             means = question.means(settings[among])
             short = _shortfall(objective, means, margins)
-            scores[among] = np.nan_to_num(
-                objective(means) - UNSAFE * (short + 0.1 * (short > 0)), nan=-FORBIDDEN
-            )
+            scores[among] = np.nan_to_num(objective(means) - margin_penalty(short), nan=-FORBIDDEN)
         return scores
 
     def searched(margins: Values) -> Floats:

@@ -25,7 +25,7 @@ from gresp.surfaces.fitted import OutlyingResult, Surfaces
 from gresp.surfaces.response import ResponseFit
 
 FORBIDDEN = 1e4
-UNSAFE = 50.0  # the penalty of a margin, below that of a bound itself
+_UNSAFE = 50.0  # the penalty of a margin, below that of a bound itself
 _INCUMBENTS = 5
 _SHORTLIST = 2000  # of more runs, only the best measured ones are predicted
 _CHANCE_TO_TRY, _CHANCE_TO_RECOMMEND = 0.75, 0.9
@@ -162,8 +162,7 @@ class Posterior:
         return replace(self, surfaces=surfaces, pending=np.vstack([self.pending, pending]))
 
     def _score_within_limits(self, settings: Floats) -> Floats:
-        short = self.shortfall(settings)
-        return self.score(settings) - UNSAFE * (short + 0.1 * (short > 0))
+        return self.score(settings) - margin_penalty(self.shortfall(settings))
 
     def _log_least(self, chance: float) -> float:
         """A process that fails at random is unsafe everywhere, so it is allowed twice that risk."""
@@ -210,3 +209,7 @@ def _in_the_way(posterior: Posterior, candidates: Candidates) -> tuple[OutlyingR
     ]
     points = posterior.surfaces.points(np.array(best))
     return tuple(each.suspect for each in posterior.setbacks if each.closeness(points).any())
+
+
+def margin_penalty(shortfall: Floats) -> Floats:
+    return _UNSAFE * (shortfall + 0.1 * (shortfall > 0))

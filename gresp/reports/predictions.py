@@ -31,6 +31,7 @@ from gresp.reports.words import lines_text, reliability_column
 from gresp.runs.incoming import measured_in
 from gresp.runs.problem import Problem
 from gresp.surfaces.fitted import Surfaces
+from gresp.surfaces.observations import median_weight
 from gresp.surfaces.response import CountedFit, ResponseFit
 
 Column = np.ndarray[Any, Any]
@@ -227,9 +228,7 @@ def _predict(
         estimates = np.full((len(settings), len(_ENDS) + 1), np.nan)
         place, runs = problem.responses.index(name), surfaces.trusted
         known = runs.weights.get(name, np.ones(len(runs)))[runs.having([name])]
-        times = np.nan_to_num(
-            weights[answered, place] / np.quantile(known, 0.5, method="higher"), nan=1
-        )
+        times = np.nan_to_num(weights[answered, place] / median_weight(known), nan=1)
         if len(points):
             estimates[answered] = _estimates(fit, points, level, times)
         columns |= dict(

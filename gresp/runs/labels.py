@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gmbl.arrays import Floats, Ints
+from gmbl.data.identifiers import words_of
 from gmbl.data.table import Column
 
 MOST_GROUPS = 1000
@@ -23,8 +24,7 @@ _NUMBERED = re.compile(r"(.*?)([0-9]+)")
 
 
 def is_named_as_label(name: str) -> bool:
-    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)
-    return any(word.lower().removesuffix("s") in _WORDS for word in words)
+    return any(word.removesuffix("s") in _WORDS for word in words_of(name))
 
 
 def is_labelled(name: str, labels: Sequence[str]) -> bool:
@@ -48,6 +48,11 @@ def stretches(values: Floats | Ints) -> Ints:
 def cells(*columns: Floats | Ints) -> Ints:
     """A number for each row, which is the same for rows that are the same in all the columns."""
     return np.unique(np.column_stack(columns), axis=0, return_inverse=True)[1].ravel()
+
+
+def numbered(labels: Floats) -> Ints:
+    """From 0. A run without a label is a group of its own."""
+    return np.unique(labels, return_inverse=True, equal_nan=False)[1]
 
 
 def is_constant_within(values: Floats | Ints, groups: Ints) -> bool:

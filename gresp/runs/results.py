@@ -16,6 +16,7 @@ from gmbl.family import FAMILIES, Binomial, Family, Poisson
 from gresp.spec import Distribution, WeightBy
 from gresp.spec.studyspec import StudySpec
 from gresp.spec.syntax import FAIL, NO_RESULT, OUT_OF, OUTCOMES, as_number, level_value
+from gresp.surfaces.observations import median_weight
 
 _OPPOSITES_OF_FAIL = {"pass", "passed", "ok", "good", "success"}
 
@@ -188,7 +189,7 @@ def _weights(
     ):
         if lines := table.lines[rows & ~np.isnan(values)].tolist():
             notices.append(f"{column.name} {what.format('line ' + listed(list(map(str, lines))))}.")
-    usual = np.quantile(weights[weights > 0], 0.5, method="higher") if (weights > 0).any() else 1
+    usual = median_weight(weights[weights > 0]) if (weights > 0).any() else 1
     return np.where(np.isnan(weights), usual, weights), notices
 
 

@@ -39,7 +39,7 @@ class Observations:
         values, family = runs.column(name), runs.families.get(name)
         weights = runs.weights.get(name, np.ones(len(runs)))
         if not is_counted(family) and np.isfinite(values).any():
-            weights = weights / _median(weights[np.isfinite(values)])
+            weights = weights / median_weight(weights[np.isfinite(values)])
         groups = np.reshape([*runs.groups.values()], (len(runs.groups), len(runs))).T
         ages = runs.ages.get(name, np.zeros(len(runs)))
         return cls(factors, points, values, weights, ages, groups, family)
@@ -60,7 +60,7 @@ class Observations:
     @property
     def usual_weight(self) -> float:
         """That of a new run."""
-        return _median(self.weights)
+        return median_weight(self.weights)
 
     @property
     def shared(self) -> list[int]:
@@ -81,5 +81,6 @@ def is_counted(family: Family | None) -> bool:
     return isinstance(family, Poisson | Binomial)
 
 
-def _median(weights: Floats) -> float:
+def median_weight(weights: Floats) -> float:
+    """One that some run has, so that a number of trials stays whole."""
     return float(np.sort(weights)[len(weights) // 2])
